@@ -1,0 +1,1 @@
+"""Dtypes, places, tensors, dispatch, tracing and the autograd tape."""

@@ -1,0 +1,215 @@
+"""Ops and their eager dispatch."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core import backend
+from oarlock.core.backend import Kernel
+from oarlock.core.dtypes import widened
+from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
+from oarlock.core.node import Node, Output, next_order
+from oarlock.core.spec import Spec
+from oarlock.core.state import state
+from oarlock.core.tape import Saved, SavingNode, attach
+from oarlock.core.tensor import Array, Tensor, edge_of, wrap
+
+Attrs = dict[str, Any]
+CACHE_SIZE = 1024  # input shapes remembered for each op
+
+# NumPy keeps its error state and its allocator in context variables. Reference kernels run in a
+# copy of this context, which costs a tenth of `np.errstate`; a back end may add its memory pool.
+kernel_context = contextvars.Context()
+kernel_context.run(np.seterr, all="ignore")
+
+
+class Op:
+    """Something that the tape records and a graph holds. Tensors go by position, the rest by name.
+
+    Attributes must be hashable, so lists become tuples before they reach an op.
+    """
+
+    name: str
+    has_effect = False  # whether a graph must run it although nothing uses its result
+
+    def infer(self, *args: Any, **kwargs: Any) -> Any:
+        """Check the inputs' specs, and return the result's spec, or a tuple of specs."""
+        raise NotImplementedError
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        """Compute the result as an array, or a tuple of arrays."""
+        raise NotImplementedError
+
+    def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
+        """Put the call on the tape, if an input needs a gradient."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def explain(error: Exception, name: str, inputs: Sequence[Any]) -> Exception:
+    """The exception to raise when an op has failed on these inputs."""
+    if any(isinstance(x, Tensor) and type(x._data) is not np.ndarray for x in inputs):
+        return SymbolicError(
+            f"{name}: got a tensor of a static Program or of a finished trace while running "
+            "eagerly. Use it under its own program_guard, or fetch it with Executor.run."
+        )
+    label(error, name)
+    return error
+
+
+def not_a_tensor(value: object) -> ArgumentTypeError:
+    return ArgumentTypeError(
+        f"expected a Tensor, got {type(value).__name__}. Convert it with paddle.to_tensor."
+    )
+
+
+class Primitive(Op):
+    """An op with its shape rule (`infer`), reference kernel and gradient (`vjp`) in one class."""
+
+    widens = False  # whether the kernel gets 16-bit floats as float32, to be rounded once after
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name or re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
+        self._kernels: dict[tuple[Any, ...], Any] = {}
+
+    def kernel(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute on arrays of any strides. The result is cast to the dtype that `infer` gave."""
+        raise NotImplementedError
+
+    # `vjp(grad, out, *inputs, **attrs)` returns a gradient for each input, written with ops: a
+    # tensor, None, or a function that makes one and is called only if that input needs it.
+    # A parameter annotated `Spec` gets only a shape and dtype, and the tape keeps no values for it.
+    # With several results, `grad` and `out` are tuples, and an unused result's gradient is None.
+    vjp: Any = None
+
+    def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
+        if state.tracer is not None:
+            return state.tracer.apply(self, inputs, attrs)
+        try:
+            arrays, tracked = [], False
+            for x in inputs:
+                arrays.append(x._data)
+                if x._edge is not None or x._view is not None:
+                    tracked = True
+            result = self.kernel_for(arrays, attrs)(*arrays)
+        except Exception as error:
+            for x in inputs:
+                if not isinstance(x, Tensor):
+                    raise explain(not_a_tensor(x), self.name, ()) from None
+            raise explain(error, self.name, inputs) from None
+        result = tuple(map(wrap, result)) if type(result) is tuple else wrap(result)
+        if tracked and state.grad_enabled:
+            self.record(inputs, result, attrs)
+        return result
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        return self.kernel_for(arrays, attrs)(*arrays)
+
+    def kernel_for(self, arrays: Sequence[Array], attrs: Attrs) -> Any:
+        """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
+        parts = [*attrs.items()]
+        for array in arrays:
+            parts.append((array.shape, array.dtype))  # type: ignore[arg-type]
+        key = tuple(parts)
+        try:
+            return self._kernels[key]
+        except KeyError:
+            pass
+        if len(self._kernels) >= CACHE_SIZE:
+            self._kernels.clear()
+        kernel = self._kernels[key] = self.select([Spec.of(array) for array in arrays], attrs)
+        return kernel
+
+    def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
+        result = self.infer(*specs, **attrs)
+        return backend.current().select(self.name, specs, attrs) or self.reference(
+            specs, attrs, result
+        )
+
+    def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Kernel:
+        """The reference kernel, made to return fresh arrays of the inferred dtypes."""
+        kernel = functools.partial(self.kernel, **attrs)
+        dtypes = [widened(spec.dtype).numpy for spec in specs]
+        widen = self.widens and any(spec.dtype.is_narrow for spec in specs)
+
+        def compute(*arrays: Array) -> Any:
+            values = kernel(*(map(np.asarray, arrays, dtypes) if widen else arrays))
+            if type(result) is tuple:
+                return tuple(_fresh(value, spec, arrays) for value, spec in zip(values, result))
+            return _fresh(values, result, arrays)
+
+        return lambda *arrays: kernel_context.copy().run(compute, *arrays)
+
+    def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
+        edges = [edge_of(x) for x in inputs]
+        if self.vjp is not None and edges.count(None) < len(edges):
+            attach(PrimitiveNode(self, edges, inputs, result, attrs), result)
+
+    @functools.cached_property
+    def keeps_values(self) -> list[bool]:
+        """Whether `vjp` reads the values of the result, then of each input; the last repeats."""
+        parameters = list(inspect.signature(self.vjp).parameters.values())[1:]
+        return ["Spec" not in str(p.annotation) for p in parameters if p.kind != p.KEYWORD_ONLY]
+
+    def gradients(self, grad: Any, out: Any, inputs: list[Any], needs: Any, attrs: Attrs) -> Any:
+        grads = self.vjp(grad, out, *inputs, **attrs)
+        if not isinstance(grads, tuple | list):
+            grads = (grads,)
+        return [
+            (part if part is None or isinstance(part, Tensor) else part()) if need else None
+            for need, part in zip(needs, grads)
+        ]
+
+
+def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:
+    array = np.asarray(value)
+    if array.dtype != spec.dtype.numpy:
+        return array.astype(spec.dtype.numpy)
+    if array.base is None:
+        return array.copy() if any(array is x for x in inputs) else array
+    borrowed = not array.flags.writeable or any(np.may_share_memory(array, x) for x in inputs)
+    return array.copy() if borrowed or not array.flags.forc else array
+
+
+class PrimitiveNode(SavingNode):
+    def __init__(
+        self,
+        op: Primitive,
+        edges: Sequence[Node | None],
+        inputs: Sequence[Tensor],
+        result: Any,
+        attrs: Attrs,
+    ) -> None:
+        self.op, self.name, self.edges, self.attrs = op, op.name, edges, attrs
+        self.order = next_order()
+        self.count = len(result) if type(result) is tuple else None
+        keeps = op.keeps_values
+        keep: Callable[[Any], Any] = Saved if keeps[0] else _spec_of
+        saved = self.saved = [keep(result)] if self.count is None else [*map(keep, result)]
+        for position, x in enumerate(inputs, 1):
+            saved.append(Saved(x) if keeps[min(position, len(keeps) - 1)] else Spec.of(x._data))
+
+    def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
+        count = self.count
+        own = [self] if count is None else [Output(self, position) for position in range(count)]
+        values = [
+            item.restore(self.name, edge) if type(item) is Saved else item
+            for item, edge in zip(self.take_saved(), (*own, *self.edges))
+        ]
+        if count is None:
+            return self.op.gradients(grad, values[0], values[1:], needs, self.attrs)
+        grads = tuple(map(grad.get, range(count)))
+        return self.op.gradients(grads, tuple(values[:count]), values[count:], needs, self.attrs)
+
+
+def _spec_of(x: Tensor) -> Spec:
+    return Spec.of(x._data)

@@ -1,0 +1,36 @@
+"""What changes how ops run: the gradient switch and the tracer, both per thread."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oarlock.core.trace import Tracer
+
+
+class State(threading.local):
+    """A value set on the class holds for every thread that has not set its own."""
+
+    grad_enabled = True
+    tracer: Tracer | None = None
+    saved_hooks: tuple[Callable[[Any], Any], Callable[[Any], Any]] | None = None  # pack, unpack
+
+
+state = State()
+
+
+@contextlib.contextmanager
+def scoped(**values: Any) -> Iterator[None]:
+    """Set fields of this thread's state for a while."""
+    own = vars(state)
+    before = {name: own[name] for name in values if name in own}
+    own.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            own.pop(name, None)
+        own.update(before)

@@ -1,0 +1,200 @@
+"""Saving values for backward, and running the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.errors import GradientError
+from oarlock.core.node import Function, Leaf, Node, Output
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Storage, Tensor, edge_of, wrap
+
+
+class Saved:
+    """The value that a tensor had when an op used it. It never holds the tensor itself."""
+
+    __slots__ = ("data", "storage", "unpack", "version")
+
+    def __init__(self, x: Tensor) -> None:
+        storage = x._storage
+        if storage is None:
+            storage = x._storage = Storage()
+        storage.saves += 1
+        self.data, self.storage, self.version = x._data, storage, storage.version
+        self.unpack = None
+        if (hooks := state.saved_hooks) and type(x._data) is np.ndarray:
+            pack, self.unpack = hooks
+            with scoped(saved_hooks=None, grad_enabled=False):
+                self.data = pack(self._tensor())
+
+    def _tensor(self) -> Tensor:
+        x = wrap(self.data)
+        x._storage = self.storage
+        return x
+
+    def restore(self, op: str, edge: Node | None) -> Tensor:
+        if self.unpack is not None:
+            x = wrap(self.unpack(self.data)._data)
+        elif type(self.data) is not np.ndarray:  # a graph's values never change
+            x = wrap(self.data)
+        elif self.version == self.storage.version:
+            x = self._tensor()
+        else:
+            raise GradientError(
+                f"the gradient of {op} needs a tensor of shape {list(self.data.shape)} that was "
+                f"changed in place afterwards (version {self.storage.version}, expected "
+                f"{self.version}). Change a clone() of it instead."
+            )
+        x._edge = edge
+        return x
+
+
+class SavingNode(Node):
+    """A node that keeps values until backward has used them."""
+
+    saved: list[Any] | None  # Saved items among others
+
+    def take_saved(self) -> list[Any]:
+        if self.saved is None:
+            raise GradientError(
+                f"backward has already run through {self.name} and freed its saved tensors. "
+                "Pass retain_graph=True to the earlier call."
+            )
+        return self.saved
+
+    def release(self) -> None:
+        freed = False
+        for item in self.saved or ():
+            if type(item) is Saved:
+                item.storage.saves -= 1
+                freed = True
+        if freed:
+            self.saved = None
+
+
+def attach(node: Node, result: Any) -> None:
+    """Make `node` the origin of a tensor, or of each of a tuple of them."""
+    if type(result) is not tuple:
+        if result.dtype.is_inexact:
+            result._edge = node
+        return
+    for position, x in enumerate(result):
+        if x.dtype.is_inexact:
+            x._edge = Output(node, position)
+
+
+def _schedule(roots: Sequence[Node], stop: Collection[Node], oldest: int) -> list[Node]:
+    """The nodes that the roots reach, each after all that feed it, and leaves as early as that."""
+    rank: dict[Node, float] = {root: root.order for root in roots}
+    pending = list(rank)
+    while pending:
+        node = pending.pop()
+        if node.order <= oldest or node in stop:
+            continue
+        for edge in node.edges:
+            if type(edge) is Leaf:
+                rank[edge] = min(rank.get(edge, node.order), node.order - 0.5)
+            elif edge is not None and edge not in rank:
+                rank[edge] = edge.order
+                pending.append(edge)
+    return sorted(rank, key=rank.__getitem__, reverse=True)
+
+
+def run_backward(
+    seeds: Sequence[tuple[Node, Any]],
+    *,
+    retain_graph: bool,
+    create_graph: bool,
+    targets: Collection[Node] | None = None,
+    stop: Collection[Node] = (),
+    keep: Callable[[Node, Tensor], None] | None = None,
+) -> dict[Node, Tensor]:
+    """Send gradients back from the seeds, without recursion.
+
+    With `targets`, only what leads to them runs, and their gradients are returned. Otherwise
+    `keep` gets each node that accumulates its gradient. Nothing flows past the nodes in `stop`.
+    """
+    oldest = min(node.order for node in targets) if targets else -1
+    order = _schedule([node for node, _ in seeds], stop, oldest)
+    useful: set[Node] | None = None
+    if targets is not None:
+        useful = set(targets)
+        for node in reversed(order):
+            if node not in stop and not useful.isdisjoint(node.edges):
+                useful.add(node)
+
+    grads: dict[Node, Any] = {}
+    found: dict[Node, Tensor] = {}
+    enabled, state.grad_enabled = state.grad_enabled, create_graph
+    try:
+        for node, grad in seeds:
+            grads[node] = grads[node] + grad if node in grads else grad
+        for node in order:
+            grad = grads.pop(node, None)
+            if grad is None or (useful is not None and node not in useful):
+                continue
+            if node.hooks:
+                grad = _run_hooks(node, grad)
+            if targets is not None and node in targets:
+                found[node] = grad
+            elif keep is not None and node.keeps_grad:
+                keep(node, grad)
+            if useful is None:
+                needs = [edge is not None for edge in node.edges]
+            else:
+                needs = [edge in useful for edge in node.edges]
+            if True not in needs or node in stop:
+                continue
+            for edge, need, part in zip(node.edges, needs, node.backward(grad, needs)):
+                if need and part is not None:
+                    assert edge is not None
+                    grads[edge] = grads[edge] + part if edge in grads else part
+            if not retain_graph:
+                node.release()
+    finally:
+        state.grad_enabled = enabled
+    return found
+
+
+def _run_hooks(node: Node, grad: Tensor) -> Tensor:
+    for hook in list((node.hooks or {}).values()):
+        changed = hook(grad)
+        if changed is None:
+            continue
+        if not isinstance(changed, Tensor) or changed._shape != grad._shape:
+            raise ValueError(
+                f"a gradient hook must return None or a Tensor of shape {list(grad._shape)}, "
+                f"got {changed!r}."
+            )
+        grad = changed
+    return grad
+
+
+def pullback(
+    function: Callable[..., Any],
+    inputs: Sequence[Any],
+    needs: Sequence[bool],
+    grads: Sequence[Tensor | None],
+) -> list[Tensor | None]:
+    """Run `function` again on the tape, and return its partial derivatives times `grads`."""
+    create_graph = state.grad_enabled
+    inputs = list(inputs)
+    starts: list[Node | None] = [None] * len(inputs)
+    for position, x in enumerate(inputs):
+        if needs[position]:
+            inputs[position] = start = wrap(x._data)
+            start._storage = x._storage
+            start._edge = starts[position] = Function("input", [edge_of(x)], lambda grad: [grad])
+    with scoped(grad_enabled=True, saved_hooks=None):
+        result = function(*inputs)
+    results = result if isinstance(result, tuple) else (result,)
+    edges = [edge_of(y) if isinstance(y, Tensor) else None for y in results]
+    seeds = [(edge, grad) for edge, grad in zip(edges, grads) if edge and grad is not None]
+    targets = {node for node in starts if node is not None}
+    found = run_backward(
+        seeds, retain_graph=create_graph, create_graph=create_graph, targets=targets, stop=targets
+    )
+    return [found.get(node) if node else None for node in starts]

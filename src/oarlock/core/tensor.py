@@ -1,0 +1,223 @@
+"""The Tensor: a handle to an array (or a graph's value), a gradient edge and a storage.
+
+Methods that are ops are added by their declarations in `oarlock.ops`. Programs replace public
+methods and set attributes of their own, so the engine relies on private fields and operators only.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from oarlock.core.dims import Dim, Shape
+from oarlock.core.dtypes import DType, dtype_of
+from oarlock.core.errors import SymbolicError
+from oarlock.core.node import Leaf, Node
+from oarlock.core.places import CPU, Place
+from oarlock.core.state import state
+
+if TYPE_CHECKING:
+    from oarlock.core.views import View
+
+Array = np.ndarray[Any, Any]
+_name_numbers = itertools.count()
+
+
+class Size(list[Any]):
+    """A tensor's shape: a list that also equals the tuple of its sizes."""
+
+    def __eq__(self, other: object) -> bool:
+        return list.__eq__(self, list(other) if isinstance(other, tuple) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
+        item = list.__getitem__(self, index)
+        return Size(item) if isinstance(index, slice) else item
+
+    def __add__(self, other: Any) -> Any:
+        return Size([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return Size([*other, *self]) if isinstance(other, list | tuple) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"paddle.Size({list(self)})"
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+
+class Storage:
+    """What all users of one block of memory share. It is made when there is a second user."""
+
+    __slots__ = ("saves", "shared", "version")
+
+    def __init__(self, shared: bool = False) -> None:
+        self.version = 0  # bumped by every write
+        self.shared = shared  # whether another tensor or library sees this memory
+        self.saves = 0  # how many tape nodes may still read it
+
+
+class Tensor:
+    """An n-dimensional array that records how it was computed, for gradients."""
+
+    # Only `_data` is set on a new tensor: making one is on the path of every op.
+    _data: Any  # an array, or a Value while a graph is traced
+    _edge: Node | None = None  # where its gradient goes
+    _parked: Node | None = None  # the edge it had before stop_gradient was set
+    _storage: Storage | None = None
+    _view: View | None = None
+    _name: str | None = None
+    _past_writes = 0  # to storages that it no longer has
+    persistable = False
+
+    __array_priority__ = 100  # so that `array + tensor` is a tensor
+
+    @property
+    def _shape(self) -> Shape:
+        """The shape as engine code needs it: a tuple, with a Dim for each unknown size."""
+        return self._data.shape
+
+    @property
+    def shape(self) -> Size:
+        """The size of each axis. In a static Program an unknown size reads as -1."""
+        data = self._data
+        if type(data) is not np.ndarray and data.tracer.hides_dims:
+            return Size(-1 if isinstance(size, Dim) else size for size in data.shape)
+        return Size(data.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return dtype_of(self._data.dtype)
+
+    @property
+    def ndim(self) -> int:
+        return self._data.ndim
+
+    @property
+    def place(self) -> Place:
+        return CPU
+
+    @property
+    def name(self) -> str:
+        if self._name is None:
+            self._name = f"generated_tensor_{next(_name_numbers)}"
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def stop_gradient(self) -> bool:
+        """True unless gradients flow to this tensor."""
+        return edge_of(self) is None
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        edge = edge_of(self)
+        if bool(stop) == (edge is None):
+            return
+        if stop:
+            self._edge, self._parked = None, edge
+        else:
+            edge = self._edge = self._parked or Leaf()
+            self._parked = None
+        if isinstance(edge, Leaf):
+            edge.keeps_grad = not stop
+        if self._view is not None:
+            self._view.own_edge(self._edge)
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded op produced this tensor."""
+        return isinstance(edge_of(self), Leaf | None)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient that `backward` has accumulated here, if any."""
+        node = self._edge or self._parked
+        return node and node.grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None and (not isinstance(grad, Tensor) or grad._shape != self._shape):
+            raise ValueError(f"grad: expected a Tensor of shape {list(self._shape)}, got {grad}.")
+        if not (node := self._edge or self._parked):
+            node = self._parked = Leaf()
+        node.grad = grad
+
+    @property
+    def inplace_version(self) -> int:
+        """How many in-place writes this tensor and its views have had."""
+        return self._past_writes + (self._storage.version if self._storage else 0)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    if TYPE_CHECKING:  # defined with their ops
+
+        def _operator(self, other: Any, /) -> Tensor: ...
+
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _operator
+        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = _operator
+        __pow__ = __rpow__ = __matmul__ = __and__ = __or__ = __xor__ = _operator
+        __lt__ = __le__ = __gt__ = __ge__ = __getitem__ = _operator
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+        def __eq__(self, other: object) -> Any: ...
+        def __ne__(self, other: object) -> Any: ...
+        def __neg__(self) -> Tensor: ...
+        def __invert__(self) -> Tensor: ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
+        def __len__(self) -> int: ...
+        def __iter__(self) -> Any: ...
+        def __int__(self) -> int: ...
+        def __float__(self) -> float: ...
+
+
+_new = object.__new__
+
+
+def wrap(data: Any) -> Tensor:
+    """A tensor that takes over `data`. Nothing else may write to that array."""
+    tensor = _new(Tensor)
+    tensor._data = data
+    return tensor
+
+
+def edge_of(x: Tensor) -> Node | None:
+    if x._view is not None:
+        x._view.refresh(x)
+    return x._edge
+
+
+def storage_of(x: Tensor) -> Storage:
+    storage = x._storage
+    if storage is None:
+        storage = x._storage = Storage()
+    return storage
+
+
+def is_symbolic(x: Tensor) -> bool:
+    """Whether `x` stands for a value of a graph and so has no elements yet."""
+    return type(x._data) is not np.ndarray
+
+
+def array_of(x: Tensor) -> Array:
+    """The elements of `x`, without a copy, for reading only."""
+    data = x._data
+    if state.tracer is not None or type(data) is not np.ndarray:
+        data = (state.tracer or data.tracer).read(x)
+        if data is None:
+            raise SymbolicError(
+                f"the elements of this {x.dtype.label} tensor of shape {list(x._shape)} are not "
+                "known until its graph runs. Compute with tensor ops, or fetch it as a result."
+            )
+    return data

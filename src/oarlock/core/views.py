@@ -1,0 +1,164 @@
+"""Tensors that share memory.
+
+Note [Views]
+When a tensor is first viewed, its array and gradient edge move to a hidden root, and it becomes a
+view of that root with no steps. Every alias is then a root plus a list of steps. A write through
+one alias changes the root; the others replay their steps when they are next used. In a graph that
+replay gives the new value, and eagerly, where memory is really shared, the new gradient edge.
+
+Note [Hidden layouts]
+A kernel may lay its result out in any order of axes, such as channels-last. Programs never see
+that: a tensor is laid out in row-major order before its memory is first shared.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.dims import evaluate
+from oarlock.core.node import Node
+from oarlock.core.op import Attrs, Primitive
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Storage, Tensor, is_symbolic, storage_of, wrap
+
+Step = tuple["ViewOp", Attrs]
+
+
+class View:
+    __slots__ = ("root", "seen", "steps", "tracks")
+
+    def __init__(self, root: Tensor, steps: tuple[Step, ...], tracks: bool) -> None:
+        self.root, self.steps = root, steps
+        self.tracks = tracks  # whether its gradient follows the root's
+        self.seen = root._past_writes  # on a root, this counts the changes that aliases must replay
+
+    def refresh(self, x: Tensor) -> None:
+        root = self.root
+        if self.seen == root._past_writes:
+            return
+        self.seen = root._past_writes
+        with scoped(grad_enabled=self.tracks, tracer=getattr(root._data, "tracer", None)):
+            fresh = replay(root, self.steps)
+        if is_symbolic(root):
+            x._data = fresh._data
+        if self.tracks:
+            x._edge = fresh._edge
+
+    def own_edge(self, edge: Node | None) -> None:
+        """Note that the program has set this alias's `stop_gradient`."""
+        if self.steps or not self.tracks:
+            self.tracks = False
+        else:
+            self.root._edge = edge
+
+
+def replay(x: Tensor, steps: Sequence[Step]) -> Tensor:
+    """Apply the steps as pure ops: the result is not registered as an alias."""
+    for op, attrs in steps:
+        x = Primitive.__call__(op, x, **attrs)
+    return x
+
+
+def share(x: Tensor) -> Storage:
+    """Prepare for another tensor or library to see the memory of `x`. See Note [Hidden layouts]."""
+    storage = storage_of(x)
+    if not storage.shared:
+        if not is_symbolic(x) and not x._data.flags.c_contiguous:
+            x._data = relayout(x._data)
+            x._past_writes += storage.version
+            storage = x._storage = Storage()
+        storage.shared = True
+    return storage
+
+
+def view_of(x: Tensor) -> View:
+    if x._view is None:
+        storage = share(x)
+        root = wrap(x._data)
+        root._storage, root._edge = storage, x._edge
+        x._view = View(root, (), tracks=True)
+    return x._view
+
+
+def detached(x: Tensor) -> Tensor:
+    """An alias of `x` through which no gradient flows."""
+    if state.tracer is not None:
+        x = state.tracer.lift(x)
+    storage = share(x)
+    alias = wrap(x._data)
+    alias._storage = storage
+    if is_symbolic(x):
+        view = view_of(x)
+        alias._view = View(view.root, view.steps, tracks=False)
+    return alias
+
+
+class ViewOp(Primitive):
+    """A primitive of one input whose kernel returns a NumPy view."""
+
+    may_copy = False  # whether some strides leave the kernel no choice but to copy
+
+    def put(self, *args: Any, **kwargs: Any) -> Tensor:
+        """`put(x, value, **attrs)`: a pure op giving `x` with the viewed elements replaced."""
+        raise NotImplementedError
+
+    def overlaps(self, *args: Any, **kwargs: Any) -> bool:
+        """`overlaps(spec, **attrs)`: whether the view may show one element twice."""
+        return False
+
+    def __call__(self, x: Tensor, **attrs: Any) -> Tensor:  # type: ignore[override]
+        if state.tracer is not None and isinstance(x, Tensor):
+            x = state.tracer.lift(x)
+        view = view_of(x)
+        result = Primitive.__call__(self, x, **attrs)
+        steps = (*view.steps, (self, attrs))
+        if not (self.may_copy and view.steps) or _aliases(view.root, steps, result):
+            result._storage = x._storage
+            result._view = View(view.root, steps, view.tracks and state.grad_enabled)
+        return result
+
+    def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
+        return functools.partial(self.kernel, **attrs)
+
+
+def _aliases(root: Tensor, steps: Sequence[Step], result: Tensor) -> bool:
+    """Whether the steps share the root's memory, or would if the graph ran eagerly."""
+    if not is_symbolic(root):
+        return np.may_share_memory(root._data, result._data) or not result._data.size
+    sizes: dict[str, int] = defaultdict(lambda: 60)  # a typical size with many divisors
+    try:
+        shape = evaluate(root._shape, sizes)
+        strides = [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+        array = np.lib.stride_tricks.as_strided(np.empty(1, "u1"), shape, strides)  # never read
+        for op, attrs in steps:
+            values = {name: evaluate(value, sizes) for name, value in attrs.items()}
+            array = op.kernel(array, **values, **({"copy": False} if op.may_copy else {}))
+    except (ValueError, IndexError):
+        return False
+    return True
+
+
+class Copy(Primitive):
+    """A row-major copy."""
+
+    def infer(self, x: Spec) -> Spec:
+        return x
+
+    def kernel(self, x: Any) -> Any:
+        return x.copy(order="C")
+
+    def vjp(self, grad: Tensor, out: Spec, x: Spec) -> Tensor:
+        return grad
+
+
+copy_op = Copy()
+
+
+def relayout(array: Any) -> Any:
+    return copy_op.run([array], {})

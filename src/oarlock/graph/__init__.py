@@ -1,0 +1,1 @@
+"""Graphs: their passes, their text, their execution and traced functions."""

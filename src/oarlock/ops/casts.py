@@ -1,0 +1,52 @@
+"""Changing dtype, copying, and the parts of complex numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock.core import dtypes
+from oarlock.core.views import copy_op
+from oarlock.ops.define import SAME, DTypeLike, Rule, Tensor, as_dtype, method, public, scalar
+from oarlock.ops.define.elementwise import cast_op
+
+PART = Rule(result=dtypes.real_of)
+conj_op = scalar("conj", SAME, np.conj, lambda grad, out, x: conj_op(grad), holomorphic=False)
+real_op = scalar("real", PART, np.real, lambda grad, out, x: grad, holomorphic=False)
+imag_op = scalar("imag", PART, np.imag, lambda grad, out, x: grad * 1j, holomorphic=False)
+
+
+@public(method=True, inplace="rebind")
+def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """Convert to `dtype`. If `x` has it already, `x` itself is returned."""
+    dtype = as_dtype(dtype)
+    return x if dtypes.dtype_of(x._data.dtype) is dtype else cast_op(x, dtype=dtype)
+
+
+@method
+def astype(self: Tensor, dtype: DTypeLike) -> Tensor:
+    """Convert to `dtype`. If this tensor has it already, it is returned itself."""
+    return cast(self, dtype)
+
+
+@public(method=True)
+def clone(x: Tensor, name: str | None = None) -> Tensor:
+    """Return a copy through which gradients flow."""
+    return copy_op(x)
+
+
+@public(method=True)
+def conj(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the complex conjugate. A real tensor is returned itself."""
+    return conj_op(x) if x.dtype.is_complex else x
+
+
+@public(method=True)
+def real(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the real part."""
+    return real_op(x) if x.dtype.is_complex else x
+
+
+@public(method=True)
+def imag(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the imaginary part, which is zero for a real tensor."""
+    return imag_op(x)

@@ -1,0 +1,126 @@
+"""Reading the arguments of public functions: numbers, axes, shapes and lists of tensors."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import Dim, Shape, Size, violated
+from oarlock.core.errors import ArgumentTypeError, AxisError
+from oarlock.core.op import not_a_tensor
+from oarlock.core.spec import Spec
+from oarlock.core.state import state
+from oarlock.core.tensor import Tensor, array_of
+from oarlock.core.trace import read_size_op
+
+Operand = Tensor | complex  # to a type checker, `complex` is any Python number
+IntLike = int | Tensor
+ShapeLike = Sequence[IntLike] | IntLike
+AxesLike = Sequence[IntLike] | IntLike | None
+
+
+def as_operand(x: Any) -> Any:
+    """A tensor, a Python number or a Dim; arrays and lists become tensors."""
+    if isinstance(x, Tensor | Dim) or type(x) in dtypes.OF_PYTHON:
+        return x
+    if isinstance(x, np.number | np.bool_):
+        return x.item()
+    if isinstance(x, np.ndarray | np.generic | list | tuple):
+        return ops.to_tensor(x)
+    if isinstance(x, int | float):  # a subclass, such as an enum
+        return int(x) if isinstance(x, int) else float(x)
+    raise not_a_tensor(x)
+
+
+def as_int(value: Any, what: str = "the value") -> Size:
+    """An integer, from a one-element tensor too. In a graph, that may give a Dim."""
+    if type(value) is int or isinstance(value, Dim):
+        return value
+    if isinstance(value, Tensor):
+        if value.dtype.is_inexact or any(violated(size != 1) for size in value._shape):
+            raise ArgumentTypeError(
+                f"{what} must be one integer, got a tensor of {Spec.of(value._data)}."
+            )
+        if state.tracer is not None and state.tracer.read(value) is None:
+            return read_size_op(value)._shape[0]
+        return int(array_of(value).item())
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ArgumentTypeError(f"{what} must be an integer, got {value!r}.") from None
+
+
+def as_ints(values: Any, what: str = "each value") -> tuple[Size, ...]:
+    """A tuple of integers from one, from a sequence, or from a 0-d or 1-d tensor."""
+    if isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim):
+        return tuple([value if type(value) is int else as_int(value, what) for value in values])
+    if isinstance(values, Tensor) and values.ndim == 1:
+        if state.tracer is None or state.tracer.read(values) is not None:
+            return as_ints(array_of(values).tolist(), what)
+        return as_ints(ops.unbind(values), what)
+    return (as_int(values, what),)
+
+
+def as_shape(shape: Any) -> Shape:
+    sizes = as_ints(shape, "each size")
+    for size in sizes:
+        if violated(size < 0):
+            raise ValueError(f"sizes cannot be negative, got the shape {list(sizes)}.")
+    return sizes
+
+
+def as_axis(axis: Any, ndim: int) -> int:
+    """An axis counted from 0. A 0-d tensor accepts 0 and -1, and both give 0."""
+    if type(axis) is not int:
+        axis = operator.index(as_int(axis, "the axis"))
+    if 0 <= axis < ndim:
+        return axis
+    rank = ndim or 1
+    if not -rank <= axis < rank:
+        raise AxisError(
+            f"axis {axis} is out of range for {ndim} dimensions. Use {-rank} to {rank - 1}."
+        )
+    return axis % rank
+
+
+def as_axes(axes: AxesLike, ndim: int) -> tuple[int, ...]:
+    """Distinct axes in ascending order. None or an empty list means all; a 0-d tensor has none."""
+    if type(axes) is int and ndim:
+        return (as_axis(axes, ndim),)
+    if axes is None or not (given := as_ints(axes, "each axis")):
+        return tuple(range(ndim))
+    found = sorted([as_axis(axis, ndim) for axis in given])
+    if len(set(found)) < len(found):
+        raise ValueError(f"the axes {list(given)} name one axis twice. List each once.")
+    return tuple(found) if ndim else ()
+
+
+def as_tensors(values: Any) -> list[Tensor]:
+    """A list of at least one tensor. A tensor stands for the list of its rows."""
+    if isinstance(values, Tensor):
+        values = ops.unbind(values)
+    if not isinstance(values, list | tuple):
+        raise ArgumentTypeError(f"expected a list of tensors, got {type(values).__name__}.")
+    if not values:
+        raise ValueError("expected at least one tensor, got an empty list.")
+    for value in values:
+        if not isinstance(value, Tensor):
+            raise not_a_tensor(value)
+    return list(values)
+
+
+def check_choice(what: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in choices:
+        raise ValueError(f"{what} must be one of {list(choices)}, got {value!r}.")
+
+
+def check_index_dtype(index: Tensor | Spec) -> None:
+    if index.dtype not in (dtypes.int64, dtypes.int32):
+        raise ArgumentTypeError(
+            f"indices must be int32 or int64, got {index.dtype.label}. Convert them with astype."
+        )

@@ -1,0 +1,94 @@
+"""Composite ops: functions of other ops that a graph holds, and a back end may replace, whole."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core import backend, dtypes
+from oarlock.core.op import Attrs, Primitive
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
+from oarlock.core.tape import pullback
+from oarlock.core.tensor import Array, Storage, Tensor, wrap
+from oarlock.core.trace import Expansion, expand
+from oarlock.ops.define.elementwise import cast_op
+
+
+class Composite(Primitive):
+    """One body is its shape rule, reference kernel, decomposition and, by default, gradient."""
+
+    def __init__(self, body: Callable[..., Any], widens: bool, statistics: int) -> None:
+        super().__init__(body.__name__.removesuffix("_op"))
+        self.body, self.widens, self.statistics = body, widens, statistics
+        self.vjp = self._derived
+
+    def gradient(self, vjp: Callable[..., Any]) -> Callable[..., Any]:
+        """Decorates a `vjp`, as primitives have, to use in place of the derived one."""
+        self.vjp = vjp
+        return vjp
+
+    def decomposed(self, *inputs: Tensor, **attrs: Any) -> Any:
+        """Run the body. Narrow floats compute in float32, and results are rounded once."""
+        if not (self.widens and any(x.dtype.is_narrow for x in inputs)):
+            return self.body(*inputs, **attrs)
+        dtype = next(x.dtype for x in inputs if x.dtype.is_inexact)
+        wide = [cast_op(x, dtype=dtypes.float32) if x.dtype.is_narrow else x for x in inputs]
+        result = self.body(*wide, **attrs)
+        results = list(result) if type(result) is tuple else [result]
+        for position in range(len(results) - self.statistics):
+            if dtype.is_narrow and results[position].dtype is dtypes.float32:
+                results[position] = cast_op(results[position], dtype=dtype)
+        return tuple(results) if type(result) is tuple else results[0]
+
+    @functools.cached_property
+    def _is_one_node(self) -> bool:
+        return self.vjp != self._derived or backend.current().has_kernel(self.name)
+
+    def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
+        if self._is_one_node or state.tracer is not None:
+            return Primitive.__call__(self, *inputs, **attrs)
+        return self.decomposed(*inputs, **attrs)
+
+    def infer(self, *specs: Spec, **attrs: Any) -> Expansion:
+        return expand(functools.partial(self.decomposed, **attrs), specs)
+
+    def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
+        if backend.current().has_kernel(self.name):  # a tuned kernel trusts its shapes
+            return super().select(specs, attrs)
+        return self.reference(specs, attrs, None)
+
+    def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
+        def compute(*arrays: Array) -> Any:
+            with scoped(tracer=None, grad_enabled=False):
+                result = self.decomposed(*map(_borrow, arrays), **attrs)
+            found: list[Array] = []
+            for x in result if type(result) is tuple else [result]:
+                aliased = any(np.may_share_memory(x._data, other) for other in (*arrays, *found))
+                strided = x._view is not None and not x._data.flags.c_contiguous
+                found.append(x._data.copy() if aliased or strided else x._data)
+            return tuple(found) if type(result) is tuple else found[0]
+
+        return compute
+
+    def _derived(self, grad: Any, out: Spec, *inputs: Tensor, **attrs: Any) -> Any:
+        needs = [x._edge is not None and x.dtype.is_inexact for x in inputs]
+        grads = grad if type(grad) is tuple else [grad]
+        return pullback(functools.partial(self.decomposed, **attrs), inputs, needs, grads)
+
+
+def _borrow(array: Array) -> Tensor:
+    x = wrap(array)
+    x._storage = Storage(shared=True)  # so that viewing it keeps its layout
+    return x
+
+
+def composite(*, widens: bool = True, statistics: int = 0) -> Callable[[Any], Composite]:
+    """Declare a composite: tensors by position, hashable attributes by keyword.
+
+    Pass `widens=False` if it only moves elements. Its last `statistics` results stay in float32.
+    """
+    return lambda body: Composite(body, widens, statistics)

@@ -1,0 +1,378 @@
+"""Elementwise ops: each call is one kernel and one tape node, however many steps it has.
+
+An op is traced once for each combination of operand types into a flat `Expression`, with all casts
+explicit: operands go to the dtype of its `Rule` (float32 for narrower floats), and the result is
+rounded once. Its gradient is another elementwise op, so that is fused too, at every order.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.core import backend, dtypes
+from oarlock.core.backend import Kernel
+from oarlock.core.dims import Dim, broadcast_shapes, number_type, same_shape
+from oarlock.core.dtypes import OF_PYTHON, DType, dtype_of, widened
+from oarlock.core.expression import Expression, ExpressionBuilder, Term
+from oarlock.core.node import Node, Output, next_order
+from oarlock.core.op import CACHE_SIZE, Attrs, Op, explain
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
+from oarlock.core.tape import Saved, SavingNode, attach, pullback
+from oarlock.core.tensor import Tensor, edge_of, wrap
+from oarlock.core.trace import Graph, Tracer, Value, expand
+from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.promotion import PYTHON_NUMBER, TENSOR, ZERO_DIM, Kind, Rule
+
+_new = object.__new__
+
+
+class Elementwise(Op):
+    """Operands are tensors that broadcast, or Python numbers, which are run-time inputs too."""
+
+    def __init__(
+        self, name: str, rule: Rule, body: Any, vjp: Any = None, holomorphic: bool = True
+    ) -> None:
+        self.name, self.rule, self.body = name, rule, body
+        self.vjp = vjp  # (grad, out, *operands, **attrs); without one, it is derived from the body
+        self.holomorphic = holomorphic  # if so, `vjp` is written as for reals and conjugated here
+        self._variants: dict[tuple[Any, ...], Variant] = {}
+        self._by_types: dict[tuple[Any, ...], Variant] = {}
+
+    def gradient(self, vjp: Callable[..., Any]) -> Callable[..., Any]:
+        """Decorates a gradient to use in place of the derived one."""
+        self.vjp = vjp
+        return vjp
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Any:
+        if state.tracer is not None:
+            return state.tracer.apply(self, [*map(as_operand, operands)], attrs)
+        arrays, types, tracked = [], [], False
+        for x in operands:
+            if isinstance(x, Tensor):
+                data = x._data
+                arrays.append(data)
+                types.append(data.dtype)
+                if x._edge is not None or x._view is not None:
+                    tracked = True
+            else:
+                arrays.append(x)
+                types.append(type(x))
+        key = (*types, *attrs.items()) if attrs else tuple(types)
+        try:
+            variant = self._by_types.get(key)
+            if variant is None:
+                if any(as_operand(x) is not x for x in operands):
+                    return self(*map(as_operand, operands), **attrs)
+                variant = self._remember(key, arrays, attrs)
+            data = variant.kernel(*arrays)
+        except Exception as error:
+            return self._recover(error, operands, arrays, attrs)
+        if type(data) is tuple:
+            result: Any = tuple(map(wrap, data))
+        else:
+            result = _new(Tensor)
+            result._data = data
+        if tracked and state.grad_enabled:
+            variant.record(operands, result)
+        return result
+
+    def _remember(self, key: tuple[Any, ...], arrays: Sequence[Any], attrs: Attrs) -> Variant:
+        variant = self.variant(arrays, attrs)
+        if not self._rank_matters(variant.kinds):
+            if len(self._by_types) >= CACHE_SIZE:
+                self._by_types.clear()
+            self._by_types[key] = variant
+        return variant
+
+    def _recover(self, error: Exception, operands: Any, arrays: Any, attrs: Attrs) -> Any:
+        huge = [type(x) is int and not -(2**63) <= x < 2**63 for x in operands]
+        if any(huge) and any(isinstance(x, Tensor) and x.dtype.is_inexact for x in operands):
+            return self(*[float(x) if big else x for x, big in zip(operands, huge)], **attrs)
+        try:
+            broadcast_shapes(*(x._shape for x in operands if isinstance(x, Tensor)))
+        except ValueError as mismatch:
+            error = mismatch
+        raise explain(error, self.name, operands) from None
+
+    def _rank_matters(self, kinds: Sequence[Kind]) -> bool:
+        promoted = kinds[self.rule.conditions :]
+        return len({kind.dtype for kind in promoted if kind.strength != PYTHON_NUMBER}) > 1
+
+    def variant(self, operands: Sequence[Any], attrs: Attrs) -> Variant:
+        """The op for these arrays, specs or numbers."""
+        kinds = [_kind(x) for x in operands]
+        if not self._rank_matters(kinds):
+            kinds = [k._replace(strength=TENSOR) if k.strength == ZERO_DIM else k for k in kinds]
+        key = (*kinds, *attrs.items())
+        if (variant := self._variants.get(key)) is None:
+            if len(self._variants) >= CACHE_SIZE:
+                self._variants.clear()
+            variant = self._variants[key] = Variant(self, tuple(kinds), attrs)
+        return variant
+
+    def infer(self, *operands: Any, **attrs: Any) -> Any:
+        shape = broadcast_shapes(*(x.shape for x in operands if isinstance(x, Spec)))
+        specs = [Spec(shape, dtype) for dtype in self.variant(operands, attrs).results]
+        return specs[0] if len(specs) == 1 else tuple(specs)
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        with scoped(tracer=None, grad_enabled=False):
+            result = self(*[x if type(x) in OF_PYTHON else wrap(x) for x in arrays], **attrs)
+        return tuple(x._data for x in result) if type(result) is tuple else result._data
+
+    def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
+        operands = [x._data if isinstance(x, Tensor) else x for x in inputs]
+        self.variant(operands, attrs).record(inputs, result)
+
+    def unfused(self, operands: Sequence[Any], attrs: Attrs) -> Graph:
+        """The body as a graph of other ops, whose inputs are the operands that are not numbers."""
+        variant = self.variant(operands, attrs)
+        shape = broadcast_shapes(*(x.shape for x in operands if isinstance(x, Spec)))
+
+        def body(*tensors: Tensor) -> Any:
+            given = iter(tensors)
+            values = [
+                ops.cast(next(given), dtype) if isinstance(x, Spec) else ops.full([], x, dtype)
+                for x, dtype in zip(operands, variant.compute)
+            ]
+            found = self.body(*values, **attrs)
+            return tuple(
+                ops.creation.filled(shape, x, dtype)
+                if not isinstance(x, Tensor)
+                else ops.shaping.broadcast(ops.cast(x, dtype), shape)
+                for x, dtype in zip(found if isinstance(found, tuple) else [found], variant.results)
+            )
+
+        return expand(body, [x for x in operands if isinstance(x, Spec)]).body
+
+    # How a variant's expression is made.
+
+    def compute_dtypes(self, kinds: Sequence[Kind]) -> list[DType]:
+        conditions = min(self.rule.conditions, len(kinds))
+        common = widened(self.rule.common(kinds))
+        return [dtypes.bool] * conditions + [common] * (len(kinds) - conditions)
+
+    def steps(self, tracer: ScalarTracer, operands: list[int], attrs: Attrs) -> list[int]:
+        with scoped(tracer=tracer, grad_enabled=False, saved_hooks=None):
+            result = self.body(*map(tracer.tensor, operands), **attrs)
+        return [tracer.term(x) for x in (result if isinstance(result, tuple) else [result])]
+
+    def result_dtypes(self, kinds: Sequence[Kind], computed: Sequence[DType]) -> list[DType]:
+        common = self.rule.common(kinds)
+        return [common if dtype is widened(common) else dtype for dtype in computed]
+
+
+class Scalar(Elementwise):
+    """A single step, whose body is a NumPy function. Code generators know some of these by name."""
+
+    def steps(self, tracer: ScalarTracer, operands: list[int], attrs: Attrs) -> list[int]:
+        dtype = self.rule.result(tracer.builder.terms[operands[-1]].dtype)
+        function = functools.partial(self.body, **attrs) if attrs else self.body
+        return [tracer.builder.add(Term(self.name, tuple(operands), dtype, function))]
+
+
+class Cast(Elementwise):
+    def compute_dtypes(self, kinds: Sequence[Kind]) -> list[DType]:
+        return [kinds[0].dtype]
+
+    def steps(self, tracer: ScalarTracer, operands: list[int], attrs: Attrs) -> list[int]:
+        return [tracer.builder.cast(operands[0], attrs["dtype"])]
+
+    def result_dtypes(self, kinds: Sequence[Kind], computed: Sequence[DType]) -> list[DType]:
+        return list(computed)
+
+
+cast_op = Cast("cast", Rule(), None, lambda grad, out, x, dtype: grad, holomorphic=False)
+
+
+def scalar(
+    name: str, rule: Rule, kernel: Any, vjp: Any = None, holomorphic: bool = True
+) -> Elementwise:
+    """An elementwise primitive. Without a `vjp` its gradient is zero."""
+    return Scalar(name, rule, kernel, vjp or (lambda *args, **attrs: ()), holomorphic)
+
+
+def elementwise(rule: Rule, holomorphic: bool = True) -> Callable[[Any], Elementwise]:
+    """Declare an elementwise composite. Its body gets every operand as a tensor of one dtype."""
+    return lambda body: Elementwise(
+        body.__name__.removesuffix("_op"), rule, body, None, holomorphic
+    )
+
+
+def _kind(operand: Any) -> Kind:
+    if type(operand) in OF_PYTHON:
+        return Kind(OF_PYTHON[type(operand)], PYTHON_NUMBER)
+    if isinstance(operand, Dim):
+        return Kind(OF_PYTHON[number_type(operand)], PYTHON_NUMBER)
+    return Kind(dtype_of(operand.dtype), TENSOR if operand.ndim else ZERO_DIM)
+
+
+class ScalarTracer(Tracer):
+    """Inlines each elementwise op into one expression. Its tensors are 0-d."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.builder = ExpressionBuilder()
+        self._terms: dict[Value, int] = {}
+
+    def value(self, term: int) -> Value:
+        value = Value((), self.builder.terms[term].dtype, self)
+        self._terms[value] = term
+        return value
+
+    def tensor(self, term: int) -> Tensor:
+        return wrap(self.value(term))
+
+    def term(self, x: Any) -> int:
+        x = x._data if isinstance(x, Tensor) else x
+        if type(x) in OF_PYTHON:
+            return self.builder.add(Term("constant", (), OF_PYTHON[type(x)], x))
+        if not isinstance(x, Value) or x not in self._terms:
+            raise TypeError("an elementwise op must take every tensor that it uses as an operand.")
+        return self._terms[x]
+
+    def emit(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Any:
+        if not isinstance(op, Elementwise):
+            raise TypeError("this op is not elementwise, so an elementwise op cannot use it.")
+        expression = op.variant(inputs, attrs).expression
+        values = [*map(self.value, self.builder.inline(expression, [*map(self.term, inputs)]))]
+        return values[0] if len(values) == 1 else tuple(values)
+
+
+class Variant:
+    """An elementwise op for one combination of operand types and attributes."""
+
+    def __init__(self, op: Elementwise, kinds: tuple[Kind, ...], attrs: Attrs) -> None:
+        self.op, self.kinds, self.attrs = op, kinds, attrs
+        self.compute = op.compute_dtypes(kinds)
+        tracer = ScalarTracer()
+        builder = tracer.builder
+        operands = [builder.add(Term("input", (), k.dtype, at)) for at, k in enumerate(kinds)]
+        if op.rule.compares:  # 0.1 equals a float16 0.1 only if it is rounded as that was
+            operands = [builder.cast(term, op.rule.common(kinds)) for term in operands]
+        outputs = op.steps(tracer, [*map(builder.cast, operands, self.compute)], attrs)
+        self.results = op.result_dtypes(kinds, [builder.terms[term].dtype for term in outputs])
+        self.expression: Expression = builder.finish(
+            [kind.dtype for kind in kinds],
+            [kind.strength == PYTHON_NUMBER for kind in kinds],
+            [*map(builder.cast, outputs, self.results)],
+        )
+        differentiable = any(dtype.is_inexact for dtype in self.results)
+        self._takes_gradient = [differentiable and kind.dtype.is_inexact for kind in kinds]
+        self._backwards: dict[tuple[bool, ...], Backward] = {}
+        self.kernel: Kernel = self._first_call
+
+    def _first_call(self, *arrays: Any) -> Any:
+        self.kernel = backend.current().elementwise(self.op.name, self.expression)
+        return self.kernel(*arrays)
+
+    def backward(self, needs: tuple[bool, ...]) -> Backward:
+        if (backward := self._backwards.get(needs)) is None:
+            backward = self._backwards[needs] = Backward(self, needs)
+        return backward
+
+    def record(self, operands: Sequence[Any], result: Any) -> None:
+        edges = [
+            edge_of(x) if takes and isinstance(x, Tensor) else None
+            for x, takes in zip(operands, self._takes_gradient)
+        ]
+        needs = tuple([edge is not None for edge in edges])
+        if True in needs:
+            attach(ElementwiseNode(self, self.backward(needs), edges, operands, result), result)
+
+
+class Gradient(Elementwise):
+    """Maps (grads, results, operands) of a variant to the gradients of some of its operands."""
+
+    def __init__(self, variant: Variant, wanted: Sequence[int]) -> None:
+        super().__init__(f"{variant.op.name}_grad", Rule(), self._body, holomorphic=False)
+        self.of, self.wanted = variant, wanted
+
+    def _rank_matters(self, kinds: Sequence[Kind]) -> bool:
+        return False
+
+    def compute_dtypes(self, kinds: Sequence[Kind]) -> list[DType]:
+        return [*map(widened, self.of.results * 2), *self.of.compute]
+
+    def result_dtypes(self, kinds: Sequence[Kind], computed: Sequence[DType]) -> list[DType]:
+        return [self.of.kinds[position].dtype for position in self.wanted]
+
+    def _body(self, *args: Tensor) -> tuple[Any, ...]:
+        op, attrs, count = self.of.op, self.of.attrs, len(self.of.results)
+        grads, results, operands = args[:count], args[count : 2 * count], args[2 * count :]
+        if op.vjp is None:
+            needs = [position in self.wanted for position in range(len(operands))]
+            parts = pullback(functools.partial(op.body, **attrs), operands, needs, grads)
+        else:
+            conj = ops.conj if op.holomorphic else lambda x: x
+            grads = tuple(map(conj, grads))
+            given = (grads, results) if count > 1 else (*grads, *results)
+            found = op.vjp(*given, *operands, **attrs)
+            found = found if isinstance(found, tuple) else (found,)
+            parts = [None if part is None else conj(part) for part in found]
+        known = dict(enumerate(parts))
+        return tuple(0.0 if known.get(at) is None else known[at] for at in self.wanted)
+
+
+class Backward:
+    """How a variant gets the gradients of the operands in `needs`, and what that must save."""
+
+    def __init__(self, variant: Variant, needs: tuple[bool, ...]) -> None:
+        wanted = [position for position, need in enumerate(needs) if need]
+        types = [*variant.results * 2, *(kind.dtype for kind in variant.kinds)]
+        specs = [Spec((), dtype) for dtype in types]
+        whole = Gradient(variant, wanted).variant(specs, {}).expression
+        count = len(variant.results)
+        terms = [whole.terms[output] for output in whole.outputs]
+        # The gradient of a sum's operand is the incoming one, which needs no kernel.
+        self.passed = [
+            at for at, term in zip(wanted, terms) if count == 1 and term[::3] == ("input", 0)
+        ]
+        self.op = Gradient(variant, [at for at in wanted if at not in self.passed])
+        self.uses = [position in whole.used_inputs for position in range(count, len(types))]
+
+
+class ElementwiseNode(SavingNode):
+    def __init__(
+        self,
+        variant: Variant,
+        backward: Backward,
+        edges: Sequence[Node | None],
+        operands: Sequence[Any],
+        result: Any,
+    ) -> None:
+        self.variant, self.name, self.edges = variant, variant.op.name, edges
+        self.order = next_order()
+        self.shapes = [edge and x._data.shape for x, edge in zip(operands, edges)]
+        values = (*result, *operands) if type(result) is tuple else (result, *operands)
+        self.saved = [
+            (Saved(x) if isinstance(x, Tensor) else x) if used else False
+            for x, used in zip(values, backward.uses)
+        ]
+
+    def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
+        backward = self.variant.backward(tuple(needs))
+        count = len(self.variant.results)
+        parts: list[Any] = [None] * len(needs)
+        for position in backward.passed:
+            parts[position] = grad
+        if backward.op.wanted:
+            grads = [grad] if count == 1 else [grad.get(at, False) for at in range(count)]
+            own = [self] if count == 1 else [Output(self, at) for at in range(count)]
+            values = [
+                (item.restore(self.name, edge) if type(item) is Saved else item) if used else False
+                for item, edge, used in zip(self.take_saved(), (*own, *self.edges), backward.uses)
+            ]
+            found = backward.op(*grads, *values)
+            for position, part in zip(
+                backward.op.wanted, found if type(found) is tuple else [found]
+            ):
+                parts[position] = part
+        for position, part in enumerate(parts):
+            if part is not None and not same_shape(part._data.shape, self.shapes[position]):
+                parts[position] = ops.reductions.sum_to_op(part, shape=self.shapes[position])
+        return parts

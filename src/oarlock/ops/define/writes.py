@@ -1,0 +1,223 @@
+"""Changing a tensor in place. See Note [Views] in `core/views.py`.
+
+The new value is computed first and stored afterwards, so a refused call changes nothing, and
+overlapping operands are read before they are written. If nothing else sees the tensor's memory,
+storing only rebinds the handle: no copy is made, and values saved for backward stay valid.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import backend
+from oarlock.core.dims import same_shape, shapes_differ
+from oarlock.core.dtypes import category
+from oarlock.core.errors import ArgumentTypeError
+from oarlock.core.node import Function, Leaf, Node
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of
+from oarlock.core.views import Step, copy_op, relayout, replay
+from oarlock.ops.define.elementwise import Elementwise, cast_op
+
+
+def check_writable(x: Tensor) -> None:
+    if state.grad_enabled and isinstance(edge_of(x), Leaf):
+        raise ValueError(
+            f"the leaf tensor {x.name} needs a gradient, so it cannot be changed in place. "
+            "Change it under paddle.no_grad(), or change a clone()."
+        )
+
+
+def is_shared(x: Tensor) -> bool:
+    return x._storage is not None and x._storage.shared
+
+
+def rebind(x: Tensor, value: Tensor) -> None:
+    """Make the handle `x` stand for `value`, which may differ in shape and dtype."""
+    if state.tracer is not None:
+        x, value = state.tracer.lift(x), state.tracer.lift(value)
+    edge = edge_of(value)
+    writes = x.inplace_version + 1
+    x._data, x._storage, x._view = value._data, value._storage, value._view
+    x._past_writes = writes - (x._storage.version if x._storage else 0)
+    if state.grad_enabled:
+        x._edge, x._parked = edge, None
+    elif x._view is not None:
+        x._view.tracks = False
+
+
+def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
+    """Store `value`, of the same shape and dtype, in `x`, and send the gradient of `x` to it.
+
+    `fresh` says that nothing else will use the handle `value`. Under no_grad `x` keeps its edge.
+    """
+    if state.tracer is not None:
+        x, value = state.tracer.lift(x), state.tracer.lift(value)
+    _check_no_overlap(x)
+    old, new = edge_of(x), edge_of(value)
+    view = x._view
+    recording = state.grad_enabled and (old is not None or new is not None)
+    through_root = view is not None and view.tracks and not isinstance(view.root._edge, Leaf)
+
+    if not is_shared(x):
+        adopt = is_symbolic(value) or (fresh and not is_shared(value))
+        writes = x.inplace_version + 1
+        x._data = value._data if adopt else relayout(value._data)
+        x._storage = value._storage if adopt and not is_shared(value) else None
+        x._past_writes = writes - (x._storage.version if x._storage else 0)
+    elif is_symbolic(x):
+        assert view is not None
+        with scoped(grad_enabled=False):
+            view.root._data = put(view.root, view.steps, value)._data
+        view.root._past_writes += 1
+        storage_of(x).version += 1
+    else:
+        store(x._data, value._data)
+        storage_of(x).version += 1
+
+    if not recording:
+        return
+    if view is not None and through_root:
+        view.root._edge = _overwritten(view.root._edge, new, view.steps)
+        view.root._past_writes += 1
+        return
+    if view is not None:
+        view.tracks = False  # a write through a view leaves a leaf a leaf, as in Paddle
+    x._edge, x._parked = new or _overwritten(old, None, ()), None
+
+
+def store(target: Array, source: Array) -> None:
+    if not target.flags.writeable:
+        raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
+    np.copyto(target, source)
+
+
+def _check_no_overlap(x: Tensor) -> None:
+    if x._view is None:
+        return
+    spec = Spec.of(x._view.root._data)
+    for op, attrs in x._view.steps:
+        if op.overlaps(spec, **attrs):
+            raise ValueError(
+                f"this view comes from {op.name} and may show one element several times, so a "
+                "write to it has no single meaning. Change a clone() of it."
+            )
+        spec = op.infer(spec, **attrs)
+
+
+def put(root: Tensor, steps: Sequence[Step], value: Tensor) -> Tensor:
+    """`root` with the elements that the steps show replaced by `value`, by pure ops."""
+    parents = [root]
+    for step in steps[:-1]:
+        parents.append(replay(parents[-1], [step]))
+    for parent, (op, attrs) in reversed(list(zip(parents, steps))):
+        value = op.put(parent, value, **attrs)
+    return value
+
+
+def _overwritten(old: Node | None, new: Node | None, steps: Sequence[Step]) -> Node:
+    def backward(grad: Tensor) -> Sequence[Any]:
+        part = replay(grad, steps)
+        if steps and not is_symbolic(part):
+            part = copy_op(part)  # a pure view must not outlive this function
+        return old and put(grad, steps, ops.zeros_like(part)), part
+
+    return new if new is not None and not steps else Function("write", (old, new), backward)
+
+
+def apply_in_place(function: Callable[..., Tensor], x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """Replace `x` by `function(x, ...)`."""
+    check_writable(x)
+    operands = [a for a in (x, *args, *kwargs.values()) if isinstance(a, Tensor)]
+    source = x
+    if state.grad_enabled and is_shared(x) and any(edge_of(a) for a in operands):
+        # The gradient may need the elements that are about to be overwritten.
+        def spare(a: Any) -> Any:
+            return copy_op(a) if isinstance(a, Tensor) and a._storage is x._storage else a
+
+        source, args = spare(x), tuple(map(spare, args))
+        kwargs = {name: spare(value) for name, value in kwargs.items()}
+    result = function(source, *args, **kwargs)
+    if shapes_differ(result._shape, x._shape):
+        raise ValueError(
+            f"the result has shape {list(result._shape)}, which does not fit in place of "
+            f"{list(x._shape)}. Use the function without the trailing underscore."
+        )
+    if category(result.dtype) > category(x.dtype):
+        raise ArgumentTypeError(
+            f"the result is {result.dtype.label}, which does not fit in place of {x.dtype.label}. "
+            "Use the function without the trailing underscore."
+        )
+    if result.dtype is not x.dtype:
+        if category(result.dtype) == category(x.dtype) and not (x._view and x._view.steps):
+            rebind(x, result)  # Paddle widens the target
+            return x
+        result = cast_op(result, dtype=x.dtype)
+    write(x, result, fresh=not any(result is a for a in operands))
+    return x
+
+
+def store_result(out: Any, result: Any, operands: Sequence[Any]) -> Any:
+    """`out=`: write through if shape and dtype match, otherwise rebind."""
+    if isinstance(result, tuple | list):
+        pairs = list(zip(out, result)) if isinstance(out, tuple | list) else []
+        if len(pairs) != len(result) or not all(isinstance(target, Tensor) for target in out):
+            raise ArgumentTypeError(f"out must hold {len(result)} tensors, one for each result.")
+        for target in out:
+            _check_no_overlap(target)
+        stored = [store_result(target, value, operands) for target, value in pairs]
+        return type(result)(*stored) if hasattr(result, "_fields") else type(result)(stored)
+    if not isinstance(out, Tensor):
+        raise ArgumentTypeError(f"out must be a Tensor, got {type(out).__name__}.")
+    if is_shared(result) or any(result is operand for operand in operands):
+        result = copy_op(result)
+    if out.dtype is not result.dtype or not same_shape(out._shape, result._shape):
+        rebind(out, result)
+        return out
+    _check_no_overlap(out)
+    if isinstance(out._edge, Leaf) and state.grad_enabled and edge_of(result) is not None:
+        out.stop_gradient = True  # it is about to stop being a leaf
+    with scoped(grad_enabled=state.grad_enabled and not isinstance(out._edge, Leaf)):
+        write(out, result, fresh=True)
+    return out
+
+
+def writable_array(x: Tensor) -> Array:
+    """The array of the eager tensor `x`, for a kernel to change. This counts as a write."""
+    _check_no_overlap(x)
+    storage = storage_of(x)
+    if storage.saves and not storage.shared:  # leave the old elements to backward
+        x._data, x._storage = relayout(x._data), None
+        x._past_writes += storage.version
+        storage = storage_of(x)
+    if not x._data.flags.writeable:
+        raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
+    storage.version += 1
+    return x._data
+
+
+def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: Any) -> None:
+    """`targets = op(*targets, *operands)` in one pass and without gradients, as optimizers need.
+
+    Each result is rounded to the dtype of its target.
+    """
+    if state.tracer is not None:
+        with scoped(grad_enabled=False):
+            results = op(*targets, *operands, **attrs)
+            for target, result in zip(targets, results if type(results) is tuple else [results]):
+                write(target, ops.cast(result, target.dtype))
+        return
+    arrays = [x._data if isinstance(x, Tensor) else x for x in (*targets, *operands)]
+    kernel = _updater(op.variant(arrays, attrs).expression)
+    kernel(*map(writable_array, targets), *arrays[len(targets) :])
+
+
+@functools.lru_cache(256)
+def _updater(expression: Any) -> Any:
+    return backend.current().update(expression)

@@ -1,0 +1,225 @@
+"""Comparisons, logical and bitwise operations, and choosing by a condition."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ops.define import (
+    BITS,
+    COMPARE,
+    LOGICAL,
+    SAME,
+    Operand,
+    Rule,
+    Tensor,
+    elementwise,
+    method,
+    operator,
+    public,
+    scalar,
+)
+
+ORDER = dataclasses.replace(COMPARE, kinds="bif")
+equal_op = scalar("equal", COMPARE, np.equal)
+not_equal_op = scalar("not_equal", COMPARE, np.not_equal)
+less_than_op = scalar("less_than", ORDER, np.less)
+less_equal_op = scalar("less_equal", ORDER, np.less_equal)
+greater_than_op = scalar("greater_than", ORDER, np.greater)
+greater_equal_op = scalar("greater_equal", ORDER, np.greater_equal)
+operator("eq", equal_op, reflected=False)
+operator("ne", not_equal_op, reflected=False)
+operator("lt", less_than_op, reflected=False)
+operator("le", less_equal_op, reflected=False)
+operator("gt", greater_than_op, reflected=False)
+operator("ge", greater_equal_op, reflected=False)
+
+
+@public(method=True, inplace=True)
+def equal(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return ``x == y`` for each pair."""
+    return equal_op(x, y)
+
+
+@public(method=True, inplace=True)
+def not_equal(
+    x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return ``x != y`` for each pair."""
+    return not_equal_op(x, y)
+
+
+@public(method=True, inplace=True, also=["less"])
+def less_than(
+    x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return ``x < y`` for each pair."""
+    return less_than_op(x, y)
+
+
+@public(method=True, inplace=True)
+def less_equal(
+    x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return ``x <= y`` for each pair."""
+    return less_equal_op(x, y)
+
+
+@public(method=True, inplace=True)
+def greater_than(
+    x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return ``x > y`` for each pair."""
+    return greater_than_op(x, y)
+
+
+@public(method=True, inplace=True)
+def greater_equal(
+    x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return ``x >= y`` for each pair."""
+    return greater_equal_op(x, y)
+
+
+bitwise_and_op = scalar("bitwise_and", BITS, np.bitwise_and)
+bitwise_or_op = scalar("bitwise_or", BITS, np.bitwise_or)
+bitwise_xor_op = scalar("bitwise_xor", BITS, np.bitwise_xor)
+bitwise_not_op = scalar("bitwise_not", BITS, np.invert)
+operator("and", bitwise_and_op)
+operator("or", bitwise_or_op)
+operator("xor", bitwise_xor_op)
+
+
+@method
+def __invert__(self: Tensor) -> Tensor:
+    return bitwise_not_op(self)
+
+
+@public(method=True, inplace=True)
+def bitwise_and(
+    x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x & y`` for integers or bool."""
+    return bitwise_and_op(x, y)
+
+
+@public(method=True, inplace=True)
+def bitwise_or(
+    x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x | y`` for integers or bool."""
+    return bitwise_or_op(x, y)
+
+
+@public(method=True, inplace=True)
+def bitwise_xor(
+    x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x ^ y`` for integers or bool."""
+    return bitwise_xor_op(x, y)
+
+
+@public(method=True, inplace=True, also=["bitwise_invert"])
+def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Return ``~x`` for integers or bool."""
+    return bitwise_not_op(x)
+
+
+@elementwise(LOGICAL)
+def logical_and_op(x: Tensor, y: Tensor) -> Tensor:
+    return x & y
+
+
+@elementwise(LOGICAL)
+def logical_or_op(x: Tensor, y: Tensor) -> Tensor:
+    return x | y
+
+
+@elementwise(LOGICAL)
+def logical_xor_op(x: Tensor, y: Tensor) -> Tensor:
+    return x ^ y
+
+
+@elementwise(LOGICAL)
+def logical_not_op(x: Tensor) -> Tensor:
+    return ~x
+
+
+@public(method=True, inplace=True)
+def logical_and(
+    x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return whether both are nonzero."""
+    return logical_and_op(x, y)
+
+
+@public(method=True, inplace=True)
+def logical_or(
+    x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return whether either is nonzero."""
+    return logical_or_op(x, y)
+
+
+@public(method=True, inplace=True)
+def logical_xor(
+    x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return whether exactly one is nonzero."""
+    return logical_xor_op(x, y)
+
+
+@public(method=True, inplace=True)
+def logical_not(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return whether `x` is zero."""
+    return logical_not_op(x)
+
+
+@elementwise(SAME)
+def isnan_op(x: Tensor) -> Tensor:
+    return x != x
+
+
+@elementwise(SAME)
+def isinf_op(x: Tensor) -> Tensor:
+    if x.dtype.is_complex:
+        return isinf_op(ops.real(x)) | isinf_op(ops.imag(x))
+    return ops.abs(x) == math.inf
+
+
+@public(method=True)
+def isnan(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether each element is NaN."""
+    return isnan_op(x)
+
+
+@public(method=True)
+def isinf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether each element is an infinity of either sign."""
+    return isinf_op(x)
+
+
+where_op = scalar(
+    "where",
+    Rule(conditions=1),
+    np.where,
+    lambda grad, out, mask, x, y: (None, where_op(mask, grad, 0), where_op(mask, 0, grad)),
+)
+
+
+@public(method=True)
+def where(
+    condition: Tensor,
+    x: Operand | None = None,
+    y: Operand | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Take `x` where `condition` holds and `y` elsewhere."""
+    if x is None or y is None:
+        raise ValueError("pass both x and y.")
+    return where_op(condition, x, y)

@@ -1,0 +1,54 @@
+"""PaddlePaddle's Python interface, on the Oarlock engine.
+
+This is an independent implementation, not affiliated with PaddlePaddle or Baidu. Importing it loads
+almost nothing: names and subpackages arrive when they are first used.
+"""
+
+import importlib as _importlib
+import importlib.util as _finder
+import os as _os
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+__version__ = "3.3.1"  # the level of Paddle's interface; `oarlock.__version__` is this project's
+
+
+def _refuse_mixed_install() -> None:
+    """pip lets PaddlePaddle and Oarlock overwrite each other's files in this folder."""
+    for entry in _os.listdir(_os.path.dirname(__path__[0])):
+        project = entry.lower().partition("-")[0]
+        if entry.endswith(".dist-info") and (
+            project == "paddle" or project.startswith("paddlepaddle")
+        ):
+            raise ImportError(
+                f"{project} and oarlock are both installed here, and both provide `paddle`. Run "
+                f"`pip uninstall {project} oarlock`, then install the one that you want again."
+            )
+
+
+_refuse_mixed_install()
+
+if _TYPE_CHECKING:
+    from paddle._api import *
+else:
+
+    def _load_names() -> None:
+        api = _importlib.import_module("paddle._api")
+        for name in api.exported():
+            globals().setdefault(name, getattr(api, name))  # a program may have replaced one
+        globals()["__all__"] = api.exported()
+
+    def __getattr__(name: str) -> _Any:
+        if name.isidentifier() and _finder.find_spec(f"paddle.{name}"):
+            return _importlib.import_module(f"paddle.{name}")
+        if "__all__" not in globals() and (name == "__all__" or not name.startswith("__")):
+            _load_names()
+        if name not in globals():
+            raise AttributeError(f"module 'paddle' has no attribute {name!r}", name=name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        import pkgutil
+
+        _load_names()
+        return sorted({*globals(), *(module.name for module in pkgutil.iter_modules(__path__))})
