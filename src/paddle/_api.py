@@ -25,6 +25,19 @@ from oarlock.core.dtypes import (
 from oarlock.core.places import CPUPlace
 from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
+from paddle._flags import get_flags, set_flags
+from paddle.device import (
+    get_default_device,
+    is_compiled_with_cinn,
+    is_compiled_with_cuda,
+    is_compiled_with_custom_device,
+    is_compiled_with_distribute,
+    is_compiled_with_ipu,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+    set_default_device,
+    set_device,
+)
 from paddle.static.program import disable_static, enable_static, in_dynamic_mode
 
 

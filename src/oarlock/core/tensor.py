@@ -55,12 +55,13 @@ class Size(list[Any]):
 class Storage:
     """What all users of one block of memory share. It is made when there is a second user."""
 
-    __slots__ = ("saves", "shared", "version")
+    __slots__ = ("saves", "shared", "version", "whole")
 
     def __init__(self, shared: bool = False) -> None:
         self.version = 0  # bumped by every write
         self.shared = shared  # whether another tensor or library sees this memory
         self.saves = 0  # how many tape nodes may still read it
+        self.whole: Any = None  # the array that was first shared, from which offsets count
 
 
 class Tensor:

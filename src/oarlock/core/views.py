@@ -14,6 +14,7 @@ that: a tensor is laid out in row-major order before its memory is first shared.
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -50,6 +51,17 @@ class View:
         if self.tracks:
             x._edge = fresh._edge
 
+    def overlapping(self) -> ViewOp | None:
+        """The step, if any, that may make this view show one element several times."""
+        if not any(op.may_overlap for op, _ in self.steps):
+            return None
+        spec = Spec.of(self.root._data)
+        for op, attrs in self.steps:
+            if op.may_overlap and op.overlaps(spec, **attrs):
+                return op
+            spec = op.infer(spec, **attrs)
+        return None
+
     def own_edge(self, edge: Node | None) -> None:
         """Note that the program has set this alias's `stop_gradient`."""
         if self.steps or not self.tracks:
@@ -73,16 +85,21 @@ def share(x: Tensor) -> Storage:
             x._data = relayout(x._data)
             x._past_writes += storage.version
             storage = x._storage = Storage()
-        storage.shared = True
+        storage.shared, storage.whole = True, x._data
     return storage
 
 
 def view_of(x: Tensor) -> View:
-    if x._view is None:
-        storage = share(x)
-        root = wrap(x._data)
-        root._storage, root._edge = storage, x._edge
-        x._view = View(root, (), tracks=True)
+    """An eager view whose gradient has left its root's becomes a root when it is viewed in turn."""
+    view = x._view
+    if view is not None and (
+        view.tracks or not state.grad_enabled or is_symbolic(x) or view.overlapping()
+    ):
+        return view
+    storage = share(x)
+    root = wrap(x._data)
+    root._storage, root._edge = storage, x._edge
+    x._view = View(root, (), tracks=True)
     return x._view
 
 
@@ -103,14 +120,15 @@ class ViewOp(Primitive):
     """A primitive of one input whose kernel returns a NumPy view."""
 
     may_copy = False  # whether some strides leave the kernel no choice but to copy
+    may_overlap = False  # whether some attributes make it show one element twice
 
     def put(self, *args: Any, **kwargs: Any) -> Tensor:
         """`put(x, value, **attrs)`: a pure op giving `x` with the viewed elements replaced."""
         raise NotImplementedError
 
     def overlaps(self, *args: Any, **kwargs: Any) -> bool:
-        """`overlaps(spec, **attrs)`: whether the view may show one element twice."""
-        return False
+        """`overlaps(spec, **attrs)`: whether these are such attributes."""
+        return self.may_overlap
 
     def __call__(self, x: Tensor, **attrs: Any) -> Tensor:  # type: ignore[override]
         if state.tracer is not None and isinstance(x, Tensor):
@@ -118,9 +136,20 @@ class ViewOp(Primitive):
         view = view_of(x)
         result = Primitive.__call__(self, x, **attrs)
         steps = (*view.steps, (self, attrs))
-        if not (self.may_copy and view.steps) or _aliases(view.root, steps, result):
+        plain = not view.steps if is_symbolic(x) else x._data.flags.c_contiguous
+        if plain or not self.may_copy or _aliases(view.root, steps, result):
             result._storage = x._storage
             result._view = View(view.root, steps, view.tracks and state.grad_enabled)
+        return result
+
+    def viewed(self, x: Tensor, view: View, array: Any, attrs: Attrs) -> Tensor:
+        """An eager call whose checked result is at hand. `view` is `view_of(x)`."""
+        result = wrap(array)
+        result._storage = x._storage
+        enabled = state.grad_enabled
+        if enabled and (x._edge is not None or view.root._edge is not None):
+            self.record((x,), result, attrs)
+        result._view = View(view.root, (*view.steps, (self, attrs)), view.tracks and enabled)
         return result
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
@@ -129,19 +158,40 @@ class ViewOp(Primitive):
 
 def _aliases(root: Tensor, steps: Sequence[Step], result: Tensor) -> bool:
     """Whether the steps share the root's memory, or would if the graph ran eagerly."""
-    if not is_symbolic(root):
-        return np.may_share_memory(root._data, result._data) or not result._data.size
+    if is_symbolic(root):
+        return _rehearse(root, steps) is not None
+    return np.may_share_memory(root._data, result._data) or not result._data.size
+
+
+def is_contiguous(x: Tensor) -> bool:
+    """Whether the elements lie in row-major order without gaps."""
+    if not is_symbolic(x):  # see Note [Hidden layouts]
+        return x._storage is None or not x._storage.shared or x._data.flags.c_contiguous
+    if x._view is None or not x._view.steps:
+        return True
+    array = _rehearse(x._view.root, x._view.steps)
+    return array is not None and array.flags.c_contiguous
+
+
+def _rehearse(root: Tensor, steps: Sequence[Step]) -> Any:
+    """An array with the strides that the steps would give eagerly, or None if they would copy."""
     sizes: dict[str, int] = defaultdict(lambda: 60)  # a typical size with many divisors
     try:
-        shape = evaluate(root._shape, sizes)
-        strides = [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
-        array = np.lib.stride_tricks.as_strided(np.empty(1, "u1"), shape, strides)  # never read
+        shape, first = evaluate(root._shape, sizes), np.empty(1, root.dtype.numpy)
+        strides = [math.prod(shape[axis + 1 :]) * first.itemsize for axis in range(len(shape))]
+        array = restride(first, shape, strides)  # never read
         for op, attrs in steps:
             values = {name: evaluate(value, sizes) for name, value in attrs.items()}
             array = op.kernel(array, **values, **({"copy": False} if op.may_copy else {}))
     except (ValueError, IndexError):
-        return False
-    return True
+        return None
+    return array
+
+
+def restride(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
+    """NumPy's unchecked `as_strided`, which by itself loses the dtypes that NumPy lacks."""
+    raw = array.view(f"V{array.itemsize}")
+    return np.lib.stride_tricks.as_strided(raw, shape, strides).view(array.dtype)
 
 
 class Copy(Primitive):

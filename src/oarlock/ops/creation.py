@@ -67,10 +67,10 @@ def read_array(data: Any, dtype: DType | None = None) -> Array:
     return kernel_context.copy().run(convert, array, dtype)
 
 
-def _holds_tensors(data: Any) -> bool:
+def holds_tensors(data: Any) -> bool:
     if isinstance(data, list | tuple):
         kinds = set(map(type, data))
-        return not kinds <= dtypes.OF_PYTHON.keys() and any(map(_holds_tensors, data))
+        return not kinds <= dtypes.OF_PYTHON.keys() and any(map(holds_tensors, data))
     return isinstance(data, Tensor | Dim)
 
 
@@ -81,7 +81,7 @@ def _assemble(data: Any, dtype: DType | None) -> Tensor:
     if isinstance(data, Dim):
         default = dtypes.int64 if number_type(data) is int else dtypes.default_dtype()
         return full_op(shape=(), value=data, dtype=dtype or default)
-    if not _holds_tensors(data):
+    if not holds_tensors(data):
         return from_array(read_array(data, dtype))
     return ops.stack([_assemble(item, dtype) for item in data])
 
@@ -99,7 +99,7 @@ def to_tensor(
     """
     as_place(place)
     wanted = None if dtype is None else as_dtype(dtype)
-    if not _holds_tensors(data):
+    if not holds_tensors(data):
         result = from_array(read_array(data, wanted))
     elif isinstance(data, Tensor) and state.tracer is None and not is_symbolic(data):
         result = wrap(read_array(array_of(data), wanted))

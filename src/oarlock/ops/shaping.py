@@ -84,6 +84,8 @@ def inverse_permutation(perm: Sequence[int]) -> tuple[int, ...]:
 class Broadcast(ViewOp):
     """Repeats elements without copying them. Public ops copy such a view before returning it."""
 
+    may_overlap = True
+
     def infer(self, x: Spec, *, shape: Shape) -> Spec:
         pairs = zip(reversed(x.shape), reversed(shape))
         if x.ndim > len(shape) or any(surely(m != 1) and surely(m != n) for m, n in pairs):
@@ -102,9 +104,6 @@ class Broadcast(ViewOp):
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, shape: Shape) -> Tensor:
         return ops.reductions.sum_to(grad, x.shape)
-
-    def overlaps(self, x: Spec, *, shape: Shape) -> bool:
-        return True
 
 
 reshape_op, transpose_op, broadcast_op = Reshape(), Transpose(), Broadcast()
@@ -167,6 +166,28 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     """
     ndim = x.ndim
     return transpose_op(x, perm=tuple([as_axis(axis, ndim) for axis in as_ints(perm, "each axis")]))
+
+
+@public(method=True, inplace="rebind")
+def t(input: Tensor, name: str | None = None) -> Tensor:
+    """Transpose a matrix. A vector or a number stays as it is."""
+    if input.ndim > 2:
+        raise ValueError(f"expected at most 2 axes, got shape {list(input._shape)}. Use transpose.")
+    return swap_axes(input, 0, -1)
+
+
+def _reverse_axes(x: Tensor) -> Tensor:
+    return transpose_op(x, perm=tuple(reversed(range(x.ndim))))
+
+
+def _swap_last_axes(x: Tensor) -> Tensor:
+    if x.ndim < 2:
+        raise ValueError(f"mT: expected at least 2 axes, got shape {list(x._shape)}.")
+    return swap_axes(x, -2, -1)
+
+
+Tensor.T = property(_reverse_axes, doc="A view with all axes in reverse order.")  # type: ignore[attr-defined]
+Tensor.mT = property(_swap_last_axes, doc="A view with the last two axes swapped.")  # type: ignore[attr-defined]
 
 
 @public(method=True, inplace="rebind")

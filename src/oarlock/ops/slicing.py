@@ -14,7 +14,6 @@ from oarlock.core.tensor import edge_of
 from oarlock.ops.define import (
     Array,
     IntLike,
-    Primitive,
     Size,
     Spec,
     Tensor,
@@ -26,6 +25,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.writes import PartialWrite
 
 # One entry for each leading axis: a position from 0, which drops the axis, or (start, size, step).
 # An entry of None adds an axis of size 1.
@@ -76,22 +76,20 @@ class Slice(ViewOp):
         return put_slice_op(x, value, index=index)
 
 
-class PutSlice(Primitive):
-    """`x` with a slice replaced by `value`, of the slice's shape."""
+class PutSlice(PartialWrite):
+    """`x` with a slice replaced by `value`, which broadcasts to it."""
 
     def infer(self, x: Spec, value: Spec, *, index: Index) -> Spec:
-        slice_op.infer(x, index=index)
+        ops.shaping.broadcast_op.infer(value, shape=slice_op.infer(x, index=index).shape)
         return x
 
-    def kernel(self, x: Array, value: Array, *, index: Index) -> Array:
-        result = x.copy()
-        result[_numpy_index(index)] = value
-        return result
+    def change(self, x: Array, value: Array, *, index: Index) -> None:
+        x[_numpy_index(index)] = value
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, value: Spec, *, index: Index) -> Any:
         return (
-            lambda: put_slice_op(grad, ops.creation.zeros_of(value), index=index),
-            lambda: slice_op(grad, index=index),
+            lambda: put_slice_op(grad, ops.zeros([], grad.dtype), index=index),
+            lambda: ops.reductions.sum_to(slice_op(grad, index=index), value.shape),
         )
 
 

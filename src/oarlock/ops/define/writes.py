@@ -19,9 +19,9 @@ from oarlock.core.dims import same_shape, shapes_differ
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError
 from oarlock.core.node import Function, Leaf, Node
-from oarlock.core.spec import Spec
+from oarlock.core.op import Primitive
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of
+from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of, wrap
 from oarlock.core.views import Step, copy_op, relayout, replay
 from oarlock.ops.define.elementwise import Elementwise, cast_op
 
@@ -62,8 +62,6 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
     _check_no_overlap(x)
     old, new = edge_of(x), edge_of(value)
     view = x._view
-    recording = state.grad_enabled and (old is not None or new is not None)
-    through_root = view is not None and view.tracks and not isinstance(view.root._edge, Leaf)
 
     if not is_shared(x):
         adopt = is_symbolic(value) or (fresh and not is_shared(value))
@@ -80,10 +78,14 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
     else:
         store(x._data, value._data)
         storage_of(x).version += 1
+    if state.grad_enabled and (old is not None or new is not None):
+        _redirect(x, old, new)
 
-    if not recording:
-        return
-    if view is not None and through_root:
+
+def _redirect(x: Tensor, old: Node | None, new: Node | None) -> None:
+    """After a write, send the gradient of `x`, and of that part of its root, to `new`."""
+    view = x._view
+    if view is not None and view.tracks and not isinstance(view.root._edge, Leaf):
         view.root._edge = _overwritten(view.root._edge, new, view.steps)
         view.root._past_writes += 1
         return
@@ -95,20 +97,52 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
 def store(target: Array, source: Array) -> None:
     if not target.flags.writeable:
         raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
-    np.copyto(target, source)
+    np.copyto(target, _apart(source, target))
+
+
+def _apart(source: Array, target: Array) -> Array:
+    return source.copy() if np.may_share_memory(source, target) else source
+
+
+class PartialWrite(Primitive):
+    """A copy of its first input with a part changed. Its `vjp` needs no elements of that input."""
+
+    def check(self, *arrays: Any, **attrs: Any) -> None:
+        """Raise now whatever `change` would raise."""
+        self.kernel_for(arrays, attrs)
+
+    def change(self, *args: Any, **kwargs: Any) -> None:
+        """`change(target, *operands, **attrs)`: change the array `target` in place."""
+        raise NotImplementedError
+
+    def kernel(self, x: Array, *operands: Array, **attrs: Any) -> Array:
+        result = x.copy()
+        self.change(result, *operands, **attrs)
+        return result
+
+
+def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> None:
+    """Replace `x` by `op(x, *operands)`. Eagerly that costs only the part that changes."""
+    if state.tracer is not None or any(map(is_symbolic, (x, *operands))):
+        write(x, op(x, *operands, **attrs), fresh=True)
+        return
+    operands = tuple([copy_op(a) if np.may_share_memory(a._data, x._data) else a for a in operands])
+    arrays = [a._data for a in operands]
+    op.check(x._data, *arrays, **attrs)
+    old = edge_of(x)
+    op.change(writable_array(x), *arrays, **attrs)
+    if state.grad_enabled and (old is not None or any(map(edge_of, operands))):
+        result = wrap(x._data)
+        op.record((x, *operands), result, attrs)
+        _redirect(x, old, result._edge)
 
 
 def _check_no_overlap(x: Tensor) -> None:
-    if x._view is None:
-        return
-    spec = Spec.of(x._view.root._data)
-    for op, attrs in x._view.steps:
-        if op.overlaps(spec, **attrs):
-            raise ValueError(
-                f"this view comes from {op.name} and may show one element several times, so a "
-                "write to it has no single meaning. Change a clone() of it."
-            )
-        spec = op.infer(spec, **attrs)
+    if x._view is not None and (op := x._view.overlapping()):
+        raise ValueError(
+            f"this view comes from {op.name} and may show one element several times, so a "
+            "write to it has no single meaning. Change a clone() of it."
+        )
 
 
 def put(root: Tensor, steps: Sequence[Step], value: Tensor) -> Tensor:

@@ -1,0 +1,227 @@
+"""Constructing a tensor, and replacing its elements or its gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import same_shape, shapes_differ
+from oarlock.core.op import not_a_tensor
+from oarlock.core.places import as_place
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import edge_of, is_symbolic
+from oarlock.core.views import copy_op, detached
+from oarlock.ops.define import (
+    ArgumentTypeError,
+    DType,
+    DTypeLike,
+    Operand,
+    PlaceLike,
+    Tensor,
+    as_dtype,
+    method,
+    public,
+)
+from oarlock.ops.define.writes import check_writable, rebind, store_result, write
+from oarlock.ops.indexing import as_value
+
+
+class MismatchError(ValueError, AssertionError):
+    """New elements that do not have the tensor's shape and dtype."""
+
+
+def construct(args: tuple[Any, ...], dtype: DType | None) -> Tensor:
+    """A tensor from no argument, from sizes or from data. Python numbers default to float32."""
+    if all(isinstance(size, int | np.integer) for size in args):
+        return ops.zeros(args or [0], dtype or dtypes.float32)
+    data, *rest = args
+    if rest or not isinstance(data, Tensor | np.ndarray | list | tuple):
+        given = ", ".join(type(arg).__name__ for arg in args)
+        raise ArgumentTypeError(
+            f"Tensor: expected sizes, a list, an array or a tensor, got {given}."
+        )
+    if isinstance(data, Tensor):
+        return ops.cast(detached(data), dtype or data.dtype)
+    return ops.to_tensor(data, dtype or (None if isinstance(data, np.ndarray) else dtypes.float32))
+
+
+@method
+def __init__(
+    self: Tensor,
+    *args: Any,
+    data: Any = None,
+    value: Any = None,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike = None,
+    device: PlaceLike = None,
+    persistable: bool = False,
+    zero_copy: bool = False,
+    name: str | None = None,
+    stop_gradient: bool = True,
+) -> None:
+    """``Tensor()`` is empty, ``Tensor(2, 3)`` has that shape, and a list gives float32.
+
+    An array is copied unless `zero_copy` is set, and a tensor is shared without its gradient.
+    """
+    args = (*[given for given in (data, value) if given is not None], *args)
+    if len(args) > 1 and isinstance(args[0], np.ndarray):
+        options = (
+            *args[1:],
+            *(place, persistable, zero_copy, name, stop_gradient)[len(args) - 1 :],
+        )
+        place, persistable, zero_copy, name, stop_gradient = options
+        args = args[:1]
+    elif len(args) > 1 and isinstance(args[0], Tensor):
+        args, (place, name) = args[:1], (*args[1:], name)[:2]
+    as_place(place or device)
+    if zero_copy and args and isinstance(args[0], np.ndarray):
+        args = (ops.from_numpy(args[0]),)
+    vars(self).update(vars(construct(args, None if dtype is None else as_dtype(dtype))))
+    self._name, self.persistable, self.stop_gradient = name, bool(persistable), stop_gradient
+
+
+@public()
+def assign(x: Any, output: Tensor | None = None) -> Tensor:
+    """Copy a tensor, an array, a list or a number, into `output` if that is given.
+
+    Gradients flow through the copy. Python floats stay float64, and a number gets shape [1].
+    """
+    if isinstance(x, Tensor):
+        result = copy_op(x)
+    else:
+        listed = [x] if np.isscalar(x) else x
+        result = ops.to_tensor(listed if ops.creation.holds_tensors(x) else np.asarray(listed))
+    return result if output is None else store_result(output, result, ())
+
+
+@method
+def set_value(self: Tensor, value: Any) -> None:
+    """Replace the elements by those of an array or tensor of the same shape and dtype.
+
+    No gradient is recorded, and a static Program does not defer it.
+    """
+    tracer = state.tracer
+    traced = any(isinstance(x, Tensor) and is_symbolic(x) for x in (self, value))
+    if tracer is not None and tracer.hides_dims and not traced:
+        tracer = None
+    with scoped(grad_enabled=False, tracer=tracer):
+        fresh = not isinstance(value, Tensor)
+        if fresh:
+            value = ops.to_tensor(value, None if isinstance(value, np.ndarray) else self.dtype)
+        if value.dtype is not self.dtype or shapes_differ(value._shape, self._shape):
+            raise MismatchError(
+                f"set_value: the tensor {self.name} is {Spec.of(self._data)}, got "
+                f"{Spec.of(value._data)}. Convert the value with astype or reshape."
+            )
+        write(self, value, fresh=fresh)
+
+
+@method
+def copy_(
+    self: Tensor, src: Tensor, blocking: bool = True, *, non_blocking: bool = False
+) -> Tensor:
+    """Take the elements and the shape of `src`, in this tensor's dtype. No gradient is recorded."""
+    if not isinstance(src, Tensor):
+        raise not_a_tensor(src)
+    with scoped(grad_enabled=False):
+        value = as_value(src, self)
+        if same_shape(value._shape, self._shape):
+            write(self, value)
+        else:
+            rebind(self, copy_op(value))
+    return self
+
+
+@method
+def fill_(x: Tensor, value: Operand) -> Tensor:
+    """Set every element to `value`."""
+    check_writable(x)
+    if isinstance(value, complex):
+        value = as_value(value, x)
+    write(x, ops.full_like(x, value), fresh=True)
+    return x
+
+
+@method
+def zero_(x: Tensor) -> Tensor:
+    """Set every element to zero."""
+    return fill_(x, 0)
+
+
+def _set_data(self: Tensor, value: Tensor) -> None:
+    if not isinstance(value, Tensor):
+        raise not_a_tensor(value)
+    with scoped(grad_enabled=False):
+        rebind(self, detached(value))
+
+
+Tensor.data = property(  # type: ignore[attr-defined]
+    detached, _set_data, doc="The same memory without a gradient. Setting it keeps the gradient."
+)
+
+
+@method
+def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
+    """Set `grad` to zeros if there is one, or drop it."""
+    node = self._edge or self._parked
+    if node is None or node.grad is None:
+        return
+    with scoped(grad_enabled=False):
+        if not set_to_zero:
+            node.grad = None
+        elif edge_of(node.grad) is None:
+            zero_(node.grad)
+        else:  # it is part of a graph for a higher order
+            node.grad = ops.zeros_like(node.grad)
+
+
+@method
+def clear_grad(self: Tensor) -> None:
+    """Set `grad` to zeros if there is one."""
+    clear_gradient(self)
+
+
+@method
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    """Set whether gradients flow to this tensor, and return it."""
+    if not isinstance(requires_grad, bool):
+        raise TypeError(f"requires_grad must be a bool, got {requires_grad!r}.")
+    self.stop_gradient = not requires_grad
+    return self
+
+
+Tensor.requires_grad = property(  # type: ignore[attr-defined]
+    lambda self: edge_of(self) is not None,
+    requires_grad_,  # type: ignore[arg-type]
+    doc="The opposite of `stop_gradient`.",
+)
+
+
+@method
+def detach_(self: Tensor) -> Tensor:
+    """Cut this tensor off from the ops that produced it, and return it."""
+    edge_of(self)
+    self._edge = self._parked = None
+    if self._view is not None:
+        self._view.own_edge(None)
+    return self
+
+
+@method
+def apply(self: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
+    """Return `func` of this tensor, which must not need a gradient."""
+    if edge_of(self) is not None:
+        raise RuntimeError("apply: this tensor needs a gradient. Call the function on it directly.")
+    return func(self)
+
+
+@method
+def apply_(self: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
+    """Replace this tensor, which must not need a gradient, by `func` of it."""
+    result = apply(self, func)
+    return store_result(self, result, [result])

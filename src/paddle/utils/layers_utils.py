@@ -1,0 +1,83 @@
+"""Nested lists, tuples and dicts. A dict's items count in the order of its sorted keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+
+def is_sequence(seq: Any) -> bool:
+    """Whether `seq` is a container here: a dict, or any sequence but a string."""
+    return isinstance(seq, dict | Sequence) and not isinstance(seq, str | bytes)
+
+
+def to_sequence(nest: Any) -> Any:
+    """Return a container itself, and anything else in a list."""
+    return nest if is_sequence(nest) else [nest]
+
+
+def _children(nest: Any) -> list[Any]:
+    return [nest[key] for key in sorted(nest)] if isinstance(nest, dict) else list(nest)
+
+
+def flatten(nest: Any) -> list[Any]:
+    """Return the leaves in order.
+
+    >>> paddle.utils.flatten({"b": 1, "a": [2, (3,)]})
+    [2, 3, 1]
+    """
+    if not is_sequence(nest):
+        return [nest]
+    return [leaf for child in _children(nest) for leaf in flatten(child)]
+
+
+def _packed(nest: Any, leaves: Iterator[Any]) -> Any:
+    if not is_sequence(nest):
+        return next(leaves)
+    items = [_packed(child, leaves) for child in _children(nest)]
+    if isinstance(nest, dict):
+        packed = nest.copy()
+        for key, item in zip(sorted(nest), items):
+            packed[key] = item
+        return packed
+    if hasattr(nest, "_fields"):
+        return type(nest)(*items)
+    return items if isinstance(nest, range) else type(nest)(items)
+
+
+def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
+    """Put leaves into the containers of `structure`: the reverse of `flatten`."""
+    if not is_sequence(flat_sequence):
+        raise TypeError(f"pack_sequence_as: expected a list, got {type(flat_sequence).__name__}.")
+    if (count := len(flatten(structure))) != len(flat_sequence):
+        raise ValueError(
+            f"pack_sequence_as: the structure has {count} leaves, got {len(flat_sequence)}."
+        )
+    return _packed(structure, iter(flat_sequence))
+
+
+def assert_same_structure(
+    nest1: Any,
+    nest2: Any,
+    check_types: bool = True,
+    skip_if: Callable[[Any], bool] | None = None,
+) -> None:
+    """Raise unless the two are nested alike, apart from the parts for which `skip_if` holds."""
+    if skip_if is not None and (skip_if(nest1) or skip_if(nest2)):
+        return
+    if not (is_sequence(nest1) or is_sequence(nest2)):
+        return
+    if not (is_sequence(nest1) and is_sequence(nest2)) or len(nest1) != len(nest2):
+        raise ValueError(f"the structures differ: {nest1!r} against {nest2!r}.")
+    if check_types and type(nest1) is not type(nest2):
+        raise TypeError(f"the containers differ: {type(nest1)} against {type(nest2)}.")
+    if isinstance(nest1, dict) and isinstance(nest2, dict) and nest1.keys() != nest2.keys():
+        raise ValueError(f"the keys differ: {list(nest1)} against {list(nest2)}.")
+    for first, second in zip(_children(nest1), _children(nest2)):
+        assert_same_structure(first, second, check_types, skip_if)
+
+
+def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
+    """Apply `func` to the matching leaves of the structures, and nest the results as the first."""
+    leaves = zip(*map(flatten, structure), strict=True)
+    return pack_sequence_as(structure[0], [func(*group) for group in leaves])

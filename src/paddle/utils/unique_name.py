@@ -1,0 +1,52 @@
+"""Names that count up, such as ``linear_0`` and ``linear_1``."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+
+__all__ = ["generate", "guard", "switch"]
+
+
+class UniqueNameGenerator:
+    """Counts each key apart, and puts `prefix` before every name."""
+
+    def __init__(self, prefix: str | None = None) -> None:
+        self.prefix = prefix or ""
+        self._counts: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+
+    def __call__(self, key: str) -> str:
+        return f"{self.prefix}{key}_{next(self._counts[key])}"
+
+
+generator: Callable[[str], str] = UniqueNameGenerator()
+
+
+def generate(key: str) -> str:
+    """Return ``key_0`` the first time, then ``key_1`` and so on."""
+    return generator(key)
+
+
+def switch(
+    new_generator: Callable[[str], str] | None = None, new_para_name_checker: None = None
+) -> tuple[Callable[[str], str], None]:
+    """Count afresh, or with an earlier generator. Returns the arguments that switch back."""
+    global generator
+    old, generator = generator, new_generator or UniqueNameGenerator()
+    return old, None
+
+
+@contextlib.contextmanager
+def guard(new_generator: str | bytes | Callable[[str], str] | None = None) -> Iterator[None]:
+    """Count afresh inside a `with` block. A string is put before every name."""
+    if isinstance(new_generator, bytes):
+        new_generator = new_generator.decode()
+    old = switch(
+        UniqueNameGenerator(new_generator) if isinstance(new_generator, str) else new_generator
+    )
+    try:
+        yield
+    finally:
+        switch(*old)

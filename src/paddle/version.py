@@ -1,0 +1,43 @@
+"""The level of Paddle's interface. `oarlock.__version__` is this project's own version."""
+
+import paddle
+
+full_version = paddle.__version__
+major, minor, patch = full_version.split(".")
+rc = "0"
+cuda_version = cudnn_version = cinn_version = "False"  # Paddle's spelling of "absent"
+nccl_version = "0"
+with_mkl = "OFF"
+hip = None
+
+
+def cuda() -> str:
+    """Return the version of an accelerator library, which is "False" as none is used."""
+    return "False"
+
+
+cudnn = cinn = xpu = xpu_xre = xpu_xccl = xpu_xhpc = cuda
+
+
+def nccl() -> str:
+    """Return the version of NCCL, which is "0" as it is not used."""
+    return nccl_version
+
+
+def mkl() -> str:
+    """Return "OFF", as MKL is not used."""
+    return with_mkl
+
+
+def cuda_archs() -> list[int]:
+    """Return the GPU architectures that kernels were built for, of which there are none."""
+    return []
+
+
+def show() -> None:
+    """Print the versions."""
+    import oarlock
+
+    for name in ("full_version", "major", "minor", "patch", "rc"):
+        print(f"{name}: {globals()[name]}")
+    print(f"cuda: {cuda()}\ncudnn: {cudnn()}\noarlock: {oarlock.__version__}")
