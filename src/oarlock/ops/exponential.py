@@ -24,6 +24,8 @@ exp_op = scalar("exp", FLOAT, np.exp, lambda grad, out, x: grad * out)
 expm1_op = scalar("expm1", FLOAT, np.expm1, lambda grad, out, x: grad * exp_op(x))
 log_op = scalar("log", FLOAT, np.log, lambda grad, out, x: grad / x)
 log1p_op = scalar("log1p", FLOAT, np.log1p, lambda grad, out, x: grad / (1 + x))
+log2_op = scalar("log2", FLOAT, np.log2, lambda grad, out, x: grad / (x * math.log(2)))
+log10_op = scalar("log10", FLOAT, np.log10, lambda grad, out, x: grad / (x * math.log(10)))
 sqrt_op = scalar("sqrt", FLOAT, np.sqrt, lambda grad, out, x: grad / (2 * out))
 tanh_op = scalar("tanh", FLOAT, np.tanh, lambda grad, out, x: grad * (1 - out * out))
 
@@ -50,6 +52,18 @@ def log(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Ten
 def log1p(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return ``log(1 + x)``, accurately also near 0."""
     return log1p_op(x)
+
+
+@public(method=True, inplace=True)
+def log2(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm to base 2."""
+    return log2_op(x)
+
+
+@public(method=True, inplace=True)
+def log10(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return the logarithm to base 10."""
+    return log10_op(x)
 
 
 @public(method=True, inplace=True)
@@ -154,24 +168,30 @@ def pow(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None =
 
 
 @public(method=True, inplace=True)
+def square(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return ``x * x``."""
+    return small_power_op(x, power=2)
+
+
+@public(method=True, inplace=True)
 def reciprocal(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return ``1 / x``."""
     return reciprocal_op(x)
 
 
-def _gap(x: Tensor, y: Tensor) -> Tensor:
+def exponent_gap(x: Tensor, y: Tensor) -> Tensor:
     """``x - y``, but 0 for two equal infinities."""
     return ops.where((x == y) & ops.isinf(x), 0, x - y)
 
 
 @elementwise(REAL_FLOAT)
 def logaddexp_op(x: Tensor, y: Tensor) -> Tensor:
-    return ops.maximum(x, y) + log1p_op(exp_op(-ops.abs(_gap(x, y))))
+    return ops.maximum(x, y) + log1p_op(exp_op(-ops.abs(exponent_gap(x, y))))
 
 
 @logaddexp_op.gradient
 def _(grad: Tensor, out: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    gap = _gap(x, y)
+    gap = exponent_gap(x, y)
     small = exp_op(ops.where(gap < 0, gap, -gap))  # not abs, whose slope at a tie is 0
     larger = grad / (1 + small)
     smaller = larger * small

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
 from oarlock import ops
+from oarlock.core import dtypes
 from oarlock.ops.define import (
     BITS,
     COMPARE,
     LOGICAL,
     SAME,
+    Array,
     Operand,
+    Primitive,
     Rule,
+    Spec,
     Tensor,
     elementwise,
     method,
@@ -22,6 +27,7 @@ from oarlock.ops.define import (
     public,
     scalar,
 )
+from oarlock.ops.define.writes import apply_in_place
 
 ORDER = dataclasses.replace(COMPARE, kinds="bif")
 equal_op = scalar("equal", COMPARE, np.equal)
@@ -202,6 +208,91 @@ def isinf(x: Tensor, name: str | None = None) -> Tensor:
     return isinf_op(x)
 
 
+@elementwise(SAME)
+def isfinite_op(x: Tensor) -> Tensor:
+    if x.dtype.is_complex:
+        return isfinite_op(ops.real(x)) & isfinite_op(ops.imag(x))
+    return ops.abs(x) < math.inf
+
+
+@public(method=True)
+def isfinite(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether each element is neither NaN nor an infinity."""
+    return isfinite_op(x)
+
+
+@public(method=True)
+def isposinf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether each element is plus infinity."""
+    return greater_equal_op(x, math.inf)
+
+
+@public(method=True)
+def isneginf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether each element is minus infinity."""
+    return less_equal_op(x, -math.inf)
+
+
+@public(method=True)
+def isreal(x: Tensor, name: str | None = None) -> Tensor:
+    """Return whether each element's imaginary part is zero."""
+    return equal_op(ops.imag(x), 0)
+
+
+@elementwise(SAME)
+def isclose_op(x: Tensor, y: Tensor, rtol: Tensor, atol: Tensor, *, equal_nan: bool) -> Tensor:
+    near = ops.abs(x - y) <= ops.real(atol) + ops.real(rtol) * ops.abs(y)
+    close = (x == y) | (near & isfinite_op(x) & isfinite_op(y))
+    return close | ((x != x) & (y != y)) if equal_nan else close
+
+
+@public(method=True)
+def isclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return whether ``abs(x - y) <= atol + rtol * abs(y)`` for each pair."""
+    if not x.dtype.is_inexact:
+        x = ops.cast(x, "float64")
+    return isclose_op(x, y, rtol, atol, equal_nan=bool(equal_nan))
+
+
+@public(method=True)
+def allclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return whether `isclose` holds for every pair, as a 0-d tensor."""
+    return ops.all(isclose(x, y, rtol, atol, equal_nan))
+
+
+class EqualAll(Primitive):
+    """A primitive, because in a graph the shapes may be compared only when it runs."""
+
+    def infer(self, x: Spec, y: Spec) -> Spec:
+        return Spec((), dtypes.bool)
+
+    def kernel(self, x: Array, y: Array) -> bool:
+        return np.array_equal(x, y)
+
+
+equal_all_op = EqualAll()
+
+
+@public(method=True)
+def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return whether shapes and elements are all equal, as a 0-d tensor."""
+    return equal_all_op(x, y)
+
+
 where_op = scalar(
     "where",
     Rule(conditions=1),
@@ -218,8 +309,23 @@ def where(
     name: str | None = None,
     *,
     out: Tensor | None = None,
-) -> Tensor:
-    """Take `x` where `condition` holds and `y` elsewhere."""
+) -> Any:
+    """Take `x` where `condition` holds and `y` elsewhere.
+
+    Without them, return the positions where it holds: a vector for each axis.
+    """
+    if x is None and y is None:
+        return ops.nonzero(condition, as_tuple=True)
     if x is None or y is None:
-        raise ValueError("pass both x and y.")
+        raise ValueError("pass both x and y, or neither.")
     return where_op(condition, x, y)
+
+
+@public(method=True)
+def where_(
+    condition: Tensor, x: Tensor | None = None, y: Operand | None = None, name: str | None = None
+) -> Tensor:
+    """`where` in place: `x` is the result."""
+    if not isinstance(x, Tensor) or y is None:
+        raise ValueError("pass a tensor x to write to, and y.")
+    return apply_in_place(lambda x, mask, y: where_op(mask, x, y), x, condition, y)

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oarlock.core import dtypes
+from oarlock.core.places import as_place
 from oarlock.core.state import state
-from oarlock.core.tensor import wrap
+from oarlock.core.tensor import array_of, wrap
 from oarlock.ops.creation import dtype_or
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -46,21 +49,59 @@ def mix(bits: Array) -> Array:
     return bits
 
 
-class Generator:
-    """A stream of keys."""
+def first_key(seed: int) -> Array:
+    return mix(np.array([seed % 2**64], np.uint64)).view(np.int64).reshape(())
 
-    def __init__(self, seed: int) -> None:
-        self.state = wrap(np.zeros((), np.int64))
-        self._lock = threading.Lock()
-        self.manual_seed(seed)
+
+@dataclass(frozen=True)
+class GeneratorState:
+    """A point in the stream to return to. It can be pickled."""
+
+    seed: int
+    key: int
+
+    def current_seed(self) -> int:
+        return self.seed
+
+
+class Generator:
+    """The stream of keys. As in Paddle, `Generator()` is the one that all random ops use."""
+
+    state: Tensor
+    _lock = threading.Lock()
+    _only: Generator | None = None
+
+    def __new__(cls, device: PlaceLike = None) -> Generator:
+        as_place(device)
+        if Generator._only is None:
+            Generator._only = super().__new__(cls)
+            Generator._only.state = wrap(np.zeros((), np.int64))
+            Generator._only.seed()
+        return Generator._only
 
     def manual_seed(self, seed: int) -> Generator:
         self._seed = seed
-        self.state._data = mix(np.array([seed % 2**64], np.uint64)).view(np.int64).reshape(())
+        self.state._data = first_key(seed)
         return self
+
+    def seed(self) -> int:
+        """Restart from an unpredictable seed, and return it."""
+        return self.manual_seed(int.from_bytes(os.urandom(8)) >> 11)._seed
 
     def initial_seed(self) -> int:
         return self._seed
+
+    def random(self) -> int:
+        """Draw an unsigned integer of 64 bits."""
+        return int(mix(array_of(self.next_key()).reshape(1).view(np.uint64))[0])
+
+    def get_state(self) -> GeneratorState:
+        return GeneratorState(self._seed, int(self.state._data))
+
+    def set_state(self, state: GeneratorState) -> None:
+        if not isinstance(state, GeneratorState):
+            raise ArgumentTypeError(f"expected a state from get_state, got {type(state).__name__}.")
+        self._seed, self.state._data = state.seed, np.array(state.key, np.int64)
 
     def next_key(self) -> Tensor:
         if state.tracer is not None:
@@ -72,13 +113,41 @@ class Generator:
         return wrap(key)
 
 
-generator = Generator(int.from_bytes(os.urandom(8)))
+generator = Generator()
+__all__ = ["Generator"]
 
 
 @public(also=["manual_seed"])
 def seed(seed: int) -> Generator:
     """Restart the random numbers, so that a run repeats."""
     return generator.manual_seed(as_int(seed, "the seed"))
+
+
+@public()
+def get_rng_state(device: PlaceLike = None) -> list[GeneratorState]:
+    """Return the state of each generator of the device, for `set_rng_state`."""
+    return [Generator(device).get_state()]
+
+
+@public()
+def set_rng_state(state_list: Sequence[GeneratorState], device: PlaceLike = None) -> None:
+    """Go back to the point that `get_rng_state` saved."""
+    if len(state_list) != 1:
+        raise ValueError(f"the CPU has one generator, got {len(state_list)} states.")
+    Generator(device).set_state(state_list[0])
+
+
+@public()
+def get_cuda_rng_state() -> list[GeneratorState]:
+    """Return the state of each GPU's own generator. There is none, so the list is empty."""
+    return []
+
+
+@public()
+def set_cuda_rng_state(state_list: Sequence[GeneratorState]) -> None:
+    """Restore what `get_cuda_rng_state` returned."""
+    if len(state_list):
+        raise ValueError(f"there is no GPU, got {len(state_list)} states. Use set_rng_state.")
 
 
 class Uniform(Primitive):

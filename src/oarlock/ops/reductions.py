@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from typing import Any
 
@@ -44,7 +45,7 @@ def restore_axes(x: Tensor, shape: Shape, axes: Axes) -> Tensor:
     return with_shape(x, reduced_shape(shape, axes, keepdim=True))
 
 
-def _accumulator(x: Array) -> Any:
+def accumulator(x: Array) -> Any:
     return {"f": np.float64, "c": np.complex128}.get(x.dtype.kind)
 
 
@@ -63,7 +64,7 @@ class Sum(Reduction):
         return dtype if dtype.is_inexact else dtypes.int64
 
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
-        return np.add.reduce(x, axes, _accumulator(x) or np.int64, keepdims=keepdim)
+        return np.add.reduce(x, axes, accumulator(x) or np.int64, keepdims=keepdim)
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, axes: Axes, keepdim: bool) -> Tensor:
         return broadcast(restore_axes(grad, x.shape, axes), x.shape)
@@ -93,7 +94,7 @@ def sum_to(x: Tensor, shape: Shape) -> Tensor:
 
 class Prod(Reduction):
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
-        return np.multiply.reduce(x, axes, _accumulator(x), keepdims=keepdim)
+        return np.multiply.reduce(x, axes, accumulator(x), keepdims=keepdim)
 
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axes: Axes, keepdim: bool) -> Tensor:
         return prod_grad_op(restore_axes(grad, x._shape, axes), x, axes=axes)
@@ -119,7 +120,7 @@ class Extreme(Reduction):
     def infer(self, x: Spec, *, axes: Axes, keepdim: bool) -> Spec:
         if x.dtype.is_complex:
             raise ArgumentTypeError("complex numbers have no order. Compare their abs or real.")
-        if any(violated(x.shape[axis] == 0) for axis in axes):
+        if builtins.any(violated(x.shape[axis] == 0) for axis in axes):
             raise ValueError(f"axes {list(axes)} of shape {list(x.shape)} have no element to pick.")
         return super().infer(x, axes=axes, keepdim=keepdim)
 
@@ -230,3 +231,46 @@ def min(
 ) -> Tensor:
     """Return the smallest element along `axis`, or of all. NaN wins; ties share the gradient."""
     return min_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
+
+
+class Truth(Reduction):
+    widens = False
+
+    def __init__(self, name: str, function: np.ufunc) -> None:
+        super().__init__(name)
+        self.function = function
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtypes.bool
+
+    def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
+        return self.function.reduce(x.astype(bool, copy=False), axes, keepdims=keepdim)
+
+
+all_op, any_op = Truth("all", np.logical_and), Truth("any", np.logical_or)
+
+
+@public(method=True)
+def all(
+    x: Tensor,
+    axis: AxesLike = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return whether every element along `axis`, or of the whole tensor, is nonzero."""
+    return all_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
+
+
+@public(method=True)
+def any(
+    x: Tensor,
+    axis: AxesLike = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return whether some element along `axis`, or of the whole tensor, is nonzero."""
+    return any_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
