@@ -18,7 +18,8 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.define.writes import apply_in_place, check_writable, rebind, store_result
 
 F = TypeVar("F", bound=Callable[..., Any])
-Args, Kwargs = tuple[Any, ...], dict[str, Any]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 
 # A route serves a second signature. It sees the name that was called and the raw arguments, and
 # returns None, or the function to call instead (None for the declared one) and its arguments.
@@ -36,13 +37,15 @@ def public(
     inplace: bool | Literal["rebind"] = False,
     aliases: Mapping[str, str] = {},
     also: Sequence[str] = (),
+    also_pure: Sequence[str] = (),
     route: Route | None = None,
 ) -> Callable[[F], F]:
     """Export the function from its module, and add its other forms.
 
     `inplace` adds `name_`, which writes the result to the first argument, or with "rebind" lets
     it change shape or dtype. `aliases` maps other spellings to parameters; `also` lists other
-    names. A function gets `out=`, `device=`, `requires_grad=` and `pin_memory=` by listing them.
+    names, and `also_pure` those with no in-place form.
+    A function gets `out=`, `device=`, `requires_grad=` and `pin_memory=` by listing them.
     """
 
     def declare(function: F) -> F:
@@ -52,7 +55,7 @@ def public(
             forms["_"] = _caller(function, f"{function.__name__}_", aliases, route, finish)
         namespace = function.__globals__
         for suffix, form in forms.items():
-            for name in (function.__name__, *also):
+            for name in (function.__name__, *also, *(() if suffix else also_pure)):
                 namespace[name + suffix] = form
                 namespace.setdefault("__all__", []).append(name + suffix)
                 if method:
