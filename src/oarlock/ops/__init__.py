@@ -4,15 +4,18 @@ from oarlock.ops import conversion
 from oarlock.ops.arithmetic import *
 from oarlock.ops.assignment import *
 from oarlock.ops.attributes import *
+from oarlock.ops.bits import *
 from oarlock.ops.casts import *
 from oarlock.ops.clipping import *
 from oarlock.ops.complex_numbers import *
 from oarlock.ops.creation import *
+from oarlock.ops.distinct import *
 from oarlock.ops.exchange import *
 from oarlock.ops.exponential import *
 from oarlock.ops.gathering import *
 from oarlock.ops.gradients import *
 from oarlock.ops.grids import *
+from oarlock.ops.histograms import *
 from oarlock.ops.indexing import *
 from oarlock.ops.joining import *
 from oarlock.ops.logic import *
@@ -26,4 +29,7 @@ from oarlock.ops.scattering import *
 from oarlock.ops.searching import *
 from oarlock.ops.shaping import *
 from oarlock.ops.slicing import *
+from oarlock.ops.sorting import *
+from oarlock.ops.special import *
+from oarlock.ops.statistics import *
 from oarlock.ops.trigonometric import *

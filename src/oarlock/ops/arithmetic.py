@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
+
 import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import (
     FLOAT,
     NUMBER,
     REAL,
     SAME,
+    ArgumentTypeError,
     Array,
     Operand,
     Rule,
     Tensor,
+    as_tensors,
     check_choice,
+    composite,
     elementwise,
     method,
     operator,
@@ -81,7 +88,7 @@ def divide(
     )
 
 
-@public(method=True, inplace=True)
+@public(method=True, inplace=True, also_pure=["negative"])
 def neg(x: Tensor, name: str | None = None) -> Tensor:
     """Return ``-x``."""
     return neg_op(x)
@@ -184,7 +191,7 @@ abs_op = scalar(
 )
 
 
-@public(method=True)
+@public(method=True, also=["sgn"])
 def sign(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return -1, 0 or 1; for a complex number, ``x / abs(x)``."""
     return sign_op(x)
@@ -257,3 +264,85 @@ def lerp(
     [1.5, 4.0]
     """
     return lerp_op(x, y, weight)
+
+
+@public(method=True)
+def true_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Return ``input / other``."""
+    return divide_op(input, other)
+
+
+@public()
+def positive(x: Tensor, name: str | None = None) -> Tensor:
+    """Return `x` itself."""
+    if x.dtype is dtypes.bool:
+        raise ArgumentTypeError("expected numbers, got bool. Convert it with astype.")
+    return x
+
+
+@elementwise(REAL)
+def fmax_op(x: Tensor, y: Tensor) -> Tensor:
+    return ops.where((x >= y) | (y != y), x, y)
+
+
+@elementwise(REAL)
+def fmin_op(x: Tensor, y: Tensor) -> Tensor:
+    return ops.where((x <= y) | (y != y), x, y)
+
+
+@elementwise(REAL)
+def heaviside_op(x: Tensor, y: Tensor) -> Tensor:
+    return ops.where(x == 0, y, x > 0)
+
+
+gcd_op, lcm_op = scalar("gcd", Rule("i"), np.gcd), scalar("lcm", Rule("i"), np.lcm)
+
+
+@public(method=True)
+def fmax(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return the larger of each pair, ignoring a NaN. In a tie `x` gets the gradient."""
+    return fmax_op(x, y)
+
+
+@public(method=True)
+def fmin(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return the smaller of each pair, ignoring a NaN. In a tie `x` gets the gradient."""
+    return fmin_op(x, y)
+
+
+@public(method=True)
+def heaviside(
+    x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Return 1 where `x` is positive, `y` where it is zero, and 0 elsewhere."""
+    return heaviside_op(x, y)
+
+
+@public(method=True, inplace=True)
+def gcd(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return the greatest common divisor, which is never negative."""
+    return gcd_op(x, y)
+
+
+@public(method=True, inplace=True)
+def lcm(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Return the least common multiple, which is never negative."""
+    return lcm_op(x, y)
+
+
+@composite()
+def add_n_op(*terms: Tensor) -> Tensor:
+    return functools.reduce(add_op, terms)
+
+
+@public(method=True)
+def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Add up a list of tensors of one shape."""
+    first, *rest = as_tensors([inputs] if isinstance(inputs, Tensor) else inputs)
+    for term in rest:
+        if shapes_differ(term._shape, first._shape):
+            raise ValueError(
+                f"shapes must be equal, got {list(first._shape)} and {list(term._shape)}. "
+                "Use add to broadcast."
+            )
+    return add_n_op(*ops.joining.promoted(first, *rest)) if rest else ops.clone(first)

@@ -44,13 +44,13 @@ operator("gt", greater_than_op, reflected=False)
 operator("ge", greater_equal_op, reflected=False)
 
 
-@public(method=True, inplace=True)
+@public(method=True, inplace=True, also_pure=["eq"])
 def equal(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return ``x == y`` for each pair."""
     return equal_op(x, y)
 
 
-@public(method=True, inplace=True)
+@public(method=True, inplace=True, also_pure=["ne"])
 def not_equal(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -58,7 +58,7 @@ def not_equal(
     return not_equal_op(x, y)
 
 
-@public(method=True, inplace=True, also=["less"])
+@public(method=True, inplace=True, also=["less"], also_pure=["lt"])
 def less_than(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -66,7 +66,7 @@ def less_than(
     return less_than_op(x, y)
 
 
-@public(method=True, inplace=True)
+@public(method=True, inplace=True, also_pure=["le"])
 def less_equal(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -74,7 +74,7 @@ def less_equal(
     return less_equal_op(x, y)
 
 
-@public(method=True, inplace=True)
+@public(method=True, inplace=True, also_pure=["gt", "greater"])
 def greater_than(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -82,7 +82,7 @@ def greater_than(
     return greater_than_op(x, y)
 
 
-@public(method=True, inplace=True)
+@public(method=True, inplace=True, also_pure=["ge"])
 def greater_equal(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:

@@ -210,9 +210,8 @@ def normal(
         if shape is None:
             raise ValueError("pass a shape, or a tensor for mean or std.")
         return gaussian(shape, mean, std)
-    if isinstance(mean, Tensor) and isinstance(std, Tensor):
-        if surely(math.prod(mean._shape) == math.prod(std._shape)):  # Paddle pairs them in order
-            tensors[1] = std = with_shape(std, mean._shape)
+    if len(tensors) == 2 and surely(math.prod(tensors[0]._shape) == math.prod(tensors[1]._shape)):
+        tensors[1] = std = with_shape(tensors[1], tensors[0]._shape)  # Paddle pairs them in order
     shape = broadcast_shapes(*[x._shape for x in tensors])
     return gaussian(shape, mean, std, dtype=dtypes.inexact(tensors[0].dtype))
 
