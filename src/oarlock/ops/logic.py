@@ -318,6 +318,11 @@ def where(
         return ops.nonzero(condition, as_tuple=True)
     if x is None or y is None:
         raise ValueError("pass both x and y, or neither.")
+    if getattr(x, "dtype", None) is dtypes.bool and condition.dtype is not dtypes.bool:
+        raise ValueError(
+            f"the condition comes first and must be bool, got {condition.dtype.label}. "
+            "Write paddle.where(mask, x, y)."
+        )
     return where_op(condition, x, y)
 
 

@@ -129,9 +129,9 @@ def atan2(x: Tensor, y: Operand, name: str | None = None, *, out: Tensor | None 
 @elementwise(REAL_FLOAT)
 def sinc_op(x: Tensor) -> Tensor:
     # Near 0 the derivatives of the quotient cancel, so its Taylor series stands in.
-    near, turn = ops.abs(x) < 0.01, math.pi * x
+    near, turn = ops.abs(x) < 0.05, math.pi * x
     far, small = ops.where(near, 1, turn), ops.where(near, turn, 0) ** 2
-    series = 1 - small / 6 * (1 - small / 20 * (1 - small / 42))
+    series = 1 - small / 6 * (1 - small / 20 * (1 - small / 42 * (1 - small / 72)))
     return ops.where(near, series, sin_op(far) / far)
 
 
