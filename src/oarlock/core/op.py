@@ -118,7 +118,7 @@ class Primitive(Op):
         """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
         parts = [*attrs.items()]
         for array in arrays:
-            parts.append((array.shape, array.dtype))  # type: ignore[arg-type]
+            parts.append((array.shape, array.dtype))
         key = tuple(parts)
         try:
             return self._kernels[key]

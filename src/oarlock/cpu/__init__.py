@@ -1,4 +1,4 @@
-"""The CPU back end."""
+"""The CPU back end: kernels compiled for this processor, in place of reference kernels."""
 
 from __future__ import annotations
 
@@ -8,19 +8,22 @@ from typing import Any
 from oarlock.core.backend import Kernel
 from oarlock.core.expression import Expression
 from oarlock.core.spec import Spec
+from oarlock.cpu import kernels, loops, runtime
 
 
 def select(name: str, specs: Sequence[Spec], attrs: dict[str, Any]) -> Kernel | None:
-    return None
+    return kernels.SELECTORS[name](*specs, **attrs) if has_kernel(name) else None
 
 
 def has_kernel(name: str) -> bool:
-    return False
+    return name in kernels.SELECTORS and runtime.is_available()
 
 
 def elementwise(name: str, expression: Expression) -> Kernel:
-    return expression.reference
+    return loops.select_kernel(name, expression) if runtime.is_available() else expression.reference
 
 
 def update(expression: Expression) -> Kernel:
-    return expression.reference_update
+    return (
+        loops.select_update(expression) if runtime.is_available() else expression.reference_update
+    )

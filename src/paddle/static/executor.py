@@ -95,7 +95,7 @@ def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array
     for value in plan.inputs:
         if value in outside:
             arrays.append(outside[value]._data)
-        elif value.name in feed and value in specs:
+        elif value.name is not None and value.name in feed and value in specs:
             arrays.append(_read(feed[value.name], specs[value], value.name))
         else:
             raise ValueError(

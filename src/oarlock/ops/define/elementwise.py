@@ -347,7 +347,7 @@ class ElementwiseNode(SavingNode):
     ) -> None:
         self.variant, self.name, self.edges = variant, variant.op.name, edges
         self.order = next_order()
-        self.shapes = [edge and x._data.shape for x, edge in zip(operands, edges)]
+        self.shapes: list[Any] = [edge and x._data.shape for x, edge in zip(operands, edges)]
         values = (*result, *operands) if type(result) is tuple else (result, *operands)
         self.saved = [
             (Saved(x) if isinstance(x, Tensor) else x) if used else False

@@ -1,0 +1,1 @@
+"""The kernel language, vector maths and fused expressions, for every back end."""

@@ -1,0 +1,135 @@
+"""An elementwise expression in the kernel language."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.codegen import functions
+from oarlock.codegen.language import (
+    BF16,
+    BOOL,
+    F16,
+    F32,
+    Type,
+    Value,
+    builtin,
+    select,
+    value_of,
+)
+from oarlock.core import dtypes
+from oarlock.core.dtypes import DType
+from oarlock.core.expression import Expression, Term
+
+
+def type_of(dtype: DType) -> Type:
+    special = {dtypes.bool: BOOL, dtypes.float16: F16, dtypes.bfloat16: BF16}
+    return special.get(dtype) or Type(dtype.kind, 8 * dtype.itemsize)
+
+
+def has_type(dtype: DType) -> bool:
+    return not dtype.is_complex and not dtype.label.startswith("float8")
+
+
+def largest(a: Value, b: Value) -> Value:
+    """NaN if either is."""
+    return select((a > b) | (a != a), a, b)
+
+
+def smallest(a: Value, b: Value) -> Value:
+    return select((a < b) | (a != a), a, b)
+
+
+def _rounding(name: str) -> Callable[[Value], Value]:
+    return lambda x: builtin(name, x) if x.type.kind == "f" else x
+
+
+VECTOR: dict[str, Callable[..., Value]] = {
+    "add": lambda a, b: a | b if a.type.kind == "b" else a + b,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "neg": operator.neg,
+    "abs": abs,
+    "maximum": largest,
+    "minimum": smallest,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less_than": operator.lt,
+    "less_equal": operator.le,
+    "greater_than": operator.gt,
+    "greater_equal": operator.ge,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "bitwise_not": operator.invert,
+    "where": select,
+    "conj": lambda x: x,
+    "sqrt": functools.partial(builtin, "sqrt"),
+    **{name: _rounding(name) for name in ("floor", "ceil", "trunc", "rint")},
+    **{name: getattr(functions, name) for name in ("exp", "expm1", "log", "log1p", "tanh", "erf")},
+}
+# These call the C library for each element, which pays only as part of a longer expression.
+BY_LANE = ("sin", "cos", "pow")
+COSTS = {
+    "divide": 3,
+    "sqrt": 3,
+    "exp": 8,
+    "expm1": 8,
+    "log": 12,
+    "log1p": 16,
+    "tanh": 12,
+    "erf": 16,
+}
+
+
+def _steps(expression: Expression) -> list[Term]:
+    return [term for term in expression.terms if term.args]
+
+
+def can_generate(expression: Expression) -> bool:
+    """Whether every step has a rule here, and a generated loop would beat NumPy."""
+    steps = _steps(expression)
+
+    def has_rule(term: Term) -> bool:
+        if term.name == "cast":  # from float64 to 16 bits through float32 would round twice
+            return not (
+                term.dtype.is_narrow and expression.terms[term.args[0]].dtype is dtypes.float64
+            )
+        if term.name in BY_LANE:
+            return term.dtype.is_floating_point and len(steps) > 1
+        return term.name in VECTOR
+
+    types = [*expression.inputs, *(term.dtype for term in expression.terms)]
+    return all(map(has_type, types)) and all(map(has_rule, steps))
+
+
+def cost(expression: Expression) -> int:
+    """Roughly the work for one element, where moving one element counts 1."""
+    steps = sum(
+        40 if term.name in BY_LANE else COSTS.get(term.name, 1) for term in _steps(expression)
+    )
+    return len(expression.used_inputs) + len(expression.outputs) + steps // 3
+
+
+def evaluate(
+    expression: Expression, inputs: Sequence[Any] | dict[int, Any], lanes: int
+) -> list[Value]:
+    """Record the expression on vectors of its inputs' own types, and return its outputs."""
+    values: list[Value] = []
+    for term in expression.terms:
+        type, args = type_of(term.dtype).vector(lanes), [values[arg] for arg in term.args]
+        if term.name == "input":
+            values.append(value_of(inputs[term.detail], type))
+        elif term.name == "constant":
+            exact = F32.vector(lanes) if term.dtype.is_narrow else type
+            values.append(value_of(term.detail, exact).to(type))
+        elif term.name == "cast":
+            values.append(args[0].to(type))
+        elif term.name in BY_LANE:
+            values.append(functions.from_c_library(term.name, *args))
+        else:
+            values.append(VECTOR[term.name](*args))
+    return [values[output] for output in expression.outputs]

@@ -1,0 +1,4 @@
+"""Tuned kernels, one file a family. Each replaces the reference kernel of the op that it names."""
+
+from oarlock.cpu.kernels import copying, gemm, indexing, random, reductions, softmax
+from oarlock.cpu.kernels.selection import SELECTORS

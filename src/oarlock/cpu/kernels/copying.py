@@ -1,0 +1,192 @@
+"""Kernels that only move elements: copies between any layouts, joins and products of vectors."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.codegen.language import (
+    I64,
+    Span,
+    Type,
+    Value,
+    divide_up,
+    either,
+    loop,
+    minimum,
+    pointer,
+    transposed,
+    var,
+    when,
+)
+from oarlock.core.backend import Kernel
+from oarlock.core.dtypes import dtype_of
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import target
+from oarlock.cpu.kernels.selection import filling, is_worth_generating, tuned
+from oarlock.cpu.loops import LARGE
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.runtime import arguments, kernel, parallel
+
+TILE = 64  # a transposed copy goes by squares of this side
+RUN = 4096  # a straight copy by blocks of about this many elements
+MAX_FACTORS = 8
+
+
+def bits(itemsize: int) -> Type:
+    return Type("u", 8 * itemsize)
+
+
+@kernel
+def copy_tiles(itemsize: int, crosswise: bool) -> None:
+    """Each row of `axes` is a size and two strides: columns first, then rows, then the rest."""
+    element = pointer(bits(itemsize))
+    out, x, axes, rank, tiles, width, height = arguments(element, element, pointer(I64), *[I64] * 4)
+    (columns, out_step, step), (rows, out_pitch, pitch) = (
+        [axes[3 * a + f] for f in range(3)] for a in (0, 1)
+    )
+    across, down = divide_up(columns, width), divide_up(rows, height)
+    for tile in parallel(tiles, width * height * (4 if crosswise else 2)):
+        left, top, rest = (
+            tile % across * width,
+            tile // across % down * height,
+            var(tile // across // down),
+        )
+        to, source = (
+            var(out + left * out_step + top * out_pitch),
+            var(x + left * step + top * pitch),
+        )
+        for axis in loop(2, rank):
+            at = rest % axes[3 * axis]
+            to += at * axes[3 * axis + 1]
+            source += at * axes[3 * axis + 2]
+            rest.set(rest // axes[3 * axis])
+        size = minimum(width, columns - left), minimum(height, rows - top)
+        if crosswise:
+            _cross(to.read(), out_pitch, source.read(), step, *size)
+        else:
+            for row in loop(size[1]):
+                copy_run(to + row * out_pitch, out_step, source + row * pitch, step, size[0])
+
+
+def copy_run(out: Value, out_step: Any, x: Value, step: Value, count: Value) -> None:
+    lanes, done = target.host().lanes(out.type.element.size), var(0)
+    with when((count >= lanes) & (out_step == 1) & ((step == 1) | (step == 0))):
+        for contiguous in either(step == 1):
+            for start in loop(0, count, lanes):
+                at = Span(minimum(start, count - lanes), lanes)
+                out[at] = x[at] if contiguous else x[0]
+        done.set(count)
+    for one in loop(done, count):
+        out[one * out_step] = x[one * step]
+
+
+def _cross(out: Value, pitch: Value, x: Value, step: Value, columns: Value, rows: Value) -> None:
+    """`out` is contiguous along its columns, and `x` along its rows."""
+    lanes = min(8, target.host().lanes(out.type.element.size))
+    for whole in either((columns >= lanes) & (rows >= lanes)):
+        size = lanes if whole else 1
+        for first in loop(0, rows, size):
+            for second in loop(0, columns, size):
+                row, column = minimum(first, rows - size), minimum(second, columns - size)
+                square = [(x + (column + i) * step)[Span(row, size)] for i in range(size)]
+                for i, vector in enumerate(transposed(square)):
+                    (out + (row + i) * pitch)[Span(column, size)] = vector
+
+
+@functools.lru_cache(1024)
+def _tiling(shape: Any, out_strides: Any, strides: Any, itemsize: int) -> tuple[Any, ...]:
+    axes: list[list[int]] = []
+    for out_stride, size, stride in sorted(zip(out_strides, shape, strides)):
+        axis = [size, out_stride // itemsize, stride // itemsize]
+        if axes and axis[1:] == [axes[-1][0] * step for step in axes[-1][1:]]:
+            axes[-1][0] *= size
+        elif size > 1:
+            axes.append(axis)
+    axes += [[1, 0, 0]] * (2 - len(axes))
+    along = [at for at, axis in enumerate(axes) if axis[2] == 1]
+    crosswise = axes[0][1] == 1 and bool(along) and along[0] > 0 and axes[0][2] != 0
+    if crosswise:
+        axes.insert(1, axes.pop(along[0]))
+    width = min(axes[0][0], TILE if crosswise else RUN)
+    height = min(axes[1][0], RUN // width)
+    tiles = divide_up(axes[0][0], width) * divide_up(axes[1][0], height)
+    tiles *= math.prod(axis[0] for axis in axes[2:])
+    return copy_tiles(itemsize, crosswise), np.array(axes), len(axes), tiles, width, height
+
+
+def copy_into(out: Array, x: Array) -> Array:
+    """For arrays of one shape and dtype that do not overlap."""
+    if x.size < LARGE or x.itemsize > 8:
+        out[...] = x
+    else:
+        function, *tiling = _tiling(x.shape, out.strides, x.strides, x.itemsize)
+        function(out, x, *tiling)
+    return out
+
+
+def row_major(x: Array) -> Array:
+    return x if x.flags.c_contiguous else copy_into(allocator(x.shape, dtype_of(x.dtype))(), x)
+
+
+@tuned("copy")
+def copy(x: Spec) -> Kernel:
+    new = allocator(x.shape, x.dtype)
+    return np.ndarray.copy if x.size < LARGE else lambda array: copy_into(new(), array)
+
+
+def _join(xs: Sequence[Spec], shape: Sequence[int], axis: int, places: Sequence[Any]) -> Kernel:
+    new = allocator(shape, xs[0].dtype)
+    parts = [(*[slice(None)] * axis, place, ...) for place in places]
+
+    def join(*arrays: Array) -> Array:
+        out = new()
+        for part, array in zip(parts, arrays):
+            copy_into(out[part], array)
+        return out
+
+    return join
+
+
+@tuned("concat")
+def concat(*xs: Spec, axis: int) -> Kernel:
+    if max(x.size for x in xs) < LARGE:
+        return lambda *arrays: np.concatenate(arrays, axis)
+    ends = np.cumsum([x.shape[axis] for x in xs]).tolist()
+    shape = (*xs[0].shape[:axis], ends[-1], *xs[0].shape[axis + 1 :])
+    return _join(xs, shape, axis, [*map(slice, [0, *ends], ends)])
+
+
+@tuned("stack")
+def stack(*xs: Spec, axis: int) -> Kernel:
+    return _join(xs, (*xs[0].shape[:axis], len(xs), *xs[0].shape[axis:]), axis, range(len(xs)))
+
+
+@kernel
+def product_rows(itemsize: int, count: int) -> None:
+    out, *vectors, last = arguments(*[pointer(bits(itemsize))] * (count + 1))
+    length, step = last.size(0), last.stride(0)
+    for group in parallel(out.size(0) // length, length * count):
+        rest = group
+        leading: list[Value] = []
+        for vector in reversed(vectors):
+            leading.insert(0, vector[rest % vector.size(0) * vector.stride(0)])
+            rest = rest // vector.size(0)
+        for at in loop(length):
+            for column, value in enumerate([*leading, last[at * step]]):
+                out[(group * length + at) * count + column] = value
+
+
+@tuned("cartesian_prod")
+def cartesian_prod(*xs: Spec) -> Kernel | None:
+    rows, dtype = math.prod(x.size for x in xs), xs[0].dtype
+    if not (
+        1 < len(xs) <= MAX_FACTORS and all(x.ndim for x in xs) and is_worth_generating(dtype, rows)
+    ):
+        return None
+    return filling(product_rows(dtype.itemsize, len(xs)), allocator((rows, len(xs)), dtype))

@@ -1,0 +1,203 @@
+"""Matrix products of any strides, in batches that broadcast, with an optional bias."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from oarlock.codegen.fusion import type_of
+from oarlock.codegen.language import (
+    I64,
+    Span,
+    Value,
+    divide_up,
+    either,
+    fma,
+    fold,
+    loop,
+    maximum,
+    minimum,
+    pointer,
+    prefetch,
+    scratch,
+    select,
+    spans,
+    var,
+)
+from oarlock.core import dtypes
+from oarlock.core.backend import Kernel
+from oarlock.core.dtypes import DType
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import target, threads
+from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.selection import tuned
+from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Tiling
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
+from oarlock.ops.products import matmul_op
+
+MAX_HEIGHT = 1536  # rows of C in one item, which are revisited for each block of depth
+THIN = 3  # with this few rows, B is read where it lies, because packing it would cost the most
+NO_BIAS = np.empty(0)
+
+
+def _matrix(x: ArrayArgument, c: ArrayArgument, batch: Value) -> Matrix:
+    """The matrix of `x` for one position in the leading axes of `c`."""
+    start, rest = var(x + 0), var(batch)
+    for back in loop(3, x.ndim() + 1):
+        size = c.size(c.ndim() - back)
+        start += select(x.size(x.ndim() - back) == 1, 0, rest % size * x.stride(x.ndim() - back))
+        rest.set(rest // size)
+    return Matrix(start.read(), x.stride(-2), x.stride(-1))
+
+
+@kernel
+def gemm(dtype: DType) -> None:
+    """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
+    tiling = Tiling(type_of(dtype))
+    c, a, b, bias, batches = arguments(*[pointer(tiling.type)] * 4, I64)
+    m, n, k = c.size(-2), c.size(-1), a.size(-1)
+    across, strips = divide_up(n, tiling.width), divide_up(m, tiling.rows)
+    wanted = divide_up(2 * threads.wanted(), batches * across)
+    down = maximum(minimum(wanted, divide_up(strips, 4)), divide_up(m, MAX_HEIGHT))
+    height = divide_up(strips, down) * tiling.rows
+    work = height * minimum(n, tiling.width) * (k + 16) // 8
+    for item in parallel(batches * down * across, work):
+        batch, top, left = (
+            item // across // down,
+            item // across % down * height,
+            item % across * tiling.width,
+        )
+        x, y, z = (_matrix(array, c, batch) for array in (a, b, c))
+        width, bottom = minimum(tiling.width, n - left), minimum(top + height, m)
+        strip, block, first = (
+            tiling.new_strip(),
+            tiling.new_block(),
+            scratch(tiling.type, tiling.width),
+        )
+        for at in loop(0, width, tiling.lanes):
+            given = Span.up_to(left + at, bias.size(0), tiling.lanes)
+            first[Span(at, tiling.lanes)] = bias[given]
+        for start in loop(0, k, DEPTH):
+            depth = minimum(DEPTH, k - start)
+            tiling.pack_block(block, y.at(start, left), depth, width)
+            for row in loop(top, bottom, tiling.rows):
+                tiling.pack_strip(
+                    strip, x.at(row, start), minimum(tiling.rows, bottom - row), depth
+                )
+                ahead = x.at(row + tiling.rows, start)
+                for column in loop(0, width, tiling.columns):
+                    to = Matrix(z.at(row, left + column).start, n, 1)
+                    for line in range(tiling.rows):
+                        prefetch(to.at(line, 0).start)
+                        prefetch(ahead.at(line, column * (DEPTH // tiling.width)).start)
+                    sums = tiling.new_sums()
+                    lines = [tiling.strip_row(strip, line) for line in range(tiling.rows)]
+                    tiling.multiply(sums, lines, block + column * DEPTH, depth)
+                    base = Matrix(
+                        select(start == 0, first + column, to.start), select(start == 0, 0, n), 1
+                    )
+                    tiling.store(sums, to, base, bottom - row, width - column)
+
+
+@kernel
+def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
+    """As `gemm`, for a few contiguous rows of A. B is contiguous along columns or along rows."""
+    type = type_of(dtype)
+    c, a, b, bias, batches = arguments(*[pointer(type)] * 4, I64)
+    lanes, n, k = target.host().lanes(type.size), c.size(-1), a.size(-1)
+    width = 4 if by_columns else 256
+    across = divide_up(n, width)
+    for item in parallel(batches * across, k * minimum(n, width)):
+        x, y, z = (_matrix(array, c, item // across) for array in (a, b, c))
+        left = item % across * width
+        if by_columns:
+            columns = [minimum(left + i, n - 1) for i in range(width)]
+            sums = [[var(0.0, type.vector(lanes)) for _ in columns] for _ in range(rows)]
+            for span in spans(k, lanes):
+                vectors = [y.at(0, column).start[span] for column in columns]
+                for row in range(rows):
+                    for total, vector in zip(sums[row], vectors):
+                        total.set(fma(x.at(row, 0).start[span], vector, total))
+            for i, column in enumerate(columns):
+                for biased in either(bias.size(0) > 0):
+                    for row in range(rows):
+                        total = fold(sums[row][i].read(), operator.add)
+                        z.at(row, column).start[0] = total + bias[column] if biased else total
+            continue
+        count, running = minimum(width, n - left), [scratch(type, width) for _ in range(rows)]
+        for at in loop(0, count, lanes):
+            for totals in running:
+                totals[Span(at, lanes)] = bias[Span.up_to(left + at, bias.size(0), lanes)]
+        for first, last, size in ((0, k & -4, 4), (k & -4, k, 1)):
+            for start in loop(first, last, size):
+                factors = [
+                    [x.at(row, start + i).start[0] for i in range(size)] for row in range(rows)
+                ]
+                for span in spans(count, lanes):
+                    vectors = [y.at(start + i, left).start[span] for i in range(size)]
+                    for totals, own in zip(running, factors):
+                        total = totals[Span(span.start, lanes)]
+                        for factor, vector in zip(own, vectors):
+                            total = fma(factor, vector, total)
+                        totals[Span(span.start, lanes)] = total
+        for span in spans(count, lanes):
+            for row, totals in enumerate(running):
+                z.at(row, left).start[span] = totals[span]
+
+
+def product(result: Spec, b: Spec) -> Callable[..., Array]:
+    """A function of A, B and perhaps a bias that gives ``a @ b + bias``. No size is zero."""
+    dtype, (*batch, m, n) = result.dtype, result.shape
+    new, batches = allocator(result.shape, dtype), math.prod(batch)
+    merges = batches > 1 and b.ndim == 2  # then all of A is one matrix, and B is packed once
+    if merges:
+        m, batches = m * batches, 1
+
+    def thin(c: Array, a: Array, b: Array, bias: Array, batches: int) -> None:
+        by_columns = b.strides[-1] != b.itemsize and b.strides[-2] == b.itemsize
+        b = b if by_columns or b.strides[-1] == b.itemsize else row_major(b)
+        thin_product(dtype, m, by_columns)(c, row_major(a), b, bias, batches)
+
+    function = gemm(dtype) if m > THIN else thin
+
+    def run(a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
+        out = new()
+        if merges:
+            function(out.reshape(m, n), row_major(a).reshape(m, -1), b, bias, 1)
+        else:
+            function(out, a, b, bias, batches)
+        return out
+
+    return run
+
+
+def _suits(*xs: Spec) -> bool:
+    return all(x.dtype is xs[0].dtype and x.size for x in xs) and xs[0].dtype in (
+        dtypes.float32,
+        dtypes.float64,
+    )
+
+
+@tuned("matmul")
+def matmul(
+    x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: bool = False
+) -> Kernel | None:
+    if not _suits(x, y):
+        return None
+    run = product(matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y), y)
+    if not (transpose_x or transpose_y):
+        return run
+    return lambda a, b: run(a.mT if transpose_x else a, b.mT if transpose_y else b)
+
+
+@tuned("linear")
+def linear(x: Spec, weight: Spec, bias: Spec) -> Kernel | None:
+    if not (_suits(x, weight, bias) and x.ndim > 1 and bias.shape == weight.shape[1:]):
+        return None
+    run = product(Spec((*x.shape[:-1], *bias.shape), x.dtype), weight)
+    return lambda a, b, c: run(a, b, row_major(c))

@@ -1,0 +1,184 @@
+"""Gather and scatter. Every index is checked, and a bad one touches no memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from oarlock.codegen.fusion import largest, smallest, type_of
+from oarlock.codegen.language import (
+    I64,
+    U64,
+    Value,
+    divide_up,
+    either,
+    loop,
+    maximum,
+    minimum,
+    pointer,
+    select,
+    spans,
+)
+from oarlock.core.backend import Kernel
+from oarlock.core.dtypes import DType
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import target
+from oarlock.cpu.kernels.copying import bits, copy_run
+from oarlock.cpu.kernels.reductions import around
+from oarlock.cpu.kernels.selection import is_worth_generating, tuned
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.runtime import ArrayArgument, arguments, fail, kernel, parallel
+from oarlock.ops.gathering import out_of_range
+
+BLOCK = 1024  # elements in an item of work
+COLUMNS = 256  # of a scatter's item; items never share an element, so they need no locks
+COMBINE: dict[str, Any] = {
+    "assign": lambda old, new: new,
+    "add": lambda old, new: old + new,
+    "mul": lambda old, new: old * new,
+    "amax": largest,
+    "amin": smallest,
+}
+
+
+def checked(index: Value, size: Value) -> Iterator[Value]:
+    """A block that runs with the position counted from 0, or else fails the kernel."""
+    index = index.to(I64)
+    position = select(index < 0, index + size, index)
+    for valid in either(position.view(U64) < size.view(U64)):
+        if valid:
+            yield position
+        else:
+            fail()
+
+
+def _strides(*arrays: ArrayArgument) -> list[list[Value]]:
+    return [[array.stride(axis) for axis in range(3)] for array in arrays]
+
+
+@kernel
+def take(itemsize: int, index_dtype: DType, along_rows: bool) -> None:
+    """All are [outer, axis, inner]. An index axis of size 1 stands for the whole axis."""
+    element = pointer(bits(itemsize))
+    out, x, index, outer, length, inner = arguments(
+        element, element, pointer(type_of(index_dtype)), *[I64] * 3
+    )
+    xs, size = _strides(x)[0], x.size(1)
+    ids = [select(index.size(axis) == 1, 0, index.stride(axis)) for axis in range(3)]
+    if along_rows:
+        blocks = divide_up(length, BLOCK)
+        for item in parallel(outer * blocks, 4 * minimum(length, BLOCK)):
+            row, start = item // blocks, item % blocks * BLOCK
+            source, places, to = x + row * xs[0], index + row * ids[0], out + row * length
+            for at in loop(start, minimum(start + BLOCK, length)):
+                for position in checked(places[at * ids[1]], size):
+                    to[at] = source[position * xs[1]]
+        return
+    for item in parallel(outer * length, 2 * inner + 16):
+        row = item // length
+        source, places, to = (
+            x + row * xs[0],
+            index + row * ids[0] + item % length * ids[1],
+            out + item * inner,
+        )
+        for whole_slices in either(ids[2] == 0):
+            for at in [0] if whole_slices else loop(inner):
+                for position in checked(places[at * ids[2]], size):
+                    if whole_slices:
+                        copy_run(to, 1, source + position * xs[1], xs[2], inner)
+                    else:
+                        to[at] = source[position * xs[1] + at * xs[2]]
+
+
+def _taking(x: Spec, index: Spec, shape: Any, index_shape: Any, axis: int) -> Kernel:
+    sizes, own, new = around(shape, axis), around(x.shape, axis), allocator(shape, x.dtype)
+    function = take(x.dtype.itemsize, index.dtype, sizes[2] == 1)
+
+    def run(array: Array, places: Array) -> Array:
+        if function(out := new(), array.reshape(own), places.reshape(index_shape), *sizes):
+            raise out_of_range(places, own[1], axis)
+        return out
+
+    return run
+
+
+def _fits(x: Spec, index: Spec, axis: int) -> bool:
+    """Whether the axes before and after `axis` can each be merged into one."""
+    differ = [at for at in range(x.ndim) if at != axis and x.shape[at] != index.shape[at]]
+    return not differ and x.size > 0 and is_worth_generating(x.dtype, index.size)
+
+
+@tuned("take_along")
+def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
+    return (
+        _taking(x, index, index.shape, around(index.shape, axis), axis)
+        if _fits(x, index, axis)
+        else None
+    )
+
+
+@tuned("gather")
+def gather(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
+    shape = (*x.shape[:axis], index.size, *x.shape[axis + 1 :])
+    if index.ndim != 1 or not (x.size and is_worth_generating(x.dtype, Spec(shape, x.dtype).size)):
+        return None
+    return _taking(x, index, shape, (1, index.size, 1), axis)
+
+
+@kernel
+def scatter(dtype: DType, index_dtype: DType, reduce: str, along_rows: bool) -> None:
+    """All are [outer, axis, inner]. Each item copies its part of `x`, then works in order."""
+    element = pointer(bits(dtype.itemsize) if reduce == "assign" else type_of(dtype))
+    out, x, index, source = arguments(element, element, pointer(type_of(index_dtype)), element)
+    (xs, ids, ss), combine = _strides(x, index, source), COMBINE[reduce]
+    outer, size, inner, length = x.size(0), x.size(1), x.size(2), index.size(1)
+    if along_rows:
+        for row in parallel(outer, size + 4 * length):
+            to, places, values = out + row * size, index + row * ids[0], source + row * ss[0]
+            copy_run(to, 1, x + row * xs[0], xs[1], size)
+            for at in loop(length):
+                for position in checked(places[at * ids[1]], size):
+                    to[position] = combine(to[position], values[at * ss[1]])
+        return
+    blocks = divide_up(inner, COLUMNS)
+    for item in parallel(outer * blocks, (size + 2 * length) * maximum(minimum(inner, COLUMNS), 8)):
+        row, left = item // blocks, item % blocks * COLUMNS
+        to, width = out + row * size * inner + left, minimum(COLUMNS, inner - left)
+        for line in loop(size):
+            copy_run(
+                to + line * inner, 1, x + row * xs[0] + line * xs[1] + left * xs[2], xs[2], width
+            )
+        for line in loop(length):
+            places = index + row * ids[0] + line * ids[1] + left * ids[2]
+            values = source + row * ss[0] + line * ss[1] + left * ss[2]
+            for whole_slices in either((ids[2] == 0) & (ss[2] == 1)):
+                if whole_slices:
+                    for position in checked(places[0], size):
+                        into = to + position * inner
+                        for span in spans(width, target.host().lanes(max(dtype.itemsize, 4))):
+                            into[span] = combine(into[span], values[span])
+                    continue
+                for at in loop(width):
+                    for position in checked(places[at * ids[2]], size):
+                        into = to + position * inner
+                        into[at] = combine(into[at], values[at * ss[2]])
+
+
+@tuned("scatter_along", "scatter_reduce")
+def scatter_along(
+    x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str, torch_style: bool
+) -> Kernel | None:
+    if not _fits(x, index, axis) or (
+        reduce != "assign" and (x.dtype.is_narrow or x.dtype.kind == "b")
+    ):
+        return None
+    own, given, new = around(x.shape, axis), around(index.shape, axis), allocator(x.shape, x.dtype)
+    function = scatter(x.dtype, index.dtype, reduce, own[2] == 1)
+
+    def run(array: Array, places: Array, values: Array) -> Array:
+        if function(out := new(), array.reshape(own), places.reshape(given), values.reshape(given)):
+            raise out_of_range(places, own[1], axis, torch_style)
+        return out
+
+    return run

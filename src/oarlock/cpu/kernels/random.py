@@ -1,0 +1,59 @@
+"""Uniform random numbers, bit for bit those of the reference kernel."""
+
+from __future__ import annotations
+
+from oarlock.codegen.fusion import type_of
+from oarlock.codegen.language import (
+    F32,
+    F64,
+    I32,
+    I64,
+    U64,
+    Value,
+    divide_up,
+    lane_numbers,
+    minimum,
+    pointer,
+    spans,
+)
+from oarlock.core.backend import Kernel
+from oarlock.core.dtypes import DType
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import target
+from oarlock.cpu.kernels.selection import is_worth_generating, tuned
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.ops.random import GOLDEN, MIX, PRECISION
+
+BLOCK = 1024
+
+
+def _mix(bits: Value) -> Value:
+    for shift, factor in MIX:
+        bits = (bits ^ (bits >> shift)) * factor
+    return bits
+
+
+@kernel
+def fill_uniform(dtype: DType) -> None:
+    out, key, size = arguments(pointer(type_of(dtype)), pointer(U64), I64)
+    lanes, precision, start = target.host().lanes(4), PRECISION[dtype.label], _mix(key[0])
+    whole, real = (I64, F64) if precision > 24 else (I32, F32)
+    for block in parallel(divide_up(size, BLOCK), 6 * BLOCK):
+        for at in spans(minimum(size, (block + 1) * BLOCK), lanes, block * BLOCK):
+            bits = _mix(start + at.start.view(U64) * GOLDEN + lane_numbers(lanes, U64) * GOLDEN)
+            out[at] = (bits >> 64 - precision).to(whole).to(real) * 2.0**-precision
+
+
+@tuned("uniform")
+def uniform(key: Spec, *, shape: tuple[int, ...], dtype: DType) -> Kernel | None:
+    if not is_worth_generating(dtype, size := Spec(shape, dtype).size):
+        return None
+    function, new = fill_uniform(dtype), allocator(shape, dtype)
+
+    def run(key: Array) -> Array:
+        function(out := new(), key, size)
+        return out
+
+    return run

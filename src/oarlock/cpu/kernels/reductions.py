@@ -1,0 +1,224 @@
+"""Sums, means and extremes, and running sums.
+
+A long axis is reduced in segments of a fixed length, and then their results are. That keeps
+rounding errors small and gives threads work, while the order of operations follows the shape alone.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock.codegen.fusion import largest, smallest, type_of
+from oarlock.codegen.language import (
+    F64,
+    I64,
+    Span,
+    Type,
+    Value,
+    divide_up,
+    fold,
+    loop,
+    minimum,
+    pointer,
+    scratch,
+    spans,
+    value_of,
+    var,
+)
+from oarlock.core import dtypes
+from oarlock.core.backend import Kernel
+from oarlock.core.dtypes import DType
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import target
+from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.selection import is_worth_generating, tuned
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.ops.reductions import reduced_shape
+
+COMBINE: dict[str, Callable[[Value, Value], Value]] = {
+    "sum": operator.add,
+    "max": largest,
+    "min": smallest,
+}
+ROW_SEGMENT, COLUMN_SEGMENT = 4096, 128
+COLUMNS = 1024  # running results that are kept in the first-level cache
+
+
+def _neutral(kind: str, type: Type) -> Any:
+    if kind == "sum":
+        return 0
+    if type.kind == "f":
+        return -math.inf if kind == "max" else math.inf
+    low = -(1 << type.bits - 1) if type.kind == "i" else 0
+    return low if kind == "max" else low + (1 << type.bits) - 1
+
+
+def _wide(kind: str, dtype: DType) -> DType:
+    return dtypes.int64 if kind == "sum" and not dtype.is_inexact else dtypes.widened(dtype)
+
+
+@kernel
+def reduce_axis(kind: str, dtype: DType, result: DType, along_rows: bool) -> None:
+    """From [outer, length, inner] to [outer, segments, inner]. Floats are divided by `count`."""
+    out, x, outer, length, inner, count = arguments(
+        pointer(type_of(result)), pointer(type_of(dtype)), I64, I64, I64, F64
+    )
+    wide, combine = type_of(_wide(kind, dtype)), COMBINE[kind]
+    lanes, neutral = target.host().lanes(max(wide.size, 4)), _neutral(kind, wide)
+    segment = ROW_SEGMENT if along_rows else COLUMN_SEGMENT
+    segments = divide_up(length, segment)
+
+    def finished(total: Value) -> Value:
+        return total / count.to(wide) if wide.kind == "f" and kind == "sum" else total
+
+    if along_rows:
+        for item in parallel(outer * segments, minimum(length, segment) + 16):
+            start = item % segments * segment
+            row, size = x + item // segments * length + start, minimum(segment, length - start)
+            totals = [var(neutral, wide.vector(lanes)) for _ in range(4)]  # to hide the latency
+            bulk = size & -(4 * lanes)
+            for at in loop(0, bulk, 4 * lanes):
+                for i, total in enumerate(totals):
+                    total.set(combine(total, row[Span(at + i * lanes, lanes)].to(wide)))
+            total = var(combine(combine(*totals[:2]), combine(*totals[2:])))
+            for span in spans(size, lanes, bulk):
+                total.set(combine(total, span.fill(row[span].to(wide), neutral)))
+            out[item] = finished(fold(total.read(), combine))
+        return
+
+    blocks = divide_up(inner, COLUMNS)
+    for item in parallel(
+        outer * segments * blocks, minimum(length, segment) * minimum(inner, COLUMNS)
+    ):
+        left, part = item % blocks * COLUMNS, item // blocks
+        top, width = part % segments * segment, minimum(COLUMNS, inner - left)
+        running = scratch(wide, COLUMNS)
+        for at in loop(0, width, lanes):
+            running[Span(at, lanes)] = value_of(neutral, wide)
+        for line in loop(top, minimum(top + segment, length)):
+            row = x + (part // segments * length + line) * inner + left
+            for span in spans(width, lanes):
+                whole = Span(span.start, lanes)
+                running[whole] = combine(running[whole], row[span].to(wide))
+        for span in spans(width, lanes):
+            (out + part * inner + left)[span] = finished(running[Span(span.start, lanes)])
+
+
+def _passes(kind: str, dtype: DType, shape: Any, axes: Any, count: int, final: Any) -> list[Any]:
+    """Kernel calls that reduce a row-major array: the longest run of reduced axes goes first."""
+    long = [(axis in axes, size) for axis, size in enumerate(shape) if size > 1]
+    runs = [
+        (key, math.prod(size for _, size in run))
+        for key, run in itertools.groupby(long, lambda a: a[0])
+    ]
+    if not any(reduced for reduced, _ in runs):
+        runs.append((True, 1))
+    result, passes = _wide(kind, dtype) if not dtype.is_narrow else dtype, []
+    while pending := [at for at, (reduced, _) in enumerate(runs) if reduced]:
+        at = max(pending, key=lambda at: runs[at][1])
+        outer, length, inner = (
+            math.prod(n for _, n in r) for r in (runs[:at], [runs[at]], runs[at + 1 :])
+        )
+        segments = divide_up(length, ROW_SEGMENT if inner == 1 else COLUMN_SEGMENT)
+        runs[at] = (segments > 1, segments)
+        last = segments == 1 and len(pending) == 1
+        made = result if last else _wide(kind, dtype)
+        new = allocator(final if last else [outer * segments * inner], made)
+        function = reduce_axis(kind, dtype, made, inner == 1)
+        passes.append((function, new, (outer, length, inner, float(count if last else 1))))
+        dtype = made
+    return passes
+
+
+def _reduction(name: str, x: Spec, *, axes: tuple[int, ...], keepdim: bool) -> Kernel | None:
+    kind = "sum" if name == "mean" else name
+    suits = x.dtype.is_inexact or name == "sum" or (name != "mean" and x.dtype.is_integer)
+    if not (suits and is_worth_generating(x.dtype, x.size)):
+        return None
+    count = math.prod(x.shape[axis] for axis in axes) if name == "mean" else 1
+    shape = reduced_shape(x.shape, axes, keepdim)
+    usual = _passes(kind, x.dtype, x.shape, axes, count, shape)
+
+    def run(array: Array, passes: list[Any]) -> Array:
+        for function, new, sizes in passes:
+            out = new()
+            function(out, array, *sizes)
+            array = out
+        return array
+
+    @functools.cache
+    def in_order(order: tuple[int, ...]) -> list[Any]:
+        moved = [at for at, axis in enumerate(order) if axis in axes]
+        sizes = [x.shape[axis] for axis in order]
+        return _passes(
+            kind, x.dtype, sizes, moved, count, reduced_shape(tuple(sizes), tuple(moved), True)
+        )
+
+    def reduce(array: Array) -> Array:
+        if array.flags.c_contiguous:
+            return run(array, usual)
+        order = tuple(sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True))
+        result = run(row_major(array.transpose(order)), in_order(order))
+        return row_major(result.transpose(np.argsort(order))).reshape(shape)
+
+    return reduce
+
+
+for _name in ("sum", "mean", "max", "min"):
+    tuned(_name)(functools.partial(_reduction, _name))
+
+
+@kernel
+def running_sums(dtype: DType, along_rows: bool) -> None:
+    """Over [outer, length, inner], in 64 bits."""
+    out, x, outer, length, inner = arguments(*[pointer(type_of(dtype))] * 2, I64, I64, I64)
+    wide = F64 if dtype.is_inexact else I64
+    if along_rows:
+        for group in parallel(divide_up(outer, 4), 16 * length):  # four rows hide the latency
+            starts = [minimum(4 * group + i, outer - 1) * length for i in range(4)]
+            totals = [var(0, wide) for _ in starts]
+            for at in loop(length):
+                for start, total in zip(starts, totals):
+                    out[start + at] = total.set(total + x[start + at].to(wide))
+        return
+    lanes, blocks = target.host().lanes(4), divide_up(inner, COLUMNS)
+    for item in parallel(outer * blocks, 3 * length * minimum(inner, COLUMNS)):
+        left, running = item % blocks * COLUMNS, scratch(wide, COLUMNS)
+        width = minimum(COLUMNS, inner - left)
+        for at in loop(0, width, lanes):
+            running[Span(at, lanes)] = 0
+        for line in loop(length):
+            start = (item // blocks * length + line) * inner + left
+            for span in spans(width, lanes):
+                whole = Span(span.start, lanes)
+                (out + start)[span] = running[whole] = running[whole] + (x + start)[span].to(wide)
+
+
+def around(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
+    """The shape as [before the axis, the axis, after it]."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
+@tuned("cumsum")
+def cumsum(x: Spec, *, axis: int) -> Kernel | None:
+    if x.dtype not in (dtypes.float32, dtypes.float64, dtypes.int64) or not is_worth_generating(
+        x.dtype, x.size
+    ):
+        return None
+    sizes, new = around(x.shape, axis), allocator(x.shape, x.dtype)
+    function = running_sums(x.dtype, sizes[2] == 1)
+
+    def run(array: Array) -> Array:
+        function(out := new(), row_major(array), *sizes)
+        return out
+
+    return run

@@ -1,0 +1,158 @@
+"""The parts of a matrix product: packing operands, and the register tile that multiplies them.
+
+A block of B, `DEPTH` by `WIDTH`, is packed into panels that stay in the second-level cache. A strip
+of A is packed into the first-level cache and swept across those panels. The sum for one element of
+C always runs in the same order, so results do not depend on how the work is shared out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.codegen.language import (
+    Span,
+    Type,
+    Value,
+    Variable,
+    divide_up,
+    either,
+    fma,
+    loop,
+    minimum,
+    scratch,
+    spans,
+    transposed,
+    var,
+    when,
+)
+from oarlock.cpu import target
+
+DEPTH = 256
+UNROLL = 4
+
+
+class Matrix:
+    """A pointer, and the strides of its rows and columns."""
+
+    def __init__(self, start: Value, pitch: Any, step: Any) -> None:
+        self.start, self.pitch, self.step = start, pitch, step
+
+    def at(self, row: Any, column: Any) -> Matrix:
+        return Matrix(self.start + row * self.pitch + column * self.step, self.pitch, self.step)
+
+
+class Tiling:
+    def __init__(self, type: Type) -> None:
+        host = target.host()
+        self.type, self.lanes = type, host.lanes(type.size)
+        self.rows = 12 if host.registers >= 32 else 6  # the sums take three quarters of them
+        self.columns = 2 * self.lanes
+        self.width = 512 // type.size  # so a block of B has 128 KB
+
+    def new_strip(self) -> Value:
+        return scratch(
+            self.type, divide_up(self.rows, self.lanes) * self.lanes * (DEPTH + self.lanes)
+        )
+
+    def new_block(self) -> Value:
+        return scratch(self.type, DEPTH * self.width)
+
+    def strip_row(self, strip: Value, row: Any) -> Value:
+        return strip + row * (
+            DEPTH + self.lanes
+        )  # not a power of two, which would share cache sets
+
+    def pack_strip(self, strip: Value, a: Matrix, rows: Value, depth: Value) -> None:
+        self._pack(lambda r, c: self.strip_row(strip, r) + c, a, rows, depth, self.rows, depth)
+
+    def pack_block(self, block: Value, b: Matrix, depth: Value, width: Value) -> None:
+        def place(row: Any, column: Any) -> Value:
+            within = column & (self.columns - 1)
+            return block + (column - within) * DEPTH + row * self.columns + within
+
+        self._pack(place, b, depth, width, depth, (width + self.columns - 1) & -self.columns)
+
+    def _pack(
+        self,
+        place: Callable[[Any, Any], Value],
+        x: Matrix,
+        rows: Value,
+        columns: Value,
+        height: Any,
+        width: Value,
+    ) -> None:
+        """Copy `x` and fill it up to `height` by `width` with numbers that no result uses."""
+        lanes = self.lanes
+        with when(x.step == 1):
+            whole = columns & -lanes
+            for row in loop(height):
+                source = x.start + minimum(row, rows - 1) * x.pitch
+                for column in loop(0, whole, lanes):
+                    place(row, column)[Span(0, lanes)] = source[Span(column, lanes)]
+                for column in loop(whole, width, lanes):
+                    place(row, column)[Span(0, lanes)] = source[Span.up_to(column, columns, lanes)]
+        with when((x.step != 1) & (x.pitch == 1)):
+            for column in loop(0, width, lanes):
+                sources = [
+                    x.start + minimum(column + i, columns - 1) * x.step for i in range(lanes)
+                ]
+                for row in loop(0, height, lanes):
+                    for full in either(row + lanes <= rows):
+                        span = Span(row, lanes) if full else Span.up_to(row, rows, lanes)
+                        for i, vector in enumerate(
+                            transposed([source[span] for source in sources])
+                        ):
+                            place(row + i, column)[Span(0, lanes)] = vector
+        with when((x.step != 1) & (x.pitch != 1)):
+            for row in loop(height):
+                for column in loop(width):
+                    place(row, column)[0] = x.at(
+                        minimum(row, rows - 1), minimum(column, columns - 1)
+                    ).start[0]
+
+    def new_sums(self) -> list[list[Variable]]:
+        return [
+            [var(0.0, self.type.vector(self.lanes)) for _ in range(2)] for _ in range(self.rows)
+        ]
+
+    def multiply(
+        self, sums: list[list[Variable]], rows: list[Value], panel: Value, depth: Value
+    ) -> None:
+        """Add the products of `depth` elements from each row with a panel of B."""
+
+        def step(at: Value) -> None:
+            vectors = [
+                panel[Span(at * self.columns + i * self.lanes, self.lanes)] for i in range(2)
+            ]
+            for row, pair in zip(rows, sums):
+                factor = row[at]
+                for total, vector in zip(pair, vectors):
+                    total.set(fma(factor, vector, total))
+
+        bulk = depth & -UNROLL
+        for at in loop(0, bulk, UNROLL):
+            for i in range(UNROLL):
+                step(at + i)
+        for at in loop(bulk, depth):
+            step(at)
+
+    def store(
+        self, sums: list[list[Variable]], c: Matrix, base: Matrix, rows: Value, columns: Value
+    ) -> None:
+        """``c = base + sums``, for those rows and columns of the tile that exist."""
+        lanes = self.lanes
+        for full in either((rows >= self.rows) & (columns >= self.columns)):
+            spill = Matrix(scratch(self.type, self.rows * self.columns), self.columns, 1)
+            for row, pair in enumerate(sums):
+                for i, total in enumerate(pair):
+                    span = Span(i * lanes, lanes)
+                    if full:
+                        c.at(row, 0).start[span] = total + base.at(row, 0).start[span]
+                    else:
+                        spill.at(row, 0).start[span] = total
+            if not full:
+                for line in loop(minimum(rows, self.rows)):
+                    to, old, new = (m.at(line, 0).start for m in (c, base, spill))
+                    for span in spans(minimum(columns, self.columns), lanes):
+                        to[span] = old[span] + new[span]

@@ -1,0 +1,155 @@
+"""Generated loops for elementwise expressions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock.codegen import fusion
+from oarlock.codegen.language import (
+    F64,
+    I64,
+    Span,
+    Value,
+    define,
+    divide_up,
+    loop,
+    minimum,
+    pointer,
+    scratch,
+    select,
+    spans,
+)
+from oarlock.core import dtypes
+from oarlock.core.backend import Kernel
+from oarlock.core.expression import Expression
+from oarlock.cpu import broadcasting, compiler, objects, runtime, target
+from oarlock.cpu.broadcasting import OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
+from oarlock.cpu.runtime import arguments, kernel, parallel
+
+# Compiling takes longer than NumPy needs for thousands of small calls. So only these ops and their
+# gradients are always generated, in float32; everything else is from `LARGE` elements up.
+HOT = frozenset(
+    "add subtract multiply divide neg abs maximum minimum clip scale where cast exp log sqrt rsqrt "
+    "tanh sigmoid small_power square lerp logaddexp relu gelu silu swish hardswish hardsigmoid "
+    "equal less_than less_equal greater_than greater_equal".split()
+)
+LARGE = 32_768
+
+
+def lanes_for(expression: Expression) -> int:
+    """Two registers of float32 at a time, unless the steps already keep the processor busy."""
+    short = fusion.cost(expression) < 8 and all(
+        t.dtype.itemsize <= 4 for t in expression.terms if t.args
+    )
+    return target.host().lanes(4) * (2 if short else 1)
+
+
+def _rows(expression: Expression, operands: Value, columns: Value, rows: Value) -> None:
+    lanes = lanes_for(expression)
+    types = [*map(fusion.type_of, (*expression.inputs, *expression.output_dtypes))]
+    words = [operands + at * OPERAND_WORDS for at in range(len(types))]
+    first = len(expression.inputs)
+    for row in loop(rows):
+        starts = [(w[START] + row * w[ROW_STRIDE]).view(pointer(t)) for w, t in zip(words, types)]
+        inputs: dict[int, Any] = {}
+        streams = {}
+        for at in sorted(expression.used_inputs):
+            if expression.numbers[at]:
+                inputs[at] = starts[at][0]
+                continue
+            repeated, step = scratch(types[at], lanes), words[at][STEP]
+            repeated[Span(0, lanes)] = starts[at][0]
+            streams[at] = select(step == 0, repeated, starts[at]), step
+        for start in loop(0, columns, lanes):
+            column = minimum(start, columns - lanes)  # the last vector overlaps the one before
+            for at, (stream, step) in streams.items():
+                inputs[at] = stream[Span(column & -step, lanes)]
+            for output, value in zip(starts[first:], fusion.evaluate(expression, inputs, lanes)):
+                output[Span(column, lanes)] = value
+
+
+@runtime.once
+def compiled(expression: Expression) -> Callable[..., Any]:
+    """A function of the operands that returns the results, or None if it cannot take them."""
+    runtime.start()
+    function = define("rows", [WORDS, I64, I64], None, functools.partial(_rows, expression))
+    inputs, outputs = expression.inputs, expression.output_dtypes
+    plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
+    plan += [lanes_for(expression), fusion.cost(expression)]
+    for dtype, is_number in zip(inputs, expression.numbers):
+        number = broadcasting.FLOAT if dtype.is_inexact else broadcasting.INTEGER
+        plan += [dtype.itemsize, number if is_number else broadcasting.ARRAY, 0]
+    for dtype in outputs:
+        plan += [dtype.itemsize, broadcasting.ARRAY, id(dtype.numpy)]
+    return objects.as_callable("elementwise", compiler.symbols["elementwise_call"], np.array(plan))
+
+
+def _can_generate(expression: Expression) -> bool:
+    operands = len(expression.inputs) + len(expression.outputs)
+    return operands <= broadcasting.MAX_OPERANDS and fusion.can_generate(expression)
+
+
+def select_kernel(name: str, expression: Expression) -> Kernel:
+    reference = expression.reference
+    if not _can_generate(expression):
+        return reference
+    arrays = [at for at, is_number in enumerate(expression.numbers) if not is_number]
+    types = {expression.inputs[at] for at in arrays} - {dtypes.bool}
+    if name.removesuffix("_grad") in HOT and types == {dtypes.float32}:
+        generated = compiled(expression)
+        return lambda *operands: (
+            reference(*operands) if (result := generated(*operands)) is None else result
+        )
+
+    def by_size(*operands: Any) -> Any:
+        for at in arrays:
+            if (
+                operands[at].size >= LARGE
+                and (result := compiled(expression)(*operands)) is not None
+            ):
+                return result
+        return reference(*operands)
+
+    return by_size
+
+
+@kernel
+def update_flat(expression: Expression, single: tuple[bool, ...]) -> None:
+    """In place, over contiguous operands. Those that are `single` have one element."""
+    types = [*map(fusion.type_of, expression.inputs)]
+    forms = [
+        (F64 if t.kind == "f" else I64) if n else pointer(t)
+        for t, n in zip(types, expression.numbers)
+    ]
+    *operands, size = arguments(*forms, I64)
+    fixed = {
+        at: x.to(types[at]) if expression.numbers[at] else x[0]
+        for at, x in enumerate(operands)
+        if single[at]
+    }
+    lanes = target.host().lanes(4)
+    for unit in parallel(divide_up(size, UNIT), UNIT * fusion.cost(expression)):
+        for span in spans(minimum(size, (unit + 1) * UNIT), lanes, unit * UNIT):
+            inputs = [fixed[at] if single[at] else x[span] for at, x in enumerate(operands)]
+            for output, value in zip(operands, fusion.evaluate(expression, inputs, lanes)):
+                output[span] = value
+
+
+def select_update(expression: Expression) -> Kernel:
+    if not _can_generate(expression):
+        return expression.reference_update
+    targets = len(expression.outputs)
+
+    def update(*operands: Any) -> None:
+        shape, single = operands[0].shape, []
+        for at, (x, is_number) in enumerate(zip(operands, expression.numbers)):
+            single.append(is_number or (at >= targets and x.size == 1 and x.ndim <= len(shape)))
+            if not (single[-1] or (x.shape == shape and x.flags.c_contiguous)):
+                return expression.reference_update(*operands)
+        update_flat(expression, tuple(single))(*operands, operands[0].size)
+
+    return update

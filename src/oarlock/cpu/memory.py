@@ -1,0 +1,175 @@
+"""The memory pool, in the kernel language.
+
+A new block of memory costs a page fault for each 4 KB, which is often more than the kernel that
+fills it. So freed blocks are kept, within a bound. The pool is a NumPy allocator, which means that
+its arrays are ordinary ones, and reference kernels use it too. NumPy calls it with the GIL held.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.codegen.language import (
+    ADDRESS,
+    I64,
+    Function,
+    Value,
+    call,
+    define,
+    finish,
+    loop,
+    maximum,
+    minimum,
+    pointer,
+    repeat,
+    select,
+    symbol,
+    value_of,
+    var,
+    when,
+)
+from oarlock.core.dtypes import DType
+from oarlock.core.op import kernel_context
+from oarlock.core.tensor import Array
+from oarlock.cpu.compiler import keep_forever, symbols
+from oarlock.cpu.objects import capsule_pointer, python_function
+
+POOLED_BYTES = 1 << 16  # smaller blocks are left to malloc
+MAX_SPARE_BYTES = 1 << 30
+SLACK_BYTES = 64 << 20  # blocks in use and spare ones stay within this and 5/4 of the peak in use
+MAX_SPARE_BLOCKS = 512
+
+IN_USE, PEAK, SPARE, COUNT, MADE, BLOCKS = range(6)  # words of the state; oldest block first
+RAW, RAW_SIZE, CAPACITY = -1, -2, -3  # words before a block
+CONTEXT, MALLOC, CALLOC, REALLOC, FREE = range(5)  # words of a NumPy allocator
+WORDS = pointer(I64)
+
+state = keep_forever(np.zeros(BLOCKS + 2 * MAX_SPARE_BLOCKS, np.int64))  # address and capacity
+
+
+def _take(pool: Value, position: Any) -> Value:
+    entry = pool + BLOCKS + 2 * position
+    block = entry[0].view(WORDS)
+    pool[SPARE] -= entry[1]
+    pool[COUNT] -= 1
+    call("memmove", ADDRESS, entry, entry + 2, (pool[COUNT] - position) * 16)
+    return block
+
+
+def _release(numpy: Value, block: Value) -> None:
+    call(numpy[FREE].view(ADDRESS), None, numpy[CONTEXT], block[RAW], block[RAW_SIZE])
+
+
+def _shrink(numpy: Value, limit: Any) -> None:
+    pool = symbol("pool_state", I64)
+    for _ in repeat(lambda: (pool[SPARE] > maximum(limit, 0)) | (pool[COUNT] == MAX_SPARE_BLOCKS)):
+        _release(numpy, _take(pool, 0))
+
+
+def _obtain(numpy: Value, size: Value, zeroed: Value) -> Value:
+    pool, pooled = symbol("pool_state", I64), size >= POOLED_BYTES
+    with when(pooled):
+        in_use = pool[IN_USE] + size
+        _shrink(numpy, maximum(pool[PEAK], in_use) // 4 * 5 + SLACK_BYTES - in_use)
+    # Blocks start at varied places in a page, or a kernel's streams would share cache sets.
+    pool[MADE] += 1
+    padding = 128 + select(pooled, pool[MADE] * 17 % 64 * 64, 0)
+    raw = var(0)
+    for _ in loop(2):
+        with when((raw == 0) & (zeroed == 0)):
+            raw.set(call(numpy[MALLOC].view(ADDRESS), I64, numpy[CONTEXT], size + padding))
+        with when((raw == 0) & (zeroed != 0)):
+            raw.set(call(numpy[CALLOC].view(ADDRESS), I64, numpy[CONTEXT], size + padding, 1))
+        with when(raw == 0):
+            _shrink(numpy, 0)
+    with when(raw == 0):
+        finish(value_of(0, WORDS))
+    block = ((raw + padding) & -64).view(WORDS)
+    block[RAW], block[RAW_SIZE], block[CAPACITY] = raw, size + padding, size
+    return _lend(pool, block)
+
+
+def _lend(pool: Value, block: Value) -> Value:
+    with when(block[CAPACITY] >= POOLED_BYTES):
+        pool[IN_USE] += block[CAPACITY]
+        pool[PEAK] = maximum(pool[PEAK], pool[IN_USE])
+    return block
+
+
+def _malloc(numpy: Value, size: Value) -> Value:
+    pool = symbol("pool_state", I64)
+    with when(size >= POOLED_BYTES):
+        best, limit = var(-1), var(size + size // 4)
+        for position in loop(pool[COUNT]):  # the tightest fit, and of those the last one freed
+            capacity = pool[BLOCKS + 2 * position + 1]
+            with when((capacity >= size) & (capacity <= limit)):
+                best.set(position)
+                limit.set(capacity)
+        with when(best >= 0):
+            finish(_lend(pool, _take(pool, best.read())))
+    return call("pool_obtain", WORDS, numpy, size, 0)
+
+
+def _free(numpy: Value, block: Value, size: Value) -> None:
+    with when(block == 0):
+        finish()
+    pool, capacity = symbol("pool_state", I64), block[CAPACITY]
+    with when(capacity < POOLED_BYTES):
+        _release(numpy, block)
+        finish()
+    entry = pool + BLOCKS + 2 * pool[COUNT]
+    entry[0], entry[1] = block.view(I64), capacity
+    pool[COUNT] += 1
+    pool[IN_USE] -= capacity
+    pool[SPARE] += capacity
+    _shrink(numpy, MAX_SPARE_BYTES)
+
+
+def _realloc(numpy: Value, old: Value, size: Value) -> Value:
+    new = call("pool_malloc", WORDS, numpy, size)
+    with when((new != 0) & (old != 0)):
+        call("memcpy", ADDRESS, new, old, minimum(size, old[CAPACITY]))
+        call("pool_free", None, numpy, old, 0)
+    return new
+
+
+def functions() -> list[Function]:
+    def calloc(numpy: Value, count: Value, size: Value) -> Value:
+        return call("pool_obtain", WORDS, numpy, count * size, 1)
+
+    return [
+        define("pool_obtain", [WORDS, I64, I64], WORDS, _obtain),
+        define("pool_malloc", [WORDS, I64], WORDS, _malloc),
+        define("pool_calloc", [WORDS, I64, I64], WORDS, calloc),
+        define("pool_realloc", [WORDS, WORDS, I64], WORDS, _realloc),
+        define("pool_free", [WORDS, WORDS, I64], None, _free),
+    ]
+
+
+def install(addresses: dict[str, int]) -> None:
+    """Make the pool the allocator of `kernel_context`, on top of NumPy's own."""
+    label = keep_forever(b"mem_handler")
+    numpy = keep_forever(ctypes.PYFUNCTYPE(ctypes.py_object)(symbols["numpy_get_allocator"])())
+    own = [addresses[f"pool_{name}"] for name in ("malloc", "calloc", "realloc", "free")]
+    fields = struct.pack("127sB5Q", b"oarlock", 1, capsule_pointer(numpy, label) + 128, *own)
+    types = (ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
+    new_capsule = python_function("PyCapsule_New", ctypes.py_object, *types)
+    capsule = keep_forever(new_capsule(keep_forever(fields), label, None))
+    symbols["pool_allocator"] = id(capsule)
+    choose = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(symbols["numpy_set_allocator"])
+    kernel_context.run(choose, capsule)
+
+
+def allocator(shape: Sequence[int], dtype: DType) -> Callable[[], Array]:
+    """A function that gives a new, uninitialised, row-major array."""
+    make = functools.partial(np.empty, shape, dtype.numpy)
+    if math.prod(shape) * dtype.itemsize < POOLED_BYTES:
+        return make
+    return lambda: kernel_context.copy().run(make)

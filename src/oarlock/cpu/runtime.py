@@ -1,0 +1,156 @@
+"""Starting the native runtime, and declaring kernels that Python calls."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oarlock.codegen.language import (
+    F64,
+    I64,
+    Type,
+    Value,
+    call,
+    define,
+    finish,
+    nested,
+    pointer,
+    scratch,
+    symbol,
+    value_of,
+    when,
+)
+from oarlock.cpu import broadcasting, compiler, memory, objects, target, threads
+from oarlock.cpu.objects import OBJECT
+
+
+@functools.cache
+def is_available() -> bool:
+    """Whether kernels can be generated here. If not, every op runs its reference kernel."""
+    if target.wanted_level() == "numpy" or importlib.util.find_spec("llvmlite") is None:
+        return False
+    return objects.layout_is_known()
+
+
+def once(make: Callable[..., Any]) -> Callable[..., Any]:
+    """`functools.cache`, where one thread compiles and the others wait for its result."""
+    made = functools.cache(make)
+
+    @functools.cache
+    def get(*args: Any) -> Any:
+        with compiler.lock:
+            return made(*args)
+
+    return get
+
+
+@once
+def start() -> None:
+    objects.register_symbols()
+    compiler.symbols.update(
+        thread_state=threads.state.ctypes.data, pool_state=memory.state.ctypes.data
+    )
+    compiler.symbols.update(compiler.load([*threads.functions(), *memory.functions()]))
+    memory.install(compiler.symbols)
+    compiler.symbols.update(compiler.load(broadcasting.functions()))
+
+
+class ArrayArgument(Value):
+    """A pointer to an array's elements that also knows its sizes and strides."""
+
+    array: Value
+
+    def ndim(self) -> Value:
+        return objects.ndim(self.array)
+
+    def size(self, axis: Any) -> Value:
+        return objects.shape(self.array)[self._counted(axis)]
+
+    def stride(self, axis: Any) -> Value:
+        """In elements."""
+        return objects.byte_strides(self.array)[self._counted(axis)] // self.type.element.size
+
+    def _counted(self, axis: Any) -> Any:
+        return self.ndim() + axis if isinstance(axis, int) and axis < 0 else axis
+
+
+class _Entry(threading.local):
+    """The Python call that is being recorded."""
+
+    args: Value
+    count: Value
+    python: Value  # the thread's state, once the GIL is released
+    status: Value
+
+
+_entry = _Entry()
+
+
+def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
+    """Declare a kernel. Calling it with its compile-time parameters gives the compiled function.
+
+    That function takes what the body asks `arguments` for, and returns 1 after `fail`, otherwise 0.
+    It trusts the dtypes and sizes of its arrays, which an op's shape rule has checked.
+    """
+
+    @once
+    def compiled(*parameters: Any) -> Callable[..., int]:
+        def entry(context: Value, args: Value, count: Value) -> Value:
+            python, status = scratch(I64, 1), scratch(I64, 1)
+            python[0] = status[0] = 0
+            vars(_entry).update(args=args, count=count, python=python, status=status)
+            body(*parameters)
+            with when(python[0] != 0):
+                call("PyEval_RestoreThread", None, python[0])
+            return call("PyLong_FromLongLong", OBJECT, status[0])
+
+        start()
+        function = define(body.__name__, [OBJECT, pointer(OBJECT), I64], OBJECT, entry)
+        return objects.as_callable(function.name, compiler.load([function])[function.name])
+
+    return compiled
+
+
+def arguments(*types: Type) -> list[Any]:
+    """The kernel's arguments: an array for each pointer type, and Python numbers for the rest."""
+
+    def refuse(wrong: Value) -> None:
+        with when(wrong):
+            call("PyErr_BadArgument", None)
+            finish(value_of(0, OBJECT))
+
+    refuse(_entry.count != len(types))
+    values = []
+    for position, type in enumerate(types):
+        x = _entry.args[position]
+        if type.kind == "p":
+            refuse(~objects.is_array(x))
+            value = objects.data(x, type.element)
+            value.__class__, value.array = ArrayArgument, x  # type: ignore[attr-defined]
+        elif type.kind == "f":
+            value = call("PyFloat_AsDouble", F64, x).to(type)
+        else:
+            value = call("PyLong_AsLongLong", I64, x).to(type)
+        values.append(value)
+    with when(objects.raised()):
+        finish(value_of(0, OBJECT))
+    return values
+
+
+def parallel(items: Any, work: Any) -> Iterator[Value]:
+    """A `loop` whose items run on all threads, in any order. `work` is roughly each one's cost.
+
+    Moving one element counts 1. The body must not touch Python objects, `size` and `stride` apart.
+    """
+    item = Value(I64)
+    sizes = value_of(items, I64), value_of(work, I64)
+    with nested("parallel", item, symbol("run_parallel"), *sizes, _entry.python):
+        yield item
+
+
+def fail() -> None:
+    """Make the kernel return 1, for the op to raise an error. The kernel still runs on."""
+    _entry.status[0] = 1

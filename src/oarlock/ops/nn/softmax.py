@@ -1,0 +1,70 @@
+"""Softmax and its logarithm."""
+
+from __future__ import annotations
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.ops.define import DTypeLike, Spec, Tensor, as_axis, composite, public, surely
+
+
+def _shifted(x: Tensor, axis: int) -> Tensor:
+    empty = x.ndim and surely(x._shape[axis] == 0)
+    return x if empty else x - ops.max(x, axis, keepdim=True)
+
+
+@composite()
+def softmax_op(x: Tensor, *, axis: int) -> Tensor:
+    grown = ops.exp(_shifted(x, axis))
+    return grown / ops.sum(grown, axis, keepdim=True)
+
+
+@composite()
+def softmax_grad_op(grad: Tensor, y: Tensor, *, axis: int) -> Tensor:
+    return y * (grad - ops.sum(grad * y, axis, keepdim=True))
+
+
+@softmax_op.gradient
+def _(grad: Tensor, out: Tensor, x: Spec, *, axis: int) -> Tensor:
+    return softmax_grad_op(grad, out, axis=axis)
+
+
+@composite()
+def log_softmax_op(x: Tensor, *, axis: int) -> Tensor:
+    shifted = _shifted(x, axis)
+    return shifted - ops.log(ops.sum(ops.exp(shifted), axis, keepdim=True))
+
+
+@composite()
+def log_softmax_grad_op(grad: Tensor, y: Tensor, *, axis: int) -> Tensor:
+    return grad - ops.exp(y) * ops.sum(grad, axis, keepdim=True)
+
+
+@log_softmax_op.gradient
+def _(grad: Tensor, out: Tensor, x: Spec, *, axis: int) -> Tensor:
+    return log_softmax_grad_op(grad, out, axis=axis)
+
+
+def _as_float(x: Tensor, dtype: DTypeLike | None) -> Tensor:
+    x = x if dtype is None else ops.cast(x, dtype)
+    return x if x.dtype.is_inexact else ops.cast(x, dtypes.float32)
+
+
+@public(method=True, inplace=True)
+def softmax(
+    x: Tensor,
+    axis: int = -1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return ``exp(x)``, scaled to add up to 1 along `axis`. `x` is first cast to `dtype`."""
+    return softmax_op(_as_float(x, dtype), axis=as_axis(axis, x.ndim))
+
+
+@public()
+def log_softmax(
+    x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``log(softmax(x))`` without its underflow."""
+    return log_softmax_op(_as_float(x, dtype), axis=as_axis(axis, x.ndim))
