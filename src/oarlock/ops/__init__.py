@@ -1,6 +1,5 @@
 """Every op, one file a family. Files call each other's public ops at run time, as `ops.add`."""
 
-from oarlock.ops import conversion
 from oarlock.ops.arithmetic import *
 from oarlock.ops.assignment import *
 from oarlock.ops.attributes import *
@@ -8,7 +7,11 @@ from oarlock.ops.bits import *
 from oarlock.ops.casts import *
 from oarlock.ops.clipping import *
 from oarlock.ops.complex_numbers import *
+from oarlock.ops.constructors import *
+from oarlock.ops.conversion import *
 from oarlock.ops.creation import *
+from oarlock.ops.cutting import *
+from oarlock.ops.diagonals import *
 from oarlock.ops.distinct import *
 from oarlock.ops.exchange import *
 from oarlock.ops.exponential import *
@@ -22,14 +25,17 @@ from oarlock.ops.logic import *
 from oarlock.ops.printing import *
 from oarlock.ops.products import *
 from oarlock.ops.random import *
+from oarlock.ops.rearranging import *
 from oarlock.ops.reductions import *
 from oarlock.ops.sampling import *
 from oarlock.ops.scans import *
 from oarlock.ops.scattering import *
 from oarlock.ops.searching import *
+from oarlock.ops.selecting import *
 from oarlock.ops.shaping import *
 from oarlock.ops.slicing import *
 from oarlock.ops.sorting import *
 from oarlock.ops.special import *
 from oarlock.ops.statistics import *
 from oarlock.ops.trigonometric import *
+from oarlock.ops.windows import *

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.core import dtypes
 from oarlock.core.errors import ArgumentTypeError, NotScalarError
 from oarlock.core.tensor import Array, Tensor, array_of
-from oarlock.ops.define import method
+from oarlock.ops.define import method, public
 
 
 def to_numpy(x: Tensor) -> Array:
@@ -42,10 +42,10 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Arra
     return to_numpy(self) if dtype is None else array_of(self).astype(dtype, order="C")
 
 
-@method
-def tolist(self: Tensor) -> Any:
+@public(method=True)
+def tolist(x: Tensor) -> Any:
     """Return the elements as nested lists of Python numbers."""
-    return array_of(self).tolist()
+    return array_of(x).tolist()
 
 
 @method

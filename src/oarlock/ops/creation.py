@@ -271,7 +271,7 @@ def positions(shape: Shape, axis: int) -> Tensor:
     return ops.reshape(counted, [size if at == axis else 1 for at, size in enumerate(shape)])
 
 
-def _bound(value: Any) -> Any:
+def as_bound(value: Any) -> Any:
     value = as_operand(value)
     if not isinstance(value, Tensor):
         return value
@@ -296,7 +296,7 @@ def arange(
     >>> paddle.arange(1, 8, 3).tolist()
     [1, 4, 7]
     """
-    first, last, stride = map(_bound, (0, start, step) if end is None else (start, end, step))
+    first, last, stride = map(as_bound, (0, start, step) if end is None else (start, end, step))
     if violated(stride == 0):
         raise ValueError("step cannot be 0.")
     whole = float not in map(number_type, (first, last, stride))

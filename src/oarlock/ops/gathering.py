@@ -24,12 +24,16 @@ from oarlock.ops.define import (
 from oarlock.ops.shaping import broadcast, with_shape
 
 
+class OutOfRangeError(IndexError, ValueError):
+    """An index beyond an axis. Which of the two Paddle raises depends on the op."""
+
+
 def out_of_range(index: Array, size: int, axis: int, torch_style: bool = False) -> Exception:
     """The error for indices of which at least one is beyond either end of an axis."""
     bad = index[(index < -size) | (index >= size)].flat[0]
     message = f"index {bad} is out of range for axis {axis} of size {size}."
     if not torch_style:
-        return IndexError(message)
+        return OutOfRangeError(message)
     error = RuntimeError(f"one of element of index is out of bounds: {message}")
     return verbatim(error)
 

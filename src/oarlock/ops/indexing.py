@@ -72,8 +72,12 @@ class TakeAt(Primitive):
         return Spec((*before, *common, *after), x.dtype)
 
     def kernel(self, x: Array, *indices: Array, axes: Axes) -> Array:
-        if not x.size:  # otherwise NumPy checks
-            _check_ranges(x, indices, axes)
+        try:
+            if x.size:  # otherwise NumPy may not check
+                return x[_key(indices, axes)]
+        except IndexError:
+            pass
+        _check_ranges(x, indices, axes)
         return x[_key(indices, axes)]
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *indices: Tensor, axes: Axes) -> Any:

@@ -92,3 +92,31 @@ def stack(
     """Join tensors of one shape along a new axis."""
     xs = promoted(*as_tensors(x))
     return stack_op(*xs, axis=as_axis(axis, xs[0].ndim + 1))
+
+
+@public(aliases={"tensors": "x"})
+def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 1, or end to end if the tensors are vectors or numbers."""
+    xs = [ops.rearranging.with_rank(t, 1) for t in as_tensors(x)]
+    return concat(xs, int(xs[0].ndim > 1))
+
+
+@public(also=["row_stack"], aliases={"tensors": "x"})
+def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 0, with vectors as rows."""
+    return concat([ops.rearranging.with_rank(t, 2) for t in as_tensors(x)])
+
+
+@public(aliases={"tensors": "x"})
+def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 2, after `atleast_3d`."""
+    return concat([ops.rearranging.with_depth(t) for t in as_tensors(x)], 2)
+
+
+@public(aliases={"tensors": "x"})
+def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 1, with vectors as columns."""
+    with_shape = ops.shaping.with_shape
+    return concat(
+        [t if t.ndim > 1 else with_shape(t, (*t._shape, 1, 1)[:2]) for t in as_tensors(x)], 1
+    )

@@ -203,7 +203,7 @@ def _as_source(values: Any, x: Tensor) -> Tensor:
     return ops.cast(values, x.dtype)
 
 
-def _put(
+def put_elements(
     x: Tensor,
     index: Tensor,
     values: Any,
@@ -219,7 +219,9 @@ def _put(
         raise verbatim(ValueError("`index` and `src` must have the same number of dimensions!"))
     if not x.ndim:
         x, index = with_shape(x, [1]), with_shape(index, [1])
-        return with_shape(_put(x, index, source, axis, reduce, include_self, torch_style), [])
+        return with_shape(
+            put_elements(x, index, source, axis, reduce, include_self, torch_style), []
+        )
     for at, (have, wanted) in enumerate(zip(source._shape, index._shape)):
         if violated(wanted > have):
             message = (
@@ -267,7 +269,7 @@ def put_along_axis(
         shape = (*arr._shape[:axis], indices._shape[axis], *arr._shape[axis + 1 :])
         indices = ops.shaping.broadcast(indices, shape)
         values = ops.shaping.broadcast(_as_source(values, arr), shape)
-    return _put(arr, indices, values, axis, reduce, include_self, torch_style=not broadcast)
+    return put_elements(arr, indices, values, axis, reduce, include_self, torch_style=not broadcast)
 
 
 def _scatter_dim(
@@ -280,7 +282,7 @@ def _scatter_dim(
             f"The data type of index should be one of ['int32', 'int64'], not {index.dtype.label}."
         )
         raise verbatim(ArgumentTypeError(message))
-    return _put(input, index, src, as_axis(dim, input.ndim), reduce or "assign", True, True)
+    return put_elements(input, index, src, as_axis(dim, input.ndim), reduce or "assign", True, True)
 
 
 @public(method=True, inplace=True)
@@ -363,4 +365,4 @@ def scatter(
             f"got {list(updates._shape)}."
         )
     reduce = "assign" if overwrite else "add"
-    return _put(x, slice_indices(vector, shape, 0), updates, 0, reduce, False, False)
+    return put_elements(x, slice_indices(vector, shape, 0), updates, 0, reduce, False, False)

@@ -1,9 +1,10 @@
-"""Evenly spaced parts of a tensor, as views."""
+"""Evenly spaced parts of a tensor."""
 
 from __future__ import annotations
 
 import builtins
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +12,11 @@ from oarlock import ops
 from oarlock.core.node import Function, Grads, Output
 from oarlock.core.state import state
 from oarlock.core.tensor import edge_of
+from oarlock.core.views import relayout
 from oarlock.ops.define import (
     Array,
     IntLike,
+    Primitive,
     Size,
     Spec,
     Tensor,
@@ -30,6 +33,7 @@ from oarlock.ops.define.writes import PartialWrite
 # One entry for each leading axis: a position from 0, which drops the axis, or (start, size, step).
 # An entry of None adds an axis of size 1.
 Index = tuple[Any, ...]
+SMALL = 1 << 15  # elements below which choosing a copy kernel costs more than it saves
 
 
 def _numpy_index(index: Index) -> tuple[Any, ...]:
@@ -93,7 +97,29 @@ class PutSlice(PartialWrite):
         )
 
 
-slice_op, put_slice_op = Slice(), PutSlice()
+class Split(Primitive):
+    """Copies of consecutive parts of an axis, whose sizes add up to its own."""
+
+    def infer(self, x: Spec, *, axis: int, sizes: tuple[Size, ...]) -> tuple[Spec, ...]:
+        return tuple([Spec((*x.shape[:axis], n, *x.shape[axis + 1 :]), x.dtype) for n in sizes])
+
+    def reference(self, specs: Sequence[Spec], attrs: dict[str, Any], result: Any) -> Any:
+        before = [builtins.slice(None)] * attrs["axis"]
+        bounds = itertools.pairwise([0, *itertools.accumulate(attrs["sizes"])])
+        keys = [(*before, builtins.slice(start, end)) for start, end in bounds]
+        if specs[0].size < SMALL:
+            return lambda x: tuple([x[key].copy() for key in keys])
+        return lambda x: tuple([relayout(x[key]) for key in keys])
+
+    def vjp(self, grad: Any, out: Spec, x: Spec, *, axis: int, sizes: tuple[Size, ...]) -> Tensor:
+        specs = self.infer(x, axis=axis, sizes=sizes)
+        zeros = ops.creation.zeros_of
+        return ops.concat(
+            [zeros(s) if part is None else part for part, s in zip(grad, specs)], axis
+        )
+
+
+slice_op, put_slice_op, split_op = Slice(), PutSlice(), Split()
 
 
 def along(x: Tensor, axis: int, item: Any) -> Tensor:
@@ -156,7 +182,7 @@ def split(
     axis: IntLike = 0,
     name: str | None = None,
 ) -> list[Tensor]:
-    """Cut `x` into a number of equal views, or into views of given sizes, of which one may be -1.
+    """Cut `x` into a number of equal copies, or into copies of given sizes, of which one may be -1.
 
     >>> [part.tolist() for part in paddle.split(paddle.arange(5), [2, -1])]
     [[0, 1], [2, 3, 4]]
@@ -177,4 +203,4 @@ def split(
             f"cannot cut axis {axis} of shape {list(x._shape)} into {num_or_sections}. "
             "Give a number that divides its size, or sizes that add up to it."
         )
-    return sections(x, axis, sizes)
+    return list(split_op(x, axis=axis, sizes=tuple(sizes)))

@@ -1,0 +1,5 @@
+"""Elementwise functions of one tensor, under the path that Paddle has for them."""
+
+from paddle.tensor._names import finder as _finder
+
+__getattr__ = _finder(__name__)
