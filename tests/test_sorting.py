@@ -144,3 +144,12 @@ def test_where_and_increment_write_in_place():
 def test_bad_input_is_refused(call, message):
     with pytest.raises((ValueError, IndexError), match=message):
         call(T([1.0, 2.0, 3.0]))
+
+
+def test_in_place_forms_keep_integer_dtypes():
+    x = T([[1, 5], [3, 4]], "int32")
+    assert x.clip_(1.5, 4.5).tolist() == [[1, 4], [3, 4]]
+    x[0].cumsum_(0)
+    assert x.bitwise_left_shift_(1).tolist() == [[2, 10], [6, 8]]
+    assert x.cumsum_() is x
+    assert (x.dtype, x.tolist()) == (paddle.int32, [2, 12, 18, 26])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from oarlock.ops.define import (
     public,
     scalar,
 )
+from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.joining import promoted
 
 
@@ -39,7 +41,7 @@ operator("lshift", left_shift_op)
 operator("rshift", right_shift_op)
 
 
-@public(method=True, inplace=True)
+@public(method=True)
 def bitwise_left_shift(
     x: Operand,
     y: Operand,
@@ -51,7 +53,7 @@ def bitwise_left_shift(
     return left_shift_op(x, y)
 
 
-@public(method=True, inplace=True)
+@public(method=True)
 def bitwise_right_shift(
     x: Operand,
     y: Operand,
@@ -61,6 +63,30 @@ def bitwise_right_shift(
 ) -> Tensor:
     """Return ``x >> y``. An arithmetic shift keeps the sign; a logical one shifts in zeros."""
     return right_shift_op(x, y) if is_arithmetic else logical_right_shift_op(x, y)
+
+
+@public(method=True)
+def bitwise_left_shift_(
+    x: Tensor,
+    y: Operand,
+    is_arithmetic: bool = True,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`bitwise_left_shift` in place. Unlike other in-place ops, it has `out` in Paddle."""
+    return apply_in_place(bitwise_left_shift, x, y, is_arithmetic)
+
+
+@public(method=True)
+def bitwise_right_shift_(
+    x: Tensor,
+    y: Operand,
+    is_arithmetic: bool = True,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`bitwise_right_shift` in place. Unlike other in-place ops, it has `out` in Paddle."""
+    return apply_in_place(bitwise_right_shift, x, y, is_arithmetic)
 
 
 signbit_op = scalar(
@@ -91,6 +117,8 @@ def copysign(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Return the magnitude of `x` with the sign of `y`."""
+    if isinstance(y, float) and isinstance(x, Tensor) and not x.dtype.is_inexact:
+        y = int(math.copysign(1, y))  # only its sign counts, so integers stay integers
     return copysign_op(x, y)
 
 

@@ -110,7 +110,7 @@ def _bound(value: Any, x: Tensor) -> Any:
     return value
 
 
-@public(method=True, inplace=True, also=["clamp"])
+@public(method=True, also=["clamp"])
 def clip(
     x: Tensor,
     min: Operand | None = None,
@@ -132,6 +132,25 @@ def clip(
     if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
         raise ValueError(f"min cannot be above max, got {min} and {max}.")
     return clip_op(x, low, high)
+
+
+@public(method=True, also=["clamp_"])
+def clip_(
+    x: Tensor, min: Operand | None = None, max: Operand | None = None, name: str | None = None
+) -> Tensor:
+    """`clip` in place. For integers, the bounds are truncated to integers."""
+    low, high = (_whole(bound) if x.dtype.is_integer else bound for bound in (min, max))
+    return apply_in_place(clip, x, low, high)
+
+
+def _whole(bound: Any) -> Any:
+    if isinstance(bound, float):
+        return int(min(max(bound, -(2**64)), 2**64))
+    return (
+        ops.cast(bound, dtypes.int64)
+        if isinstance(bound, Tensor) and bound.dtype.is_inexact
+        else bound
+    )
 
 
 def _round_decimals(x: Array, *, decimals: int) -> Array:
@@ -188,8 +207,8 @@ def nan_to_num(
 ) -> Tensor:
     """Replace NaN and the infinities, those by default with the dtype's most extreme numbers."""
     if x.dtype.is_complex:
-        parts = [nan_to_num(part(x), nan, posinf, neginf) for part in (ops.real, ops.imag)]
-        return ops.complex(*parts)
+        real, imag = [nan_to_num(part(x), nan, posinf, neginf) for part in (ops.real, ops.imag)]
+        return ops.complex(real, imag)
     if not x.dtype.is_floating_point:
         return ops.clone(x)
     most = _largest(x.dtype)

@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ops.casts import imag_op, real_op
 from oarlock.ops.define import (
     FLOAT,
     ArgumentTypeError,
@@ -35,7 +36,7 @@ complex_op = scalar(
     "complex",
     PARTS,
     join_parts,
-    lambda grad, out, real, imag: (ops.real(grad), ops.imag(grad)),
+    lambda grad, out, real, imag: (real_op(grad), imag_op(grad)),
     holomorphic=False,
 )
 

@@ -119,7 +119,7 @@ class Bincount(Primitive):
     def kernel(self, x: Array, *weights: Array, minlength: int) -> Array:
         if x.size and x.min() < 0:
             raise ValueError(f"the integers cannot be negative, got {x.min()}.")
-        return np.bincount(x, *weights, minlength=minlength)
+        return np.bincount(x, weights[0] if weights else None, minlength)
 
 
 histogram_op, bin_edges_op, grid_counts_op, bincount_op = (

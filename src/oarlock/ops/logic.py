@@ -27,6 +27,7 @@ from oarlock.ops.define import (
     public,
     scalar,
 )
+from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.writes import apply_in_place
 
 ORDER = dataclasses.replace(COMPARE, kinds="bif")
@@ -293,7 +294,7 @@ def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return equal_all_op(x, y)
 
 
-where_op = scalar(
+where_op: Elementwise = scalar(
     "where",
     Rule(conditions=1),
     np.where,

@@ -64,7 +64,7 @@ class Sum(Reduction):
         return dtype if dtype.is_inexact else dtypes.int64
 
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
-        return np.add.reduce(x, axes, accumulator(x) or np.int64, keepdims=keepdim)
+        return x.sum(axes, accumulator(x) or np.int64, keepdims=keepdim)
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, axes: Axes, keepdim: bool) -> Tensor:
         return broadcast(restore_axes(grad, x.shape, axes), x.shape)
@@ -94,7 +94,7 @@ def sum_to(x: Tensor, shape: Shape) -> Tensor:
 
 class Prod(Reduction):
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
-        return np.multiply.reduce(x, axes, accumulator(x), keepdims=keepdim)
+        return x.prod(axes, accumulator(x), keepdims=keepdim)
 
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axes: Axes, keepdim: bool) -> Tensor:
         return prod_grad_op(restore_axes(grad, x._shape, axes), x, axes=axes)

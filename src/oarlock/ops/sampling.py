@@ -301,21 +301,17 @@ class ProbabilityError(ValueError, IndexError):
 succeeds_op = scalar("succeeds", COMPARE, _succeeds)
 
 
-def _bernoulli(x: Tensor, chance: Any) -> Tensor:
-    unit = _unit(x._shape, dtypes.inexact(x.dtype))
-    return ops.cast(succeeds_op(unit, chance), x.dtype)
-
-
 @public()
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     """Draw 1 with the chances in `x`, or with chance `p` if it is given, and otherwise 0."""
-    return _bernoulli(x, x if p is None else p)
+    unit = _unit(x._shape, dtypes.inexact(x.dtype))
+    return ops.cast(succeeds_op(unit, x if p is None else p), x.dtype)
 
 
 @public(method=True)
 def bernoulli_(x: Tensor, p: Operand = 0.5, name: str | None = None) -> Tensor:
-    """Fill with 1 with chance `p`, and otherwise with 0."""
-    return _fill(x, _bernoulli(x, p))
+    """Fill with 1 with chance `p`, else with 0. A `p` beyond [0, 1] acts as the nearer end."""
+    return _fill(x, _unit(x._shape, dtypes.inexact(x.dtype)) < p)
 
 
 def _integer_range(dtype: DType) -> tuple[int, int]:

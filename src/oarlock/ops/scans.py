@@ -19,11 +19,13 @@ from oarlock.ops.define import (
     Spec,
     Tensor,
     as_axis,
+    as_dtype,
     as_int,
     composite,
     public,
     violated,
 )
+from oarlock.ops.define.writes import apply_in_place, check_writable, rebind
 from oarlock.ops.exponential import exponent_gap
 from oarlock.ops.gathering import take_along_op
 from oarlock.ops.reductions import accumulator
@@ -165,7 +167,7 @@ def _scan(
     return op(x, axis=axis) if x.ndim else with_shape(op(flat(x), axis=0), [])
 
 
-@public(method=True, inplace=True)
+@public(method=True)
 def cumsum(
     x: Tensor,
     axis: IntLike | None = None,
@@ -182,7 +184,7 @@ def cumsum(
     return _scan(cumsum_op, x, axis, dtype)
 
 
-@public(method=True, inplace=True)
+@public(method=True)
 def cumprod(
     x: Tensor,
     dim: int | None = None,
@@ -193,6 +195,31 @@ def cumprod(
 ) -> Tensor:
     """Return the running product along `dim`, or of the flattened tensor."""
     return _scan(cumprod_op, x, dim, dtype)
+
+
+def _scan_in_place(op: Primitive, x: Tensor, axis: Any, dtype: DTypeLike | None) -> Tensor:
+    dtype = x.dtype if dtype is None else as_dtype(dtype)
+    if dtype is x.dtype and (axis is not None or x.ndim == 1):
+        return apply_in_place(lambda x: _scan(op, x, axis, dtype), x)
+    check_writable(x)
+    rebind(x, _scan(op, ops.clone(x), axis, dtype))
+    return x
+
+
+@public(method=True)
+def cumsum_(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """`cumsum` in place. `x` keeps its dtype by default, and is flattened without `axis`."""
+    return _scan_in_place(cumsum_op, x, axis, dtype)
+
+
+@public(method=True)
+def cumprod_(
+    x: Tensor, dim: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """`cumprod` in place. `x` is flattened if no `dim` is given."""
+    return _scan_in_place(cumprod_op, x, dim, dtype)
 
 
 @public(method=True)

@@ -78,7 +78,7 @@ def _arg_extreme(op: ArgExtreme, x: Tensor, axis: Any, keepdim: bool, dtype: DTy
     return found if dtype == "int64" else ops.cast(found, index_dtype(dtype))
 
 
-@public(method=True)
+@public(method=True, aliases={"keepdims": "keepdim"})
 def argmax(
     x: Tensor,
     axis: IntLike | None = None,
@@ -90,7 +90,7 @@ def argmax(
     return _arg_extreme(argmax_op, x, axis, keepdim, dtype)
 
 
-@public(method=True)
+@public(method=True, aliases={"keepdims": "keepdim"})
 def argmin(
     x: Tensor,
     axis: IntLike | None = None,

@@ -108,9 +108,9 @@ class Sort(Primitive):
         return x
 
     def kernel(self, x: Array, *, axis: int, descending: bool) -> Array:
-        rows = x.swapaxes(axis, -1).copy()
-        rows.sort()
-        return (rows[..., ::-1] if descending else rows).swapaxes(axis, -1)
+        result = x.copy()
+        result.sort(axis)
+        return np.flip(result, axis) if descending else result
 
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axis: int, descending: bool) -> Tensor:
         return _sent_back(grad, out, argsort_op(x, axis=axis, descending=descending), axis)
@@ -124,6 +124,8 @@ class Argsort(Primitive):
         return Spec(x.shape, dtypes.int64)
 
     def kernel(self, x: Array, *, axis: int, descending: bool) -> Array:
+        if axis == x.ndim - 1:
+            return stable_order(x, descending)
         return stable_order(x.swapaxes(axis, -1), descending).swapaxes(axis, -1)
 
 
@@ -138,6 +140,9 @@ class TopK(Primitive):
         return Spec(shape, x.dtype), Spec(shape, dtypes.int64)
 
     def kernel(self, x: Array, *, k: int, axis: int, largest: bool) -> tuple[Array, ...]:
+        if x.ndim == 1 and x.size <= FEW:
+            positions = stable_order(x, largest)[:k].copy()
+            return x[positions], positions
         x = x.swapaxes(axis, -1)
         rows = np.ascontiguousarray(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
         positions = _top_positions(rows, k, largest)

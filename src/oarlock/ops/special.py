@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ops.arithmetic import sign_op
 from oarlock.ops.define import (
     REAL_FLOAT,
     Array,
@@ -19,6 +20,8 @@ from oarlock.ops.define import (
     public,
     scalar,
 )
+from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.exponential import exp_op
 
 
 def _scipy(name: str) -> Callable[..., Array]:
@@ -38,12 +41,12 @@ erfinv_op = scalar(
     "erfinv",
     REAL_FLOAT,
     _scipy("erfinv"),
-    lambda grad, out, x: grad * (math.sqrt(math.pi) / 2) * ops.exp(out * out),
+    lambda grad, out, x: grad * (math.sqrt(math.pi) / 2) * exp_op(out * out),
 )
 lgamma_op = scalar(
     "lgamma", REAL_FLOAT, _scipy("gammaln"), lambda grad, out, x: grad * polygamma_op(x, n=0)
 )
-polygamma_op = scalar(
+polygamma_op: Elementwise = scalar(
     "polygamma", REAL_FLOAT, _polygamma, lambda grad, out, x, n: grad * polygamma_op(x, n=n + 1)
 )
 
@@ -100,7 +103,7 @@ def _incomplete_gamma(name: str, sign: int) -> Callable[[Operand, Operand], Tens
         h = 2e-3 * ops.minimum(x, ops.sqrt(x))
         rise = 8 * (op(x + h, y) - op(x - h, y)) - (op(x + 2 * h, y) - op(x - 2 * h, y))
         power = (x - 1) * ops.log(ops.where((x == 1) & (y == 0), 1, y))
-        return grad * rise / (12 * h), grad * sign * ops.exp(power - y - lgamma_op(x))
+        return grad * rise / (12 * h), grad * sign * exp_op(power - y - lgamma_op(x))
 
     op = scalar(name, REAL_FLOAT, kernel, vjp)
     return op
@@ -131,17 +134,17 @@ def _over(i1: Tensor, x: Tensor) -> Tensor:
 
 
 i0_op = scalar("i0", REAL_FLOAT, _scipy("i0"), lambda grad, out, x: grad * i1_op(x))
-i1_op = scalar(
+i1_op: Elementwise = scalar(
     "i1", REAL_FLOAT, _scipy("i1"), lambda grad, out, x: grad * (i0_op(x) - _over(out, x))
 )
 i0e_op = scalar(
-    "i0e", REAL_FLOAT, _scipy("i0e"), lambda grad, out, x: grad * (i1e_op(x) - ops.sign(x) * out)
+    "i0e", REAL_FLOAT, _scipy("i0e"), lambda grad, out, x: grad * (i1e_op(x) - sign_op(x) * out)
 )
-i1e_op = scalar(
+i1e_op: Elementwise = scalar(
     "i1e",
     REAL_FLOAT,
     _scipy("i1e"),
-    lambda grad, out, x: grad * (i0e_op(x) - ops.sign(x) * out - _over(out, x)),
+    lambda grad, out, x: grad * (i0e_op(x) - sign_op(x) * out - _over(out, x)),
 )
 
 

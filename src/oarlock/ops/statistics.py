@@ -43,7 +43,7 @@ class Peak(Reduction):
     """The largest real part where that is finite, and else 0. It has no gradient."""
 
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Array:
-        peak = np.maximum.reduce(x.real, axes, keepdims=keepdim, initial=-np.inf)
+        peak = x.real.max(axes, keepdims=keepdim, initial=-np.inf)
         return np.where(np.isfinite(peak), peak, 0)
 
 
@@ -316,7 +316,7 @@ def _quantile(
     check_choice(
         "interpolation", interpolation, ("linear", "lower", "higher", "nearest", "midpoint")
     )
-    q = (ops.cast if isinstance(q, Tensor) else ops.to_tensor)(q, dtypes.float64)
+    q = ops.cast(q, dtypes.float64) if isinstance(q, Tensor) else ops.to_tensor(q, dtypes.float64)
     if q.ndim > 1 or violated(math.prod(q._shape) == 0):
         raise ValueError(f"q must be a number or a list of some, got shape {list(q._shape)}.")
     rows, shape = _rows(_floating(x), axis, keepdim)

@@ -10,18 +10,20 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ops.define import FLOAT, REAL_FLOAT, Operand, Tensor, elementwise, public, scalar
 from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.exponential import sqrt_op
 
 sin_op = scalar("sin", FLOAT, np.sin, lambda grad, out, x: grad * cos_op(x))
-cos_op = scalar("cos", FLOAT, np.cos, lambda grad, out, x: -grad * sin_op(x))
+cos_op: Elementwise = scalar("cos", FLOAT, np.cos, lambda grad, out, x: -grad * sin_op(x))
 tan_op = scalar("tan", FLOAT, np.tan, lambda grad, out, x: grad * (1 + out * out))
-asin_op = scalar("asin", FLOAT, np.arcsin, lambda grad, out, x: grad / ops.sqrt((1 - x) * (1 + x)))
-acos_op = scalar("acos", FLOAT, np.arccos, lambda grad, out, x: -grad / ops.sqrt((1 - x) * (1 + x)))
+asin_op = scalar("asin", FLOAT, np.arcsin, lambda grad, out, x: grad / sqrt_op((1 - x) * (1 + x)))
+acos_op = scalar("acos", FLOAT, np.arccos, lambda grad, out, x: -grad / sqrt_op((1 - x) * (1 + x)))
 atan_op = scalar("atan", FLOAT, np.arctan, lambda grad, out, x: grad / (1 + x * x))
 sinh_op = scalar("sinh", FLOAT, np.sinh, lambda grad, out, x: grad * cosh_op(x))
-cosh_op = scalar("cosh", FLOAT, np.cosh, lambda grad, out, x: grad * sinh_op(x))
-asinh_op = scalar("asinh", FLOAT, np.arcsinh, lambda grad, out, x: grad / ops.sqrt(x * x + 1))
+cosh_op: Elementwise = scalar("cosh", FLOAT, np.cosh, lambda grad, out, x: grad * sinh_op(x))
+asinh_op = scalar("asinh", FLOAT, np.arcsinh, lambda grad, out, x: grad / sqrt_op(x * x + 1))
 acosh_op = scalar(
-    "acosh", FLOAT, np.arccosh, lambda grad, out, x: grad / (ops.sqrt(x - 1) * ops.sqrt(x + 1))
+    "acosh", FLOAT, np.arccosh, lambda grad, out, x: grad / (sqrt_op(x - 1) * sqrt_op(x + 1))
 )
 atanh_op = scalar("atanh", FLOAT, np.arctanh, lambda grad, out, x: grad / ((1 - x) * (1 + x)))
 
