@@ -152,7 +152,7 @@ def run_backward(
                 if need and part is not None:
                     assert edge is not None
                     grads[edge] = grads[edge] + part if edge in grads else part
-            if not retain_graph:
+            if not retain_graph and state.tracer is None:  # a trace is differentiated again
                 node.release()
     finally:
         state.grad_enabled = enabled
