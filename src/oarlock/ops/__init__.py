@@ -1,5 +1,6 @@
 """Every op, one file a family. Files call each other's public ops at run time, as `ops.add`."""
 
+from oarlock.ops import framing, hooks
 from oarlock.ops.arithmetic import *
 from oarlock.ops.assignment import *
 from oarlock.ops.attributes import *
@@ -8,6 +9,7 @@ from oarlock.ops.casts import *
 from oarlock.ops.clipping import *
 from oarlock.ops.complex_numbers import *
 from oarlock.ops.constructors import *
+from oarlock.ops.contractions import *
 from oarlock.ops.conversion import *
 from oarlock.ops.creation import *
 from oarlock.ops.cutting import *
@@ -21,6 +23,7 @@ from oarlock.ops.grids import *
 from oarlock.ops.histograms import *
 from oarlock.ops.indexing import *
 from oarlock.ops.joining import *
+from oarlock.ops.linalg import cdist, cholesky, dist, eigvalsh, inverse, norm, pdist
 from oarlock.ops.logic import *
 from oarlock.ops.printing import *
 from oarlock.ops.products import *

@@ -155,9 +155,21 @@ def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool 
     run_backward(seeds, retain_graph=retain_graph, create_graph=create_graph, keep=keep)
 
 
+def refuse_dump(path: str | None) -> None:
+    if path is not None:
+        raise NotImplementedError("dump_backward_graph_path is not supported. Walk `grad_fn`.")
+
+
 @method
-def backward(self: Tensor, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+def backward(
+    self: Tensor,
+    grad_tensor: Tensor | None = None,
+    retain_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> None:
     """Add the gradient of this tensor, or of its sum, to the `grad` of each leaf behind it."""
+    refuse_dump(dump_backward_graph_path)
     run(self, grad_tensor, retain_graph)
 
 
@@ -171,6 +183,8 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
     no_grad_vars: Tensor | Sequence[Tensor] | None = None,
+    *,
+    dump_backward_graph_path: str | None = None,
 ) -> list[Any]:
     """Return the gradient of the outputs for each input, and leave every `grad` as it is.
 
@@ -181,14 +195,16 @@ def grad(
     >>> slope.item(), paddle.grad(slope, x)[0].item()
     (12.0, 12.0)
     """
+    refuse_dump(dump_backward_graph_path)
     if not only_inputs:
         raise NotImplementedError("only_inputs=False is not supported. Use backward.")
     seeds = _seeds(_listed(outputs), grad_outputs)
     edges = [edge_of(x) for x in _listed(inputs)]
     skipped = _listed(no_grad_vars) if isinstance(no_grad_vars, Tensor) or no_grad_vars else []
+    retain_graph = create_graph if retain_graph is None else retain_graph
     found = run_backward(
         seeds,
-        retain_graph=create_graph if retain_graph is None else retain_graph,
+        retain_graph=retain_graph or state.tracer is not None,  # a trace is differentiated later
         create_graph=create_graph,
         targets={edge for edge in edges if edge is not None},
         stop={edge for x in skipped if (edge := edge_of(x)) is not None},

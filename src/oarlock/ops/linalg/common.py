@@ -1,0 +1,110 @@
+"""What the ops on matrices share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import dim_min, same_shape
+from oarlock.ops.define import Array, Primitive, Size, Spec, Tensor, violated
+from oarlock.ops.joining import promoted
+from oarlock.ops.shaping import swap_axes, with_shape
+from oarlock.ops.slicing import corner, put_slice_op, slice_op
+
+
+def floating(x: Tensor) -> Tensor:
+    return ops.cast(x, dtypes.inexact(x.dtype))
+
+
+def all_floating(*xs: Tensor) -> list[Tensor]:
+    return [floating(x) for x in promoted(*xs)]
+
+
+def matrix_sizes(x: Spec | Tensor) -> tuple[tuple[Size, ...], Size, Size]:
+    """The batch shape, the height and the width."""
+    shape = x._shape if isinstance(x, Tensor) else x.shape
+    if len(shape) < 2:
+        raise ValueError(f"expected a matrix or a stack of them, got shape {list(shape)}.")
+    return shape[:-2], shape[-2], shape[-1]
+
+
+def square_size(x: Spec | Tensor) -> Size:
+    batch, m, n = matrix_sizes(x)
+    if violated(m != n):
+        raise ValueError(f"expected square matrices, got shape {[*batch, m, n]}.")
+    return n
+
+
+def check_finite(x: Array) -> None:
+    if not np.isfinite(x).all():  # LAPACK's iterations may never end on these
+        raise ValueError("the matrix holds NaN or infinity. Find them with paddle.isfinite.")
+
+
+def transposed(x: Tensor) -> Tensor:
+    return swap_axes(x, -1, -2)
+
+
+def adjoint(x: Tensor) -> Tensor:
+    return transposed(ops.conj(x))
+
+
+def as_row(x: Tensor) -> Tensor:
+    return with_shape(x, (*x._shape[:-1], 1, x._shape[-1]))
+
+
+def as_column(x: Tensor) -> Tensor:
+    return with_shape(x, (*x._shape, 1))
+
+
+def per_matrix(x: Tensor) -> Tensor:
+    """One number for each matrix, shaped to broadcast against them."""
+    return with_shape(x, (*x._shape, 1, 1))
+
+
+def diagonal_of(x: Tensor) -> Tensor:
+    return ops.diagonal(x, 0, -2, -1)
+
+
+def block(x: Tensor, top: Size, left: Size, height: Size, width: Size) -> Tensor:
+    batch = [(0, size, 1) for size in x._shape[:-2]]
+    return slice_op(x, index=(*batch, (top, height, 1), (left, width, 1)))
+
+
+def padded(x: Tensor, shape: Sequence[Size], before: Sequence[Size] = ()) -> Tensor:
+    """`x` in zeros of that shape, with `before` of them ahead of it on the last axes."""
+    if same_shape(x._shape, shape):
+        return x
+    starts = (*[0] * (x.ndim - len(before)), *before)
+    index = tuple((start, size, 1) for start, size in zip(starts, x._shape))
+    return put_slice_op(ops.zeros(shape, x.dtype), x, index=index)
+
+
+def resized(x: Tensor, shape: Sequence[Size]) -> Tensor:
+    """`x` with each axis cut, or filled with zeros, at its end."""
+    return padded(corner(x, [*map(dim_min, x._shape, shape)]), shape)
+
+
+def or_zeros(grad: Tensor | None, like: Tensor) -> Tensor:
+    return ops.zeros_like(like) if grad is None else grad
+
+
+class Require(Primitive):
+    """`x`, if all of a condition on data holds. It raises when the op runs, in a graph too."""
+
+    def infer(self, x: Spec, condition: Spec, *, message: str) -> Spec:
+        return x
+
+    def kernel(self, x: Array, condition: Array, *, message: str) -> Array:
+        if not condition.all():
+            raise ValueError(message)
+        return x
+
+    def vjp(self, grad: Tensor, out: Spec, x: Spec, condition: Spec, *, message: str) -> Any:
+        return grad, None
+
+
+require_op = Require()

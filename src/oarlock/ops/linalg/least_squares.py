@@ -1,0 +1,153 @@
+"""What the singular values give for matrices of any rank: pseudo-inverses, fits and low ranks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import dim_max, dim_min
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, violated
+from oarlock.ops.linalg.common import (
+    adjoint,
+    all_floating,
+    as_column,
+    check_finite,
+    floating,
+    matrix_sizes,
+    square_size,
+)
+from oarlock.ops.linalg.factors import qr
+from oarlock.ops.linalg.norms import largest
+from oarlock.ops.linalg.spectra import eigvalsh, svd, svdvals
+
+
+class Pinv(Primitive):
+    widens = True
+
+    def infer(self, x: Spec, rcond: Spec, *, hermitian: bool) -> Spec:
+        batch, m, n = matrix_sizes(x)
+        if hermitian:
+            square_size(x)
+        ops.shaping.broadcast_op.infer(rcond, shape=batch)
+        return Spec((*batch, n, m), x.dtype)
+
+    def kernel(self, x: Array, rcond: Array, *, hermitian: bool) -> Array:
+        check_finite(x)
+        return np.linalg.pinv(x, rcond, hermitian)
+
+    def vjp(self, grad: Tensor, out: Tensor, x: Tensor, rcond: Spec, *, hermitian: bool) -> Any:
+        """It holds while the rank stays the same."""
+        back, flipped = adjoint(out), adjoint(grad)
+        left, right = (flipped @ out) @ back, back @ (out @ flipped)
+        return left - x @ (out @ left) + right - (right @ out) @ x - back @ grad @ back, None
+
+
+pinv_op = Pinv()
+
+
+def _double(value: float | Tensor) -> Tensor:
+    if isinstance(value, Tensor):
+        return ops.cast(value, dtypes.float64)
+    return ops.full([], value, dtypes.float64)
+
+
+def _rank(values: Tensor, atol: float | Tensor, rtol: float | Tensor) -> Tensor:
+    limit = ops.maximum(_double(atol), _double(rtol) * _double(largest(values, (values.ndim - 1,))))
+    return ops.sum(_double(values) > as_column(limit), -1)
+
+
+@public(method=True)
+def pinv(
+    x: Tensor, rcond: float | Tensor = 1e-15, hermitian: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the pseudo-inverse. Singular values up to `rcond` times the largest count as zero."""
+    return pinv_op(floating(x), _double(rcond), hermitian=bool(hermitian))
+
+
+@public()
+def matrix_rank(
+    x: Tensor,
+    tol: float | Tensor | None = None,
+    hermitian: bool = False,
+    atol: float | Tensor | None = None,
+    rtol: float | Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Count the singular values above `tol`, or above `atol` and `rtol` times the largest."""
+    if tol is not None:
+        if atol is not None or rtol is not None:
+            raise ValueError("tol cannot be combined with atol or rtol. Pass it as atol.")
+        atol, rtol = tol, 0.0
+    _, m, n = matrix_sizes(x)
+    values = ops.abs(eigvalsh(x)) if hermitian else svdvals(x)
+    atol = _double(0.0 if atol is None else atol)
+    if rtol is None:
+        rounding = float(np.finfo(dtypes.widened(values.dtype).numpy).eps) * dim_max(m, n)
+        rtol = ops.where(atol > 0, 0, _double(rounding))
+    return _rank(values, atol, rtol)
+
+
+@public(method=True)
+def lstsq(
+    x: Tensor,
+    y: Tensor,
+    rcond: float | None = None,
+    driver: str | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the least-squares solution of smallest norm, residuals, rank and singular values.
+
+    `driver` says which of the last three are filled, as with LAPACK's: "gelsy", the default, gives
+    the rank, "gels" the residuals of a tall system, and "gelsd" and "gelss" all.
+    """
+    check_choice("driver", driver, (None, "gels", "gelsy", "gelsd", "gelss"))
+    x, y = all_floating(x, y)
+    (_, m, n), (_, height, _) = matrix_sizes(x), matrix_sizes(y)
+    if violated(m != height):
+        raise ValueError(f"x and y need as many rows, got {list(x._shape)} and {list(y._shape)}.")
+    real = dtypes.real_of(x.dtype)
+    if rcond is None:
+        rcond = (1e-15 if real is dtypes.float64 else 1e-7) * dim_max(m, n)
+    solution = pinv(x, rcond) @ y
+    residuals, rank, values = (ops.zeros([0], dtype) for dtype in (real, dtypes.int64, real))
+    if driver not in (None, "gelsy") and m > n:
+        misses = x @ solution - y
+        residuals = ops.sum(ops.real(misses * ops.conj(misses)), -2)
+    if driver != "gels":
+        found = svdvals(x)
+        rank = ops.cast(_rank(found, 0.0, rcond), dtypes.int32)
+        values = found if driver in ("gelsd", "gelss") else values
+    return solution, residuals, rank, values
+
+
+@public(method=True)
+def svd_lowrank(
+    x: Tensor,
+    q: int | None = None,
+    niter: int = 2,
+    M: Tensor | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Estimate U, S and V of ``x - M`` for the `q` largest singular values, from a random start."""
+    x = floating(x if M is None else x - M)
+    _, m, n = matrix_sizes(x)
+    q = dim_min(6, dim_min(m, n)) if q is None else q
+    if violated(q < 0) or violated(q > dim_min(m, n)) or niter < 0:
+        raise ValueError(f"q must be 0 to {dim_min(m, n)} and niter at least 0, got {q}, {niter}.")
+    basis = qr(x @ ops.cast(ops.randn([n, q], dtypes.float32), x.dtype))[0]
+    for _ in range(niter):
+        basis = qr(x @ qr(adjoint(x) @ basis)[0])[0]
+    u, s, vh = svd(adjoint(basis) @ x)
+    return basis @ u, s, ops.clone(adjoint(vh))
+
+
+@public(method=True)
+def pca_lowrank(
+    x: Tensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`svd_lowrank` of the rows less their mean. The columns of V are the principal directions."""
+    matrix_sizes(x := floating(x))
+    return svd_lowrank(x, q, niter, ops.mean(x, -2, keepdim=True) if center else None)

@@ -1,0 +1,15 @@
+"""The harness that Paddle's operator tests import: describe an op in `setUp`, then check it."""
+
+from op_test.case import OpTest, skip_check_grad_ci, skip_check_inplace_ci
+from op_test.helpers import (
+    check_out_dtype,
+    convert_float_to_uint16,
+    convert_uint16_to_float,
+    get_device_place,
+    get_devices,
+    get_places,
+    is_custom_device,
+    randomize_probability,
+)
+from op_test.testsuite import get_numeric_gradient
+from op_test.utils import static_guard as paddle_static_guard

@@ -1,0 +1,15 @@
+"""The older paths of Programs, places and modes, which tests and early model code import."""
+
+from oarlock.core.places import CPUPlace
+from paddle._flags import get_flags, set_flags
+from paddle.base import core, dygraph, framework, layer_helper
+from paddle.base.core import CUDAPlace, Scope, is_compiled_with_cuda, is_compiled_with_rocm
+from paddle.base.framework import in_dygraph_mode, in_dynamic_or_pir_mode, in_pir_mode
+from paddle.static import (
+    Executor,
+    Program,
+    default_main_program,
+    default_startup_program,
+    gradients,
+    program_guard,
+)

@@ -1,0 +1,93 @@
+"""What Paddle's native module offers to Python: places, dtype codes and scopes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oarlock.core import dtypes
+from oarlock.core.places import CPUPlace, Place, PlaceLike, as_place
+from oarlock.core.tensor import Array
+from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
+
+__all__ = [
+    "CPUPlace",
+    "CUDAPlace",
+    "DataType",
+    "DenseTensor",
+    "Place",
+    "Scope",
+    "VarDesc",
+    "is_bfloat16_supported",
+    "is_compiled_with_cuda",
+    "is_compiled_with_rocm",
+    "is_float16_supported",
+]
+
+DataType = dtypes.DType
+
+
+class CUDAPlace(Place):
+    """A GPU. As in Paddle's build for processors, asking for one raises."""
+
+    def __init__(self, device_id: int) -> None:
+        as_place(f"gpu:{device_id}")
+
+
+class VarDesc:
+    class VarType:
+        """The dtypes under their older names. `int` gives each one's code."""
+
+        BOOL, UINT8, UINT32, UINT64 = dtypes.bool, dtypes.uint8, dtypes.uint32, dtypes.uint64
+        INT8, INT16, INT32, INT64 = dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64
+        FP16, BF16, FP32, FP64 = dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64
+        FP8_E4M3FN, FP8_E5M2 = dtypes.float8_e4m3fn, dtypes.float8_e5m2
+        COMPLEX64, COMPLEX128 = dtypes.complex64, dtypes.complex128
+
+
+def is_float16_supported(place: PlaceLike) -> bool:
+    """Whether the device computes in 16 bits. A processor computes in float32, and rounds."""
+    return not as_place(place).is_cpu_place()
+
+
+is_bfloat16_supported = is_float16_supported
+
+
+class DenseTensor:
+    """An array that a Scope holds."""
+
+    def __init__(self) -> None:
+        self._array: Array = np.empty(0, np.float32)
+
+    def set(self, array: Any, place: PlaceLike) -> None:
+        as_place(place)
+        self._array = np.array(array)
+
+    def shape(self) -> list[int]:
+        return list(self._array.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._array, dtype, copy=copy)
+
+
+class _Variable:
+    def __init__(self) -> None:
+        self._tensor = DenseTensor()
+
+    def get_tensor(self) -> DenseTensor:
+        return self._tensor
+
+
+class Scope:
+    """Arrays by name."""
+
+    def __init__(self) -> None:
+        self._variables: dict[str, _Variable] = {}
+
+    def var(self, name: str) -> _Variable:
+        """The variable of this name, made if it is new."""
+        return self._variables.setdefault(name, _Variable())
+
+    def find_var(self, name: str) -> _Variable | None:
+        return self._variables.get(name)

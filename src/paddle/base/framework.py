@@ -1,0 +1,56 @@
+"""Which mode ops run in. Static mode always has Paddle's newer meaning, which it calls PIR."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from oarlock.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
+from oarlock.core.state import State
+from oarlock.core.tensor import Tensor as Variable
+from paddle.static.program import (
+    Program,
+    default_main_program,
+    default_startup_program,
+    disable_static,
+    enable_static,
+    program_guard,
+)
+from paddle.static.program import in_dynamic_mode as in_dygraph_mode
+
+__all__ = [
+    "Program",
+    "Variable",
+    "convert_np_dtype_to_dtype_",
+    "default_main_program",
+    "default_startup_program",
+    "in_dygraph_mode",
+    "in_dynamic_or_pir_mode",
+    "in_pir_mode",
+    "program_guard",
+    "use_pir_api",
+]
+
+
+def in_pir_mode() -> bool:
+    """Whether ops are recorded in a graph."""
+    return not in_dygraph_mode()
+
+
+def in_dynamic_or_pir_mode() -> bool:
+    """True: there is no legacy graph mode."""
+    return True
+
+
+use_pir_api = in_dynamic_or_pir_mode
+
+
+@contextlib.contextmanager
+def mode_guard(static: bool) -> Iterator[None]:
+    """Turn static mode on or off for a block."""
+    restore = disable_static if State.tracer is None else enable_static
+    (enable_static if static else disable_static)()
+    try:
+        yield
+    finally:
+        restore()
