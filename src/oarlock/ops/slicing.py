@@ -58,7 +58,7 @@ class Slice(ViewOp):
                 continue
             length = next(lengths)
             start, size, step = item if type(item) is tuple else (item, 1, 1)
-            ends = () if surely(size == 0) else (start, start + (size - 1) * step)
+            ends = (start, start + (size - 1) * step) if surely(size > 0) else ()
             if surely(size < 0) or any(surely(end < 0) or surely(end >= length) for end in ends):
                 raise IndexError(
                     f"{size} elements from position {start} do not fit in an axis of size {length}."

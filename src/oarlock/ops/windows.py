@@ -198,7 +198,7 @@ def view(x: Tensor, shape_or_dtype: ShapeLike | DTypeLike, name: str | None = No
         result = ops.reshape(x, shape_or_dtype)
     if result._view is None and not is_symbolic(x):
         raise ValueError(
-            f"the strides of this tensor allow no view as {shape_or_dtype}. Call contiguous() first."
+            f"these strides allow no view as {shape_or_dtype}. Call contiguous() first."
         )
     return result
 
