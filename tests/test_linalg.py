@@ -83,6 +83,13 @@ def test_repeated_values_leave_their_own_gradient_finite():
         np.testing.assert_allclose(gradient(function, np.eye(3)), np.eye(3))
 
 
+def test_the_pseudo_inverse_has_higher_gradients_at_repeated_values():
+    def curvature(invert):
+        return gradient(lambda x: paddle.grad(invert(x), x, create_graph=True)[0], np.eye(3))
+
+    np.testing.assert_allclose(curvature(linalg.pinv), curvature(linalg.inv))
+
+
 def test_distances_far_from_the_origin():
     x = np.random.default_rng(0).random([30, 2], np.float32) + 1000
     (got,) = run("eager", lambda x: paddle.cdist(x, x), [x])

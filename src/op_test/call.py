@@ -68,7 +68,7 @@ class Call:
 
     def _named(self, result: Any) -> Tensors:
         several = len(self.returned) > 1 and isinstance(result, tuple | list)
-        named = {}
+        named: Tensors = {}
         for slot, part in zip(self.returned, result if several else [result]):
             names = names_in(slot, self.outputs.get(slot))
             tensors = [x for x in tree_leaves(part) if isinstance(x, Tensor)]

@@ -297,6 +297,6 @@ def numeric_gradient(
             changes = {
                 n: np.where(results[n] == start[n], 0, results[n] - start[n]) for n in cotangents
             }
-        return sum(np.vdot(cotangents[n], change).real for n, change in changes.items())
+        return float(np.sum([np.vdot(cotangents[n], changes[n]).real for n in cotangents]))
 
     return numeric.central_differences(loss, arrays[name], step)

@@ -226,6 +226,12 @@ OPS = [
         SQUARES[:2],
         result=to_complex,
     ),
+    row(
+        "pinv-truncated",
+        lambda x: linalg.pinv(x, 0.7),
+        lambda x: np.linalg.pinv(x, 0.7),
+        [([3, 4],), ([2, 3, 2],)],
+    ),
     row("pinv", linalg.pinv, np.linalg.pinv, MATRICES),
     row(
         "pinv-deficient",

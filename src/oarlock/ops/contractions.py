@@ -182,7 +182,8 @@ def einsum_op(*xs: Tensor, equation: str) -> Tensor:
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     """Multiply the operands, and sum over the labels that the equation's result lacks.
 
-    Without ``->`` the result has the labels that occur once, in alphabetical order.
+    Without ``->`` the result has the labels that occur once, in alphabetical order. As in Paddle,
+    a capital is the same label as its small letter.
 
     >>> paddle.einsum("ij->i", paddle.to_tensor([[1, 2], [3, 4]])).tolist()
     [3, 7]
@@ -192,7 +193,7 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     listed = (
         operands[0] if len(operands) == 1 and isinstance(operands[0], list | tuple) else operands
     )
-    return einsum_op(*promoted(*as_tensors(listed)), equation=equation.replace(" ", ""))
+    return einsum_op(*promoted(*as_tensors(listed)), equation=equation.replace(" ", "").lower())
 
 
 def _paired_axes(axes: Any, left: int, right: int) -> list[Sequence[int]]:

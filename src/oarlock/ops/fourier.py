@@ -61,6 +61,12 @@ class FftC2c(Transform):
     def infer(self, x: Spec, **attrs: Any) -> Spec:
         return Spec(x.shape, complex_of(x.dtype))
 
+    def kernel(self, x: Array, **attrs: Any) -> Array:
+        result = super().kernel(x, **attrs)
+        if x.dtype.kind != "c":
+            result += 0  # mirroring leaves -0j in the real terms, which would turn their angle
+        return result
+
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, axes: Axes, inverse: bool, norm: str) -> Any:
         result = c2c_op(grad, axes=axes, inverse=not inverse, norm=SAME_SCALE[norm])
         return result if x.dtype.is_complex else ops.real(result)

@@ -90,7 +90,7 @@ def is_grad_enabled() -> bool:
     return state.grad_enabled
 
 
-__all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+__all__ = ["enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
 
 
 def _listed(tensors: Any) -> list[Tensor]:

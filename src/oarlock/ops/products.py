@@ -117,10 +117,11 @@ def matmul(
     return with_shape(result, [*batch, *[height] * (a.ndim > 1), *[width] * (b.ndim > 1)])
 
 
-operator(
-    "matmul",
-    lambda x, y: matmul(*[t if isinstance(t, Tensor) else ops.to_tensor(t) for t in (x, y)]),
-)
+def _tensor(x: Any) -> Tensor:
+    return x if isinstance(x, Tensor) else ops.to_tensor(x)
+
+
+operator("matmul", lambda x, y: matmul(_tensor(x), _tensor(y)))
 
 
 def _check_ranks(ranks: tuple[int, int], x: Tensor, y: Tensor) -> None:

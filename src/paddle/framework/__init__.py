@@ -3,7 +3,9 @@
 from oarlock.core.dtypes import DType as dtype
 from oarlock.core.dtypes import set_default_dtype
 from oarlock.core.places import CPUPlace
-from oarlock.ops import get_default_dtype, grad, no_grad, seed
+from oarlock.ops import grad, no_grad
+from oarlock.ops.attributes import get_default_dtype
+from oarlock.ops.random import seed
 from paddle._flags import get_flags, set_flags
 from paddle.base import core
 from paddle.base.core import CUDAPlace

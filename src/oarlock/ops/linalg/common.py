@@ -52,6 +52,12 @@ def adjoint(x: Tensor) -> Tensor:
     return transposed(ops.conj(x))
 
 
+def mirrored(x: Tensor) -> Tensor:
+    """The Hermitian matrix that has the lower triangle of `x`."""
+    strict = ops.tril(x, -1)
+    return strict + adjoint(strict) + ops.real(ops.triu(ops.tril(x)))
+
+
 def as_row(x: Tensor) -> Tensor:
     return with_shape(x, (*x._shape[:-1], 1, x._shape[-1]))
 

@@ -28,18 +28,13 @@ from oarlock.ops.linalg.common import (
     block,
     floating,
     matrix_sizes,
+    mirrored,
     or_zeros,
     padded,
     square_size,
     transposed,
 )
 from oarlock.ops.linalg.solving import left_divide, right_divide
-
-
-def _hermitian(x: Tensor) -> Tensor:
-    """The Hermitian matrix that has the lower triangle of `x`."""
-    strict = ops.tril(x, -1)
-    return strict + adjoint(strict) + ops.real(ops.triu(ops.tril(x)))
 
 
 class Cholesky(Primitive):
@@ -59,7 +54,7 @@ class Cholesky(Primitive):
             ) from None
 
     def vjp(self, grad: Tensor, out: Tensor, x: Spec) -> Tensor:
-        middle = _hermitian(adjoint(out) @ grad) * 0.5
+        middle = mirrored(adjoint(out) @ grad) * 0.5
         return right_divide(left_divide(adjoint(out), middle, upper=True), out, upper=False)
 
 
@@ -84,7 +79,7 @@ class Qr(Primitive):
         square, to_square = block(r, 0, 0, k, k), block(to_r, 0, 0, k, k)
         rest, to_rest = block(r, 0, k, k, n - k), block(to_r, 0, k, k, n - k)
         to_q = to_q + q @ (rest @ adjoint(to_rest))
-        middle = _hermitian(square @ adjoint(to_square) - adjoint(to_q) @ q)
+        middle = mirrored(square @ adjoint(to_square) - adjoint(to_q) @ q)
         first = right_divide(to_q + q @ middle, adjoint(square), upper=False)
         return ops.concat([first, q @ to_rest], -1)
 

@@ -14,9 +14,11 @@ from oarlock.ops.linalg.common import (
     adjoint,
     all_floating,
     as_column,
+    as_row,
     check_finite,
     floating,
     matrix_sizes,
+    mirrored,
     square_size,
 )
 from oarlock.ops.linalg.factors import qr
@@ -38,11 +40,31 @@ class Pinv(Primitive):
         check_finite(x)
         return np.linalg.pinv(x, rcond, hermitian)
 
-    def vjp(self, grad: Tensor, out: Tensor, x: Tensor, rcond: Spec, *, hermitian: bool) -> Any:
-        """It holds while the rank stays the same."""
+    def vjp(self, grad: Tensor, out: Tensor, x: Tensor, rcond: Tensor, *, hermitian: bool) -> Any:
+        x = mirrored(x) if hermitian else x
         back, flipped = adjoint(out), adjoint(grad)
         left, right = (flipped @ out) @ back, back @ (out @ flipped)
-        return left - x @ (out @ left) + right - (right @ out) @ x - back @ grad @ back, None
+        result = left - x @ (out @ left) + right - (right @ out) @ x - back @ grad @ back
+        result = result + _through_dropped_values(flipped, x, rcond)
+        return (result + adjoint(result)) * 0.5 if hermitian else result, None
+
+
+def _through_dropped_values(grad: Tensor, x: Tensor, rcond: Tensor) -> Tensor:
+    """What the gradient at constant rank lacks if `rcond` drops values that are not zero."""
+    u, s, vh = svd(x)
+    top = largest(s, (s.ndim - 1,), keepdim=True)
+    kept = s > as_column(rcond) * top
+    pairs = as_column(kept) & as_row(~kept & (s > _rounding(x) * top))
+    high, low = ops.where(pairs, as_column(s), 1), ops.where(pairs, as_row(s), 0)
+    across = low / high / (high * high - low * low)
+    direct, turned = across * low / high, adjoint(u) @ grad @ adjoint(vh)
+    inner = (direct + adjoint(direct)) * turned + (across + adjoint(across)) * adjoint(turned)
+    return u @ inner @ vh
+
+
+def _rounding(x: Tensor) -> float:
+    """The error of a singular value, relative to the largest."""
+    return float(np.finfo(dtypes.widened(x.dtype).numpy).eps) * dim_max(*x._shape[-2:])
 
 
 pinv_op = Pinv()
@@ -81,12 +103,10 @@ def matrix_rank(
         if atol is not None or rtol is not None:
             raise ValueError("tol cannot be combined with atol or rtol. Pass it as atol.")
         atol, rtol = tol, 0.0
-    _, m, n = matrix_sizes(x)
     values = ops.abs(eigvalsh(x)) if hermitian else svdvals(x)
     atol = _double(0.0 if atol is None else atol)
     if rtol is None:
-        rounding = float(np.finfo(dtypes.widened(values.dtype).numpy).eps) * dim_max(m, n)
-        rtol = ops.where(atol > 0, 0, _double(rounding))
+        rtol = ops.where(atol > 0, 0, _double(_rounding(floating(x))))
     return _rank(values, atol, rtol)
 
 

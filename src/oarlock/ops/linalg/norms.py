@@ -60,7 +60,7 @@ def _(grad: Tensor, out: Tensor, x: Tensor, *, p: float, axes: Axes, keepdim: bo
     return grad * ratio
 
 
-def _vector_norm(x: Tensor, p: float, axes: Axes, keepdim: bool) -> Tensor:
+def _vector_norm(x: Tensor, p: float | str, axes: Axes, keepdim: bool) -> Tensor:
     if isinstance(p, str):
         raise ValueError(f"the order of a vector's norm must be a number, got {p!r}.")
     p, keepdim = float(p), bool(keepdim)
@@ -134,7 +134,7 @@ def norm(
         return matrix_norm(x, p, range(x.ndim), keepdim)
     if axis is not None and len(given := as_ints(axis)) == 2:
         return matrix_norm(x, p, given, keepdim)
-    return vector_norm(x, 2 if p == "fro" else p, axis, keepdim)
+    return _vector_norm(x, 2 if p == "fro" else p, as_axes(axis, x.ndim), keepdim)
 
 
 @public(method=True)

@@ -121,7 +121,7 @@ def solve(
 ) -> Tensor:
     """Solve ``x @ result = y``, or ``result @ x = y`` unless `left`.
 
-    `y` holds vectors if it is 1-d, or has the shape of `x` without its last axis.
+    `y` holds vectors if it is 1-d or, with `left`, has the shape of `x` without its last axis.
 
     >>> paddle.linalg.solve(paddle.to_tensor([[2, 0], [1, 1]]), paddle.to_tensor([4, 5])).tolist()
     [2.0, 3.0]
@@ -129,7 +129,7 @@ def solve(
     x, y = all_floating(x, y)
     square_size(x)
     x = x if left else transposed(x)
-    if y.ndim == 1 or same_shape(y._shape, x._shape[:-1]):
+    if y.ndim == 1 or (left and same_shape(y._shape, x._shape[:-1])):
         result = solve_op(x, as_column(y))
         return with_shape(result, result._shape[:-1])
     return solve_op(x, y) if left else ops.clone(transposed(solve_op(x, transposed(y))))
