@@ -6,7 +6,7 @@ import contextvars
 import functools
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -90,6 +90,7 @@ class Primitive(Op):
     # A parameter annotated `Spec` gets only a shape and dtype, and the tape keeps no values for it.
     # With several results, `grad` and `out` are tuples, and an unused result's gradient is None.
     vjp: Any = None
+    keeps_results: Sequence[bool] = ()  # if `vjp` reads the values of only some of several results
 
     def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
         if state.tracer is not None:
@@ -193,8 +194,9 @@ class PrimitiveNode(SavingNode):
         self.order = next_order()
         self.count = len(result) if type(result) is tuple else None
         keeps = op.keeps_values
-        keep: Callable[[Any], Any] = Saved if keeps[0] else _spec_of
-        saved = self.saved = [keep(result)] if self.count is None else [*map(keep, result)]
+        results = [result] if self.count is None else result
+        kept = op.keeps_results or [keeps[0]] * len(results)
+        saved = self.saved = [Saved(y) if k else Spec.of(y._data) for y, k in zip(results, kept)]
         for position, x in enumerate(inputs, 1):
             saved.append(Saved(x) if keeps[min(position, len(keeps) - 1)] else Spec.of(x._data))
 
@@ -209,7 +211,3 @@ class PrimitiveNode(SavingNode):
             return self.op.gradients(grad, values[0], values[1:], needs, self.attrs)
         grads = tuple(map(grad.get, range(count)))
         return self.op.gradients(grads, tuple(values[:count]), values[count:], needs, self.attrs)
-
-
-def _spec_of(x: Tensor) -> Spec:
-    return Spec.of(x._data)

@@ -55,11 +55,13 @@ class Size(list[Any]):
 class Storage:
     """What all users of one block of memory share. It is made when there is a second user."""
 
-    __slots__ = ("saves", "shared", "version", "whole")
+    __slots__ = ("__weakref__", "derived", "exported", "saves", "shared", "version", "whole")
 
     def __init__(self, shared: bool = False) -> None:
         self.version = 0  # bumped by every write
         self.shared = shared  # whether another tensor or library sees this memory
+        self.exported = False  # whether another library may write to it, uncounted
+        self.derived: Any = None  # see `derived.py`
         self.saves = 0  # how many tape nodes may still read it
         self.whole: Any = None  # the array that was first shared, from which offsets count
 
@@ -143,7 +145,7 @@ class Tensor:
     def grad(self) -> Tensor | None:
         """The gradient that `backward` has accumulated here, if any."""
         node = self._edge or self._parked
-        return node and node.grad
+        return None if node is None else node.grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:

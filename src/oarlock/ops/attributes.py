@@ -12,7 +12,7 @@ from oarlock.core import dtypes
 from oarlock.core.errors import SymbolicError
 from oarlock.core.op import not_a_tensor
 from oarlock.core.places import as_place
-from oarlock.core.tensor import is_symbolic
+from oarlock.core.tensor import is_symbolic, storage_of
 from oarlock.core.views import copy_op, is_contiguous, share
 from oarlock.ops.define import (
     Array,
@@ -232,12 +232,12 @@ def get_strides(self: Tensor) -> list[int]:
 def data_ptr(self: Tensor) -> int:
     """Return the address of the first element. Later in-place writes keep it."""
     _memory(self)
-    share(self)
+    share(self).exported = True
     return self._data.ctypes.data
 
 
 def _offset(self: Tensor) -> int:
-    array, whole = _memory(self), self._storage and self._storage.whole
+    array, whole = _memory(self), storage_of(self).whole
     return 0 if whole is None else array.ctypes.data - whole.ctypes.data
 
 

@@ -61,7 +61,7 @@ def _dtype_code(capsule: Any) -> Any:
 def _export(x: Tensor, **options: Any) -> Any:
     if is_symbolic(x):
         raise BufferError("a tensor of a graph has no memory to share until that runs.")
-    share(x)
+    share(x).exported = True
     array = x._data
     if min(array.strides, default=0) < 0 and options.get("copy") is not False:
         array = array.copy()  # PyTorch aborts on negative strides
@@ -111,6 +111,7 @@ def _adopt(array: Array, copy: bool | None) -> Tensor:
         return ops.to_tensor(array)
     x = wrap(array.view(as_dtype(array.dtype).numpy))
     x._storage = Storage(shared=True)
+    x._storage.exported = True
     return x
 
 

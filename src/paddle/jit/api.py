@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -150,7 +150,7 @@ class StaticFunction:
                 return type(item), *map(describe, item.items() if isinstance(item, dict) else item)
             if hasattr(item, "sublayers"):
                 return item, *[layer.training for layer in item.sublayers(include_self=True)]
-            return type(item), item if type(item).__hash__ and type(item) is not float else repr(
+            return type(item), item if isinstance(item, Hashable) and type(item) is not float else repr(
                 item
             )
 

@@ -1,4 +1,15 @@
 """Tuned kernels, one file a family. Each replaces the reference kernel of the op that it names."""
 
-from oarlock.cpu.kernels import copying, gemm, indexing, random, reductions, softmax
+from oarlock.cpu.kernels import (
+    attention,
+    convolution,
+    copying,
+    fused_sums,
+    gemm,
+    indexing,
+    pooling,
+    random,
+    reductions,
+    softmax,
+)
 from oarlock.cpu.kernels.selection import SELECTORS

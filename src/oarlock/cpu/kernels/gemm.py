@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,8 @@ from oarlock.codegen.language import (
     fma,
     fold,
     loop,
-    maximum,
     minimum,
     pointer,
-    prefetch,
     scratch,
     select,
     spans,
@@ -32,10 +31,10 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu import target, threads
+from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.selection import tuned
-from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Tiling
+from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Operands, Tiling
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
 from oarlock.ops.products import matmul_op
@@ -60,48 +59,21 @@ def gemm(dtype: DType) -> None:
     """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
     tiling = Tiling(type_of(dtype))
     c, a, b, bias, batches = arguments(*[pointer(tiling.type)] * 4, I64)
-    m, n, k = c.size(-2), c.size(-1), a.size(-1)
-    across, strips = divide_up(n, tiling.width), divide_up(m, tiling.rows)
-    wanted = divide_up(2 * threads.wanted(), batches * across)
-    down = maximum(minimum(wanted, divide_up(strips, 4)), divide_up(m, MAX_HEIGHT))
-    height = divide_up(strips, down) * tiling.rows
-    work = height * minimum(n, tiling.width) * (k + 16) // 8
-    for item in parallel(batches * down * across, work):
-        batch, top, left = (
-            item // across // down,
-            item // across % down * height,
-            item % across * tiling.width,
-        )
+
+    def operands(batch: Value) -> Operands:
         x, y, z = (_matrix(array, c, batch) for array in (a, b, c))
-        width, bottom = minimum(tiling.width, n - left), minimum(top + height, m)
-        strip, block, first = (
-            tiling.new_strip(),
-            tiling.new_block(),
-            scratch(tiling.type, tiling.width),
-        )
-        for at in loop(0, width, tiling.lanes):
-            given = Span.up_to(left + at, bias.size(0), tiling.lanes)
-            first[Span(at, tiling.lanes)] = bias[given]
-        for start in loop(0, k, DEPTH):
-            depth = minimum(DEPTH, k - start)
+        block = tiling.new_block()
+
+        def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
             tiling.pack_block(block, y.at(start, left), depth, width)
-            for row in loop(top, bottom, tiling.rows):
-                tiling.pack_strip(
-                    strip, x.at(row, start), minimum(tiling.rows, bottom - row), depth
-                )
-                ahead = x.at(row + tiling.rows, start)
-                for column in loop(0, width, tiling.columns):
-                    to = Matrix(z.at(row, left + column).start, n, 1)
-                    for line in range(tiling.rows):
-                        prefetch(to.at(line, 0).start)
-                        prefetch(ahead.at(line, column * (DEPTH // tiling.width)).start)
-                    sums = tiling.new_sums()
-                    lines = [tiling.strip_row(strip, line) for line in range(tiling.rows)]
-                    tiling.multiply(sums, lines, block + column * DEPTH, depth)
-                    base = Matrix(
-                        select(start == 0, first + column, to.start), select(start == 0, 0, n), 1
-                    )
-                    tiling.store(sums, to, base, bottom - row, width - column)
+            return block, DEPTH
+
+        def fill(strip: Value, row: Value, rows: Value, start: Value, depth: Value) -> None:
+            tiling.pack_strip(strip, x.at(row, start), rows, depth)
+
+        return Operands(fill, panels, z, bias, bias.size(0), x)
+
+    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, operands)
 
 
 @kernel

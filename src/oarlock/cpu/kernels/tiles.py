@@ -8,7 +8,7 @@ C always runs in the same order, so results do not depend on how the work is sha
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from oarlock.codegen.language import (
     Span,
@@ -19,14 +19,18 @@ from oarlock.codegen.language import (
     either,
     fma,
     loop,
+    maximum,
     minimum,
+    prefetch,
     scratch,
+    select,
     spans,
     transposed,
     var,
     when,
 )
-from oarlock.cpu import target
+from oarlock.cpu import target, threads
+from oarlock.cpu.runtime import parallel
 
 DEPTH = 256
 UNROLL = 4
@@ -40,6 +44,19 @@ class Matrix:
 
     def at(self, row: Any, column: Any) -> Matrix:
         return Matrix(self.start + row * self.pitch + column * self.step, self.pitch, self.step)
+
+
+class Operands(NamedTuple):
+    """How `Tiling.sweep` reaches one product of a batch."""
+
+    fill: Callable[..., None]  # (strip, row, rows, start, depth) packs a strip of A
+    panels: Callable[
+        ..., tuple[Value, Any]
+    ]  # (start, left, depth, width) gives panels of B and their depth
+    c: Matrix
+    bias: Value
+    bias_size: Value  # 0 for none
+    a: Matrix | None = None  # to be prefetched
 
 
 class Tiling:
@@ -156,3 +173,52 @@ class Tiling:
                     to, old, new = (m.at(line, 0).start for m in (c, base, spill))
                     for span in spans(minimum(columns, self.columns), lanes):
                         to[span] = old[span] + new[span]
+
+    def sweep(
+        self,
+        batches: Value,
+        m: Value,
+        n: Value,
+        k: Value,
+        max_height: int,
+        operands_of: Callable[[Value], Operands],
+    ) -> None:
+        """A batch of products of [m, k] and [k, n], on all threads."""
+        across, strips = divide_up(n, self.width), divide_up(m, self.rows)
+        wanted = divide_up(3 * threads.wanted(), batches * across)
+        down = maximum(minimum(wanted, divide_up(strips, 8)), divide_up(m, max_height))
+        height = divide_up(strips, down) * self.rows
+        for item in parallel(
+            batches * down * across, height * minimum(n, self.width) * (k + 16) // 8
+        ):
+            operands = operands_of(item // across // down)
+            top, left = item // across % down * height, item % across * self.width
+            width, bottom = minimum(self.width, n - left), minimum(top + height, m)
+            strip, bias = self.new_strip(), scratch(self.type, self.width)
+            lines = [self.strip_row(strip, line) for line in range(self.rows)]
+            for at in loop(0, width, self.lanes):
+                bias[Span(at, self.lanes)] = operands.bias[
+                    Span.up_to(left + at, operands.bias_size, self.lanes)
+                ]
+            part = (
+                divide_up(divide_up(k, divide_up(k, DEPTH)), self.lanes) * self.lanes
+            )  # evenly cut
+            for start in loop(0, k, part):
+                depth = minimum(part, k - start)
+                panels, panel_depth = operands.panels(start, left, depth, width)
+                for row in loop(top, bottom, self.rows):
+                    operands.fill(strip, row, minimum(self.rows, bottom - row), start, depth)
+                    for column in loop(0, width, self.columns):
+                        c = Matrix(operands.c.at(row, left + column).start, operands.c.pitch, 1)
+                        for line in range(self.rows):
+                            prefetch(c.at(line, 0).start)
+                            if operands.a is not None:
+                                ahead = start + column * (DEPTH // self.width)
+                                prefetch(operands.a.at(row + self.rows + line, ahead).start)
+                        sums = self.new_sums()
+                        self.multiply(sums, lines, panels + column * panel_depth, depth)
+                        first = start == 0
+                        base = Matrix(
+                            select(first, bias + column, c.start), select(first, 0, c.pitch), 1
+                        )
+                        self.store(sums, c, base, bottom - row, width - column)

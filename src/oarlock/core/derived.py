@@ -1,0 +1,47 @@
+"""Data that kernels derive from a weight, such as a packed copy, kept until the weight changes."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from oarlock.core.state import state
+from oarlock.core.tensor import Array, Tensor, is_symbolic, storage_of
+
+
+class Derived:
+    """What has been derived from one version of an array. Its storage owns this."""
+
+    def __init__(self, array: Array, version: int) -> None:
+        self.array, self.version = array, version
+        self.items: dict[Hashable, Any] = {}
+
+
+_by_array: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # storages
+
+
+def mark_weight(x: Tensor) -> None:
+    """Let kernels keep what they derive from `x`, unless it is being trained."""
+    if is_symbolic(x) or (x._view is not None and x._view.steps):
+        return
+    storage = storage_of(x)
+    if x._edge is not None and state.grad_enabled:
+        storage.derived = None
+    elif storage.derived is None or storage.derived.array is not x._data:
+        storage.derived = Derived(x._data, storage.version)
+        _by_array[id(x._data)] = storage
+
+
+def derived(array: Array, key: Hashable, make: Callable[[], Any]) -> Any:
+    """`make()`, or its earlier result if `array` is a marked weight that has not changed since."""
+    storage = _by_array.get(id(array))
+    kept = None if storage is None or storage.exported else storage.derived
+    if storage is None or kept is None or kept.array is not array:
+        return make()
+    if kept.version != storage.version:
+        kept.items, kept.version = {}, storage.version
+    items = kept.items
+    if key not in items:
+        items[key] = make()
+    return items[key]

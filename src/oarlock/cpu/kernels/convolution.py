@@ -1,0 +1,135 @@
+"""Choosing a method for each float32 convolution in one or two dimensions.
+
+A method is a module with `prepare`, `convolve` and `weight_gradient`. It gets weights as
+[groups, outputs, inputs, height, width].
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.backend import Kernel
+from oarlock.core.derived import derived
+from oarlock.core.op import kernel_context
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu.kernels import depthwise, direct, winograd
+from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.kernels.gemm import NO_BIAS
+from oarlock.cpu.kernels.images import (
+    Geometry,
+    as_planar,
+    floats,
+    image_shape,
+    logical,
+    pixels,
+    suits,
+)
+from oarlock.cpu.kernels.selection import tuned
+from oarlock.ops.nn.convolution import conv_op
+
+
+def _method(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> Any:
+    if groups == inputs == shape[3] > 1:
+        return depthwise
+    return winograd if winograd.pays(shape, inputs, groups, geometry) else direct
+
+
+def _grouped(weight: Array, groups: int) -> Array:
+    weight = as_planar(weight)
+    return weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
+
+
+@tuned("conv")
+def conv(x: Spec, weight: Spec, *bias: Spec, groups: int, **sliding: Any) -> Kernel | None:
+    if not suits(x, weight, *bias):
+        return None
+    geometry = Geometry.of(weight.shape[2:], **sliding)
+    shape = image_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
+    method = _method(shape, x.shape[1], groups, geometry)
+
+    def run(array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
+        prepared = derived(
+            weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
+        )
+        method.convolve(out := floats(*shape), pixels(array), prepared, row_major(shift), geometry)
+        return logical(out, x.ndim)
+
+    return run
+
+
+def _phases(size: int, window: int, stride: int, padding: int, dilation: int) -> list[Any]:
+    """A transposed convolution is a plain one for each remainder of the position by the stride.
+
+    For each: its positions, the taps that reach them (last first), and that convolution's
+    window, stride, padding and dilation.
+    """
+    phases, common = [], math.gcd(stride, dilation)
+    for phase in range(min(stride, size)):
+        taps = [tap for tap in range(window) if (phase + padding - tap * dilation) % stride == 0]
+        last = taps[-1] if taps else 0
+        before = (last * dilation - phase - padding) // stride
+        plain = len(taps), 1, before, dilation // common
+        phases.append((range(phase, size, stride), slice(last, None, -(stride // common)), plain))
+    return phases
+
+
+@tuned("conv_transpose")
+def conv_transpose(
+    y: Spec, weight: Spec, *, size: Any, groups: int, **sliding: Any
+) -> Kernel | None:
+    if not suits(y, weight):
+        return None
+    geometry = Geometry.of(weight.shape[2:], **sliding)
+    shape = image_shape((y.shape[0], weight.shape[1] * groups, *size))
+    parts = []
+    for (rows, down, first), (columns, across, second) in itertools.product(
+        *[_phases(shape[1 + axis], *(pair[axis] for pair in geometry)) for axis in (0, 1)]
+    ):
+        own, plain = (shape[0], len(rows), len(columns), shape[3]), Geometry(*zip(first, second))
+        place = (slice(None), *[slice(r.start, None, r.step) for r in (rows, columns)])
+        parts.append(
+            (place, own, (..., down, across), plain, _method(own, y.shape[1], groups, plain))
+        )
+
+    def run(array: Array, weights: Array) -> Array:
+        out, image = floats(*shape), pixels(array)
+        for place, own, taps, plain, method in parts:
+            if not all(plain.window):
+                copy_into(out[place], np.broadcast_to(np.float32(0), own))
+                continue
+            key = method, groups, repr(taps)
+            prepared = derived(
+                weights, key, lambda: method.prepare(_grouped(weights, groups).swapaxes(1, 2)[taps])
+            )
+            method.convolve(
+                part := out if own == shape else floats(*own), image, prepared, NO_BIAS, plain
+            )
+            if part is not out:
+                copy_into(out[place], part)
+        return logical(out, y.ndim)
+
+    return run
+
+
+@tuned("conv_weight_grad")
+def conv_weight_grad(
+    x: Spec, y: Spec, *, window: Any, groups: int, **sliding: Any
+) -> Kernel | None:
+    if not suits(x, y):
+        return None
+    geometry = Geometry.of(window, **sliding)
+    method = _method(image_shape(y.shape), x.shape[1], groups, geometry)
+
+    def run(array: Array, grad: Array) -> Array:
+        found = kernel_context.copy().run(
+            method.weight_gradient, pixels(array), pixels(grad), groups, geometry
+        )
+        return row_major(found).reshape(*found.shape[:2], *window)
+
+    return run

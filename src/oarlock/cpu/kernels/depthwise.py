@@ -1,0 +1,63 @@
+"""Convolution with one weight plane for each channel."""
+
+from __future__ import annotations
+
+from oarlock.codegen.language import F32, Span, divide_up, fma, loop, minimum, spans, var
+from oarlock.core.tensor import Array
+from oarlock.cpu import target
+from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats
+from oarlock.cpu.runtime import arguments, kernel, parallel
+
+PARTS = 16  # partial sums of a weight's gradient
+
+
+def prepare(weight: Array) -> Array:
+    return row_major(weight[:, 0, 0].transpose(1, 2, 0))
+
+
+@kernel
+def convolve_channels() -> None:
+    out, x, weight, bias, *numbers = arguments(FLOATS, FLOATS, FLOATS, FLOATS, *GEOMETRY)
+    geometry, lanes = Geometry.from_numbers(numbers), 4 * target.host().lanes(4)
+    height, width, channels, biased = out.size(1), out.size(2), out.size(3), bias.size(0)
+    work = width * channels * (geometry.window[0] * geometry.window[1] + 4) // 2
+    for line in parallel(out.size(0) * height, work):
+        for span in spans(channels, lanes):
+            shift = bias[Span.up_to(span.start, biased, lanes)]
+            for column in loop(width):
+                total = var(shift, F32.vector(lanes))
+                for tap, pixel in geometry.taps(x, line // height, line % height, column):
+                    total.set(fma((x + pixel)[span], (weight + tap * channels)[span], total))
+                (out + (line * width + column) * channels)[span] = total
+
+
+def convolve(out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry) -> None:
+    convolve_channels()(out, x, weight, bias, *geometry.numbers)
+
+
+@kernel
+def correlate_channels() -> None:
+    """Each part of `out`, [parts, taps, channels], sums over its share of the rows."""
+    out, x, y, *numbers = arguments(FLOATS, FLOATS, FLOATS, *GEOMETRY)
+    geometry, lanes = Geometry.from_numbers(numbers), 4 * target.host().lanes(4)
+    height, width, channels = y.size(1), y.size(2), y.size(3)
+    lines, size = y.size(0) * height, out.size(1) * channels
+    share = divide_up(lines, out.size(0))
+    for part in parallel(out.size(0), share * width * size):
+        sums = out + part * size
+        for span in spans(size, lanes):
+            sums[span] = 0.0
+        for line in loop(part * share, minimum(lines, (part + 1) * share)):
+            for span in spans(channels, lanes):
+                for column in loop(width):
+                    grad = (y + (line * width + column) * channels)[span]
+                    for tap, pixel in geometry.taps(x, line // height, line % height, column):
+                        own = sums + tap * channels
+                        own[span] = fma((x + pixel)[span], grad, own[span])
+
+
+def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Array:
+    parts = floats(PARTS, geometry.window[0] * geometry.window[1], groups)
+    correlate_channels()(parts, x, y, *geometry.numbers)
+    return parts.sum(0).T.reshape(groups, 1, *geometry.window)

@@ -1,0 +1,93 @@
+"""What the kernels for images share. They work on [batch, height, width, channels]."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from oarlock.codegen.language import F32, I64, U64, Value, loop, pointer, when
+from oarlock.core import dtypes
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.runtime import ArrayArgument
+
+FLOATS = pointer(F32)
+
+
+class Geometry(NamedTuple):
+    """Pairs for height and width. Padding is only that before an axis, and may be negative."""
+
+    window: Any
+    stride: Any
+    padding: Any
+    dilation: Any
+
+    @staticmethod
+    def of(window: Any, stride: Any, padding: Any, dilation: Any = (1, 1)) -> Geometry:
+        """From an op's attributes. One axis counts as the width of an image of one row."""
+        before = [pair[0] for pair in padding]
+        return Geometry(
+            (1, *window)[-2:], (1, *stride)[-2:], (0, *before)[-2:], (1, *dilation)[-2:]
+        )
+
+    @staticmethod
+    def from_numbers(numbers: Any) -> Geometry:
+        return Geometry(*zip(numbers[::2], numbers[1::2]))
+
+    @property
+    def numbers(self) -> list[Any]:
+        return [number for pair in self for number in pair]
+
+    def source(self, axis: int, position: Any, tap: Any) -> Any:
+        return position * self.stride[axis] - self.padding[axis] + tap * self.dilation[axis]
+
+    def taps(
+        self, x: ArrayArgument, sample: Value, row: Value, column: Value
+    ) -> Iterator[tuple[Value, Value]]:
+        """Each tap of one window that falls inside `x`: its number, and its pixel's offset."""
+        for down in loop(self.window[0]):
+            y = self.source(0, row, down)
+            with when(is_within(y, x.size(1))):
+                for across in loop(self.window[1]):
+                    at = self.source(1, column, across)
+                    with when(is_within(at, x.size(2))):
+                        yield (
+                            down * self.window[1] + across,
+                            ((sample * x.size(1) + y) * x.size(2) + at) * x.size(3),
+                        )
+
+
+GEOMETRY = (I64,) * 8
+
+
+def is_within(position: Value, size: Value) -> Value:
+    return position.view(U64) < size.view(U64)
+
+
+def suits(*xs: Spec) -> bool:
+    return xs[0].ndim in (3, 4) and all(x.dtype is dtypes.float32 and x.size for x in xs)
+
+
+def as_planar(x: Array) -> Array:
+    return x if x.ndim == 4 else x[:, :, None]
+
+
+def pixels(x: Array) -> Array:
+    """[batch, channels, ...] as a row-major image, which copies only if it is not laid out so."""
+    return row_major(as_planar(x).transpose(0, 2, 3, 1))
+
+
+def logical(image: Array, ndim: int) -> Array:
+    """The reverse of `pixels`, without a copy. See Note [Hidden layouts]."""
+    x = image.transpose(0, 3, 1, 2)
+    return x if ndim == 4 else x[:, :, 0]
+
+
+def image_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return shape[0], *(1, *shape[2:])[-2:], shape[1]
+
+
+def floats(*shape: int) -> Array:
+    return allocator(shape, dtypes.float32)()

@@ -1,0 +1,97 @@
+"""Maximum pooling and its gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from oarlock.codegen.fusion import largest
+from oarlock.codegen.language import F32, I32, Span, divide_up, either, loop, select, spans, var
+from oarlock.core.backend import Kernel
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import target
+from oarlock.cpu.kernels.images import (
+    FLOATS,
+    GEOMETRY,
+    Geometry,
+    floats,
+    image_shape,
+    logical,
+    pixels,
+    suits,
+)
+from oarlock.cpu.kernels.selection import tuned
+from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.ops.nn.pooling import max_pool_indices_op
+
+
+@kernel
+def window_maxima() -> None:
+    out, x, *numbers = arguments(FLOATS, FLOATS, *GEOMETRY)
+    geometry, lanes = Geometry.from_numbers(numbers), 4 * target.host().lanes(4)
+    height, width, channels = out.size(1), out.size(2), out.size(3)
+    for line in parallel(
+        out.size(0) * height, width * channels * geometry.window[0] * geometry.window[1]
+    ):
+        for column in loop(width):
+            for span in spans(channels, lanes):
+                best = var(-math.inf, F32.vector(lanes))
+                for _, pixel in geometry.taps(x, line // height, line % height, column):
+                    best.set(largest((x + pixel)[span], best))
+                (out + (line * width + column) * channels)[span] = best
+
+
+@kernel
+def route_to_maxima() -> None:
+    """Windows overlap, so an item is a whole sample's block of channels."""
+    out, grad, x, *numbers = arguments(FLOATS, FLOATS, FLOATS, *GEOMETRY)
+    geometry, lanes = Geometry.from_numbers(numbers), 2 * target.host().lanes(4)
+    height, width, channels = grad.size(1), grad.size(2), grad.size(3)
+    blocks, area = divide_up(channels, lanes), x.size(1) * x.size(2)
+    for item in parallel(x.size(0) * blocks, 8 * area * lanes):
+        sample, left = item // blocks, item % blocks * lanes
+        for whole in either(left + lanes <= channels):
+            span = Span(left, lanes) if whole else Span.up_to(left, channels, lanes)
+            for pixel in loop(sample * area, (sample + 1) * area):
+                (out + pixel * channels)[span] = 0.0
+            for row in loop(height):
+                for column in loop(width):
+                    best, winner = var(-math.inf, F32.vector(lanes)), var(-1, I32.vector(lanes))
+                    for tap, pixel in geometry.taps(x, sample, row, column):
+                        value = (x + pixel)[span]
+                        wins = (value > best) | (value != value) | (winner < 0)
+                        best.set(select(wins, value, best))
+                        winner.set(select(wins, tap.to(I32), winner))
+                    share = (grad + ((sample * height + row) * width + column) * channels)[span]
+                    for tap, pixel in geometry.taps(x, sample, row, column):
+                        (out + pixel)[span] += select(winner == tap.to(I32), share, 0.0)
+
+
+@tuned("max_pool")
+def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
+    if not suits(x):
+        return None
+    shape, numbers = (
+        image_shape(max_pool_indices_op.infer(x, **attrs).shape),
+        Geometry.of(**attrs).numbers,
+    )
+
+    def run(array: Array) -> Array:
+        window_maxima()(out := floats(*shape), pixels(array), *numbers)
+        return logical(out, x.ndim)
+
+    return run
+
+
+@tuned("max_pool_grad")
+def max_pool_grad(grad: Spec, x: Spec, **attrs: Any) -> Kernel | None:
+    if not suits(grad, x):
+        return None
+    shape, numbers = image_shape(x.shape), Geometry.of(**attrs).numbers
+
+    def run(share: Array, array: Array) -> Array:
+        route_to_maxima()(out := floats(*shape), pixels(share), pixels(array), *numbers)
+        return logical(out, x.ndim)
+
+    return run

@@ -1,0 +1,163 @@
+"""Scaled dot-product attention. Its tuned kernels run these bodies on blocks of queries."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import broadcast_shapes, shapes_differ
+from oarlock.ops.creation import positions
+from oarlock.ops.define import (
+    REAL_FLOAT,
+    Spec,
+    Tensor,
+    composite,
+    elementwise,
+    public,
+    surely,
+    violated,
+)
+from oarlock.ops.joining import promoted
+from oarlock.ops.nn.softmax import softmax_grad_op, softmax_op
+from oarlock.ops.products import matmul_op
+from oarlock.ops.reductions import sum_to
+from oarlock.ops.shaping import broadcast, swap_axes, with_shape
+
+
+@elementwise(REAL_FLOAT)
+def biased_scores_op(scores: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    return scores * scale + bias
+
+
+def attention_weights(
+    q: Tensor, k: Tensor, *bias: Tensor, scale: Any, causal_from: int | None
+) -> Tensor:
+    """For [batch, heads, length, size]. Query i sees the keys up to ``causal_from + i``."""
+    scores = matmul_op(q, k, transpose_y=True)
+    total: Any = bias[0] if bias else 0.0
+    if causal_from is not None:
+        rows, columns = (positions(scores._shape[-2:], axis) for axis in (0, 1))
+        total = ops.where(columns > rows + causal_from, -math.inf, total)
+    weights = softmax_op(biased_scores_op(scores, scale, total), axis=3)
+    if not bias or surely(scores._shape[3] == 0):
+        return weights
+    # A query that may see no key at all gets zeros, and not NaN.
+    return ops.where(ops.max(total, -1, keepdim=True) == -math.inf, 0, weights)
+
+
+@composite()
+def attention_op(q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -> Tensor:
+    return matmul_op(attention_weights(q, k, *bias, **attrs), v)
+
+
+@composite()
+def attention_grad_op(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any
+) -> Any:
+    weights = attention_weights(q, k, *bias, **attrs)
+    to_scores = softmax_grad_op(matmul_op(grad, v, transpose_y=True), weights, axis=3)
+    return (
+        matmul_op(to_scores, k) * attrs["scale"],
+        matmul_op(to_scores, q, transpose_x=True) * attrs["scale"],
+        matmul_op(weights, grad, transpose_x=True),
+    )
+
+
+@attention_op.gradient
+def _(grad: Tensor, out: Spec, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -> Any:
+    def to_bias() -> Tensor:
+        weights = attention_weights(q, k, *bias, **attrs)
+        to_scores = softmax_grad_op(matmul_op(grad, v, transpose_y=True), weights, axis=3)
+        return sum_to(to_scores, bias[0]._shape)
+
+    return *attention_grad_op(grad, q, k, v, *bias, **attrs), to_bias
+
+
+def _repeat_heads(x: Tensor, heads: Any) -> Tensor:
+    batch, own, length, size = x._shape
+    if surely(own == heads):
+        return x
+    spread = broadcast(
+        with_shape(x, (batch, own, 1, length, size)), (batch, own, heads // own, length, size)
+    )
+    return with_shape(spread, (batch, heads, length, size))
+
+
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    causal_from: int | None = None,
+    scale: float | None = None,
+) -> Tensor:
+    """On [batch, heads, length, size]. Without dropout, memory is linear in the length."""
+    if not 0 <= dropout_p <= 1:
+        raise ValueError(f"the dropout probability must be from 0 to 1, got {dropout_p}.")
+    q, k, v = promoted(q, k, v)
+    batch, heads, length, size = q._shape
+    if (
+        shapes_differ(k._shape[:3], v._shape[:3])
+        or shapes_differ((batch, size), k._shape[::3])
+        or violated(k._shape[1] == 0)
+        or violated(heads % k._shape[1] != 0)
+    ):
+        shapes = ", ".join(str(list(x._shape)) for x in (q, k, v))
+        raise ValueError(
+            f"query, key and value do not fit: as [batch, heads, length, size] they are {shapes}."
+        )
+    k, v = _repeat_heads(k, heads), _repeat_heads(v, heads)
+    bias = []
+    if mask is not None:
+        full = (batch, heads, length, k._shape[2])
+        if shapes_differ(broadcast_shapes(mask._shape, full), full):
+            raise ValueError(
+                f"a mask of shape {list(mask._shape)} does not broadcast to {list(full)}."
+            )
+        mask = ops.where(mask, 0.0, -math.inf) if mask.dtype is dtypes.bool else mask
+        bias = [with_shape(ops.cast(mask, q.dtype), (*[1] * (4 - mask.ndim), *mask._shape))]
+    attrs: Any = {"scale": size**-0.5 if scale is None else scale, "causal_from": causal_from}
+    if not dropout_p:
+        return attention_op(q, k, v, *bias, **attrs)
+    weights = attention_weights(q, k, *bias, **attrs)
+    kept = ops.rand(weights._shape, dtypes.float32) >= dropout_p
+    return matmul_op(ops.where(kept, weights / ((1 - dropout_p) or 1), 0), v)
+
+
+@public()
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    training: bool = True,
+    backend: str | None = None,
+    scale: float | None = None,
+    enable_gqa: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Return ``softmax(scale * query @ key.T + mask) @ value`` for [batch, length, heads, size].
+
+    The batch axis may be left out, and groups of query heads may share a key head. A bool mask
+    says what may be seen. `backend` is a hint: there is one.
+    """
+    xs = [query, key, value]
+    if {x.ndim for x in xs} not in ({3}, {4}):
+        raise ValueError(
+            f"expected three tensors of 3 or of 4 axes, got {[list(x._shape) for x in xs]}."
+        )
+    if not enable_gqa and violated(query._shape[-2] != key._shape[-2]):
+        raise ValueError(
+            f"{query._shape[-2]} query heads meet {key._shape[-2]} key heads. Pass enable_gqa=True."
+        )
+    q, k, v = (swap_axes(x if x.ndim == 4 else ops.unsqueeze(x, 0), 1, 2) for x in xs)
+    result = attend(
+        q, k, v, attn_mask, dropout_p if training else 0.0, 0 if is_causal else None, scale
+    )
+    result = ops.clone(swap_axes(result, 1, 2))
+    return result if query.ndim == 4 else ops.squeeze(result, 0)

@@ -1,0 +1,286 @@
+"""Batch, layer, group, instance and RMS normalisation: one op over different axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import shapes_differ
+from oarlock.ops.define import (
+    REAL_FLOAT,
+    ArgumentTypeError,
+    Shape,
+    Spec,
+    Tensor,
+    as_ints,
+    check_choice,
+    composite,
+    elementwise,
+    public,
+    surely,
+    violated,
+)
+from oarlock.ops.define.fused_sum import fused_sum_op
+from oarlock.ops.define.writes import update
+from oarlock.ops.reductions import Axes, mean_op, reduced_shape
+from oarlock.ops.shaping import with_shape
+
+CHANNELS_FIRST, CHANNELS_LAST = ("NC", "NCL", "NCHW", "NCDHW"), ("NLC", "NHWC", "NDHWC")
+
+
+@elementwise(REAL_FLOAT)
+def squared_gap_op(x: Tensor, mean: Tensor) -> Tensor:
+    return (x - mean) * (x - mean)
+
+
+@elementwise(REAL_FLOAT)
+def standardize_op(x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return (x - mean) * scale * weight + bias
+
+
+@elementwise(REAL_FLOAT)
+def moments_op(grad: Tensor, x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor) -> Any:
+    return grad * weight, grad * weight * ((x - mean) * scale)
+
+
+@elementwise(REAL_FLOAT)
+def project_op(
+    grad: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    weight: Tensor,
+    level: Tensor,
+    slope: Tensor,
+) -> Tensor:
+    return (grad * weight - level - (x - mean) * scale * slope) * scale
+
+
+@composite(statistics=2)
+def normalize_op(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    axes: Axes,
+    shared: Axes,
+    epsilon: float,
+    center: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The result, mean and variance over `axes`. Weight and bias broadcast over `shared`."""
+    if center:
+        mean = mean_op(x, axes=axes, keepdim=True)
+    else:
+        mean = ops.zeros(reduced_shape(x._shape, axes, keepdim=True), x.dtype)
+    (squares,) = fused_sum_op(x, mean, of=squared_gap_op, axes=axes)
+    variance = squares / math.prod([x._shape[axis] for axis in axes])
+    return standardize_op(x, mean, ops.rsqrt(variance + epsilon), weight, bias), mean, variance
+
+
+@normalize_op.gradient
+def _(
+    grads: Any,
+    out: Any,
+    x: Tensor,
+    weight: Tensor,
+    bias: Spec,
+    *,
+    axes: Axes,
+    shared: Axes,
+    epsilon: float,
+    center: bool,
+) -> Any:
+    (grad, to_mean, to_variance), (_, mean, variance) = grads, out
+    dtype, weight_dtype, wide = x.dtype, weight.dtype, mean.dtype
+    x, weight = ops.cast(x, wide), ops.cast(weight, wide)
+    grad = ops.zeros_like(x) if grad is None else ops.cast(grad, wide)
+    count, scale = math.prod([x._shape[axis] for axis in axes]), ops.rsqrt(variance + epsilon)
+    to_bias, to_weight = fused_sum_op(
+        grad, x, mean, scale, ops.ones([], wide), of=moments_op, axes=shared
+    )
+
+    def to_x() -> Tensor:
+        if shared == axes:
+            level, slope = to_bias * weight, to_weight * weight
+        else:
+            level, slope = fused_sum_op(grad, x, mean, scale, weight, of=moments_op, axes=axes)
+        if to_mean is not None:
+            level = level - to_mean / scale
+        if to_variance is not None:
+            slope = slope - 2 * to_variance / (scale * scale)
+        level = level / count if center else 0.0
+        return ops.cast(project_op(grad, x, mean, scale, weight, level, slope / count), dtype)
+
+    return to_x, lambda: ops.cast(to_weight, weight_dtype), lambda: ops.cast(to_bias, bias.dtype)
+
+
+normalize_op.keeps_results = (False, True, True)
+
+
+def _parameter(given: Tensor | None, default: int, shape: Shape, x: Tensor, what: str) -> Tensor:
+    """A weight, bias or statistic at the shape that broadcasts against `x`."""
+    if not x.dtype.is_floating_point:
+        raise ArgumentTypeError(f"expected floats, got {x.dtype.label}. Convert them with astype.")
+    if given is None:
+        return ops.full(shape, default, x.dtype)
+    if violated(math.prod(given._shape) != math.prod(shape)):
+        raise ValueError(
+            f"{what} must have {math.prod(shape)} elements for an input of shape "
+            f"{list(x._shape)}, got shape {list(given._shape)}."
+        )
+    fits = dtypes.widened(given.dtype) is dtypes.widened(x.dtype)
+    return with_shape(given if fits else ops.cast(given, dtypes.widened(x.dtype)), shape)
+
+
+def _normalize(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    axes: Axes,
+    shared: Axes,
+    epsilon: float,
+    center: bool = True,
+) -> Any:
+    shape = reduced_shape(x._shape, shared, keepdim=True)
+    affine = _parameter(weight, 1, shape, x, "weight"), _parameter(bias, 0, shape, x, "bias")
+    return normalize_op(x, *affine, axes=axes, shared=shared, epsilon=float(epsilon), center=center)
+
+
+def _channel_axis(x: Tensor, data_format: str, least_rank: int = 2) -> int:
+    check_choice("data_format", data_format, CHANNELS_FIRST + CHANNELS_LAST)
+    if x.ndim < least_rank:
+        raise ValueError(f"expected at least {least_rank} axes, got shape {list(x._shape)}.")
+    return 1 if data_format in CHANNELS_FIRST else x.ndim - 1
+
+
+def _all_but(rank: int, *kept: int) -> Axes:
+    return tuple(axis for axis in range(rank) if axis not in kept)
+
+
+@elementwise(REAL_FLOAT)
+def moving_average_op(old: Tensor, new: Tensor, momentum: Tensor) -> Tensor:
+    return old * momentum + new * (1 - momentum)
+
+
+@elementwise(REAL_FLOAT)
+def norm_scale_op(variance: Tensor, weight: Tensor, epsilon: Tensor) -> Tensor:
+    return weight * ops.rsqrt(variance + epsilon)
+
+
+@elementwise(REAL_FLOAT)
+def rescale_op(x: Tensor, mean: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    return (x - mean) * scale + bias
+
+
+@public()
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel by the batch's statistics in training, otherwise by the running ones.
+
+    Training moves those toward the batch's mean and biased variance, keeping `momentum` of the old.
+    """
+    axes = _all_but(x.ndim, _channel_axis(x, data_format))
+    shape = reduced_shape(x._shape, axes, keepdim=True)
+    for what, running in (("running_mean", running_mean), ("running_var", running_var)):
+        if shapes_differ(running._shape, [math.prod(shape)]):
+            raise ValueError(
+                f"{what} must have shape [{math.prod(shape)}] for an input of shape "
+                f"{list(x._shape)} in {data_format}, got {list(running._shape)}."
+            )
+    if (not training) if use_global_stats is None else use_global_stats:
+        gain = 1.0 if weight is None else _parameter(weight, 1, running_var._shape, x, "weight")
+        with ops.no_grad():
+            mean, variance = _parameter(running_mean, 0, shape, x, "running_mean"), running_var
+        scale = _parameter(norm_scale_op(variance, gain, epsilon), 1, shape, x, "weight")
+        return ops.cast(rescale_op(x, mean, scale, _parameter(bias, 0, shape, x, "bias")), x.dtype)
+    result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
+    if not any(surely(size == 0) for size in x._shape):
+        with ops.no_grad():
+            for running, new in zip((running_mean, running_var), statistics):
+                update(moving_average_op, [running], with_shape(new, running._shape), momentum)
+    return result
+
+
+def _trailing(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[Axes, Axes]:
+    sizes = as_ints(normalized_shape, "normalized_shape")
+    first = x.ndim - len(sizes)
+    if first < 0 or shapes_differ(x._shape[first:], sizes):
+        raise ValueError(
+            f"shape {list(x._shape)} does not end in the normalized_shape {list(sizes)}."
+        )
+    return tuple(range(first, x.ndim)), tuple(range(first))
+
+
+@public(aliases={"eps": "epsilon"})
+def layer_norm(
+    x: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    name: str | None = None,
+) -> Tensor:
+    """Give the trailing axes of `normalized_shape` mean 0 and variance 1, then scale and shift."""
+    return _normalize(x, weight, bias, *_trailing(x, normalized_shape), epsilon)[0]
+
+
+def scale_by_rms(
+    x: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None, epsilon: float
+) -> Any:
+    """`x` over the root mean square of its trailing axes, times `weight`; and the mean square."""
+    return _normalize(x, weight, None, *_trailing(x, normalized_shape), epsilon, center=False)[::2]
+
+
+@public(aliases={"eps": "epsilon"})
+def group_norm(
+    x: Tensor,
+    num_groups: int,
+    epsilon: float = 1e-05,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each sample's groups of channels, then scale and shift each channel."""
+    axis, shape = _channel_axis(x, data_format), x._shape
+    if num_groups < 1 or violated(shape[axis] % num_groups != 0):
+        raise ValueError(f"cannot split {shape[axis]} channels into {num_groups} equal groups.")
+    split = with_shape(
+        x, (*shape[:axis], num_groups, shape[axis] // num_groups, *shape[axis + 1 :])
+    )
+    axes, shared = _all_but(split.ndim, 0, axis), _all_but(split.ndim, axis, axis + 1)
+    return with_shape(_normalize(split, weight, bias, axes, shared, epsilon)[0], shape)
+
+
+@public()
+def instance_norm(
+    x: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-05,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel of each sample. As in Paddle, running statistics play no part."""
+    if not use_input_stats:
+        raise NotImplementedError("use_input_stats=False is not supported. Use batch_norm.")
+    axis = _channel_axis(x, data_format)
+    return _normalize(x, weight, bias, _all_but(x.ndim, 0, axis), _all_but(x.ndim, axis), eps)[0]

@@ -1,0 +1,282 @@
+"""Maximum and average pooling with a sliding window."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import dim_max
+from oarlock.ops.define import (
+    ArgumentTypeError,
+    Array,
+    Primitive,
+    Shape,
+    Spec,
+    Tensor,
+    composite,
+    public,
+    surely,
+    violated,
+)
+from oarlock.ops.gathering import take_along_op
+from oarlock.ops.nn.convolution import conv_op
+from oarlock.ops.nn.windows import (
+    Padding,
+    PaddingLike,
+    Sizes,
+    Sliding,
+    in_format,
+    is_channels_last,
+    per_axis,
+    read_padding,
+)
+from oarlock.ops.scattering import scatter_along
+from oarlock.ops.shaping import with_shape
+
+
+class MaxPoolIndices(Primitive):
+    """Where in its flattened plane each window's first maximum, or last NaN, lies."""
+
+    widens = True
+
+    def infer(self, x: Spec, *, window: Shape, stride: Shape, padding: Padding) -> Spec:
+        if not x.dtype.is_floating_point:
+            raise ArgumentTypeError(
+                f"expected floats, got {x.dtype.label}. Convert them with astype."
+            )
+        positions = Sliding(stride, padding, (1,) * len(window)).positions(x.shape[2:], window)
+        for n, count, k, s, (before, _) in zip(x.shape[2:], positions, window, stride, padding):
+            if violated(before >= k) or violated((count - 1) * s - before >= n):
+                raise ValueError(
+                    f"with padding {list(padding)}, a window of {list(window)} would hold no "
+                    f"element of {list(x.shape[2:])}. Use less padding."
+                )
+        return Spec((*x.shape[:2], *positions), dtypes.int64)
+
+    def kernel(self, x: Array, *, window: Shape, stride: Shape, padding: Padding) -> Array:
+        sliding = Sliding(stride, padding, (1,) * len(window))
+        positions = sliding.positions(x.shape[2:], window)
+        places = np.arange(math.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:])
+        best = np.full((*x.shape[:2], *positions), -np.inf, x.dtype)
+        found = np.full(best.shape, -1)
+        taps = [
+            sliding.taps(sliding.padded(*pair), window, positions)
+            for pair in ((x, -np.inf), (places, -1))
+        ]
+        for (_, values), (_, place) in zip(*taps):
+            wins = (values > best) | (values != values) | (found < 0)
+            np.copyto(best, values, where=wins)
+            np.copyto(found, place, where=wins)
+        return found
+
+
+max_pool_indices_op = MaxPoolIndices()
+
+
+def planes(x: Tensor) -> Tensor:
+    """[batch, channels, everything else]."""
+    return with_shape(x, (*x._shape[:2], math.prod(x._shape[2:])))
+
+
+@composite(widens=False)
+def max_pool_op(x: Tensor, **attrs: Any) -> Tensor:
+    indices = max_pool_indices_op(x, **attrs)
+    return with_shape(take_along_op(planes(x), planes(indices), axis=2), indices._shape)
+
+
+@composite()
+def max_pool_grad_op(grad: Tensor, x: Tensor, **attrs: Any) -> Tensor:
+    indices = planes(max_pool_indices_op(x, **attrs))
+    spread = scatter_along(planes(ops.zeros_like(x)), indices, planes(grad), 2, "add")
+    return with_shape(spread, x._shape)
+
+
+@max_pool_op.gradient
+def _(grad: Tensor, out: Spec, x: Tensor, **attrs: Any) -> Tensor:
+    return max_pool_grad_op(grad, x, **attrs)
+
+
+@composite()
+def avg_pool_op(
+    x: Tensor,
+    *,
+    window: Shape,
+    stride: Shape,
+    padding: Padding,
+    counted: Padding,
+    divisor: float | None,
+) -> Tensor:
+    """`counted` is the part of the padding that counts toward the size of a window."""
+
+    def sums(x: Tensor, padding: Padding) -> Tensor:
+        ones = ops.ones([x._shape[1], 1, *window], x.dtype)
+        return conv_op(
+            x, ones, stride=stride, padding=padding, dilation=(1,) * len(window), groups=x._shape[1]
+        )
+
+    rest = tuple((a - c, b - d) for (a, b), (c, d) in zip(padding, counted))
+    if divisor is not None or all(surely(amount == 0) for pair in rest for amount in pair):
+        return sums(x, padding) / (divisor or math.prod(window))
+    region = ops.ones([1, 1, *[n + sum(pair) for n, pair in zip(x._shape[2:], counted)]], x.dtype)
+    return sums(x, padding) / sums(region, rest)
+
+
+def _geometry(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: PaddingLike,
+    ceil_mode: bool,
+    last: bool,
+) -> tuple[dict[str, Any], Padding]:
+    """The op's attributes, where `ceil_mode` is extra padding, and the padding as given."""
+    size = x._shape[1:-1] if last else x._shape[2:]
+    window = per_axis(kernel_size, len(size), "kernel_size")
+    strides = window if stride is None else per_axis(stride, len(size), "stride")
+    if ceil_mode and str(padding).upper() == "VALID":
+        raise ValueError('ceil_mode cannot be combined with "VALID" padding.')
+    given = read_padding(padding, size, window, strides, last)
+    pairs = list(given)
+    for axis, (n, k, s, (before, after)) in enumerate(zip(size, window, strides, given)):
+        if ceil_mode:  # a last, partial window counts if it starts before the far padding
+            rounded_up = (n + before + after - k + s - 1) // s
+            start = -dim_max(-rounded_up, -((n + before - 1) // s)) * s
+            pairs[axis] = before, dim_max(after, start + k - n - before)
+    return {"window": window, "stride": strides, "padding": tuple(pairs)}, given
+
+
+def _max_pool(
+    rank: int,
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: PaddingLike,
+    return_mask: bool,
+    ceil_mode: bool,
+    data_format: str,
+) -> Any:
+    last = is_channels_last(x, rank, data_format)
+    attrs, _ = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    result = in_format(lambda x: max_pool_op(x, **attrs), x, last)
+    if not return_mask:
+        return result
+    return result, in_format(
+        lambda x: ops.cast(max_pool_indices_op(x, **attrs), dtypes.int32), x, last
+    )
+
+
+def _avg_pool(
+    rank: int,
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    padding: PaddingLike,
+    ceil_mode: bool,
+    exclusive: bool,
+    divisor: float | None,
+    data_format: str,
+) -> Tensor:
+    last = is_channels_last(x, rank, data_format)
+    attrs, given = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    if divisor is not None and not divisor > 0:
+        raise ValueError(f"divisor_override must be positive, got {divisor}.")
+    counted = ((0, 0),) * rank if exclusive else given
+    return in_format(lambda x: avg_pool_op(x, **attrs, counted=counted, divisor=divisor), x, last)
+
+
+@public()
+def max_pool1d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Any:
+    """`max_pool2d` along one axis."""
+    return _max_pool(1, x, kernel_size, stride, padding, return_mask, ceil_mode, "NCL")
+
+
+@public(aliases={"return_indices": "return_mask"})
+def max_pool2d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Any:
+    """Return each window's maximum, and with `return_mask` its place in the flattened image."""
+    return _max_pool(2, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
+
+
+@public()
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Any:
+    """`max_pool2d` along three axes."""
+    return _max_pool(3, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
+
+
+@public()
+def avg_pool1d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool2d` along one axis."""
+    return _avg_pool(1, x, kernel_size, stride, padding, ceil_mode, exclusive, None, "NCL")
+
+
+@public()
+def avg_pool2d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Return each window's mean. If `exclusive`, padding does not count toward its size."""
+    return _avg_pool(
+        2, x, kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format
+    )
+
+
+@public()
+def avg_pool3d(
+    x: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool2d` along three axes."""
+    return _avg_pool(
+        3, x, kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format
+    )

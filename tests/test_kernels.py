@@ -1,0 +1,243 @@
+"""Tuned kernels against NumPy and SciPy in float64, at sizes that reach every tile and tail."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special
+from table import as_array, numpy_dtype, widen
+
+import paddle
+from oarlock.ops.nn.attention import scaled_dot_product_attention
+from oarlock.ops.nn.convolution import conv2d, conv2d_transpose
+from oarlock.ops.nn.linear import linear
+from oarlock.ops.nn.normalization import batch_norm, group_norm, layer_norm
+from oarlock.ops.nn.pooling import max_pool2d
+from oarlock.ops.nn.softmax import log_softmax, softmax
+
+T = paddle.to_tensor
+quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+def noise(*shape, dtype="float32"):
+    values = np.random.default_rng(shape).standard_normal(shape)
+    return (values if "float" in dtype else values * 20).astype(numpy_dtype(dtype))
+
+
+def close(got, want, tolerance=1e-5):
+    got, want = widen(as_array(got)), np.asarray(want)
+    assert got.shape == want.shape
+    scale = np.abs(want[np.isfinite(want)]).max(initial=0)
+    np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * scale)
+
+
+def laid_out(array, order):
+    """A view that equals `array`, whose axes lie in memory in that order."""
+    return T(array.transpose(order)).transpose(np.argsort(order).tolist())
+
+
+def agrees_with_float64(function, arrays, tolerance=2e-5):
+    """Values and gradients. The float64 path has other kernels, which the op table checks."""
+    found = []
+    for dtype in ("float32", "float64"):
+        tensors = [T(array, dtype, stop_gradient=False) for array in arrays]
+        result = function(*tensors)
+        found.append([result, *paddle.grad(result, tensors, T(np.cos(noise(*result.shape) * 99), dtype))])
+    for got, want in zip(*found):
+        close(got, want.numpy(), tolerance)
+
+
+FUNCTIONS = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "tanh": np.tanh}
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, "erf"])
+def test_functions_are_within_four_units_over_all_of_float32(name):
+    x = np.arange(0, 2**32, 4099, dtype=np.uint32).view(np.float32)
+    x = np.append(x, np.float32([0.0, -0.0, 1, -1, np.inf, -np.inf, 88.7, 88.8, -103, -104]))
+    with np.errstate(all="ignore"):
+        want = FUNCTIONS.get(name, special.erf)(x.astype(float)).astype(np.float32)
+    got, finite = getattr(paddle, name)(T(x)).numpy(), np.isfinite(want)
+    np.testing.assert_array_equal(got[~finite], want[~finite])
+    np.testing.assert_array_max_ulp(got[finite], want[finite], 4)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_conversions_are_exact(dtype):
+    halves = np.arange(2**16, dtype=np.uint16).view(numpy_dtype(dtype))
+    floats = np.arange(0, 2**32, 2048, dtype=np.uint32).view(np.float32)  # with every tie
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(T(halves).astype("float32").numpy(), halves.astype("f"))
+        got = as_array(T(floats).astype(dtype)).astype("f")
+        np.testing.assert_array_equal(got, floats.astype(halves.dtype).astype("f"))
+
+
+@quick
+@given(st.lists(st.sampled_from([1, 2, 3, 17, 40]), min_size=1, max_size=4), st.data())
+def test_elementwise_loops_take_any_layout(shape, data):
+    def operand():
+        own = [n if data.draw(st.booleans()) else 1 for n in shape][data.draw(st.integers(0, 1)) :]
+        array = np.asarray(noise(*own))
+        return array, laid_out(array, data.draw(st.permutations(range(len(own)))))
+
+    (a, x), (b, y), (c, z) = operand(), operand(), operand()
+    close(paddle.lerp(x, y, z), a + widen(c) * (widen(b) - a))
+    close(paddle.where(x > y, z, 0.5), np.where(a > b, c, 0.5))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float16", "bfloat16", "int64", "int8", "uint8"])
+def test_large_operands_of_other_dtypes(dtype):
+    a, b = noise(301, 203, dtype=dtype), noise(203, dtype=dtype)
+    x, y, tolerance = laid_out(a, (1, 0)), T(b), 1e-2 if "16" in dtype else 1e-12
+    close(x * y, widen(a) * widen(b), tolerance)
+    close(paddle.maximum(x, y), np.maximum(widen(a), widen(b)), 0)
+    close((x < y) | (x == 3), (a < b) | (a == 3), 0)
+    close(x.astype("float32"), a.astype("float32"), 0)
+    close(x.clone(), widen(a), 0)
+    close(x.sum(0), widen(a).sum(0), tolerance)
+    close(x.min(1), widen(a).min(1), 0)
+
+
+@quick
+@given(st.sampled_from([(5000, 3), (3, 5000), (130, 7, 1100), (2, 33, 5, 9)]), st.data())
+def test_reductions_and_copies_take_any_layout(shape, data):
+    array, axes = noise(*shape), data.draw(st.sets(st.sampled_from(range(len(shape))), min_size=1))
+    x = laid_out(array, data.draw(st.permutations(range(len(shape)))))
+    for name in ("sum", "mean", "max", "min"):
+        close(getattr(x, name)(list(axes)), getattr(widen(array), name)(tuple(axes)), 1e-4)
+    axis = min(axes)
+    close(x.cumsum(axis), widen(array).cumsum(axis))
+    close(paddle.concat([x, x * 2], axis), np.concatenate([array, array * 2], axis), 0)
+    close(paddle.stack([x, x * 2], axis + 1), np.stack([array, array * 2], axis + 1), 0)
+    close(softmax(x, axis), special.softmax(widen(array), axis))
+    close(log_softmax(x, axis), special.log_softmax(widen(array), axis))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("function", [softmax, log_softmax])
+def test_softmax_gradients(function, axis):
+    agrees_with_float64(lambda x: function(x, axis), [noise(37, 45)])
+
+
+def test_a_long_float32_sum_stays_accurate():
+    close(paddle.full([20_000_000], 0.1).sum(), 2_000_000.03, 2e-6)
+
+
+@quick
+@given(
+    *[st.sampled_from([1, 2, 3, 5, 13, 64, 150, 530])] * 3,
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from(["float32", "float64"]),
+)
+def test_products(m, n, k, flip_a, flip_b, dtype):
+    a, b, c = noise(2, m, k, dtype=dtype), noise(k, n, dtype=dtype), noise(n, dtype=dtype)
+    x, y = (
+        laid_out(a, (0, 2, 1) if flip_a else (0, 1, 2)),
+        laid_out(b, (1, 0) if flip_b else (0, 1)),
+    )
+    want = widen(a) @ widen(b)
+    close(linear(x, y, T(c)), want + c)
+    close(paddle.matmul(x, y.unsqueeze([0, 1])), want[None])
+    close(paddle.matmul(x[0, ::-1, ::-1], y[::-1, ::-1]), want[0, ::-1, ::-1])
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_gather_and_scatter(axis, dtype):
+    array = noise(30, 5, 300, dtype=dtype)
+    size, x = array.shape[axis], laid_out(array, (2, 0, 1))
+    index = np.random.default_rng(0).integers(-size, size, array.shape)
+    close(paddle.take_along_axis(x, T(index), axis), np.take_along_axis(array, index, axis), 0)
+    close(paddle.gather(x, T(index[0, 0]), axis), array.take(index[0, 0], axis), 0)
+    want, places = widen(array).copy(), list(np.indices(array.shape))
+    places[axis] = index
+    np.add.at(want, tuple(places), array)
+    close(paddle.scatter_add(x, axis, T(index), x), want)
+    for bad in (size, -size - 1, 2**62, -(2**63)):
+        index[-1, -1, -1] = bad
+        with pytest.raises(IndexError, match=f"take_along_axis: index {bad} is out of range"):
+            paddle.take_along_axis(x, T(index), axis)
+        with pytest.raises(IndexError, match=f"index {bad} is out of range"):
+            paddle.put_along_axis(x, T(index), x, axis)
+        with pytest.raises(IndexError, match=f"index {bad} is out of range"):
+            paddle.gather(x, T(index[-1, -1]), axis)
+
+
+pairs = lambda low, high: st.tuples(st.integers(low, high), st.integers(low, high))  # noqa: E731
+CHANNELS = [(3, 20, 1), (40, 7, 1), (6, 9, 3), (37, 37, 37), (4, 8, 4), (300, 130, 1)]
+
+
+@quick
+@given(st.sampled_from(CHANNELS), pairs(1, 4), pairs(1, 3), pairs(0, 3), pairs(1, 2), st.booleans())
+def test_convolutions(channels, window, stride, padding, dilation, transposed):
+    inputs, outputs, groups = channels
+    options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    first, second = (inputs, outputs) if transposed else (outputs, inputs)
+    arrays = noise(2, inputs, 9, 8), noise(first, second // groups, *window), noise(outputs)
+    agrees_with_float64(
+        lambda *xs: (conv2d_transpose if transposed else conv2d)(*xs, **options), arrays
+    )
+
+
+@pytest.mark.parametrize("shape, padding", [((3, 32, 18, 15), 1), ((2, 48, 70, 61), [0, 3, 2, 0])])
+def test_winograd_sizes(shape, padding):
+    arrays = noise(*shape), noise(64, shape[1], 3, 3), noise(64)
+    agrees_with_float64(lambda *xs: conv2d(*xs, padding=padding), arrays, 5e-5)
+
+
+def test_packed_weights_follow_every_kind_of_change():
+    x, weight = T(noise(1, 4, 6, 6)), T(noise(5, 4, 3, 3))
+    changes = [
+        lambda: weight.scale_(2.0),
+        lambda: weight[1].add_(T(1.0)),
+        lambda: weight.detach().zero_(),
+        lambda: weight.set_value(noise(5, 4, 3, 3)),
+        lambda: np.from_dlpack(weight).fill(3),
+    ]
+    for change in changes:
+        conv2d(x, weight)
+        change()
+        close(conv2d(x, weight), conv2d(x.astype("float64"), weight.astype("float64")).numpy())
+
+
+@quick
+@given(st.sampled_from([3, 16, 45]), pairs(2, 4), pairs(1, 3), pairs(0, 1), st.booleans())
+def test_max_pooling(channels, window, stride, padding, ceil_mode):
+    ties = noise(2, channels, 9, 8).round()
+    agrees_with_float64(
+        lambda x: max_pool2d(x, window, stride, padding, ceil_mode=ceil_mode), [ties]
+    )
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])
+def test_normalisation(order):
+    def moved(x):
+        return x.transpose(order).clone().transpose(np.argsort(order).tolist())
+
+    def by_batch(x, weight, bias):
+        running = paddle.zeros([18], x.dtype), paddle.ones([18], x.dtype)
+        return batch_norm(moved(x), *running, weight, bias, training=True)
+
+    arrays = noise(5, 18, 9, 18) + 3, noise(18), noise(18) * 2
+    agrees_with_float64(by_batch, arrays)
+    agrees_with_float64(lambda x, *affine: layer_norm(moved(x), 18, *affine), arrays)
+    agrees_with_float64(lambda x, *affine: group_norm(moved(x), 3, 1e-5, *affine), arrays)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_in_blocks(causal):
+    arrays = [noise(2, 700, 3, 8) * factor for factor in (1, 0.5, -1)]
+    mask = noise(2, 1, 1, 700)
+
+    def plain(q, k, v):
+        hidden = np.triu(np.full([700, 700], -np.inf), 1) if causal else 0
+        scores = paddle.matmul(q.transpose(1, 2), k.transpose(1, 2), transpose_y=True) / 8**0.5
+        weights = softmax(scores + T(mask + hidden, q.dtype))
+        return (weights @ v.transpose(1, 2)).transpose(1, 2)
+
+    def either(q, k, v):
+        if q.dtype == paddle.float64:
+            return plain(q, k, v)
+        return scaled_dot_product_attention(q, k, v, T(mask), is_causal=causal)
+
+    agrees_with_float64(either, arrays)
