@@ -16,10 +16,11 @@ from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trace import Tracer, snapshot
 from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.core.views import copy_op
 from oarlock.graph.function import Segment
 from oarlock.graph.text import render
 from oarlock.ops.creation import to_tensor
-from oarlock.ops.define.writes import store_result
+from oarlock.ops.define.writes import is_shared, store_result
 from paddle.static.specs import InputSpec, check_input, symbolic
 
 TRACES_KEPT = 64
@@ -70,7 +71,17 @@ class Trace:
 
     def __call__(self, arguments: Any) -> Any:
         inputs = [*_tensors(arguments), *self.captured]
-        results = self.segment(inputs)
+        sources = list(inputs)
+        for position in self.written:
+            target = inputs[position]
+            if any(x is not target and np.shares_memory(x._data, target._data) for x in inputs):
+                raise ValueError(
+                    "to_static: the function changes a tensor in place that shares memory with "
+                    "another of its inputs. Pass the whole tensor and slice it inside."
+                )
+            if state.grad_enabled and is_shared(target) and any(self.segment.differentiable):
+                sources[position] = copy_op(target)  # backward may need the old elements
+        results = self.segment(sources)
         for position, slot in self.written.items():
             target = inputs[position]
             # A trainable leaf can only have been written under no_grad.
@@ -150,9 +161,9 @@ class StaticFunction:
                 return type(item), *map(describe, item.items() if isinstance(item, dict) else item)
             if hasattr(item, "sublayers"):
                 return item, *[layer.training for layer in item.sublayers(include_self=True)]
-            return type(item), item if isinstance(item, Hashable) and type(item) is not float else repr(
+            return type(item), item if isinstance(item, Hashable) and type(
                 item
-            )
+            ) is not float else repr(item)
 
         owner = getattr(self.dygraph_function, "__self__", None)
         return describe(arguments), describe(owner), state.grad_enabled
