@@ -21,7 +21,7 @@ def numbered(shape, start=0):
 
 @st.composite
 def subscripts(draw):
-    """A shape, a subscript for it, and the same as a basic subscript followed by an advanced one."""
+    """A shape, a subscript for it, and the same as a basic subscript and then an advanced one."""
     shape = draw(arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4))
     common = draw(arrays.array_shapes(max_dims=2, min_side=0, max_side=3))
     key, basic, advanced, axis, kinds = (

@@ -71,6 +71,16 @@ def test_replacing_elements_keeps_a_leaf_and_its_views():
     assert x.grad is None
 
 
+def test_older_ways_to_feed_and_set():
+    x = paddle.tensor.create_tensor("float32")
+    x.value().get_tensor().set(np.ones([2, 1]), paddle.CPUPlace())
+    assert np.array(x.get_tensor()).tolist() == [[1], [1]] and x.get_tensor().shape() == [2, 1]
+    x.reconstruct_from_(T([3]))
+    assert x.tolist() == [3]
+    assert list(paddle.batch(lambda: range(5), 2)()) == [[0, 1], [2, 3], [4]]
+    assert list(paddle.batch(lambda: range(5), 2, drop_last=True)()) == [[0, 1], [2, 3]]
+
+
 def test_layout():
     x = paddle.arange(24.0).reshape([2, 3, 4])
     part = x[1, :, ::2]

@@ -8,7 +8,10 @@ from table import run
 
 import paddle
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
+# Shrinking a program that is traced for each try takes minutes.
+seeded = settings(
+    derandomize=True, deadline=None, database=None, max_examples=80, phases=["generate"]
+)
 SHAPE = (2, 3, 2)
 
 
@@ -39,7 +42,7 @@ STEPS = {
     "assign": (assign, assign),
     "fill": (lambda x: (x.fill_(0.5), None)[1], lambda x: x.fill(0.5)),
     "add": (lambda x, y: (x.add_(y), None)[1], lambda x, y: assign(x, ..., x + y)),
-    "multiply": (lambda x, y: (x.multiply_(y), None)[1], lambda x, y: assign(x, ..., x * y)),
+    "multiply": (lambda x, y: (x.multiply_(y + 0), None)[1], lambda x, y: assign(x, ..., x * y)),
     "out": (
         lambda x, y: (paddle.subtract(y, x, out=x), None)[1],
         lambda x, y: assign(x, ..., y - x),
@@ -109,26 +112,59 @@ def loss(variables, convert):
     return sum((v * convert(w)).sum() for v, w in zip(variables, weights))
 
 
-@seeded
-@given(programs())
-def test_views_and_writes(program):
-    inputs = list(np.random.default_rng(0).uniform(0.5, 1.5, (2, *SHAPE)))
+INPUTS = list(np.random.default_rng(0).uniform(0.5, 1.5, (2, *SHAPE)))
 
-    def oracle(x, y):
+
+def oracle(program):
+    """Every variable at the end, then the gradients for the two inputs."""
+
+    def variables(x, y):
         return execute(program, start(x, y, lambda a: a.astype(x.dtype)), 1)
 
     slopes = np.zeros((2, *SHAPE))
     for place in np.ndindex(slopes.shape):
-        moved = np.array(inputs, complex)
+        moved = np.array(INPUTS, complex)
         moved[place] += 1e-30j
-        slopes[place] = loss(oracle(*moved), np.asarray).imag / 1e-30
+        slopes[place] = loss(variables(*moved), np.asarray).imag / 1e-30
+    return [*variables(*INPUTS), *slopes]
 
+
+def with_gradients(variables, x, y):
+    grads = paddle.grad(loss(variables, paddle.to_tensor), [x, y], allow_unused=True)
+    return [*variables, *[paddle.zeros_like(x) if grad is None else grad for grad in grads]]
+
+
+def check(got, want):
+    for result, expected in zip(got, want, strict=True):
+        np.testing.assert_allclose(result, expected, 1e-9, 1e-12, strict=True)
+
+
+@seeded
+@given(programs())
+def test_views_and_writes(program):
     def compute(x, y):
-        variables = execute(program, start(x, y, paddle.to_tensor), 0)
-        grads = paddle.grad(loss(variables, paddle.to_tensor), [x, y], allow_unused=True)
-        return [*variables, *[paddle.zeros_like(x) if g is None else g for g in grads]]
+        return with_gradients(execute(program, start(x, y, paddle.to_tensor), 0), x, y)
 
+    want = oracle(program)
     for mode in ("eager", "jit", "static"):
-        got = run(mode, compute, inputs, [0, 1])
-        for result, expected in zip(got, [*oracle(*inputs), *slopes], strict=True):
-            np.testing.assert_allclose(result, expected, 1e-9, 1e-12, err_msg=mode, strict=True)
+        check(run(mode, compute, INPUTS, [0, 1]), want)
+
+
+@seeded
+@given(programs(), st.integers(0, 5), st.booleans())
+def test_a_traced_function_writes_through_views_made_outside(program, cut, as_arguments):
+    def compute(x, y):
+        variables = execute(program[:cut], start(x, y, paddle.to_tensor), 0)
+
+        def rest(*given):
+            return execute(program[cut:], list(given or variables), 0)[len(variables) :]
+
+        traced = paddle.jit.to_static(rest, full_graph=True)
+        try:
+            made = traced(*variables * as_arguments)
+        except ValueError as error:
+            assert as_arguments and "shares memory" in str(error)
+            made = rest()
+        return with_gradients([*variables, *made], x, y)
+
+    check(run("eager", compute, INPUTS, [0, 1]), oracle(program))

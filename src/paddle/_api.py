@@ -27,6 +27,7 @@ from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
 from paddle._constants import *
 from paddle._flags import get_flags, set_flags
+from paddle._legacy import batch, disable_signal_handler
 from paddle.device import (
     get_default_device,
     is_compiled_with_cinn,

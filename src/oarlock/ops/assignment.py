@@ -70,7 +70,7 @@ def __init__(
     """
     args = (*[given for given in (data, value) if given is not None], *args)
     if len(args) > 1 and isinstance(args[0], np.ndarray):
-        options = (
+        options: Any = (
             *args[1:],
             *(place, persistable, zero_copy, name, stop_gradient)[len(args) - 1 :],
         )
@@ -225,3 +225,50 @@ def apply_(self: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
     """Replace this tensor, which must not need a gradient, by `func` of it."""
     result = apply(self, func)
     return store_result(self, result, [result])
+
+
+@method
+def reconstruct_from_(self: Tensor, other: Tensor) -> None:
+    """Make this handle stand for `other`: its memory, its place in the gradient and its name."""
+    rebind(self, ops.shaping.with_shape(other, other._shape))
+    self._name = other._name
+
+
+@method
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
+    """Return an empty tensor, for `assign` to fill."""
+    x = ops.zeros([0], dtype)
+    x._name, x.persistable = name, persistable
+    return x
+
+
+class DenseTensor:
+    """The handle by which older programs read and set a tensor's elements."""
+
+    def __init__(self, x: Tensor) -> None:
+        self._tensor = x
+
+    def set(self, array: Any, place: PlaceLike) -> None:
+        """Replace the elements, and the shape and dtype if those differ."""
+        as_place(place)
+        with scoped(grad_enabled=False, tracer=None):
+            store_result(self._tensor, ops.to_tensor(np.asarray(array)), ())
+
+    def shape(self) -> list[int]:
+        return list(self._tensor._shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        with scoped(tracer=None):
+            return np.array(self._tensor, dtype, copy=copy)
+
+
+@method
+def get_tensor(self: Tensor) -> DenseTensor:
+    """Return a handle with `set` and `shape`, which NumPy can read."""
+    return DenseTensor(self)
+
+
+@method
+def value(self: Tensor) -> Tensor:
+    """Return this tensor, as in ``x.value().get_tensor()``."""
+    return self

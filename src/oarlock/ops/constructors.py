@@ -5,28 +5,32 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_max
 from oarlock.core.places import as_place
-from oarlock.core.state import scoped
+from oarlock.core.views import detached
 from oarlock.ops.assignment import construct
-from oarlock.ops.creation import as_bound, dtype_or, range_op
+from oarlock.ops.creation import as_bound, dtype_or, filled, range_op
 from oarlock.ops.define import (
+    Array,
     Dim,
     DType,
     DTypeLike,
     IntLike,
     Operand,
     PlaceLike,
+    Primitive,
     ShapeLike,
+    Size,
+    Spec,
     Tensor,
     as_shape,
     method,
     public,
     violated,
 )
-from oarlock.ops.define.arguments import as_operand
 from oarlock.ops.shaping import with_shape
 
 __all__ = [
@@ -43,21 +47,28 @@ __all__ = [
 ]
 
 
-def _wide(value: Any, dtype: DType) -> Tensor:
-    """One number in 64 bits. It is made whole first if the result will be."""
-    value = as_operand(value)
-    wide = dtypes.complex128 if dtype.is_complex else dtypes.float64
-    number = ops.full([], value, wide)
+class Linspace(Primitive):
+    def infer(self, start: Spec, stop: Spec, *, size: Size) -> Spec:
+        return Spec([size], start.dtype)
+
+    def kernel(self, start: Array, stop: Array, *, size: int) -> Array:
+        values = np.arange(size) * ((stop - start) / max(size - 1, 1)) + start
+        values[-1:], values[:1] = stop, start  # both ends are exact
+        return values
+
+
+linspace_op = Linspace()
+
+
+def _wide(value: Operand, dtype: DType) -> Tensor:
+    """One number in 64 bits, without a gradient. It is made whole if the result will be."""
+    number = filled((), value, dtypes.complex128 if dtype.is_complex else dtypes.float64)
+    number = detached(number) if isinstance(value, Tensor) else number
     return number if dtype.is_inexact else ops.trunc(number)
 
 
 def _spaced(start: Operand, stop: Operand, num: IntLike, dtype: DType) -> Tensor:
-    (count,) = as_shape([num])
-    first, last = _wide(start, dtype), _wide(stop, dtype)
-    steps = range_op(size=count, start=0, step=1, dtype=dtypes.float64)
-    gap = (last - first) / dim_max(count - 1, 1)
-    # Count from the nearer end, so that both ends are exact.
-    return ops.where(steps * 2 < count, first + gap * steps, last - gap * (count - 1 - steps))
+    return linspace_op(_wide(start, dtype), _wide(stop, dtype), size=as_shape([num])[0])
 
 
 @public(aliases={"end": "stop", "steps": "num"})
@@ -78,8 +89,7 @@ def linspace(
     [0.0, 0.25, 0.5, 0.75, 1.0]
     """
     dtype = dtype_or(dtype)
-    with scoped(grad_enabled=False):
-        return ops.cast(_spaced(start, stop, num, dtype), dtype)
+    return ops.cast(_spaced(start, stop, num, dtype), dtype)
 
 
 @public(aliases={"end": "stop", "steps": "num"})
@@ -93,8 +103,7 @@ def logspace(
 ) -> Tensor:
     """Return `base` to the powers that `linspace` gives."""
     dtype = dtype_or(dtype)
-    with scoped(grad_enabled=False):
-        return ops.cast(_wide(base, dtype) ** _spaced(start, stop, num, dtype), dtype)
+    return ops.cast(_wide(base, dtype) ** _spaced(start, stop, num, dtype), dtype)
 
 
 @public()

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from oarlock import ops
+from oarlock.core import dtypes
 from oarlock.core.dims import dim_max, dim_min, shapes_differ
 from oarlock.core.views import copy_op, restride
 from oarlock.ops.creation import dtype_or, from_array, zeros_of
 from oarlock.ops.define import (
     Array,
+    DType,
     DTypeLike,
     IntLike,
     Operand,
     PlaceLike,
+    Primitive,
     Shape,
     Size,
     Spec,
@@ -33,7 +37,7 @@ from oarlock.ops.define.writes import check_writable, write, write_part
 from oarlock.ops.indexing import as_value, put_at_op
 from oarlock.ops.joining import promoted
 from oarlock.ops.rearranging import moveaxis, ravel, with_rank
-from oarlock.ops.shaping import broadcast, with_shape
+from oarlock.ops.shaping import broadcast
 
 Plane = tuple[int, int]  # the axes of rows and of columns
 
@@ -69,7 +73,31 @@ class Diagonal(ViewOp):
         return put_at_op(x, value, *indices, axes=(low, high))
 
 
-diagonal_op = Diagonal()
+class Pattern(Primitive):
+    """A matrix of ones and zeros. A small one is made once, and copied for each call."""
+
+    def infer(self, *, shape: Shape, dtype: DType, **attrs: Any) -> Spec:
+        return Spec(shape, dtype)
+
+    def reference(self, specs: Sequence[Spec], attrs: dict[str, Any], result: Any) -> Any:
+        make = super().reference(specs, attrs, result)
+        return make().copy if result.size * result.dtype.itemsize <= 4096 else make
+
+
+class Eye(Pattern):
+    def kernel(self, *, shape: Shape, dtype: DType) -> Array:
+        return np.eye(*shape, dtype=dtype.numpy)
+
+
+class Triangle(Pattern):
+    def kernel(self, *, shape: Shape, dtype: DType, offset: int, lower: bool) -> Array:
+        rows, columns = shape
+        offset = min(max(offset, -rows), columns)
+        below = np.tri(rows, columns, offset - (not lower), bool)
+        return below if lower else ~below
+
+
+diagonal_op, eye_op, triangle_op = Diagonal(), Eye(), Triangle()
 
 
 def _plane(ndim: int, first: int, second: int) -> Plane:
@@ -208,17 +236,15 @@ def eye(
 ) -> Tensor:
     """Return a matrix with ones on its main diagonal and zeros elsewhere."""
     shape = as_shape([num_rows, num_rows if num_columns is None else num_columns])
-    zero, one = (ops.full([], value, dtype_or(dtype)) for value in (0, 1))
-    return diagonal_op.put(broadcast(zero, shape), one, offset=0, axes=(0, 1))
+    return eye_op(shape=shape, dtype=dtype_or(dtype))
 
 
 def _triangle(x: Tensor, offset: IntLike, lower: bool) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"expected at least 2 axes, got shape {list(x._shape)}.")
-    rows, columns = x._shape[-2:]
-    edge = with_shape(ops.arange(rows), [rows, 1]) + as_int(offset, "diagonal")
-    keep = ops.arange(columns) <= edge if lower else ops.arange(columns) >= edge
-    return ops.where(keep, x, ops.zeros([], x.dtype))
+    offset = as_int(offset, "diagonal")
+    keep = triangle_op(shape=x._shape[-2:], dtype=dtypes.bool, offset=offset, lower=lower)
+    return ops.where(keep, x, False)  # a zero that suits every dtype
 
 
 @public(method=True, inplace=True)

@@ -39,7 +39,13 @@ def out_of_range(index: Array, size: int, axis: int, torch_style: bool = False) 
 
 
 def check_range(index: Array, size: int, axis: int, torch_style: bool = False) -> None:
-    if index.size and (index.min() < -size or index.max() >= size):
+    if index.size > 64:
+        low, high = index.min(), index.max()
+    elif values := index.ravel().tolist():  # Python is quicker on a few
+        low, high = min(values), max(values)
+    else:
+        return
+    if low < -size or high >= size:
         raise out_of_range(index, size, axis, torch_style)
 
 

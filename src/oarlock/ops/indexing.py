@@ -92,7 +92,7 @@ class PutAt(PartialWrite):
         broadcast_op.infer(value, shape=take_at_op.infer(x, *indices, axes=axes).shape)
         return x
 
-    def check(self, x: Array, value: Array, *indices: Array, axes: Axes) -> None:  # type: ignore[override]
+    def check(self, x: Array, value: Array, *indices: Array, axes: Axes) -> None:
         super().check(x, value, *indices, axes=axes)
         _check_ranges(x, indices, axes)
 
@@ -202,8 +202,6 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
                 array = self._data[(*items, ...)]
             return slice_op.viewed(self, view, array, {"index": index})
     try:
-        if type(key) is Tensor and key.dtype is dtypes.int64 and key.ndim and self.ndim:
-            return take_slices(self, key, 0)
         index, picks = read_subscript(key, self._shape)
         x = self if index is None else slice_op(self, index=index)
         return _pick(x, picks) if picks else x
@@ -215,6 +213,8 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
 def as_value(value: Any, x: Tensor) -> Tensor:
     """A number, an array, a list or a tensor in the dtype of `x`, to be written to it."""
     dtype = x.dtype
+    if type(value) in (float, int, bool):
+        return ops.creation.full_op(shape=(), value=value, dtype=dtype)
     if not isinstance(value, Tensor):
         exact = np.complex128 if isinstance(value, complex) else None
         listed = isinstance(value, list | tuple) and dtype.is_inexact

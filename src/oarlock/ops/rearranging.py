@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     as_axis,
     as_int,
     as_ints,
+    as_shape,
     as_tensors,
     check_index_dtype,
     method,
@@ -150,7 +151,7 @@ def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[
 def broadcast_shapes(*shapes: Sequence[int]) -> list[Size]:
     """Return the shape that these broadcast to. A size of -1 is an unknown one."""
     unknown = Dim.fresh()
-    known = [[unknown if surely(n == -1) else n for n in as_ints(shape)] for shape in shapes]
+    known = [as_shape([unknown if surely(n == -1) else n for n in as_ints(s)]) for s in shapes]
     return [-1 if size is unknown else size for size in dims.broadcast_shapes(*known)]
 
 

@@ -98,7 +98,7 @@ class ScatterAlong(Primitive):
 class ScatterReduce(ScatterAlong):
     """The reductions whose gradients depend on the values."""
 
-    def vjp(
+    def vjp(  # type: ignore[override]
         self,
         grad: Tensor,
         out: Tensor,
@@ -109,7 +109,7 @@ class ScatterReduce(ScatterAlong):
         axis: int,
         reduce: str,
         torch_style: bool,
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         if reduce == "mul":
             to_x, to_source = scatter_mul_grad_op(grad, x, index, source, axis=axis)
             return to_x, None, to_source

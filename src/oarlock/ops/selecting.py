@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.core.dims import dim_max, shapes_differ
 from oarlock.ops.creation import from_array
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -132,7 +132,7 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
     check_index_dtype(index)
     flat = ravel(x)
     if mode != "raise":
-        index, count = ops.cast(index, dtypes.int64), flat._shape[0]
+        index, count = ops.cast(index, dtypes.int64), dim_max(flat._shape[0], 1)
         index = index % count if mode == "wrap" else ops.maximum(ops.minimum(index, count - 1), 0)
     return take_slices(flat, index, 0)
 

@@ -196,7 +196,7 @@ def split(
         valid = sum(surely(size == -1) for size in given) <= 1
     else:
         count = as_int(num_or_sections, "the number of parts")
-        valid = count > 0
+        valid = count > 0 and not surely(length % count != 0)
         sizes = [length // count] * count if valid else []
     if not valid or violated(sum(sizes) != length) or any(violated(size < 0) for size in sizes):
         raise ValueError(

@@ -36,7 +36,7 @@ class SubscriptError(IndexError, ValueError, TypeError):
 
 
 class Subscript(NamedTuple):
-    index: Index | None  # for `slice_op`; None if it would change nothing
+    view: Index | None  # for `slice_op`; None if it would change nothing
     picks: list[tuple[int, Tensor]]  # index tensors and masks, by their first axis in the view
 
 
@@ -95,8 +95,9 @@ def _item(item: Any) -> Any:
         return item
     if isinstance(item, list | tuple | range | np.ndarray | bool | np.bool_):
         if isinstance(item, np.ndarray) and item.dtype.kind in "iu":
-            item = item.astype(np.int64, copy=False) if item.ndim else int(item)
-            return item if type(item) is int else ops.to_tensor(item)
+            if item.dtype == np.uint64 and item.max(initial=0) >= 2**63:
+                raise IndexError(f"index {item.max()} is out of range for any axis.")
+            return ops.to_tensor(item.astype(np.int64, copy=False)) if item.ndim else int(item)
         listed = not isinstance(item, np.ndarray)
         item = ops.to_tensor(item)
         if listed and any(surely(size == 0) for size in item._shape):
@@ -113,6 +114,10 @@ def _item(item: Any) -> Any:
         ) from None
 
 
+def _is_index_tensor(item: Any) -> bool:
+    return type(item) is Tensor and item.dtype is dtypes.int64 and item._data.ndim > 0
+
+
 def _axes_used(item: Any) -> int:
     if isinstance(item, Tensor) and item.dtype is dtypes.bool:
         return item.ndim
@@ -120,7 +125,10 @@ def _axes_used(item: Any) -> int:
 
 
 def read_subscript(key: Any, shape: Shape) -> Subscript:
-    items = [*map(_item, key)] if isinstance(key, tuple) else [_item(key)]
+    given = key if isinstance(key, tuple) else (key,)
+    if 0 < len(given) <= len(shape) and all(map(_is_index_tensor, given)):
+        return Subscript(None, [*enumerate(given)])
+    items = [*map(_item, given)]
     spare = len(shape) - sum(map(_axes_used, items))
     if spare < 0:
         raise SubscriptError(f"{len(shape) - spare} indices are too many for shape {list(shape)}.")

@@ -104,7 +104,7 @@ class AsStrided(Window):
         reach = 0
         for stride, size in sorted((abs(s), n) for s, n in zip(strides, shape) if n > 1):
             if stride <= reach:  # the axes interleave, so count the elements
-                grids = np.indices(shape, sparse=True)
+                grids: Any = np.indices(shape, sparse=True)
                 shown = sum(grid * step for grid, step in zip(grids, strides))
                 return np.unique(shown).size < math.prod(shape)
             reach += (size - 1) * stride
