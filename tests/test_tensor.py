@@ -192,6 +192,7 @@ def test_module_paths():
     assert concat is paddle.concat and fill_ is paddle.Tensor.fill_
     assert importlib.import_module("paddle.tensor.math").add is paddle.tensor.add is paddle.add
     assert paddle.tensor([1.0], requires_grad=True).requires_grad
+    assert paddle.tensor.fill_constant([2], "int32", 3).tolist() == [3, 3]
     assert not hasattr(paddle.tensor.math, "nn")
 
 

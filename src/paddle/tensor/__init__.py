@@ -19,6 +19,7 @@ from paddle.tensor import (
     to_string,
 )
 from paddle.tensor._names import finder as _finder
+from paddle.tensor.creation import fill_constant
 
 __getattr__ = _finder(__name__)
 

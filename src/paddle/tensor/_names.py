@@ -26,7 +26,7 @@ def _find(name: str) -> Any:
     for owner in _owners():
         # `vars` leaves alone the subpackages that `getattr` would import.
         found = vars(owner).get(name)
-        if inspect.isfunction(found) or (found is paddle.Tensor and name == "Tensor"):
+        if inspect.isfunction(found) or (inspect.isclass(found) and name.endswith("Tensor")):
             return found
     return None
 
