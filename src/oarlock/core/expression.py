@@ -43,6 +43,15 @@ class Expression:
     @functools.cached_property
     def reference(self) -> Kernel:
         """Evaluates the steps one by one in NumPy."""
+        *inputs, last = self.terms
+        in_order = (
+            [term.detail for term in inputs if term.name == "input"]
+            == [*last.args]
+            == [*range(len(self.inputs))]
+        )
+        single = in_order and len(inputs) == len(last.args) and self.outputs == (len(inputs),)
+        if single and isinstance(last.detail, np.ufunc) and not any(self.numbers):
+            return functools.partial(_apply_ufunc, last.detail, last.dtype.numpy)
         steps = [(_numpy_step(term), term.args) for term in self.terms]
         last_use = {arg: at for at, term in enumerate(self.terms) for arg in term.args}
         spent = [
@@ -76,6 +85,10 @@ class Expression:
         results = self.reference(*operands)
         for target, result in zip(operands, results if type(results) is tuple else [results]):
             target[...] = result
+
+
+def _apply_ufunc(function: np.ufunc, dtype: Any, *operands: Array) -> Array:
+    return np.asarray(kernel_context.copy().run(function, *operands), dtype)
 
 
 def convert(array: Any, dtype: DType) -> Array:

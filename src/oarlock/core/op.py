@@ -22,6 +22,7 @@ from oarlock.core.tape import Saved, SavingNode, attach
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
 
 Attrs = dict[str, Any]
+_new = object.__new__
 CACHE_SIZE = 1024  # input shapes remembered for each op
 
 # NumPy keeps its error state and its allocator in context variables. Reference kernels run in a
@@ -96,18 +97,26 @@ class Primitive(Op):
         if state.tracer is not None:
             return state.tracer.apply(self, inputs, attrs)
         try:
-            arrays, tracked = [], False
+            arrays, parts, tracked = [], [*attrs.items()] if attrs else [], False
             for x in inputs:
-                arrays.append(x._data)
+                data = x._data
+                arrays.append(data)
+                parts.append(data.shape)
+                parts.append(data.dtype)
                 if x._edge is not None or x._view is not None:
                     tracked = True
-            result = self.kernel_for(arrays, attrs)(*arrays)
+            # This is `kernel_for`, spelled out because a call costs as much as a small kernel.
+            result = (self._kernels.get(tuple(parts)) or self.kernel_for(arrays, attrs))(*arrays)
         except Exception as error:
             for x in inputs:
                 if not isinstance(x, Tensor):
                     raise explain(not_a_tensor(x), self.name, ()) from None
             raise explain(error, self.name, inputs) from None
-        result = tuple(map(wrap, result)) if type(result) is tuple else wrap(result)
+        if type(result) is tuple:
+            result = tuple(map(wrap, result))
+        else:
+            data, result = result, _new(Tensor)
+            result._data = data
         if tracked and state.grad_enabled:
             self.record(inputs, result, attrs)
         return result
@@ -117,9 +126,9 @@ class Primitive(Op):
 
     def kernel_for(self, arrays: Sequence[Array], attrs: Attrs) -> Any:
         """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
-        parts = [*attrs.items()]
+        parts: list[Any] = [*attrs.items()]
         for array in arrays:
-            parts.append((array.shape, array.dtype))
+            parts += array.shape, array.dtype
         key = tuple(parts)
         try:
             return self._kernels[key]

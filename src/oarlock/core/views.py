@@ -134,6 +134,10 @@ class ViewOp(Primitive):
         if state.tracer is not None and isinstance(x, Tensor):
             x = state.tracer.lift(x)
         view = view_of(x)
+        data = x._data
+        aliases = type(data) is np.ndarray and (not self.may_copy or data.flags.c_contiguous)
+        if aliases and (kernel := self._kernels.get((*attrs.items(), data.shape, data.dtype))):
+            return self.viewed(x, view, kernel(data), attrs)
         result = Primitive.__call__(self, x, **attrs)
         steps = (*view.steps, (self, attrs))
         plain = not view.steps if is_symbolic(x) else x._data.flags.c_contiguous

@@ -40,12 +40,12 @@ from oarlock.codegen.language import (
 from oarlock.cpu import memory, objects
 from oarlock.cpu.objects import OBJECT
 
-MAX_OPERANDS, MAX_AXES = 16, 16  # with more, the caller returns None
+MAX_OPERANDS, MAX_AXES = 16, 16  # with more, the reference kernel runs
 BLOCK = 512  # elements in a buffer
 UNIT = 1024  # elements in an item of work
 
 # A plan is an int64 array: these words, then one entry for each input and then each output.
-LOOP, INPUTS, OUTPUTS, LANES, COST, ENTRIES = range(6)
+LOOP, INPUTS, OUTPUTS, LANES, COST, REFERENCE, ENTRIES = range(7)
 ITEMSIZE, FORM, DTYPE, ENTRY_WORDS = range(4)
 ARRAY, INTEGER, FLOAT = range(3)  # forms
 
@@ -146,15 +146,19 @@ def _task(job: Value, begin: Value, end: Value) -> None:
 
 def _read_operands(plan: Value, args: Value, job: Value, sizes: Value, strides: Value) -> Value:
     """Fill in the pointers, and the sizes and strides from the last axis. Give the rank."""
+
+    def give_up() -> None:
+        finish(call("PyObject_Vectorcall", OBJECT, plan[REFERENCE], args, plan[INPUTS], 0))
+
     numbers, rank = scratch(I64, MAX_OPERANDS), var(0)
     for operand in loop(plan[INPUTS]):
         x, form = args[operand], _entry(plan, operand)[FORM]
         with when((form == ARRAY) & ~objects.is_array(x)):
-            finish(objects.none())
+            give_up()
         with when(form == ARRAY):
             rank.set(maximum(rank, objects.ndim(x)))
     with when(rank > MAX_AXES):
-        finish(objects.none())
+        give_up()
     for axis in loop(rank):
         sizes[axis] = 1
     for operand in loop(plan[INPUTS]):
@@ -175,7 +179,7 @@ def _read_operands(plan: Value, args: Value, job: Value, sizes: Value, strides: 
             size = objects.shape(x)[own_rank - 1 - axis]
             with when(size != 1):
                 with when((sizes[axis] != 1) & (sizes[axis] != size)):
-                    finish(objects.none())
+                    give_up()
                 sizes[axis] = size
                 strides[axis * MAX_OPERANDS + operand] = objects.byte_strides(x)[
                     own_rank - 1 - axis
@@ -212,16 +216,7 @@ def _allocate(entry: Value, rank: Value, sizes: Value, order: Value, own_strides
         shape[rank - 1 - axis], strides[rank - 1 - axis] = sizes[axis], stride
         own_strides[axis * MAX_OPERANDS] = stride
         stride.set(stride * maximum(sizes[axis], 1))
-    pooled, outer = stride >= memory.POOLED_BYTES, var(0)
-    with when(pooled):
-        outer.set(call("numpy_set_allocator", I64, symbol("pool_allocator")))
-    call("Py_IncRef", None, entry[DTYPE])  # the new array takes this reference
-    description = symbol("numpy_array_type"), entry[DTYPE], rank.to(I32), shape, strides
-    array = call("numpy_new_array", OBJECT, *description, 0, value_of(0, I32), 0)
-    with when(outer != 0):
-        call("Py_DecRef", None, call("numpy_set_allocator", I64, outer))
-        call("Py_DecRef", None, outer)
-    return array
+    return memory.new_array(entry[DTYPE], rank, shape, strides, stride)
 
 
 def _merge_axes(
@@ -256,11 +251,12 @@ def _merge_axes(
 
 
 def _call(context: Value, args: Value, count: Value) -> Value:
-    """A Python function of the operands. It returns None if they are not arrays that broadcast."""
+    """A Python function of the operands. Those that it cannot take go to the reference kernel."""
     plan, job = objects.data(context, I64), scratch(I64, JOB_WORDS)
     inputs, outputs = plan[INPUTS], plan[OUTPUTS]
     with when(count != inputs):
-        finish(objects.none())
+        call("PyErr_BadArgument", None)
+        finish(value_of(0, OBJECT))
     sizes, strides = scratch(I64, MAX_AXES), scratch(I64, MAX_AXES * MAX_OPERANDS)
     job[PLAN] = plan.view(I64)
     rank = _read_operands(plan, args, job, sizes, strides)

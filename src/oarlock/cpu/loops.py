@@ -74,12 +74,11 @@ def _rows(expression: Expression, operands: Value, columns: Value, rows: Value) 
 
 @runtime.once
 def compiled(expression: Expression) -> Callable[..., Any]:
-    """A function of the operands that returns the results, or None if it cannot take them."""
     runtime.start()
     function = define("rows", [WORDS, I64, I64], None, functools.partial(_rows, expression))
     inputs, outputs = expression.inputs, expression.output_dtypes
     plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
-    plan += [lanes_for(expression), fusion.cost(expression)]
+    plan += [lanes_for(expression), fusion.cost(expression), id(expression.reference)]
     for dtype, is_number in zip(inputs, expression.numbers):
         number = broadcasting.FLOAT if dtype.is_inexact else broadcasting.INTEGER
         plan += [dtype.itemsize, number if is_number else broadcasting.ARRAY, 0]
@@ -100,18 +99,12 @@ def select_kernel(name: str, expression: Expression) -> Kernel:
     arrays = [at for at, is_number in enumerate(expression.numbers) if not is_number]
     types = {expression.inputs[at] for at in arrays} - {dtypes.bool}
     if name.removesuffix("_grad") in HOT and types == {dtypes.float32}:
-        generated = compiled(expression)
-        return lambda *operands: (
-            reference(*operands) if (result := generated(*operands)) is None else result
-        )
+        return compiled(expression)
 
     def by_size(*operands: Any) -> Any:
         for at in arrays:
-            if (
-                operands[at].size >= LARGE
-                and (result := compiled(expression)(*operands)) is not None
-            ):
-                return result
+            if operands[at].size >= LARGE:
+                return compiled(expression)(*operands)
         return reference(*operands)
 
     return by_size

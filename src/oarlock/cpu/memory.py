@@ -18,6 +18,7 @@ import numpy as np
 
 from oarlock.codegen.language import (
     ADDRESS,
+    I32,
     I64,
     Function,
     Value,
@@ -165,6 +166,20 @@ def install(addresses: dict[str, int]) -> None:
     symbols["pool_allocator"] = id(capsule)
     choose = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(symbols["numpy_set_allocator"])
     kernel_context.run(choose, capsule)
+
+
+def new_array(dtype: Value, rank: Value, shape: Value, strides: Any, size: Value) -> Value:
+    """In generated code: a new array of that many bytes, or null after an exception."""
+    outer = var(0)
+    with when(size >= POOLED_BYTES):
+        outer.set(call("numpy_set_allocator", I64, symbol("pool_allocator")))
+    call("Py_IncRef", None, dtype)  # the new array takes this reference
+    description = symbol("numpy_array_type"), dtype, rank.to(I32), shape, strides
+    array = call("numpy_new_array", WORDS, *description, 0, value_of(0, I32), 0)
+    with when(outer != 0):
+        call("Py_DecRef", None, call("numpy_set_allocator", I64, outer))
+        call("Py_DecRef", None, outer)
+    return array
 
 
 def allocator(shape: Sequence[int], dtype: DType) -> Callable[[], Array]:

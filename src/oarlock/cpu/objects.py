@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from oarlock.codegen.language import ADDRESS, I32, I64, Type, Value, call, point
 from oarlock.cpu.compiler import keep_forever, symbols
 
 # Fields of NumPy's array struct, in words from its start.
-TYPE, DATA, NDIM, SHAPE, STRIDES = 1, 2, 3, 4, 5
+TYPE, DATA, NDIM, SHAPE, STRIDES, FLAGS = 1, 2, 3, 4, 5, 8
 OBJECT = pointer(I64)
 # Positions in NumPy's table of C functions, which its ABI fixes.
 NUMPY_API = {"numpy_new_array": 94, "numpy_set_allocator": 304, "numpy_get_allocator": 305}
@@ -34,21 +35,21 @@ def layout_is_known() -> bool:
     if ctypes.sizeof(ctypes.c_void_p) != 8 or object.__basicsize__ != 16:
         return False
     array = np.empty((3, 5), np.int16)
-    words = (ctypes.c_int64 * 6).from_address(id(array))
+    words = (ctypes.c_int64 * (FLAGS + 1)).from_address(id(array))
     if (
         words[TYPE : DATA + 1] != [id(np.ndarray), array.ctypes.data]
         or words[NDIM] & 0xFFFFFFFF != 2
     ):
         return False
     pairs = [list((ctypes.c_int64 * 2).from_address(words[field])) for field in (SHAPE, STRIDES)]
-    return pairs == [[3, 5], [10, 2]]
+    return pairs == [[3, 5], [10, 2]] and words[FLAGS] & 0xFFFFFFFF == array.flags.num
 
 
 def register_symbols() -> None:
     api = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
     table = ctypes.cast(capsule_pointer(api, None), ctypes.POINTER(ctypes.c_void_p))
     symbols.update({name: table[position] for name, position in NUMPY_API.items()})
-    symbols.update(numpy_array_type=id(np.ndarray), python_none=id(None))
+    symbols.update(numpy_array_type=id(np.ndarray))
 
 
 class _MethodDef(ctypes.Structure):
@@ -60,16 +61,27 @@ class _MethodDef(ctypes.Structure):
     ]
 
 
+@functools.cache
+def _definition(name: str, address: int) -> int:
+    return ctypes.addressof(keep_forever(_MethodDef(name.encode(), address, METH_FASTCALL, None)))
+
+
+_new_function = python_function(
+    "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)
+
+
 def as_callable(name: str, address: int, context: Any = None) -> Callable[..., Any]:
     """A builtin function that calls ``address(context, args, count)`` with no overhead."""
-    definition = keep_forever(_MethodDef(name.encode(), address, METH_FASTCALL, None))
-    types = (ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    new = python_function("PyCFunction_NewEx", ctypes.py_object, *types)
-    return new(ctypes.addressof(definition), context, None)
+    return _new_function(_definition(name, address), context, None)
 
 
 def is_array(x: Value) -> Value:
     return x[TYPE] == symbol("numpy_array_type").view(I64)
+
+
+def is_row_major(array: Value) -> Value:
+    return (array[FLAGS] & 1) != 0
 
 
 def data(array: Value, element: Type) -> Value:
@@ -86,11 +98,6 @@ def shape(array: Value) -> Value:
 
 def byte_strides(array: Value) -> Value:
     return array[STRIDES].view(pointer(I64))
-
-
-def none() -> Value:
-    call("Py_IncRef", None, symbol("python_none"))
-    return symbol("python_none", I64)
 
 
 def raised() -> Value:

@@ -23,7 +23,7 @@ from oarlock.codegen.language import (
     value_of,
     when,
 )
-from oarlock.cpu import broadcasting, compiler, memory, objects, target, threads
+from oarlock.cpu import binding, broadcasting, compiler, memory, objects, target, threads
 from oarlock.cpu.objects import OBJECT
 
 
@@ -55,13 +55,18 @@ def start() -> None:
     )
     compiler.symbols.update(compiler.load([*threads.functions(), *memory.functions()]))
     memory.install(compiler.symbols)
-    compiler.symbols.update(compiler.load(broadcasting.functions()))
+    compiler.symbols.update(compiler.load([*broadcasting.functions(), *binding.functions()]))
 
 
 class ArrayArgument(Value):
     """A pointer to an array's elements that also knows its sizes and strides."""
 
     array: Value
+
+    def seen_as(self, model: ArrayArgument) -> ArrayArgument:
+        """These elements with the sizes and strides of another array, which saves a reshape."""
+        self.array = model.array
+        return self
 
     def ndim(self) -> Value:
         return objects.ndim(self.array)

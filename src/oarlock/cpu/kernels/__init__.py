@@ -11,5 +11,6 @@ from oarlock.cpu.kernels import (
     random,
     reductions,
     softmax,
+    sorting,
 )
 from oarlock.cpu.kernels.selection import SELECTORS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,8 @@ from oarlock.core.dtypes import dtype_of
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.kernels.selection import filling, is_worth_generating, tuned
+from oarlock.cpu.binding import bind
+from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
@@ -134,6 +135,12 @@ def row_major(x: Array) -> Array:
     return x if x.flags.c_contiguous else copy_into(allocator(x.shape, dtype_of(x.dtype))(), x)
 
 
+def on_row_major(function: Callable[..., int], results: Sequence[Spec], *constants: Any) -> Kernel:
+    """`bind` for a kernel that needs row-major arrays and cannot fail."""
+    plain = bind(function, results, constants)
+    return bind(function, results, constants, lambda *arrays: plain(*map(row_major, arrays)))
+
+
 @tuned("copy")
 def copy(x: Spec) -> Kernel:
     new = allocator(x.shape, x.dtype)
@@ -141,11 +148,15 @@ def copy(x: Spec) -> Kernel:
 
 
 def _join(xs: Sequence[Spec], shape: Sequence[int], axis: int, places: Sequence[Any]) -> Kernel:
-    new = allocator(shape, xs[0].dtype)
     parts = [(*[slice(None)] * axis, place, ...) for place in places]
 
     def join(*arrays: Array) -> Array:
-        out = new()
+        first = arrays[0]
+        if first.ndim == len(shape) == 4 and first.strides[1] == first.itemsize < first.strides[3]:
+            batch, channels, *size = shape  # images stay channels-last
+            out = allocator((batch, *size, channels), xs[0].dtype)().transpose(0, 3, 1, 2)
+        else:
+            out = allocator(shape, xs[0].dtype)()
         for part, array in zip(parts, arrays):
             copy_into(out[part], array)
         return out
@@ -189,4 +200,4 @@ def cartesian_prod(*xs: Spec) -> Kernel | None:
         1 < len(xs) <= MAX_FACTORS and all(x.ndim for x in xs) and is_worth_generating(dtype, rows)
     ):
         return None
-    return filling(product_rows(dtype.itemsize, len(xs)), allocator((rows, len(xs)), dtype))
+    return bind(product_rows(dtype.itemsize, len(xs)), [Spec((rows, len(xs)), dtype)])

@@ -32,6 +32,7 @@ from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
+from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Operands, Tiling
@@ -122,7 +123,7 @@ def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
                 z.at(row, left).start[span] = totals[span]
 
 
-def product(result: Spec, b: Spec) -> Callable[..., Array]:
+def product(result: Spec, b: Spec, biased: bool) -> Callable[..., Array]:
     """A function of A, B and perhaps a bias that gives ``a @ b + bias``. No size is zero."""
     dtype, (*batch, m, n) = result.dtype, result.shape
     new, batches = allocator(result.shape, dtype), math.prod(batch)
@@ -145,7 +146,9 @@ def product(result: Spec, b: Spec) -> Callable[..., Array]:
             function(out, a, b, bias, batches)
         return out
 
-    return run
+    if merges or m <= THIN:
+        return run
+    return bind(function, [result], [batches] if biased else [NO_BIAS, batches])
 
 
 def _suits(*xs: Spec) -> bool:
@@ -161,7 +164,7 @@ def matmul(
 ) -> Kernel | None:
     if not _suits(x, y):
         return None
-    run = product(matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y), y)
+    run = product(matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y), y, False)
     if not (transpose_x or transpose_y):
         return run
     return lambda a, b: run(a.mT if transpose_x else a, b.mT if transpose_y else b)
@@ -171,5 +174,5 @@ def matmul(
 def linear(x: Spec, weight: Spec, bias: Spec) -> Kernel | None:
     if not (_suits(x, weight, bias) and x.ndim > 1 and bias.shape == weight.shape[1:]):
         return None
-    run = product(Spec((*x.shape[:-1], *bias.shape), x.dtype), weight)
+    run = product(Spec((*x.shape[:-1], *bias.shape), x.dtype), weight, True)
     return lambda a, b, c: run(a, b, row_major(c))

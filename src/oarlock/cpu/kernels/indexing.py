@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from oarlock.codegen.fusion import largest, smallest, type_of
 from oarlock.codegen.language import (
@@ -23,7 +25,9 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
+from oarlock.core.views import restride
 from oarlock.cpu import target
+from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import bits, copy_run
 from oarlock.cpu.kernels.reductions import around
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
@@ -61,9 +65,11 @@ def _strides(*arrays: ArrayArgument) -> list[list[Value]]:
 def take(itemsize: int, index_dtype: DType, along_rows: bool) -> None:
     """All are [outer, axis, inner]. An index axis of size 1 stands for the whole axis."""
     element = pointer(bits(itemsize))
-    out, x, index, outer, length, inner = arguments(
-        element, element, pointer(type_of(index_dtype)), *[I64] * 3
+    indices = pointer(type_of(index_dtype))
+    out, x, index, *models, outer, length, inner = arguments(
+        element, *[element, indices] * 2, I64, I64, I64
     )
+    x, index = x.seen_as(models[0]), index.seen_as(models[1])
     xs, size = _strides(x)[0], x.size(1)
     ids = [select(index.size(axis) == 1, 0, index.stride(axis)) for axis in range(3)]
     if along_rows:
@@ -92,15 +98,37 @@ def take(itemsize: int, index_dtype: DType, along_rows: bool) -> None:
 
 
 def _taking(x: Spec, index: Spec, shape: Any, index_shape: Any, axis: int) -> Kernel:
-    sizes, own, new = around(shape, axis), around(x.shape, axis), allocator(shape, x.dtype)
+    sizes, own = around(shape, axis), around(x.shape, axis)
     function = take(x.dtype.itemsize, index.dtype, sizes[2] == 1)
+    models = [Spec(own, x.dtype), Spec(index_shape, index.dtype)]
+    return _bound(function, Spec(shape, x.dtype), models, sizes, axis, torch_style=False)
 
-    def run(array: Array, places: Array) -> Array:
-        if function(out := new(), array.reshape(own), places.reshape(index_shape), *sizes):
-            raise out_of_range(places, own[1], axis)
+
+def _bound(
+    function: Any,
+    result: Spec,
+    models: Sequence[Spec],
+    sizes: Sequence[int],
+    axis: int,
+    torch_style: bool,
+) -> Kernel:
+    """The kernel takes its arrays, then the same seen with three axes, then `sizes`."""
+    new = allocator(result.shape, result.dtype)
+
+    def general(*arrays: Array) -> Array:
+        merged = [array.reshape(model.shape) for array, model in zip(arrays, models)]
+        if function(out := new(), *merged, *merged, *sizes):
+            raise out_of_range(arrays[1], models[0].shape[1], axis, torch_style)
         return out
 
-    return run
+    return bind(function, [result], [*map(_row_major_model, models), *sizes], general)
+
+
+def _row_major_model(spec: Spec) -> Array:
+    """An array that has only a shape and strides, and is never read."""
+    _, length, inner = spec.shape
+    strides = [step * spec.dtype.itemsize for step in (length * inner, inner, 1)]
+    return restride(np.empty(1, spec.dtype.numpy), spec.shape, strides)
 
 
 def _fits(x: Spec, index: Spec, axis: int) -> bool:
@@ -130,7 +158,8 @@ def gather(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
 def scatter(dtype: DType, index_dtype: DType, reduce: str, along_rows: bool) -> None:
     """All are [outer, axis, inner]. Each item copies its part of `x`, then works in order."""
     element = pointer(bits(dtype.itemsize) if reduce == "assign" else type_of(dtype))
-    out, x, index, source = arguments(element, element, pointer(type_of(index_dtype)), element)
+    out, *arrays = arguments(element, *[element, pointer(type_of(index_dtype)), element] * 2)
+    x, index, source = map(ArrayArgument.seen_as, arrays[:3], arrays[3:])
     (xs, ids, ss), combine = _strides(x, index, source), COMBINE[reduce]
     outer, size, inner, length = x.size(0), x.size(1), x.size(2), index.size(1)
     if along_rows:
@@ -173,12 +202,6 @@ def scatter_along(
         reduce != "assign" and (x.dtype.is_narrow or x.dtype.kind == "b")
     ):
         return None
-    own, given, new = around(x.shape, axis), around(index.shape, axis), allocator(x.shape, x.dtype)
-    function = scatter(x.dtype, index.dtype, reduce, own[2] == 1)
-
-    def run(array: Array, places: Array, values: Array) -> Array:
-        if function(out := new(), array.reshape(own), places.reshape(given), values.reshape(given)):
-            raise out_of_range(places, own[1], axis, torch_style)
-        return out
-
-    return run
+    models = [Spec(around(spec.shape, axis), spec.dtype) for spec in (x, index, source)]
+    function = scatter(x.dtype, index.dtype, reduce, models[0].shape[2] == 1)
+    return _bound(function, x, models, (), axis, torch_style)

@@ -19,10 +19,9 @@ from oarlock.codegen.language import (
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array
 from oarlock.cpu import target
+from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
-from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.ops.random import GOLDEN, MIX, PRECISION
 
@@ -50,10 +49,4 @@ def fill_uniform(dtype: DType) -> None:
 def uniform(key: Spec, *, shape: tuple[int, ...], dtype: DType) -> Kernel | None:
     if not is_worth_generating(dtype, size := Spec(shape, dtype).size):
         return None
-    function, new = fill_uniform(dtype), allocator(shape, dtype)
-
-    def run(key: Array) -> Array:
-        function(out := new(), key, size)
-        return out
-
-    return run
+    return bind(fill_uniform(dtype), [Spec(shape, dtype)], [size])

@@ -13,8 +13,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from oarlock.codegen.fusion import largest, smallest, type_of
 from oarlock.codegen.language import (
     F64,
@@ -38,9 +36,10 @@ from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.binding import bind
+from oarlock.cpu.kernels.copying import on_row_major, row_major
+from oarlock.cpu.kernels.lines import lines
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
-from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.ops.reductions import reduced_shape
 
@@ -132,9 +131,9 @@ def _passes(kind: str, dtype: DType, shape: Any, axes: Any, count: int, final: A
         runs[at] = (segments > 1, segments)
         last = segments == 1 and len(pending) == 1
         made = result if last else _wide(kind, dtype)
-        new = allocator(final if last else [outer * segments * inner], made)
-        function = reduce_axis(kind, dtype, made, inner == 1)
-        passes.append((function, new, (outer, length, inner, float(count if last else 1))))
+        spec = Spec(final if last else [outer * segments * inner], made)
+        sizes = outer, length, inner, float(count if last else 1)
+        passes.append((reduce_axis(kind, dtype, made, inner == 1), [spec], sizes))
         dtype = made
     return passes
 
@@ -146,31 +145,26 @@ def _reduction(name: str, x: Spec, *, axes: tuple[int, ...], keepdim: bool) -> K
         return None
     count = math.prod(x.shape[axis] for axis in axes) if name == "mean" else 1
     shape = reduced_shape(x.shape, axes, keepdim)
-    usual = _passes(kind, x.dtype, x.shape, axes, count, shape)
-
-    def run(array: Array, passes: list[Any]) -> Array:
-        for function, new, sizes in passes:
-            out = new()
-            function(out, array, *sizes)
-            array = out
-        return array
+    passes = _passes(kind, x.dtype, x.shape, axes, count, shape)
 
     @functools.cache
-    def in_order(order: tuple[int, ...]) -> list[Any]:
-        moved = [at for at, axis in enumerate(order) if axis in axes]
-        sizes = [x.shape[axis] for axis in order]
-        return _passes(
-            kind, x.dtype, sizes, moved, count, reduced_shape(tuple(sizes), tuple(moved), True)
+    def in_order(order: tuple[int, ...]) -> list[Kernel]:
+        moved = tuple(at for at, axis in enumerate(order) if axis in axes)
+        sizes = tuple(x.shape[axis] for axis in order)
+        steps = _passes(kind, x.dtype, sizes, moved, count, reduced_shape(sizes, moved, True))
+        return [bind(*step) for step in steps]
+
+    def in_memory_order(array: Array) -> Array:
+        order = tuple(sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True))
+        array = row_major(array.transpose(order))
+        for step in in_order(order):
+            array = step(array)
+        return row_major(array.transpose(sorted(range(x.ndim), key=order.__getitem__))).reshape(
+            shape
         )
 
-    def reduce(array: Array) -> Array:
-        if array.flags.c_contiguous:
-            return run(array, usual)
-        order = tuple(sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True))
-        result = run(row_major(array.transpose(order)), in_order(order))
-        return row_major(result.transpose(np.argsort(order))).reshape(shape)
-
-    return reduce
+    function, results, sizes = passes[0]
+    return bind(function, results, sizes, in_memory_order) if len(passes) == 1 else in_memory_order
 
 
 for _name in ("sum", "mean", "max", "min"):
@@ -214,11 +208,36 @@ def cumsum(x: Spec, *, axis: int) -> Kernel | None:
         x.dtype, x.size
     ):
         return None
-    sizes, new = around(x.shape, axis), allocator(x.shape, x.dtype)
-    function = running_sums(x.dtype, sizes[2] == 1)
+    sizes = around(x.shape, axis)
+    return on_row_major(running_sums(x.dtype, sizes[2] == 1), [x], *sizes)
 
-    def run(array: Array) -> Array:
-        function(out := new(), row_major(array), *sizes)
-        return out
 
-    return run
+@kernel
+def variances(dtype: DType, along_rows: bool) -> None:
+    out, x, outer, length, inner, divisor = arguments(
+        *[pointer(type_of(dtype))] * 2, I64, I64, I64, F64
+    )
+    for line in lines(dtype, along_rows, outer, length, inner):
+        mean = line.reduce(operator.add, 0.0, lambda at: x[at].to(line.type)) / length.to(line.type)
+
+        def square(at: Span) -> Value:
+            return (gap := x[at].to(line.type) - mean) * gap
+
+        line.store(out, line.reduce(operator.add, 0.0, square) / divisor.to(line.type))
+
+
+@tuned("var")
+def variance(x: Spec, *, axes: tuple[int, ...], keepdim: bool, correction: float) -> Kernel | None:
+    if not (axes and axes[-1] - axes[0] < len(axes) and is_worth_generating(x.dtype, x.size)):
+        return None
+    outer, inner = math.prod(x.shape[: axes[0]]), math.prod(x.shape[axes[-1] + 1 :])
+    length = x.size // outer // inner
+    if length > (ROW_SEGMENT if inner == 1 else COLUMN_SEGMENT):  # the composite sums in segments
+        return None
+    result, divisor = (
+        Spec(reduced_shape(x.shape, axes, keepdim), x.dtype),
+        max(length - correction, 0),
+    )
+    return on_row_major(
+        variances(x.dtype, inner == 1), [result], outer, length, inner, float(divisor)
+    )

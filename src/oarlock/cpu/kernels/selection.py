@@ -9,7 +9,6 @@ from oarlock.codegen.fusion import has_type
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
-from oarlock.core.tensor import Array
 from oarlock.cpu.loops import LARGE
 
 Selector = Callable[..., Kernel | None]
@@ -32,14 +31,3 @@ def tuned(*names: str) -> Callable[[S], S]:
 
 def is_worth_generating(dtype: DType, elements: int) -> bool:
     return has_type(dtype) and elements >= (1 if dtype is dtypes.float32 else LARGE)
-
-
-def filling(function: Callable[..., int], new: Callable[[], Array]) -> Kernel:
-    """A kernel from a compiled function that takes its result and then the inputs."""
-
-    def run(*arrays: Array) -> Array:
-        out = new()
-        function(out, *arrays)
-        return out
-
-    return run

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.codegen.functions import exp_of_nonpositive, log
@@ -13,67 +12,18 @@ from oarlock.codegen.fusion import type_of
 from oarlock.codegen.language import (
     I64,
     Span,
-    Type,
     Value,
-    divide_up,
-    fold,
-    loop,
     maximum,
     pointer,
-    spans,
-    splat,
-    var,
 )
-from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array
-from oarlock.cpu import target
-from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.copying import on_row_major
+from oarlock.cpu.kernels.lines import Line, lines
 from oarlock.cpu.kernels.reductions import around
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
-from oarlock.cpu.memory import allocator
-from oarlock.cpu.runtime import arguments, kernel, parallel
-
-
-class Line:
-    """The elements that are normalised together: one row, or a column for each lane."""
-
-    def __init__(self, item: Value, length: Value, inner: Value | None, type: Type) -> None:
-        self.item, self.length, self.inner = item, length, inner
-        self.type = type.vector(2 * target.host().lanes(type.size))
-
-    def __iter__(self) -> Iterator[Span]:
-        lanes = self.type.lanes
-        if self.inner is None:
-            start = self.item * self.length
-            yield from spans(start + self.length, lanes, start)
-            return
-        groups = divide_up(self.inner, lanes)
-        columns = Span.up_to(self.item % groups * lanes, self.inner, lanes)
-        for at in loop(self.length):
-            start = (self.item // groups * self.length + at) * self.inner + columns.start
-            yield columns._replace(start=start)
-
-    def reduce(self, combine: Any, neutral: float, element: Callable[[Span], Value]) -> Value:
-        total = var(neutral, self.type)
-        for span in self:
-            total.set(combine(span.fill(element(span), neutral), total))
-        return (
-            splat(fold(total.read(), combine), self.type.lanes)
-            if self.inner is None
-            else total.read()
-        )
-
-
-def _lines(
-    dtype: DType, along_rows: bool, outer: Value, length: Value, inner: Value
-) -> Iterator[Line]:
-    type = type_of(dtypes.widened(dtype))
-    lanes = 1 if along_rows else 2 * target.host().lanes(type.size)
-    for item in parallel(outer * divide_up(inner, lanes), 5 * length * lanes + 64):
-        yield Line(item, length, None if along_rows else inner, type)
+from oarlock.cpu.runtime import arguments, kernel
 
 
 def _softmax(line: Line, out: Value, x: Value, logarithm: bool) -> None:
@@ -112,7 +62,7 @@ def softmax_lines(name: str, dtype: DType, along_rows: bool) -> None:
         *[pointer(type_of(dtype))] * (2 + backward), *[I64] * 3
     )
     step: Any = _gradient if backward else _softmax
-    for line in _lines(dtype, along_rows, outer, length, inner):
+    for line in lines(dtype, along_rows, outer, length, inner):
         step(line, *arrays, name.startswith("log"))
 
 
@@ -120,14 +70,8 @@ def _select(name: str, *xs: Spec, axis: int) -> Kernel | None:
     x = xs[0]
     if not (x.ndim and x.dtype.is_inexact and is_worth_generating(x.dtype, x.size)):
         return None
-    sizes, new = around(x.shape, axis), allocator(x.shape, x.dtype)
-    function = softmax_lines(name, x.dtype, sizes[2] == 1)
-
-    def run(*arrays: Array) -> Array:
-        function(out := new(), *map(row_major, arrays), *sizes)
-        return out
-
-    return run
+    sizes = around(x.shape, axis)
+    return on_row_major(softmax_lines(name, x.dtype, sizes[2] == 1), [x], *sizes)
 
 
 for _name in ("softmax", "log_softmax", "softmax_grad", "log_softmax_grad"):
