@@ -28,6 +28,13 @@ def _refuse_mixed_install() -> None:
 
 _refuse_mixed_install()
 
+# Names whose modules are too heavy to load with the tensor functions.
+_DEFERRED = {
+    "LazyGuard": "paddle.nn.parameter",
+    "ParamAttr": "paddle.nn.parameter",
+    "create_parameter": "paddle.nn.parameter",
+}
+
 if _TYPE_CHECKING:
     from paddle._api import *
 else:
@@ -36,12 +43,14 @@ else:
         api = _importlib.import_module("paddle._api")
         for name in api.exported():
             globals().setdefault(name, getattr(api, name))  # a program may have replaced one
-        globals()["__all__"] = api.exported()
+        globals()["__all__"] = [*api.exported(), *_DEFERRED]
 
     def __getattr__(name: str) -> _Any:
         if name.isidentifier() and _finder.find_spec(f"paddle.{name}"):
             return _importlib.import_module(f"paddle.{name}")
-        if "__all__" not in globals() and (name == "__all__" or not name.startswith("__")):
+        if name in _DEFERRED:
+            globals()[name] = getattr(_importlib.import_module(_DEFERRED[name]), name)
+        elif "__all__" not in globals() and (name == "__all__" or not name.startswith("__")):
             _load_names()
         if name not in globals():
             raise AttributeError(f"module 'paddle' has no attribute {name!r}", name=name)
@@ -51,4 +60,5 @@ else:
         import pkgutil
 
         _load_names()
-        return sorted({*globals(), *(module.name for module in pkgutil.iter_modules(__path__))})
+        modules = [module.name for module in pkgutil.iter_modules(__path__)]
+        return sorted({*globals(), *_DEFERRED, *modules})

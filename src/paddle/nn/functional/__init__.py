@@ -1,0 +1,3 @@
+"""The functions that layers compute."""
+
+from oarlock.ops.nn.linear import linear

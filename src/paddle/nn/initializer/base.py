@@ -1,0 +1,80 @@
+"""What all initializers share, and the defaults that a program can set."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Tensor, is_symbolic
+from oarlock.ops.define import DType, Shape, check_choice
+from oarlock.ops.define.writes import store_result
+
+
+class Initializer:
+    """Fills a tensor in place, without a gradient. Subclasses override `forward`."""
+
+    def __call__(self, param: Tensor, block: Any = None) -> Any:
+        if not isinstance(param, Tensor):
+            raise TypeError(f"{type(self).__name__}: expected a Tensor, got {param!r}.")
+        with scoped(grad_enabled=False, tracer=state.tracer if is_symbolic(param) else None):
+            return self.forward(param, block)
+
+    def forward(self, var: Tensor, block: Any = None) -> Any:
+        store_result(var, ops.cast(self._values(var._shape, var.dtype), var.dtype), ())
+
+    def _values(self, shape: Shape, dtype: DType) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} must define forward(var, block).")
+
+    def _compute_fans(self, var: Tensor) -> tuple[int, int]:
+        return fans(var._shape)
+
+
+def fans(shape: Shape) -> tuple[int, int]:
+    """Inputs and outputs of a unit: matrices are [in, out], and filters [out, in, ...]."""
+    if len(shape) < 3:
+        return (shape[0], shape[-1]) if shape else (1, 1)
+    return shape[1] * math.prod(shape[2:]), shape[0] * math.prod(shape[2:])
+
+
+@dataclass
+class Defaults:
+    weight: Initializer | None = None
+    bias: Initializer | None = None
+    lazy: bool = False
+
+
+defaults = Defaults()
+
+
+def set_global_initializer(
+    weight_init: Initializer | None, bias_init: Initializer | None = None
+) -> None:
+    """Replace the layers' own defaults from now on. A `ParamAttr` still wins; None undoes it."""
+    for given in (weight_init, bias_init):
+        if not isinstance(given, Initializer | None):
+            raise TypeError(f"set_global_initializer: expected an initializer, got {given!r}.")
+    defaults.weight, defaults.bias = weight_init, bias_init
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """Return the factor that keeps a signal's variance through a nonlinearity.
+
+    `param` is the slope of "leaky_relu".
+    """
+    slope = 0.01 if param is None else param
+    convolutions = [
+        spelling.format(rank)
+        for spelling in ("conv{}d", "conv{}d_transpose", "conv_transpose{}d")
+        for rank in (1, 2, 3)
+    ]
+    gains = dict.fromkeys(["sigmoid", "linear", *convolutions], 1) | {
+        "tanh": 5 / 3,
+        "relu": math.sqrt(2),
+        "leaky_relu": math.sqrt(2 / (1 + slope**2)),
+        "selu": 3 / 4,
+    }
+    check_choice("nonlinearity", nonlinearity, gains)
+    return gains[nonlinearity]

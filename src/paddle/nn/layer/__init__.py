@@ -1,0 +1,1 @@
+"""Layers, one module for each family. Use them from `paddle.nn`."""

@@ -1,0 +1,174 @@
+"""Parameters, the options that they are made with, and making them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core.dtypes import default_dtype
+from oarlock.core.state import scoped
+from oarlock.core.tensor import Tensor
+from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_dtype, as_shape
+from paddle.nn.initializer import Constant, XavierUniform
+from paddle.nn.initializer.base import defaults
+from paddle.utils import unique_name
+
+
+class Parameter(Tensor):
+    """A tensor that a layer lists and an optimizer updates.
+
+    ``Parameter(tensor)`` shares the tensor's elements; ``Parameter(shape, dtype)`` holds zeros.
+    """
+
+    persistable = True
+    _init_func: Callable[[Tensor], Any] | None = None
+
+    def __init__(self, data: Any = None, requires_grad: Any = True, **options: Any) -> None:
+        with scoped(tracer=None):
+            if "shape" in options or isinstance(data, list | tuple):
+                dtype = options.get("dtype") if isinstance(requires_grad, bool) else requires_grad
+                shape = as_shape(options.get("shape", data))
+                self._data = np.zeros(shape, as_dtype(dtype or default_dtype()).numpy)
+                requires_grad = True
+            elif data is None:
+                self._data = np.zeros(0, default_dtype().numpy)
+            elif isinstance(data, Tensor):
+                super().__init__(data)
+            else:
+                raise ArgumentTypeError(
+                    f"Parameter: expected a Tensor, got {type(data).__name__}. Use to_tensor."
+                )
+        self.name = options.get("name") or unique_name.generate("_eager_param_base")
+        self.trainable = bool(requires_grad and options.get("trainable", True))
+        self.optimize_attr = options.get("optimize_attr", {"learning_rate": 1.0})
+        self.regularizer = options.get("regularizer")
+        self.do_model_average = options.get("do_model_average")
+        self.need_clip = options.get("need_clip", True)
+        self.is_distributed = options.get("is_distributed", False)
+
+    @property
+    def trainable(self) -> bool:
+        """The opposite of `stop_gradient`."""
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        if not isinstance(trainable, bool):
+            raise ValueError(f"trainable must be True or False, got {trainable!r}.")
+        self.stop_gradient = not trainable
+
+    def initialize(self) -> None:
+        """Run the initializer that `LazyGuard` put off."""
+        if self._init_func is None:
+            raise AssertionError(f"initialize: {self.name} is initialised already.")
+        self._init_func(self)
+        self._init_func = None
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+    __str__ = __repr__
+
+
+class ParamAttr:
+    """How a parameter is named, initialised, regularised and updated."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        initializer: Any = None,
+        learning_rate: float = 1.0,
+        regularizer: Any = None,
+        trainable: bool = True,
+        do_model_average: bool = True,
+        need_clip: bool = True,
+    ) -> None:
+        if not isinstance(name, str | None) or not (initializer is None or callable(initializer)):
+            raise TypeError(
+                "ParamAttr: expected a name and then an initializer, got "
+                f"{name!r} and {initializer!r}. Pass them by keyword."
+            )
+        if name == "":
+            raise ValueError("ParamAttr: the name cannot be empty. Pass None for a generated one.")
+        self.name, self.initializer, self.learning_rate = name, initializer, learning_rate
+        self.regularizer, self.trainable = regularizer, trainable
+        self.do_model_average, self.need_clip = do_model_average, need_clip
+
+    @staticmethod
+    def _to_attr(arg: Any) -> Any:
+        """A ParamAttr from a name, an initializer, a regularizer or None. False stays False."""
+        if arg is False or isinstance(arg, ParamAttr):
+            return arg
+        if arg is None or arg is True:
+            return ParamAttr()
+        if isinstance(arg, list | tuple):
+            return [ParamAttr._to_attr(item) for item in arg]
+        if isinstance(arg, str):
+            return ParamAttr(name=arg)
+        if any(kind.__name__ == "WeightDecayRegularizer" for kind in type(arg).__mro__):
+            return ParamAttr(regularizer=arg)
+        if callable(arg):
+            return ParamAttr(initializer=arg)
+        raise TypeError(
+            f"expected a ParamAttr, a name, an initializer, a bool or None, got {arg!r}."
+        )
+
+
+class LazyGuard(contextlib.AbstractContextManager[None]):
+    """Parameters made in this block hold untouched zeros until their `initialize` is called."""
+
+    def __enter__(self) -> None:
+        self._outer, defaults.lazy = defaults.lazy, True
+
+    def __exit__(self, *exception: object) -> None:
+        defaults.lazy = self._outer
+
+
+def make_parameter(
+    owner: str,
+    shape: ShapeLike,
+    attr: Any,
+    dtype: DTypeLike | None,
+    is_bias: bool,
+    default_initializer: Any,
+) -> Any:
+    """A parameter named after `owner`, or None if `attr` is False."""
+    if (attr := ParamAttr._to_attr(attr)) is False:
+        return None
+    parameter = Parameter(
+        shape=shape,
+        dtype=dtype,
+        name=attr.name or unique_name.generate(f"{owner}.{'b' if is_bias else 'w'}"),
+        trainable=attr.trainable,
+        optimize_attr={"learning_rate": attr.learning_rate},
+        regularizer=attr.regularizer,
+        do_model_average=attr.do_model_average,
+        need_clip=attr.need_clip,
+    )
+    chosen = attr.initializer or (defaults.bias if is_bias else defaults.weight)
+    if (chosen := chosen or default_initializer) is None:
+        chosen = XavierUniform() if ops.is_floating_point(parameter) and not is_bias else Constant()
+    if defaults.lazy:
+        parameter._init_func = chosen
+    else:
+        with scoped(tracer=None, grad_enabled=False):
+            chosen(parameter)
+    return parameter
+
+
+def create_parameter(
+    shape: ShapeLike,
+    dtype: DTypeLike,
+    name: str | None = None,
+    attr: Any = None,
+    is_bias: bool = False,
+    default_initializer: Any = None,
+) -> Parameter:
+    """Make a parameter outside any layer. By default a bias is 0 and a weight Xavier-uniform."""
+    attr = ParamAttr(name=name) if attr is None else attr
+    owner = name or unique_name.generate("create_parameter")
+    return make_parameter(owner, shape, attr, dtype, is_bias, default_initializer)
