@@ -238,7 +238,7 @@ def number_type(size: Size) -> type:
 
 def surely(condition: Any) -> bool:
     """Whether a comparison of sizes holds whatever the unknown ones turn out to be."""
-    return not isinstance(condition, Condition) and bool(condition)
+    return type(condition) is not Condition and bool(condition)
 
 
 def violated(condition: Any) -> bool:
@@ -252,11 +252,16 @@ def violated(condition: Any) -> bool:
 
 def same_shape(a: Sequence[Size], b: Sequence[Size]) -> bool:
     """Whether two shapes are surely equal."""
-    return len(a) == len(b) and all(surely(m == n) for m, n in zip(a, b))
+    try:
+        return tuple(a) == tuple(b)
+    except SymbolicError:
+        return False
 
 
 def shapes_differ(a: Sequence[Size], b: Sequence[Size]) -> bool:
     """`violated` for two shapes that must be equal."""
+    if same_shape(a, b):
+        return False
     return len(a) != len(b) or any(violated(m != n) for m, n in zip(a, b))
 
 
@@ -269,6 +274,8 @@ def dim_min(a: Size, b: Size) -> Size:
 
 
 def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
+    if len(shapes) == 2 and same_shape(*shapes):
+        return tuple(shapes[0])
     result: list[Size] = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, new in enumerate(shape, len(result) - len(shape)):

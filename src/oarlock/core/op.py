@@ -13,7 +13,7 @@ import numpy as np
 
 from oarlock.core import backend
 from oarlock.core.backend import Kernel
-from oarlock.core.dtypes import widened
+from oarlock.core.dtypes import dtype_of, widened
 from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
 from oarlock.core.node import Node, Output, next_order
 from oarlock.core.spec import Spec
@@ -164,11 +164,13 @@ class Primitive(Op):
         if self.vjp is not None and edges.count(None) < len(edges):
             attach(PrimitiveNode(self, edges, inputs, result, attrs), result)
 
-    @functools.cached_property
-    def keeps_values(self) -> list[bool]:
-        """Whether `vjp` reads the values of the result, then of each input; the last repeats."""
+    @functools.lru_cache(4096)  # noqa: B019  (ops are never freed)
+    def keeps(self, results: int, inputs: int) -> list[bool]:
+        """Whether `vjp` reads the values of each result, and then of each input."""
         parameters = list(inspect.signature(self.vjp).parameters.values())[1:]
-        return ["Spec" not in str(p.annotation) for p in parameters if p.kind != p.KEYWORD_ONLY]
+        positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+        out, *reads = ["Spec" not in str(p.annotation) for p in positional]
+        return [*(self.keeps_results or [out] * results), *(reads + reads[-1:] * inputs)[:inputs]]
 
     def gradients(self, grad: Any, out: Any, inputs: list[Any], needs: Any, attrs: Attrs) -> Any:
         grads = self.vjp(grad, out, *inputs, **attrs)
@@ -202,12 +204,11 @@ class PrimitiveNode(SavingNode):
         self.op, self.name, self.edges, self.attrs = op, op.name, edges, attrs
         self.order = next_order()
         self.count = len(result) if type(result) is tuple else None
-        keeps = op.keeps_values
-        results = [result] if self.count is None else result
-        kept = op.keeps_results or [keeps[0]] * len(results)
-        saved = self.saved = [Saved(y) if k else Spec.of(y._data) for y, k in zip(results, kept)]
-        for position, x in enumerate(inputs, 1):
-            saved.append(Saved(x) if keeps[min(position, len(keeps) - 1)] else Spec.of(x._data))
+        values = (result, *inputs) if self.count is None else (*result, *inputs)
+        saved = self.saved = []
+        for x, keep in zip(values, op.keeps(self.count or 1, len(inputs))):
+            data = x._data
+            saved.append(Saved(x) if keep else Spec(data.shape, dtype_of(data.dtype)))
 
     def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
         count = self.count

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.dtypes import dtype_of
 from oarlock.core.errors import GradientError
 from oarlock.core.node import Function, Leaf, Node, Output
 from oarlock.core.state import scoped, state
@@ -78,7 +79,7 @@ class SavingNode(Node):
 def attach(node: Node, result: Any) -> None:
     """Make `node` the origin of a tensor, or of each of a tuple of them."""
     if type(result) is not tuple:
-        if result.dtype.is_inexact:
+        if dtype_of(result._data.dtype).is_inexact:
             result._edge = node
         return
     for position, x in enumerate(result):
@@ -117,7 +118,7 @@ def run_backward(
     With `targets`, only what leads to them runs, and their gradients are returned. Otherwise
     `keep` gets each node that accumulates its gradient. Nothing flows past the nodes in `stop`.
     """
-    oldest = min(node.order for node in targets) if targets else -1
+    oldest = min([node.order for node in targets]) if targets else -1
     order = _schedule([node for node, _ in seeds], stop, oldest)
     useful: set[Node] | None = None
     if targets is not None:

@@ -181,6 +181,13 @@ def to(
 
     If nothing changes and `copy` is not set, the result is this tensor itself.
     """
+    if (
+        len(args) == 1
+        and type(dtype_given := args[0]) is dtypes.DType
+        and not copy
+        and device is None
+    ):
+        return ops.cast(self, dtype_given)
     switches = [arg for arg in args if isinstance(arg, bool)]  # blocking, then copy
     for arg in (*args, other):
         if isinstance(arg, Tensor):

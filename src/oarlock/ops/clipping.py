@@ -101,7 +101,7 @@ def _(grad: Tensor, out: Tensor, x: Tensor, bound: Tensor, *, upper: bool) -> tu
 
 
 def _bound(value: Any, x: Tensor) -> Any:
-    if type(value) is float or value is None:
+    if type(value) is float or value is None or (type(value) is int and not x.dtype.is_integer):
         return value
     value = as_number(value)
     if type(value) is int and x.dtype.is_integer:  # so that 300 does not wrap round in a uint8
@@ -129,7 +129,7 @@ def clip(
         return ops.clone(x) if high is None else clip_one_side_op(x, high, upper=True)
     if high is None:
         return clip_one_side_op(x, low, upper=False)
-    if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
+    if type(low) in (int, float) and type(high) in (int, float) and low > high:
         raise ValueError(f"min cannot be above max, got {min} and {max}.")
     return clip_op(x, low, high)
 

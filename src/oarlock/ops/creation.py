@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -116,18 +117,37 @@ class Full(Primitive):
     def infer(self, *, shape: Shape, value: Any, dtype: DType) -> Spec:
         return Spec(shape, dtype)
 
-    def kernel(self, *, shape: Shape, value: Any, dtype: DType) -> Array:
-        number = np.asarray(value, float if type(value) is int and dtype.is_inexact else None)
-        return np.full(shape, convert(number, dtype))
-
-    def run(self, arrays: Any, attrs: dict[str, Any]) -> Array:
-        return kernel_context.copy().run(self.kernel, **attrs)
-
     def kernel_for(self, arrays: Any, attrs: dict[str, Any]) -> Any:
-        return lambda: self.run(arrays, attrs)  # no cache: as keys, 0.0 is -0.0 and 1 is True
+        """As keys 0.0 is -0.0, and any number may come, so only the commonest fills are kept."""
+        if type(attrs["value"]) is int and attrs["value"] == 1:
+            return super().kernel_for(arrays, attrs)
+        return self.select((), attrs)
+
+    def select(self, specs: Any, attrs: dict[str, Any]) -> Any:
+        value, dtype = attrs["value"], attrs["dtype"]
+        number = np.asarray(value, float if type(value) is int and dtype.is_inexact else None)
+        element = kernel_context.copy().run(convert, number, dtype)
+        return functools.partial(_fill, attrs["shape"], element)
 
 
-full_op = Full()
+def _fill(shape: Shape, element: Array) -> Array:
+    array = kernel_context.copy().run(np.empty, shape, element.dtype)
+    array[...] = element
+    return array
+
+
+class SharedZeros(Primitive):
+    """Zeros that take no memory, for an op that only reads them."""
+
+    def infer(self, *, shape: Shape, dtype: DType) -> Spec:
+        return Spec(shape, dtype)
+
+    def select(self, specs: Any, attrs: dict[str, Any]) -> Any:
+        zeros = np.broadcast_to(np.zeros((), attrs["dtype"].numpy), attrs["shape"])
+        return lambda: zeros
+
+
+full_op, shared_zeros_op = Full(), SharedZeros()
 
 
 def dtype_or(dtype: DTypeLike | None, default: DType | None = None) -> DType:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dims import broadcast_shapes
+from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import verbatim
 from oarlock.ops.define import (
     Array,
@@ -86,7 +86,7 @@ class TakeAlong(Primitive):
         return x[coordinates(index, axis)]
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, index: Tensor, *, axis: int) -> Any:
-        zeros = broadcast(ops.zeros([], x.dtype), x.shape)
+        zeros = ops.creation.shared_zeros_op(shape=x.shape, dtype=x.dtype)
         return ops.scattering.scatter_along(zeros, index, grad, axis, "add"), None
 
 
@@ -102,7 +102,7 @@ class Gather(Primitive):
         return x.take(index, axis)
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, index: Tensor, *, axis: int) -> Any:
-        zeros = broadcast(ops.zeros([], x.dtype), x.shape)
+        zeros = ops.creation.shared_zeros_op(shape=x.shape, dtype=x.dtype)
         spread = slice_indices(index, grad._shape, axis)
         return ops.scattering.scatter_along(zeros, spread, grad, axis, "add"), None
 
@@ -144,8 +144,9 @@ def take_along_axis(
     shape, wanted = arr._shape, indices._shape
     check_same_rank(shape, wanted)
     axis = as_axis(axis, len(shape))
-    if broadcast and shape:
-        rest = broadcast_shapes(*[(*s[:axis], 1, *s[axis + 1 :]) for s in (shape, wanted)])
+    rests = [(*s[:axis], 1, *s[axis + 1 :]) for s in (shape, wanted)]
+    if broadcast and not same_shape(*rests):
+        rest = broadcast_shapes(*rests)
         arr, indices = (
             ops.shaping.broadcast(x, (*rest[:axis], x._shape[axis], *rest[axis + 1 :]))
             for x in (arr, indices)

@@ -94,7 +94,7 @@ __all__ = ["enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enable
 
 
 def _listed(tensors: Any) -> list[Tensor]:
-    listed = as_tensors([tensors] if isinstance(tensors, Tensor) else tensors)
+    listed = [tensors] if isinstance(tensors, Tensor) else as_tensors(tensors)
     return listed if state.tracer is None else [state.tracer.lift(x) for x in listed]
 
 
@@ -110,7 +110,10 @@ def _seeds(outputs: Sequence[Tensor], given: Any) -> list[tuple[Node, Tensor]]:
                 f"got {list(grad._shape)}."
             )
         if (edge := edge_of(y)) is not None:
-            seeds.append((edge, ops.ones_like(y) if grad is None else ops.cast(grad, y.dtype)))
+            if grad is None:
+                grad = ops.creation.full_op(shape=y._shape, value=1, dtype=y.dtype)
+            same_dtype = grad._data.dtype is y._data.dtype
+            seeds.append((edge, grad if same_dtype else ops.cast(grad, y.dtype)))
     return seeds
 
 
@@ -123,9 +126,9 @@ class _Owner:
     def __call__(self, grad: Tensor, hooked: bool) -> Tensor:
         if is_symbolic(grad) and grad._storage is None:
             return grad
-        in_use = hooked or id(grad) in self.taken or grad._storage is not None
-        with GradMode(edge_of(grad) is not None):
-            grad = copy_op(grad) if in_use else grad
+        if hooked or id(grad) in self.taken or grad._storage is not None:
+            with GradMode(edge_of(grad) is not None):
+                grad = copy_op(grad)
         self.taken[id(grad)] = grad
         return grad
 

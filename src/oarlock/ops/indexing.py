@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import broadcast_shapes
+from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import NotScalarError, label
 from oarlock.core.state import state
 from oarlock.core.tensor import edge_of
@@ -29,7 +29,7 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.define.writes import PartialWrite, check_writable, write, write_part
 from oarlock.ops.gathering import check_range, gather_op
-from oarlock.ops.shaping import broadcast, broadcast_op, with_shape
+from oarlock.ops.shaping import broadcast_op, with_shape
 from oarlock.ops.slicing import put_slice_op, slice_op
 from oarlock.ops.subscripts import SubscriptError, basic_index, read_subscript
 
@@ -81,7 +81,7 @@ class TakeAt(Primitive):
         return x[_key(indices, axes)]
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *indices: Tensor, axes: Axes) -> Any:
-        zeros = broadcast(ops.zeros([], x.dtype), x.shape)
+        zeros = ops.creation.shared_zeros_op(shape=x.shape, dtype=x.dtype)
         return add_at_op(zeros, grad, *indices, axes=axes), *[None] * len(indices)
 
 
@@ -193,7 +193,7 @@ def _pick(x: Tensor, picks: Picks) -> Tensor:
 @method
 def __getitem__(self: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and ``...`` give a view; lists, masks and index tensors a copy."""
-    if state.tracer is None and type(self._data) is np.ndarray:
+    if state.tracer is None and type(self._data) is np.ndarray and type(key) is not Tensor:
         items = key if type(key) is tuple else (key,)
         if (index := basic_index(items, self._data.shape)) is not None:
             view = view_of(self)
@@ -202,6 +202,11 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
                 array = self._data[(*items, ...)]
             return slice_op.viewed(self, view, array, {"index": index})
     try:
+        if type(key) is Tensor and (shape := key._data.shape) and self._data.ndim:
+            if (dtype := key.dtype) is dtypes.int64 and len(shape) == 1:
+                return gather_op(self, key, axis=0)
+            if dtype is dtypes.bool and same_shape(shape, self._data.shape):
+                return ops.searching.masked_select_op(self, key)
         index, picks = read_subscript(key, self._shape)
         x = self if index is None else slice_op(self, index=index)
         return _pick(x, picks) if picks else x

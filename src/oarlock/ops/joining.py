@@ -24,8 +24,11 @@ from oarlock.ops.define import (
 
 def promoted(*tensors: Tensor) -> list[Tensor]:
     """The tensors in their common dtype."""
-    types = {x._data.dtype for x in tensors}
-    if len(types) == 1:
+    first = tensors[0]._data.dtype
+    for x in tensors:
+        if x._data.dtype is not first:
+            break
+    else:
         return list(tensors)
     dtype = functools.reduce(dtypes.promote, [x.dtype for x in tensors])
     return [ops.cast(x, dtype) for x in tensors]
@@ -80,9 +83,13 @@ def concat(
 ) -> Tensor:
     """Join tensors along an existing axis. Those of shape [0] are left out, whatever the rank."""
     xs = promoted(*as_tensors(x))
-    if len({len(t._data.shape) for t in xs}) > 1:
-        xs = [t for t in xs if not same_shape(t._shape, (0,))]
-    return concat_op(*xs, axis=ops.slicing.axis_of(xs[0], axis))
+    rank = xs[0]._data.ndim
+    for t in xs:
+        if t._data.ndim != rank:
+            xs = [t for t in xs if not same_shape(t._shape, (0,))]
+            break
+    known = type(axis) is int and 0 <= axis < rank == xs[0]._data.ndim
+    return concat_op(*xs, axis=axis if known else ops.slicing.axis_of(xs[0], axis))
 
 
 @public(method=True, aliases={"tensors": "x"})

@@ -102,10 +102,10 @@ def as_axes(axes: AxesLike, ndim: int) -> tuple[int, ...]:
 
 def as_tensors(values: Any) -> list[Tensor]:
     """A list of at least one tensor. A tensor stands for the list of its rows."""
-    if isinstance(values, Tensor):
-        values = ops.unbind(values)
-    if not isinstance(values, list | tuple):
-        raise ArgumentTypeError(f"expected a list of tensors, got {type(values).__name__}.")
+    if type(values) is not list:
+        if not isinstance(values, Tensor | list | tuple):
+            raise ArgumentTypeError(f"expected a list of tensors, got {type(values).__name__}.")
+        values = ops.unbind(values) if isinstance(values, Tensor) else values
     if not values:
         raise ValueError("expected at least one tensor, got an empty list.")
     for value in values:

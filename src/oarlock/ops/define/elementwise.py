@@ -262,7 +262,10 @@ class Variant:
             [*map(builder.cast, outputs, self.results)],
         )
         differentiable = any(dtype.is_inexact for dtype in self.results)
-        self._takes_gradient = [differentiable and kind.dtype.is_inexact for kind in kinds]
+        self._takes_gradient = [
+            differentiable and kind.dtype.is_inexact and kind.strength != PYTHON_NUMBER
+            for kind in kinds
+        ]
         self._backwards: dict[tuple[bool, ...], Backward] = {}
         self.kernel: Kernel = self._first_call
 
@@ -276,13 +279,14 @@ class Variant:
         return backward
 
     def record(self, operands: Sequence[Any], result: Any) -> None:
-        edges = [
-            edge_of(x) if takes and isinstance(x, Tensor) else None
-            for x, takes in zip(operands, self._takes_gradient)
-        ]
-        needs = tuple([edge is not None for edge in edges])
+        edges, needs = [], []
+        for x, takes in zip(operands, self._takes_gradient):
+            edge = (x._edge if x._view is None else edge_of(x)) if takes else None
+            edges.append(edge)
+            needs.append(edge is not None)
         if True in needs:
-            attach(ElementwiseNode(self, self.backward(needs), edges, operands, result), result)
+            backward = self.backward(tuple(needs))
+            attach(ElementwiseNode(self, backward, edges, operands, result), result)
 
 
 class Gradient(Elementwise):
@@ -329,11 +333,11 @@ class Backward:
         count = len(variant.results)
         terms = [whole.terms[output] for output in whole.outputs]
         # The gradient of a sum's operand is the incoming one, which needs no kernel.
-        self.passed = [
-            at for at, term in zip(wanted, terms) if count == 1 and term[::3] == ("input", 0)
-        ]
-        self.op = Gradient(variant, [at for at in wanted if at not in self.passed])
-        self.uses = [position in whole.used_inputs for position in range(count, len(types))]
+        computed = [at for at, term in zip(wanted, terms) if count > 1 or term[::3] != ("input", 0)]
+        self.wanted, self.op = wanted, Gradient(variant, computed)
+        self.used = sorted(
+            at - count for at in whole.used_inputs if at >= count
+        )  # results, then operands
 
 
 class ElementwiseNode(SavingNode):
@@ -347,32 +351,36 @@ class ElementwiseNode(SavingNode):
     ) -> None:
         self.variant, self.name, self.edges = variant, variant.op.name, edges
         self.order = next_order()
-        self.shapes: list[Any] = [edge and x._data.shape for x, edge in zip(operands, edges)]
+        self.shapes: list[Any] = [None] * len(edges)
+        for position in backward.wanted:
+            self.shapes[position] = operands[position]._data.shape
         values = (*result, *operands) if type(result) is tuple else (result, *operands)
-        self.saved = [
-            (Saved(x) if isinstance(x, Tensor) else x) if used else False
-            for x, used in zip(values, backward.uses)
-        ]
+        saved: list[Any] = [False] * len(values)  # False stands in for what is not used
+        for position in backward.used:
+            x = values[position]
+            saved[position] = Saved(x) if isinstance(x, Tensor) else x
+        self.saved = saved
 
     def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
         backward = self.variant.backward(tuple(needs))
-        count = len(self.variant.results)
-        parts: list[Any] = [None] * len(needs)
-        for position in backward.passed:
-            parts[position] = grad
-        if backward.op.wanted:
-            grads = [grad] if count == 1 else [grad.get(at, False) for at in range(count)]
-            own = [self] if count == 1 else [Output(self, at) for at in range(count)]
-            values = [
-                (item.restore(self.name, edge) if type(item) is Saved else item) if used else False
-                for item, edge, used in zip(self.take_saved(), (*own, *self.edges), backward.uses)
-            ]
+        parts: list[Any] = [grad] * len(needs)
+        if computed := backward.op.wanted:
+            count, saved = len(self.variant.results), self.take_saved()
+            if count == 1:
+                grads, edges = [grad], (self, *self.edges)
+            else:
+                grads = [grad.get(at, False) for at in range(count)]
+                edges = (*[Output(self, at) for at in range(count)], *self.edges)  # type: ignore[arg-type]
+            values: list[Any] = [False] * len(saved)
+            for position in backward.used:
+                item = saved[position]
+                values[position] = (
+                    item.restore(self.name, edges[position]) if type(item) is Saved else item
+                )
             found = backward.op(*grads, *values)
-            for position, part in zip(
-                backward.op.wanted, found if type(found) is tuple else [found]
-            ):
+            for position, part in zip(computed, found if type(found) is tuple else [found]):
                 parts[position] = part
-        for position, part in enumerate(parts):
-            if part is not None and not same_shape(part._data.shape, self.shapes[position]):
-                parts[position] = ops.reductions.sum_to_op(part, shape=self.shapes[position])
+        for position in backward.wanted:
+            if not same_shape(parts[position]._data.shape, shape := self.shapes[position]):
+                parts[position] = ops.reductions.sum_to_op(parts[position], shape=shape)
         return parts
