@@ -22,7 +22,6 @@ from oarlock.core.tape import Saved, SavingNode, attach
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
 
 Attrs = dict[str, Any]
-_new = object.__new__
 CACHE_SIZE = 1024  # input shapes remembered for each op
 
 # NumPy keeps its error state and its allocator in context variables. Reference kernels run in a
@@ -38,6 +37,7 @@ class Op:
     """
 
     name: str
+    shortcuts: dict[Any, Any]  # for a back end that calls kernels without `__call__`
     has_effect = False  # whether a graph must run it although nothing uses its result
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
@@ -50,6 +50,10 @@ class Op:
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
         """Put the call on the tape, if an input needs a gradient."""
+        raise NotImplementedError
+
+    def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        """After an eager call: its kernel and `record(inputs, result)`, for like calls to reuse."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -81,6 +85,7 @@ class Primitive(Op):
     def __init__(self, name: str | None = None) -> None:
         self.name = name or re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
         self._kernels: dict[tuple[Any, ...], Any] = {}
+        self.shortcuts = {}
 
     def kernel(self, *args: Any, **kwargs: Any) -> Any:
         """Compute on arrays of any strides. The result is cast to the dtype that `infer` gave."""
@@ -97,27 +102,15 @@ class Primitive(Op):
         if state.tracer is not None:
             return state.tracer.apply(self, inputs, attrs)
         try:
-            arrays, parts, tracked = [], [*attrs.items()] if attrs else [], False
-            for x in inputs:
-                data = x._data
-                arrays.append(data)
-                parts.append(data.shape)
-                parts.append(data.dtype)
-                if x._edge is not None or x._view is not None:
-                    tracked = True
-            # This is `kernel_for`, spelled out because a call costs as much as a small kernel.
-            result = (self._kernels.get(tuple(parts)) or self.kernel_for(arrays, attrs))(*arrays)
+            arrays = [x._data for x in inputs]
+            result = self.kernel_for(arrays, attrs)(*arrays)
         except Exception as error:
             for x in inputs:
                 if not isinstance(x, Tensor):
                     raise explain(not_a_tensor(x), self.name, ()) from None
             raise explain(error, self.name, inputs) from None
-        if type(result) is tuple:
-            result = tuple(map(wrap, result))
-        else:
-            data, result = result, _new(Tensor)
-            result._data = data
-        if tracked and state.grad_enabled:
+        result = tuple(map(wrap, result)) if type(result) is tuple else wrap(result)
+        if state.grad_enabled and any([x._edge or x._view for x in inputs]):
             self.record(inputs, result, attrs)
         return result
 
@@ -126,10 +119,7 @@ class Primitive(Op):
 
     def kernel_for(self, arrays: Sequence[Array], attrs: Attrs) -> Any:
         """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
-        parts: list[Any] = [*attrs.items()]
-        for array in arrays:
-            parts += array.shape, array.dtype
-        key = tuple(parts)
+        key = _key(arrays, attrs)
         try:
             return self._kernels[key]
         except KeyError:
@@ -138,6 +128,10 @@ class Primitive(Op):
             self._kernels.clear()
         kernel = self._kernels[key] = self.select([Spec.of(array) for array in arrays], attrs)
         return kernel
+
+    def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        kernel = self._kernels.get(_key([x._data for x in inputs], attrs))
+        return kernel and (kernel, lambda inputs, result: self.record(inputs, result, attrs))
 
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
         result = self.infer(*specs, **attrs)
@@ -180,6 +174,13 @@ class Primitive(Op):
             (part if part is None or isinstance(part, Tensor) else part()) if need else None
             for need, part in zip(needs, grads)
         ]
+
+
+def _key(arrays: Sequence[Array], attrs: Attrs) -> tuple[Any, ...]:
+    key = (*attrs, *attrs.values())
+    for array in arrays:
+        key += (array.shape, array.dtype)
+    return key
 
 
 def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:

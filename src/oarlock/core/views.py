@@ -136,7 +136,9 @@ class ViewOp(Primitive):
         view = view_of(x)
         data = x._data
         aliases = type(data) is np.ndarray and (not self.may_copy or data.flags.c_contiguous)
-        if aliases and (kernel := self._kernels.get((*attrs.items(), data.shape, data.dtype))):
+        if aliases and (
+            kernel := self._kernels.get((*attrs, *attrs.values(), data.shape, data.dtype))
+        ):
             return self.viewed(x, view, kernel(data), attrs)
         result = Primitive.__call__(self, x, **attrs)
         steps = (*view.steps, (self, attrs))

@@ -8,7 +8,7 @@ from typing import Any
 from oarlock.core.backend import Kernel
 from oarlock.core.expression import Expression
 from oarlock.core.spec import Spec
-from oarlock.cpu import kernels, loops, runtime
+from oarlock.cpu import kernels, loops, runtime, target, threads
 
 
 def select(name: str, specs: Sequence[Spec], attrs: dict[str, Any]) -> Kernel | None:
@@ -27,3 +27,10 @@ def update(expression: Expression) -> Kernel:
     return (
         loops.select_update(expression) if runtime.is_available() else expression.reference_update
     )
+
+
+def describe() -> str:
+    if not runtime.is_available():
+        return "NumPy's kernels"
+    host, count = target.host(), threads.count()
+    return f"kernels for {host.name} ({host.cpu}) with {count} thread{'s' * (count > 1)}"

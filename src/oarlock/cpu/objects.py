@@ -13,11 +13,11 @@ from oarlock.codegen.language import ADDRESS, I32, I64, Type, Value, call, point
 from oarlock.cpu.compiler import keep_forever, symbols
 
 # Fields of NumPy's array struct, in words from its start.
-TYPE, DATA, NDIM, SHAPE, STRIDES, FLAGS = 1, 2, 3, 4, 5, 8
+TYPE, DATA, NDIM, SHAPE, STRIDES, DTYPE, FLAGS = 1, 2, 3, 4, 5, 7, 8
 OBJECT = pointer(I64)
 # Positions in NumPy's table of C functions, which its ABI fixes.
 NUMPY_API = {"numpy_new_array": 94, "numpy_set_allocator": 304, "numpy_get_allocator": 305}
-METH_FASTCALL = 0x80
+METH_FASTCALL, METH_KEYWORDS = 0x80, 0x02
 
 
 def python_function(name: str, returns: Any, *types: Any) -> Any:
@@ -42,7 +42,8 @@ def layout_is_known() -> bool:
     ):
         return False
     pairs = [list((ctypes.c_int64 * 2).from_address(words[field])) for field in (SHAPE, STRIDES)]
-    return pairs == [[3, 5], [10, 2]] and words[FLAGS] & 0xFFFFFFFF == array.flags.num
+    rest = words[DTYPE], words[FLAGS] & 0xFFFFFFFF
+    return pairs == [[3, 5], [10, 2]] and rest == (id(array.dtype), array.flags.num)
 
 
 def register_symbols() -> None:
@@ -62,8 +63,8 @@ class _MethodDef(ctypes.Structure):
 
 
 @functools.cache
-def _definition(name: str, address: int) -> int:
-    return ctypes.addressof(keep_forever(_MethodDef(name.encode(), address, METH_FASTCALL, None)))
+def _definition(name: str, address: int, flags: int) -> int:
+    return ctypes.addressof(keep_forever(_MethodDef(name.encode(), address, flags, None)))
 
 
 _new_function = python_function(
@@ -71,9 +72,13 @@ _new_function = python_function(
 )
 
 
-def as_callable(name: str, address: int, context: Any = None) -> Callable[..., Any]:
-    """A builtin function that calls ``address(context, args, count)`` with no overhead."""
-    return _new_function(_definition(name, address), context, None)
+def as_callable(
+    name: str, address: int, context: Any = None, keywords: bool = False
+) -> Callable[..., Any]:
+    """A builtin function that calls ``address(context, args, count[, keywords])``."""
+    return _new_function(
+        _definition(name, address, METH_FASTCALL | keywords * METH_KEYWORDS), context, None
+    )
 
 
 def is_array(x: Value) -> Value:

@@ -23,7 +23,7 @@ from oarlock.codegen.language import (
     value_of,
     when,
 )
-from oarlock.cpu import binding, broadcasting, compiler, memory, objects, target, threads
+from oarlock.cpu import binding, broadcasting, compiler, dispatch, memory, objects, target, threads
 from oarlock.cpu.objects import OBJECT
 
 
@@ -55,7 +55,10 @@ def start() -> None:
     )
     compiler.symbols.update(compiler.load([*threads.functions(), *memory.functions()]))
     memory.install(compiler.symbols)
-    compiler.symbols.update(compiler.load([*broadcasting.functions(), *binding.functions()]))
+    compiler.symbols.update(
+        compiler.load([*broadcasting.functions(), *binding.functions(), *dispatch.functions()])
+    )
+    dispatch.install()
 
 
 class ArrayArgument(Value):

@@ -102,7 +102,7 @@ def matmul(
     [3, 7]
     """
     a, b = x._data, y._data
-    if a.dtype != b.dtype:
+    if a.dtype is not b.dtype:
         x, y = promoted(x, y)
     if a.ndim > 1 and b.ndim > 1:
         if transpose_x or transpose_y:

@@ -289,12 +289,12 @@ def _scatter_dim(
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """Add each element of `src` at its `index` along `dim`. Nothing broadcasts."""
     try:  # the usual call needs none of the adapting below
-        plain = src._data.shape == index._data.shape and src._data.dtype == input._data.dtype
+        x, places, source = input._data, index._data, src._data
+        plain = source.shape == places.shape and source.dtype is x.dtype and x.ndim == places.ndim
     except (AttributeError, TypeError):
         plain = False
-    if plain and (ndim := input.ndim) == index.ndim > 0:
-        axis = as_axis(dim, ndim)
-        return scatter_along_op(input, index, src, axis=axis, reduce="add", torch_style=True)
+    if plain and type(dim) is int and 0 <= dim < x.ndim:
+        return scatter_along_op(input, index, src, axis=dim, reduce="add", torch_style=True)
     return _scatter_dim(input, dim, index, src, "add")
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.dims import same_shape
-from oarlock.core.views import copy_op, relayout
+from oarlock.core.state import state
+from oarlock.core.views import copy_op, relayout, view_of
 from oarlock.ops.define import (
     Array,
     AxesLike,
@@ -177,7 +178,10 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
 
 
 def _reverse_axes(x: Tensor) -> Tensor:
-    return transpose_op(x, perm=tuple(reversed(range(x.ndim))))
+    attrs = {"perm": tuple(range(x._data.ndim - 1, -1, -1))}
+    if state.tracer is None and type(x._data) is np.ndarray:
+        return transpose_op.viewed(x, view_of(x), x._data.T, attrs)
+    return transpose_op(x, **attrs)
 
 
 def _swap_last_axes(x: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,6 +38,7 @@ from oarlock.cpu.runtime import arguments, kernel, parallel
 TILE = 64  # a transposed copy goes by squares of this side
 RUN = 4096  # a straight copy by blocks of about this many elements
 MAX_FACTORS = 8
+_concatenate = inspect.unwrap(np.concatenate)  # without the search for overrides
 
 
 def bits(itemsize: int) -> Type:
@@ -167,7 +169,7 @@ def _join(xs: Sequence[Spec], shape: Sequence[int], axis: int, places: Sequence[
 @tuned("concat")
 def concat(*xs: Spec, axis: int) -> Kernel:
     if max(x.size for x in xs) < LARGE:
-        return lambda *arrays: np.concatenate(arrays, axis)
+        return lambda *arrays: _concatenate(arrays, axis)
     ends = np.cumsum([x.shape[axis] for x in xs]).tolist()
     shape = (*xs[0].shape[:axis], ends[-1], *xs[0].shape[axis + 1 :])
     return _join(xs, shape, axis, [*map(slice, [0, *ends], ends)])

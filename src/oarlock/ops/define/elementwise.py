@@ -27,8 +27,6 @@ from oarlock.core.trace import Graph, Tracer, Value, expand
 from oarlock.ops.define.arguments import as_operand
 from oarlock.ops.define.promotion import PYTHON_NUMBER, TENSOR, ZERO_DIM, Kind, Rule
 
-_new = object.__new__
-
 
 class Elementwise(Op):
     """Operands are tensors that broadcast, or Python numbers, which are run-time inputs too."""
@@ -41,6 +39,7 @@ class Elementwise(Op):
         self.holomorphic = holomorphic  # if so, `vjp` is written as for reals and conjugated here
         self._variants: dict[tuple[Any, ...], Variant] = {}
         self._by_types: dict[tuple[Any, ...], Variant] = {}
+        self.shortcuts = {}
 
     def gradient(self, vjp: Callable[..., Any]) -> Callable[..., Any]:
         """Decorates a gradient to use in place of the derived one."""
@@ -50,18 +49,8 @@ class Elementwise(Op):
     def __call__(self, *operands: Any, **attrs: Any) -> Any:
         if state.tracer is not None:
             return state.tracer.apply(self, [*map(as_operand, operands)], attrs)
-        arrays, types, tracked = [], [], False
-        for x in operands:
-            if isinstance(x, Tensor):
-                data = x._data
-                arrays.append(data)
-                types.append(data.dtype)
-                if x._edge is not None or x._view is not None:
-                    tracked = True
-            else:
-                arrays.append(x)
-                types.append(type(x))
-        key = (*types, *attrs.items()) if attrs else tuple(types)
+        arrays = [x._data if isinstance(x, Tensor) else x for x in operands]
+        key = _types(operands, attrs)
         try:
             variant = self._by_types.get(key)
             if variant is None:
@@ -71,14 +60,14 @@ class Elementwise(Op):
             data = variant.kernel(*arrays)
         except Exception as error:
             return self._recover(error, operands, arrays, attrs)
-        if type(data) is tuple:
-            result: Any = tuple(map(wrap, data))
-        else:
-            result = _new(Tensor)
-            result._data = data
-        if tracked and state.grad_enabled:
+        result = tuple(map(wrap, data)) if type(data) is tuple else wrap(data)
+        if state.grad_enabled:
             variant.record(operands, result)
         return result
+
+    def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        variant = self._by_types.get(_types(inputs, attrs))
+        return None if variant is None else (variant.kernel, variant.record)
 
     def _remember(self, key: tuple[Any, ...], arrays: Sequence[Any], attrs: Attrs) -> Variant:
         variant = self.variant(arrays, attrs)
@@ -201,6 +190,10 @@ def elementwise(rule: Rule, holomorphic: bool = True) -> Callable[[Any], Element
     return lambda body: Elementwise(
         body.__name__.removesuffix("_op"), rule, body, None, holomorphic
     )
+
+
+def _types(operands: Sequence[Any], attrs: Attrs) -> tuple[Any, ...]:
+    return *[x._data.dtype if isinstance(x, Tensor) else type(x) for x in operands], *attrs.items()
 
 
 def _kind(operand: Any) -> Kind:

@@ -22,7 +22,8 @@ Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
 # A route serves a second signature. It sees the name that was called and the raw arguments, and
-# returns None, or the function to call instead (None for the declared one) and its arguments.
+# returns None, or the function to call instead (None for the declared one) and its arguments. If it
+# has `plain_until`, it is not asked about calls with no keywords and at most that many arguments.
 Route = Callable[[str, Args, Kwargs], tuple[Any, Args, Kwargs] | None]
 
 # PyTorch's spellings, accepted by every op that has the parameter on the right.
@@ -81,7 +82,9 @@ def _caller(
     spellings = common | dict(aliases)
     served = [option for option in SERVED if option in parameters and not in_place]
     out_at = positional.index("out") if "out" in positional else 1 << 30
-    plain_until = -1 if in_place or route else out_at
+    plain_until = (
+        -1 if in_place else min(out_at, getattr(route, "plain_until", -1 if route else out_at))
+    )
 
     def general(args: Args, kwargs: Kwargs) -> Any:
         target, routed = function, route and route(name, args, kwargs)
@@ -168,6 +171,7 @@ def spread(position: int) -> Route:
             return None, (*args[:position], rest), kwargs
         return None
 
+    route.plain_until = position + 1  # type: ignore[attr-defined]
     return route
 
 

@@ -1,0 +1,132 @@
+"""Threads, the memory pool, the kernel cache and the native call path."""
+
+import gc
+import os
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import paddle
+from oarlock.cpu import memory, runtime, target
+
+needs_llvm = pytest.mark.skipif(not runtime.is_available(), reason="kernels are not generated")
+
+WORK = """
+    import hashlib, numpy as np, paddle
+    a, b = np.random.default_rng(0).standard_normal([2, 300, 300], np.float32)
+    x = paddle.to_tensor(a, stop_gradient=False)
+    y = paddle.logaddexp(x @ paddle.to_tensor(b), x).softmax(0).tanh().sum(1)
+    (grad,) = paddle.grad((y * y).sum(), x)
+    grown = np.exp(np.logaddexp(a.astype(float) @ b, a))
+    np.testing.assert_allclose(y, np.tanh(grown / grown.sum(0)).sum(1), rtol=1e-3)
+    print(hashlib.sha256(y.numpy().tobytes() + grad.numpy().tobytes()).hexdigest())
+"""
+
+
+@needs_llvm
+def test_results_do_not_depend_on_threads_or_the_cache(in_child, tmp_path):
+    cache = tmp_path / "ключ 缓存"
+    first = in_child(WORK, OARLOCK_CACHE_DIR=cache)
+    files = list(cache.iterdir())
+    assert files
+    for threads in (1, 5):
+        start = f"\n    from oarlock.cpu import threads; threads.set_count({threads})"
+        assert in_child(start + WORK, OARLOCK_CACHE_DIR=cache) == first
+    for number, file in enumerate(files):
+        data = file.read_bytes()
+        file.write_bytes([b"", data[:-9], data[:99].ljust(len(data), b"\xcc")][number % 3])
+    assert in_child(WORK, OARLOCK_CACHE_DIR=cache) == first
+    assert in_child(WORK, OARLOCK_CACHE_DIR=files[0] / "not a folder") == first
+
+
+@needs_llvm
+def test_lower_levels_run(in_child):
+    names = list(target.X86_LEVELS)
+    lower = names[names.index(target.host().name) + 1 :] if target.host().name in names else []
+    for level in [*lower, "numpy"]:
+        said = in_child(WORK + "    paddle.utils.run_check()", OARLOCK_CPU=level)
+        assert level in said.lower()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_the_pool_survives_a_fork(in_child):
+    said = in_child("""
+        import os, paddle
+        x = paddle.ones([2000, 2000])
+        total = lambda: float((x + x).sum())
+        total()
+        if not (child := os.fork()):
+            os._exit(total() != 8e6)
+        print(os.waitpid(child, 0)[1], total())
+    """)
+    assert said == "0 8000000.0"
+
+
+def test_several_threads_compute_at_once():
+    def work(seed):
+        a = np.random.default_rng(seed).standard_normal([200 + seed, 200], np.float32)
+        x = paddle.to_tensor(a)
+        results = [(paddle.exp(x) @ x.T).numpy() for _ in range(30)]
+        np.testing.assert_allclose(results[0], np.exp(a) @ a.T, atol=1e-2)
+        return all(np.array_equal(result, results[0]) for result in results)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(8)))
+
+
+@needs_llvm
+def test_a_fused_op_and_its_gradient_allocate_only_their_results():
+    x, y, grad = (paddle.rand([1 << 20]) for _ in range(3))
+    x.stop_gradient = y.stop_gradient = False
+    steps = {
+        1: lambda: paddle.lerp(x, y, 0.3),
+        3: lambda: paddle.grad(paddle.logaddexp(x, y), [x, y], grad),
+    }
+    for results, step in steps.items():
+        step()
+        tracemalloc.start()
+        step()
+        arrays = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert arrays < results * (4 << 20) * 1.1
+
+
+@needs_llvm
+def test_the_pool_aligns_reuses_and_stays_bounded():
+    x = paddle.rand([1 << 20])
+    address = (x + x).data_ptr()
+    assert address % 64 == 0 and (x * x).data_ptr() == address
+    for rows in range(1, 400):  # no size comes twice
+        paddle.ones([rows, 1 << 14])
+    spare, in_use, peak = memory.state[[memory.SPARE, memory.IN_USE, memory.PEAK]]
+    assert spare + in_use <= peak * 1.25 + memory.SLACK_BYTES
+
+
+def test_calls_leak_no_references():
+    x, index = paddle.rand([4, 4]), paddle.to_tensor([[0], [1], [2], [9]])
+    x.stop_gradient, number = False, 1234.5
+
+    def calls():
+        for _ in range(300):
+            paddle.grad((x * number).sum(1), x), x.topk(2), x @ x
+            for refused in (lambda: x.take_along_axis(index, 1), lambda: x + x[:3]):
+                with pytest.raises((IndexError, ValueError)):
+                    refused()
+        gc.collect()
+        held = x, x._data, index._data, number, x._data.dtype
+        return [*map(sys.getrefcount, held)], sys.getallocatedblocks()
+
+    calls()
+    (before, blocks), (after, later_blocks) = calls(), calls()
+    assert before == after and later_blocks - blocks < 100
+
+
+def test_operands_beyond_the_native_limits():
+    a = np.arange(2**17, dtype=np.float32).reshape([2] * 17)
+    x = paddle.to_tensor(a)
+    np.testing.assert_array_equal((x + x.T).numpy(), a + a.T)
+    assert (paddle.ones([2]) * 2).tolist() == [2, 2]
+    assert (paddle.ones([2]) * 2**70).tolist() == [2.0**70] * 2

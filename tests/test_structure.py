@@ -1,0 +1,85 @@
+"""The layers of the code, what importing costs, and the examples in docstrings."""
+
+import ast
+import doctest
+import importlib
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paddle
+
+SOURCE = Path(__file__).parents[1] / "src"
+FILES = sorted(SOURCE.rglob("*.py"))
+ENGINE = ["core", "ops", "graph", "codegen", "cpu", "formats"]
+LAYERS = [*(f"oarlock.{name}" for name in ENGINE), "paddle", "op_test"]  # from the bottom up
+
+
+def module_of(path):
+    return ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def layer(module):
+    return next((at for at, name in enumerate(LAYERS) if f"{module}.".startswith(f"{name}.")), 0)
+
+
+def test_imports_point_only_downwards():
+    upwards = [
+        (module_of(f), name)
+        for f in FILES
+        for name in imports(f)
+        if layer(name) > layer(module_of(f))
+    ]
+    assert upwards == []
+
+
+def test_no_peer_is_imported():
+    assert not {name.partition(".")[0] for f in FILES for name in imports(f)} & {"torch", "jax"}
+
+
+def test_importing_loads_no_other_package(in_child):
+    loaded = in_child("""
+        import sys, numpy
+        before = set(sys.modules)
+        import paddle
+        print(sorted(name for name in set(sys.modules) - before if "." not in name and name not in sys.stdlib_module_names))
+        paddle.to_tensor([1, 2]), paddle.nn.Layer, paddle.optimizer.AdamW, paddle.io.Dataset
+        print(sorted({"scipy", "llvmlite", "ml_dtypes", "PIL", "tqdm"} & set(sys.modules)))
+    """)
+    assert loaded.splitlines() == ["['paddle']", "[]"]
+
+
+def test_a_mixed_installation_is_refused(in_child, tmp_path):
+    (tmp_path / "paddle").mkdir()
+    shutil.copy(SOURCE / "paddle" / "__init__.py", tmp_path / "paddle")
+    (tmp_path / "paddlepaddle_gpu-3.3.1.dist-info").mkdir()
+    message = in_child("try:\n import paddle\nexcept ImportError as error:\n print(error)")
+    assert "pip uninstall paddlepaddle_gpu oarlock" in message
+
+
+@pytest.mark.parametrize("name", [module_of(f) for f in FILES if ">>>" in f.read_text("utf-8")])
+def test_docstring_examples(name):
+    module = importlib.import_module(name)
+    failed, tried = doctest.testmod(module, extraglobs={"paddle": paddle, "np": np})
+    assert tried and not failed
+
+
+@pytest.mark.parametrize(
+    "page",
+    [SOURCE.parent / "README.md", *(SOURCE.parent / "docs").glob("*.md")],
+    ids=lambda p: p.name,
+)
+def test_snippets_in_the_manual(page, in_child):
+    in_child("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)))
