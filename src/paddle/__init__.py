@@ -33,6 +33,8 @@ _DEFERRED = {
     "LazyGuard": "paddle.nn.parameter",
     "ParamAttr": "paddle.nn.parameter",
     "create_parameter": "paddle.nn.parameter",
+    **dict.fromkeys(["conv1d", "conv2d", "conv3d"], "oarlock.ops.nn.convolution"),
+    **dict.fromkeys(["group_norm", "layer_norm"], "oarlock.ops.nn.normalization"),
 }
 
 if _TYPE_CHECKING:

@@ -25,6 +25,7 @@ from oarlock.core.dtypes import (
 from oarlock.core.places import CPUPlace
 from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
+from oarlock.ops.nn.torch_softmax import softmax
 from paddle._constants import *
 from paddle._flags import get_flags, set_flags
 from paddle._legacy import batch, disable_signal_handler

@@ -1,10 +1,11 @@
-"""The affine map of a fully connected layer."""
+"""The maps of fully connected layers."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import Spec, Tensor, composite, public
 from oarlock.ops.joining import promoted
 from oarlock.ops.products import matmul_op
@@ -31,3 +32,17 @@ def linear(
     if x.ndim < 2 or weight.ndim != 2 or bias.ndim != 1:
         return ops.matmul(x, weight) + bias
     return linear_op(*promoted(x, weight, bias))
+
+
+@public()
+def bilinear(
+    x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return ``x1[b] @ weight[k] @ x2[b] + bias[0, k]`` for each sample b and output k."""
+    if (x1.ndim, x2.ndim, weight.ndim) != (2, 2, 3) or shapes_differ(
+        (*x1._shape, x2._shape[1]), (x2._shape[0], *weight._shape[1:])
+    ):
+        shapes = ", ".join(str(list(x._shape)) for x in (x1, x2, weight))
+        raise ValueError(f"expected shapes [batch, m], [batch, n] and [out, m, n], got {shapes}.")
+    result = ops.einsum("bm,kmn,bn->bk", x1, weight, x2)
+    return result if bias is None else result + bias

@@ -149,7 +149,7 @@ def _normalize(
     return normalize_op(x, *affine, axes=axes, shared=shared, epsilon=float(epsilon), center=center)
 
 
-def _channel_axis(x: Tensor, data_format: str, least_rank: int = 2) -> int:
+def channel_axis(x: Tensor, data_format: str, least_rank: int = 2) -> int:
     check_choice("data_format", data_format, CHANNELS_FIRST + CHANNELS_LAST)
     if x.ndim < least_rank:
         raise ValueError(f"expected at least {least_rank} axes, got shape {list(x._shape)}.")
@@ -193,7 +193,7 @@ def batch_norm(
 
     Training moves those toward the batch's mean and biased variance, keeping `momentum` of the old.
     """
-    axes = _all_but(x.ndim, _channel_axis(x, data_format))
+    axes = _all_but(x.ndim, channel_axis(x, data_format))
     shape = reduced_shape(x._shape, axes, keepdim=True)
     for what, running in (("running_mean", running_mean), ("running_var", running_var)):
         if shapes_differ(running._shape, [math.prod(shape)]):
@@ -256,7 +256,7 @@ def group_norm(
     name: str | None = None,
 ) -> Tensor:
     """Normalise each sample's groups of channels, then scale and shift each channel."""
-    axis, shape = _channel_axis(x, data_format), x._shape
+    axis, shape = channel_axis(x, data_format), x._shape
     if num_groups < 1 or violated(shape[axis] % num_groups != 0):
         raise ValueError(f"cannot split {shape[axis]} channels into {num_groups} equal groups.")
     split = with_shape(
@@ -282,5 +282,22 @@ def instance_norm(
     """Normalise each channel of each sample. As in Paddle, running statistics play no part."""
     if not use_input_stats:
         raise NotImplementedError("use_input_stats=False is not supported. Use batch_norm.")
-    axis = _channel_axis(x, data_format)
+    axis = channel_axis(x, data_format)
     return _normalize(x, weight, bias, _all_but(x.ndim, 0, axis), _all_but(x.ndim, axis), eps)[0]
+
+
+@public()
+def rms_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: float = 1e-05,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Divide by the root mean square of the trailing axes, then scale by `weight`.
+
+    Returns that, and the reciprocal of each root mean square.
+    """
+    result, mean_square = scale_by_rms(input, normalized_shape, weight, eps)
+    leading = input._shape[: input.ndim - len(as_ints(normalized_shape))]
+    return result, with_shape(ops.rsqrt(mean_square + eps), leading)

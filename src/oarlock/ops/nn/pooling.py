@@ -11,6 +11,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import dim_max
 from oarlock.ops.define import (
+    REAL_FLOAT,
     ArgumentTypeError,
     Array,
     Primitive,
@@ -18,6 +19,7 @@ from oarlock.ops.define import (
     Spec,
     Tensor,
     composite,
+    elementwise,
     public,
     surely,
     violated,
@@ -280,3 +282,52 @@ def avg_pool3d(
     return _avg_pool(
         3, x, kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format
     )
+
+
+def _lp_pool(rank: int, x: Tensor, p: float, *window: Any, ceil_mode: bool, layout: str) -> Tensor:
+    if p == 0:
+        raise ValueError("norm_type cannot be 0.")
+    kernel_size, stride, padding = window
+    if p == math.inf:
+        return _max_pool(rank, x, kernel_size, stride, padding, False, ceil_mode, layout)
+    powers = ops.cast(x, dtypes.widened(x.dtype)) ** p
+    total = _avg_pool(rank, powers, kernel_size, stride, padding, ceil_mode, True, 1, layout)
+    return ops.cast(total if p == 1 else root_op(total, p), x.dtype)
+
+
+@elementwise(REAL_FLOAT)
+def root_op(x: Tensor, degree: Tensor) -> Tensor:
+    """With slope 0, and not infinity, at 0."""
+    return ops.where(x == 0, 0, ops.where(x == 0, 1, x) ** (1 / degree))
+
+
+@public()
+def lp_pool1d(
+    x: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
+    """`lp_pool2d` along one axis."""
+    window = kernel_size, stride, padding
+    return _lp_pool(1, x, norm_type, *window, ceil_mode=ceil_mode, layout=data_format)
+
+
+@public()
+def lp_pool2d(
+    x: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Return ``sum(x ** norm_type) ** (1 / norm_type)`` over each window."""
+    window = kernel_size, stride, padding
+    return _lp_pool(2, x, norm_type, *window, ceil_mode=ceil_mode, layout=data_format)

@@ -49,7 +49,7 @@ def _as_float(x: Tensor, dtype: DTypeLike | None) -> Tensor:
     return x if x.dtype.is_inexact else ops.cast(x, dtypes.float32)
 
 
-@public(method=True, inplace=True)
+@public(inplace=True)
 def softmax(
     x: Tensor,
     axis: int = -1,

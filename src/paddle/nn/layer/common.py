@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.ops.define import Tensor
+from oarlock import ops
+from oarlock.core.state import scoped
+from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, Tensor
+from oarlock.ops.nn.lookup import padding_row
 from paddle.nn import functional as F
-from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.layers import Layer, accepting, showing
+from paddle.nn.layer.padding import *  # noqa: F403 (Paddle keeps these in this module)
+from paddle.nn.parameter import Parameter
 
 
 class Identity(Layer):
@@ -40,3 +45,181 @@ class Linear(Layer):
 
     def extra_repr(self) -> str:
         return "in_features={}, out_features={}, dtype={}".format(*self.weight.shape, self._dtype)
+
+
+class Bilinear(Layer):
+    """`bilinear` with a learned weight and bias."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=self._helper.get_default_dtype())
+        self._in1_features, self._in2_features = in1_features, in2_features
+        self._out_features = out_features
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.bilinear(x1, x2, self.weight, self.bias)
+
+    extra_repr = showing("_in1_features", "_in2_features", "_out_features", "_dtype")
+
+
+class Embedding(Layer):
+    """A learned vector for each id. See `embedding`."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        *,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        shape = [num_embeddings, embedding_dim]
+        if min(shape) < 1 or (_weight is not None and _weight.shape != shape):
+            given = "" if _weight is None else f" and a weight of shape {list(_weight.shape)}"
+            raise ValueError(f"Embedding: expected positive sizes that fit, got {shape}{given}.")
+        self._num_embeddings, self._embedding_dim = shape
+        self._padding_idx = padding_row(padding_idx, num_embeddings)
+        self._max_norm, self._norm_type = max_norm, norm_type
+        self._sparse, self._scale_grad_by_freq = sparse, scale_grad_by_freq
+        if _weight is not None:
+            self.weight = Parameter(_weight)
+        else:
+            self.weight = self.create_parameter(shape, weight_attr, dtype, device=device)
+            if padding_idx is not None:
+                with scoped(tracer=None, grad_enabled=False):
+                    self.weight[self._padding_idx] = 0
+        if _freeze:
+            self.weight.trainable = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.embedding(
+            x,
+            self.weight,
+            self._padding_idx,
+            self._max_norm,
+            self._norm_type,
+            self._sparse,
+            self._scale_grad_by_freq,
+        )
+
+    def extra_repr(self) -> str:
+        padded = ["_padding_idx"] * (self._padding_idx is not None)
+        options = showing(*padded, "_sparse", "_scale_grad_by_freq")(self)
+        return f"{self._num_embeddings}, {self._embedding_dim}, {options}"
+
+
+class Dropout(Layer):
+    """`dropout` as a layer."""
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        inplace: bool = False,
+        axis: Any = None,
+        mode: str = "upscale_in_train",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.p, self.inplace = p, inplace
+        self.axis, self.mode = axis, mode
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)
+
+    extra_repr = showing("p", "axis", "mode", "inplace")
+
+
+class Dropout2D(Layer):
+    """`dropout2d` as a layer."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__()
+        self.p, self.data_format = p, data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout2d(input, self.p, self.training, self.data_format)
+
+    extra_repr = showing("p", "data_format")
+
+
+class Dropout3D(Layer):
+    """`dropout3d` as a layer."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
+        super().__init__()
+        self.p, self.data_format = p, data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout3d(input, self.p, self.training, self.data_format)
+
+    extra_repr = showing("p", "data_format")
+
+
+class AlphaDropout(Layer):
+    """`alpha_dropout` as a layer."""
+
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.alpha_dropout(input, self.p, self.training)
+
+    extra_repr = showing("p")
+
+
+class FeatureAlphaDropout(Layer):
+    """`feature_alpha_dropout` as a layer."""
+
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__()
+        self.p = p
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.feature_alpha_dropout(input, self.p, self.training)
+
+    extra_repr = showing("p")
+
+
+class Flatten(Layer):
+    """Merges a run of axes: by default, all but the first."""
+
+    def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
+        super().__init__()
+        self.start_axis, self.stop_axis = start_axis, stop_axis
+
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.flatten(input, self.start_axis, self.stop_axis)
+
+
+class Unflatten(Layer):
+    """Splits one axis into `shape`."""
+
+    @accepting(dim="axis", unflattened_size="shape")
+    def __init__(self, axis: int, shape: ShapeLike, name: str | None = None) -> None:
+        super().__init__()
+        self.axis, self.shape = axis, shape
+
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.unflatten(input, self.axis, self.shape)
+
+    extra_repr = showing("axis", "shape")

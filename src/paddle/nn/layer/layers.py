@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import re
 import textwrap
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from paddle.utils import unique_name
 
 Hook = Callable[..., Any]
 StateDict = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class IncompatibleKeys(NamedTuple):
@@ -405,3 +407,20 @@ def showing(*names: str) -> Any:
         return ", ".join(f"{name.lstrip('_')}={getattr(self, name)}" for name in names)
 
     return extra_repr
+
+
+def accepting(**aliases: str) -> Callable[[Method], Method]:
+    """Let a method take PyTorch's spellings of its parameters."""
+
+    def decorate(method: Any) -> Any:
+        @functools.wraps(method)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            for alias in aliases.keys() & kwargs.keys():
+                if (own := aliases[alias]) in kwargs:
+                    raise ValueError(f"`{alias}` is another name for `{own}`. Pass only one.")
+                kwargs[own] = kwargs.pop(alias)
+            return method(*args, **kwargs)
+
+        return call
+
+    return decorate

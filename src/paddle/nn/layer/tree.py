@@ -225,7 +225,7 @@ class Tree:
         owner = self.get_sublayer(path)
         if (found := getattr(owner, store).get(name)) is None:
             raise AttributeError(
-                f"{type(owner).__name__} has no {kind} {name!r}, only {list(getattr(owner, store))}."
+                f"{type(owner).__name__} has no {kind} {name!r}, only {[*getattr(owner, store)]}."
             )
         return found
 

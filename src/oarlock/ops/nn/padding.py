@@ -1,0 +1,99 @@
+"""Padding the edges of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock import ops
+from oarlock.core.dims import dim_max
+from oarlock.ops.define import (
+    ShapeLike,
+    Size,
+    Tensor,
+    as_ints,
+    check_choice,
+    public,
+    surely,
+    violated,
+)
+from oarlock.ops.gathering import gather_op
+from oarlock.ops.nn.windows import FORMATS, is_channels_last
+from oarlock.ops.shaping import broadcast
+from oarlock.ops.slicing import put_slice_op, slice_op
+
+Pairs = Sequence[tuple[Size, Size]]  # before and after every axis; a negative amount crops
+
+
+def pad_constant(x: Tensor, pairs: Pairs, value: float | Tensor = 0) -> Tensor:
+    shape = [n + before + after for n, (before, after) in zip(x._shape, pairs)]
+    taken, placed = [], []
+    for n, (before, after) in zip(x._shape, pairs):
+        size = dim_max(n - dim_max(-before, 0) - dim_max(-after, 0), 0)
+        taken.append((dim_max(-before, 0), size, 1))
+        placed.append((dim_max(before, 0), size, 1))
+    if not all(surely(amount >= 0) for pair in pairs for amount in pair):
+        x = slice_op(x, index=tuple(taken))
+    return put_slice_op(broadcast(ops.full([], value, x.dtype), shape), x, index=tuple(placed))
+
+
+def _pad_axis(x: Tensor, axis: int, before: Size, after: Size, mode: str) -> Tensor:
+    n = x._shape[axis]
+    if violated(n == 0) or (mode == "reflect" and violated(dim_max(before, after) >= n)):
+        raise ValueError(
+            f"axis {axis} of size {n} is too short to pad by {before} and {after} in {mode} mode."
+        )
+    at = ops.arange(n + before + after) - before
+    if mode == "reflect":
+        source = (n - 1) - ops.abs((n - 1) - ops.abs(at))
+    else:
+        source = at % n if mode == "circular" else ops.clip(at, 0, n - 1)
+    return gather_op(x, source, axis=axis)
+
+
+@public()
+def pad(
+    x: Tensor,
+    pad: ShapeLike,
+    mode: str = "constant",
+    value: float = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Pad by `value`, or in "reflect", "replicate" or "circular" mode. Negative amounts crop.
+
+    `pad` lists amounts before and after each axis, from the last spatial one backward. If it
+    covers every axis, it starts from the first, unless `pad_from_left_axis` is False.
+
+    >>> paddle.nn.functional.pad(paddle.to_tensor([[[1, 2, 3]]]), [1, 0], "reflect").tolist()
+    [[[2, 1, 2, 3]]]
+    """
+    check_choice("mode", mode, ("constant", "reflect", "replicate", "circular"))
+    amounts, rank = as_ints(pad, "each amount"), x.ndim - 2
+    if len(amounts) % 2 or len(amounts) > 2 * x.ndim:
+        raise ValueError(
+            f"pad needs two amounts for each of up to {x.ndim} axes, got {list(amounts)}."
+        )
+    pairs = list(zip(amounts[::2], amounts[1::2]))
+    if not (len(pairs) == x.ndim and pad_from_left_axis):
+        pairs.reverse()
+    spatial = len(pairs) == rank and rank in FORMATS and data_format is not None
+    if spatial and is_channels_last(x, rank, str(data_format).upper()):
+        pairs.append((0, 0))
+    pairs = [(0, 0)] * (x.ndim - len(pairs)) + pairs
+    if any(violated(n + before + after < 0) for n, (before, after) in zip(x._shape, pairs)):
+        raise ValueError(f"{list(amounts)} would crop more than all of shape {list(x._shape)}.")
+    changed = [at for at, pair in enumerate(pairs) if not all(surely(n == 0) for n in pair)]
+    if mode == "constant" or not changed:
+        return pad_constant(x, pairs, value)
+    for axis in changed:
+        x = _pad_axis(x, axis, *pairs[axis], mode)
+    return x
+
+
+@public()
+def zeropad2d(
+    x: Tensor, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
+    """Pad images with zeros, by [left, right, top, bottom]."""
+    return pad(x, padding, data_format=data_format)

@@ -1,0 +1,64 @@
+"""Dividing by norms: of vectors, of neighbouring channels, and of a weight matrix."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.ops.define import Tensor, public
+from oarlock.ops.linalg.norms import vector_norm
+from oarlock.ops.nn.normalization import channel_axis
+from oarlock.ops.nn.padding import pad_constant
+from oarlock.ops.shaping import with_shape
+from oarlock.ops.slicing import along
+
+
+@public(aliases={"eps": "epsilon"})
+def normalize(
+    x: Tensor,
+    p: float = 2,
+    axis: int = 1,
+    epsilon: float = 1e-12,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Divide by the `p`-norm along `axis`, or by `epsilon` where that is larger."""
+    wide = ops.cast(x, dtypes.widened(x.dtype))
+    result = wide / ops.clip(vector_norm(wide, p, axis, keepdim=True), epsilon)
+    return ops.cast(result, dtypes.inexact(x.dtype))
+
+
+@public()
+def local_response_norm(
+    x: Tensor,
+    size: int,
+    alpha: float = 0.0001,
+    beta: float = 0.75,
+    k: float = 1.0,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Divide by ``(k + alpha * m) ** beta``, where m is the mean square of `size` channels."""
+    axis = channel_axis(x, data_format, 3)
+    if size < 1:
+        raise ValueError(f"size must be at least 1, got {size}.")
+    wide = ops.cast(x, dtypes.widened(x.dtype))
+    pairs = [(size // 2, (size - 1) // 2) if at == axis else (0, 0) for at in range(x.ndim)]
+    squares = pad_constant(wide * wide, pairs)
+    first, *rest = (along(squares, axis, (at, x._shape[axis], 1)) for at in range(size))
+    return ops.cast(wide * (k + alpha / size * sum(rest, first)) ** -beta, x.dtype)
+
+
+def divide_by_spectral_norm(
+    weight: Tensor, u: Tensor, v: Tensor, dim: int, steps: int, epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`weight` over its largest singular value, and the singular vectors after power iteration."""
+    rows = ops.moveaxis(weight, dim, 0)
+    matrix = with_shape(rows, (rows._shape[0], math.prod(rows._shape[1:])))
+    with ops.no_grad():
+        u, v = ops.clone(u), ops.clone(v)
+        for _ in range(steps):
+            v = normalize(u @ matrix, 2, 0, epsilon)
+            u = normalize(matrix @ v, 2, 0, epsilon)
+    return weight / (u @ (matrix @ v)), u, v

@@ -1,0 +1,3 @@
+"""Losses."""
+
+from oarlock.ops.nn.cross_entropy import *

@@ -1,0 +1,4 @@
+"""Normalisation."""
+
+from oarlock.ops.nn.normalization import *
+from oarlock.ops.nn.rescaling import *

@@ -1,0 +1,274 @@
+"""Convolutions as layers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, check_choice
+from oarlock.ops.nn.windows import (
+    FORMATS,
+    PaddingLike,
+    Sizes,
+    is_channels_last,
+    per_axis,
+    read_padding,
+)
+from paddle.nn import functional as F
+from paddle.nn.initializer import Normal
+from paddle.nn.layer.layers import Layer, showing
+
+
+class _ConvNd(Layer):
+    """The settings and parameters of a convolution or its transpose."""
+
+    _rank: int
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        transposed: bool,
+        stride: Sizes,
+        padding: PaddingLike,
+        padding_mode: str,
+        output_padding: Sizes,
+        dilation: Sizes,
+        groups: int,
+        weight_attr: Any,
+        bias_attr: Any,
+        data_format: str,
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        check_choice("data_format", data_format, FORMATS[self._rank])
+        check_choice("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
+        if weight_attr is False:
+            raise ValueError(f"{type(self).__name__}: weight_attr cannot be False.")
+        if groups < 1 or in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"{type(self).__name__}: groups must divide both {in_channels} and "
+                f"{out_channels} channels, got {groups}."
+            )
+        self._in_channels, self._out_channels, self._groups = in_channels, out_channels, groups
+        self._kernel_size = list(per_axis(kernel_size, self._rank, "kernel_size"))
+        self._stride = list(per_axis(stride, self._rank, "stride"))
+        self._dilation = list(per_axis(dilation, self._rank, "dilation"))
+        self._padding, self._padding_mode = padding, padding_mode
+        self.output_padding, self._data_format = output_padding, data_format
+        self._param_attr, self._bias_attr = weight_attr, bias_attr
+        if transposed:
+            channels, default = [in_channels, out_channels // groups], None
+        else:
+            channels = [out_channels, in_channels // groups]
+            default = Normal(0, math.sqrt(2 / (in_channels * math.prod(self._kernel_size) or 1)))
+        self.weight = self.create_parameter(
+            [*channels, *self._kernel_size], weight_attr, dtype, False, default, device
+        )
+        self.bias = self.create_parameter([out_channels], bias_attr, dtype, is_bias=True)
+
+    def extra_repr(self) -> str:
+        ones = [1] * self._rank
+        usual: dict[str, Any] = {
+            "_kernel_size": None,
+            "_stride": ones,
+            "_padding": 0,
+            "_padding_mode": "zeros",
+        }
+        usual |= {"output_padding": 0, "_dilation": ones, "_groups": 1, "_data_format": None}
+        options = showing(*[name for name, value in usual.items() if getattr(self, name) != value])
+        return f"{self._in_channels}, {self._out_channels}, {options(self)}"
+
+
+class _Conv(_ConvNd):
+    def forward(self, x: Tensor) -> Tensor:
+        padding = self._padding
+        if self._padding_mode != "zeros":
+            x, padding = self._padded(x), 0
+        geometry = self._stride, padding, self._dilation, self._groups, self._data_format
+        return getattr(F, f"conv{self._rank}d")(x, self.weight, self.bias, *geometry)
+
+    def _padded(self, x: Tensor) -> Tensor:
+        last = is_channels_last(x, self._rank, self._data_format)
+        size = x._shape[1:-1] if last else x._shape[2:]
+        reach = tuple(gap * (k - 1) + 1 for k, gap in zip(self._kernel_size, self._dilation))
+        pairs = read_padding(self._padding, size, reach, tuple(self._stride), last)
+        amounts = [amount for pair in reversed(pairs) for amount in pair]
+        return F.pad(x, amounts, self._padding_mode, data_format=self._data_format)
+
+
+class _ConvTranspose(_ConvNd):
+    def forward(self, x: Tensor, output_size: Sizes | None = None) -> Tensor:
+        return getattr(F, f"conv{self._rank}d_transpose")(
+            x,
+            self.weight,
+            self.bias,
+            self._stride,
+            self._padding,
+            self.output_padding if output_size is None else 0,
+            dilation=self._dilation,
+            groups=self._groups,
+            output_size=output_size,
+            data_format=self._data_format,
+        )
+
+
+class Conv1D(_Conv):
+    """`conv1d` with a learned weight and bias."""
+
+    _rank = 1
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+    ) -> None:
+        sizes = in_channels, out_channels, kernel_size
+        geometry = stride, padding, padding_mode, 0, dilation, groups
+        attrs = weight_attr, bias_attr if bias else False
+        super().__init__(*sizes, False, *geometry, *attrs, data_format, device, dtype)
+
+
+class Conv1DTranspose(_ConvTranspose):
+    """`conv1d_transpose` with a learned weight and bias."""
+
+    _rank = 1
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+    ) -> None:
+        sizes = in_channels, out_channels, kernel_size
+        geometry = stride, padding, "zeros", output_padding, dilation, groups
+        super().__init__(*sizes, True, *geometry, weight_attr, bias_attr, data_format)
+
+
+class Conv2D(_Conv):
+    """`conv2d` with a learned weight and bias."""
+
+    _rank = 2
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        sizes = in_channels, out_channels, kernel_size
+        geometry = stride, padding, padding_mode, 0, dilation, groups
+        attrs = weight_attr, bias_attr if bias else False
+        super().__init__(*sizes, False, *geometry, *attrs, data_format, device, dtype)
+
+
+class Conv2DTranspose(_ConvTranspose):
+    """`conv2d_transpose` with a learned weight and bias."""
+
+    _rank = 2
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        sizes = in_channels, out_channels, kernel_size
+        geometry = stride, padding, "zeros", output_padding, dilation, groups
+        super().__init__(*sizes, True, *geometry, weight_attr, bias_attr, data_format)
+
+
+class Conv3D(_Conv):
+    """`conv3d` with a learned weight and bias."""
+
+    _rank = 3
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+    ) -> None:
+        sizes = in_channels, out_channels, kernel_size
+        geometry = stride, padding, padding_mode, 0, dilation, groups
+        attrs = weight_attr, bias_attr if bias else False
+        super().__init__(*sizes, False, *geometry, *attrs, data_format, device, dtype)
+
+
+class Conv3DTranspose(_ConvTranspose):
+    """`conv3d_transpose` with a learned weight and bias."""
+
+    _rank = 3
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+    ) -> None:
+        sizes = in_channels, out_channels, kernel_size
+        geometry = stride, padding, "zeros", output_padding, dilation, groups
+        super().__init__(*sizes, True, *geometry, weight_attr, bias_attr, data_format)

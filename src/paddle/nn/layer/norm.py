@@ -1,0 +1,394 @@
+"""Normalisation as layers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.core import dtypes
+from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, as_dtype, as_shape, check_choice
+from oarlock.ops.nn.normalization import CHANNELS_FIRST, CHANNELS_LAST
+from oarlock.ops.nn.rescaling import divide_by_spectral_norm
+from paddle.nn import functional as F
+from paddle.nn.initializer import Constant, Normal
+from paddle.nn.layer.layers import Layer, accepting, showing
+from paddle.nn.parameter import ParamAttr
+
+_ACTS = {"hard_swish": "hardswish", "hard_sigmoid": "hardsigmoid"}  # older spellings
+
+
+def _affine(
+    layer: Layer, size: int, weight_attr: Any, bias_attr: Any, dtype: Any, device: PlaceLike = None
+) -> tuple[Any, Any]:
+    """A weight of ones and a bias of zeros."""
+    weight = layer.create_parameter([size], weight_attr, dtype, False, Constant(1.0), device)
+    return weight, layer.create_parameter([size], bias_attr, dtype, is_bias=True)
+
+
+def _statistic(layer: Layer, size: int, value: float, name: str | None = None) -> Any:
+    attr = ParamAttr(name, Constant(value), trainable=False)
+    return layer.create_parameter([size], attr, layer._dtype)
+
+
+def _wide(dtype: DTypeLike) -> str:
+    return dtypes.widened(as_dtype(dtype)).label
+
+
+def _check_rank(layer: Layer, x: Tensor) -> None:
+    if layer._ranks and x.ndim not in layer._ranks:
+        raise ValueError(
+            f"{type(layer).__name__}: expected {' or '.join(map(str, layer._ranks))} axes, got "
+            f"shape {list(x._shape)}."
+        )
+
+
+class _BatchNormBase(Layer):
+    """`batch_norm` with a learned weight and bias. The running statistics are frozen parameters."""
+
+    _ranks: tuple[int, ...] = ()
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=_wide(self._helper.get_default_dtype()))
+        check_choice("data_format", data_format, CHANNELS_FIRST + CHANNELS_LAST)
+        self._num_features, self._momentum, self._epsilon = num_features, momentum, epsilon
+        self._weight_attr, self._bias_attr, self._name = weight_attr, bias_attr, name
+        self._data_format, self._use_global_stats = data_format, use_global_stats
+        self.weight, self.bias = _affine(self, num_features, weight_attr, bias_attr, self._dtype)
+        self._mean = _statistic(self, num_features, 0.0, name and f"{name}_mean")
+        self._variance = _statistic(self, num_features, 1.0, name and f"{name}_variance")
+
+    def forward(self, input: Tensor) -> Tensor:
+        _check_rank(self, input)
+        state = self._mean, self._variance, self.weight, self.bias, self.training
+        options = self._momentum, self._epsilon, self._data_format, self._use_global_stats
+        return F.batch_norm(input, *state, *options)
+
+    extra_repr = showing("_num_features", "_momentum", "_epsilon")
+
+
+class BatchNorm1D(_BatchNormBase):
+    """Batch normalisation of vectors or sequences."""
+
+    _ranks = (2, 3)
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_attr, bias_attr
+        super().__init__(
+            num_features, momentum, epsilon, *attrs, data_format, use_global_stats, name
+        )
+
+
+class BatchNorm2D(_BatchNormBase):
+    """Batch normalisation of images."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3D(_BatchNormBase):
+    """Batch normalisation of volumes."""
+
+    _ranks = (5,)
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_attr, bias_attr
+        super().__init__(
+            num_features, momentum, epsilon, *attrs, data_format, use_global_stats, name
+        )
+
+
+class SyncBatchNorm(_BatchNormBase):
+    """Batch normalisation at any rank, over the batch that this process sees."""
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_attr, bias_attr
+        super().__init__(num_features, momentum, epsilon, *attrs, data_format, None, name)
+        if weight_attr is False:  # Paddle's checkpoints hold constants in their place
+            self.weight = _statistic(self, num_features, 1.0)
+        if bias_attr is False:
+            self.bias = self.create_parameter(
+                [num_features], ParamAttr(trainable=False), self._dtype, is_bias=True
+            )
+
+    @classmethod
+    def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
+        """Replace the batch norms in `layer` by ones of this class with the same parameters."""
+        if isinstance(layer, _BatchNormBase) and not isinstance(layer, cls):
+            settings = layer._num_features, layer._momentum, layer._epsilon
+            attrs = [None if x is not None else False for x in (layer.weight, layer.bias)]
+            twin = cls(*settings, attrs[0], attrs[1], layer._data_format)
+            twin._parameters.update(layer._parameters)
+            twin.training, twin._use_global_stats = layer.training, layer._use_global_stats
+            return twin
+        for name, child in list(layer._sub_layers.items()):
+            if child is not None:
+                layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
+        return layer
+
+
+class BatchNorm(Layer):
+    """Batch normalisation at any rank, followed by the activation that `act` names."""
+
+    _keeps_float32 = True
+
+    def __init__(
+        self,
+        num_channels: int,
+        act: str | None = None,
+        is_test: bool = False,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        dtype: DTypeLike = "float32",
+        data_layout: str = "NCHW",
+        in_place: bool = False,
+        moving_mean_name: str | None = None,
+        moving_variance_name: str | None = None,
+        do_model_average_for_mean_and_var: bool = True,
+        use_global_stats: bool = False,
+        trainable_statistics: bool = False,
+    ) -> None:
+        super().__init__(dtype=_wide(dtype))
+        if act is not None and not hasattr(F.activation, _ACTS.get(act, act)):
+            raise ValueError(
+                f'BatchNorm: act must name an activation, such as "relu", got {act!r}.'
+            )
+        self._act, self._is_test, self._momentum, self._epsilon = act, is_test, momentum, epsilon
+        self._param_attr, self._bias_attr, self._data_layout = param_attr, bias_attr, data_layout
+        self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
+        self.weight, self.bias = _affine(self, num_channels, param_attr, bias_attr, self._dtype)
+        self._mean = _statistic(self, num_channels, 0.0, moving_mean_name)
+        self._variance = _statistic(self, num_channels, 1.0, moving_variance_name)
+
+    def forward(self, input: Tensor) -> Tensor:
+        learns = (self.training and not self._is_test) or self._trainable_statistics
+        state = self._mean, self._variance, self.weight, self.bias
+        options = self._momentum, self._epsilon, self._data_layout
+        result = F.batch_norm(input, *state, learns and not self._use_global_stats, *options)
+        return getattr(F, _ACTS.get(self._act, self._act))(result) if self._act else result
+
+
+class _InstanceNormBase(Layer):
+    """`instance_norm` with a learned `scale` and `bias`, or with neither."""
+
+    _ranks: tuple[int, ...] = ()
+
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._num_features, self._epsilon, self._momentum = num_features, epsilon, momentum
+        self._weight_attr, self._bias_attr, self._data_format = weight_attr, bias_attr, data_format
+        self.scale, self.bias = _affine(self, num_features, weight_attr, bias_attr, None)
+
+    def forward(self, input: Tensor) -> Tensor:
+        _check_rank(self, input)
+        options = self._momentum, self._epsilon, self._data_format
+        return F.instance_norm(input, None, None, self.scale, self.bias, True, *options)
+
+    extra_repr = showing("_num_features", "_epsilon")
+
+
+class InstanceNorm1D(_InstanceNormBase):
+    """Instance normalisation of sequences."""
+
+    _ranks = (2, 3)
+
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCL",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format)
+
+
+class InstanceNorm2D(_InstanceNormBase):
+    """Instance normalisation of images."""
+
+    _ranks = (4,)
+
+
+class InstanceNorm3D(_InstanceNormBase):
+    """Instance normalisation of volumes."""
+
+    _ranks = (5,)
+
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format)
+
+
+class LayerNorm(Layer):
+    """`layer_norm` with a learned weight and bias, which are stored flat."""
+
+    @accepting(eps="epsilon")
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        epsilon: float = 1e-05,
+        *,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        self._normalized_shape, self._epsilon = list(as_shape(normalized_shape)), epsilon
+        self._weight_attr = weight_attr if elementwise_affine else False
+        self._bias_attr = bias_attr if elementwise_affine and bias else False
+        size, attrs = math.prod(self._normalized_shape), (self._weight_attr, self._bias_attr)
+        self.weight, self.bias = _affine(self, size, *attrs, dtype, device)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
+
+    extra_repr = showing("_normalized_shape", "_epsilon")
+
+
+class GroupNorm(Layer):
+    """`group_norm` with a learned weight and bias."""
+
+    @accepting(eps="epsilon")
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        epsilon: float = 1e-05,
+        *,
+        affine: bool = True,
+        device: PlaceLike = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        check_choice("data_format", data_format, CHANNELS_FIRST + CHANNELS_LAST)
+        self._num_groups, self._num_channels = num_groups, num_channels
+        self._epsilon, self._data_format = epsilon, data_format
+        self._weight_attr, self._bias_attr = attrs = (
+            (weight_attr, bias_attr) if affine else (False, False)
+        )
+        self.weight, self.bias = _affine(self, num_channels, *attrs, dtype, device)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(
+            input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
+        )
+
+    extra_repr = showing("_num_groups", "_num_channels", "_epsilon")
+
+
+class SpectralNorm(Layer):
+    """Divides a weight by its largest singular value, estimated from fixed random vectors."""
+
+    def __init__(
+        self,
+        weight_shape: Sequence[int],
+        dim: int = 0,
+        power_iters: int = 1,
+        eps: float = 1e-12,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._weight_shape = shape = list(as_shape(weight_shape))
+        if not (math.prod(shape) and -len(shape) <= dim < len(shape)):
+            raise ValueError(f"SpectralNorm: dim {dim} is no axis of a non-empty shape {shape}.")
+        self._dim, self._power_iters, self._eps = dim, power_iters, eps
+        self.weight_u, self.weight_v = (
+            self.create_parameter([size], ParamAttr(None, Normal(), trainable=False), dtype)
+            for size in (shape[dim], math.prod(shape) // shape[dim])
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        vectors = self.weight_u, self.weight_v
+        return divide_by_spectral_norm(x, *vectors, self._dim, self._power_iters, self._eps)[0]
+
+
+class LocalResponseNorm(Layer):
+    """`local_response_norm` as a layer."""
+
+    def __init__(
+        self,
+        size: int,
+        alpha: float = 0.0001,
+        beta: float = 0.75,
+        k: float = 1.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.alpha = size, alpha
+        self.beta, self.k = beta, k
+        self.data_format = data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(
+            input, self.size, self.alpha, self.beta, self.k, self.data_format
+        )
+
+    extra_repr = showing("size", "alpha", "beta", "k")

@@ -1,0 +1,395 @@
+"""Pooling as layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock.ops.define import ShapeLike, Tensor
+from oarlock.ops.nn.adaptive_pooling import OutputSize
+from oarlock.ops.nn.windows import PaddingLike, Sizes
+from paddle.nn import functional as F
+from paddle.nn.layer.layers import Layer, accepting, showing
+
+
+class _Pool(Layer):
+    """A sliding window."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None,
+        padding: Any,
+        ceil_mode: bool,
+        data_format: str,
+    ) -> None:
+        super().__init__()
+        self.ksize, self.stride, self.padding = kernel_size, stride, padding
+        self.ceil_mode, self.data_format = ceil_mode, data_format
+
+    @property
+    def kernel_size(self) -> Sizes:
+        return self.ksize
+
+    @property
+    def _window(self) -> tuple[Any, Any, Any]:
+        return self.ksize, self.stride, self.padding
+
+    extra_repr = showing("kernel_size", "stride", "padding")
+
+
+class MaxPool1D(_Pool):
+    """`max_pool1d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, "NCL")
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.max_pool1d(x, *self._window, self.return_mask, self.ceil_mode)
+
+
+class MaxPool2D(_Pool):
+    """`max_pool2d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.max_pool2d(x, *self._window, self.return_mask, self.ceil_mode, self.data_format)
+
+
+class MaxPool3D(_Pool):
+    """`max_pool3d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.return_mask = return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.max_pool3d(x, *self._window, self.return_mask, self.ceil_mode, self.data_format)
+
+
+class AvgPool1D(_Pool):
+    """`avg_pool1d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        exclusive: bool = True,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, "NCL")
+        self.exclusive = exclusive
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.avg_pool1d(x, *self._window, self.exclusive, self.ceil_mode)
+
+
+class AvgPool2D(_Pool):
+    """`avg_pool2d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.exclusive, self.divisor = exclusive, divisor_override
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.avg_pool2d(
+            x, *self._window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
+        )
+
+
+class AvgPool3D(_Pool):
+    """`avg_pool3d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        divisor_override: float | None = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.exclusive, self.divisor = exclusive, divisor_override
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.avg_pool3d(
+            x, *self._window, self.ceil_mode, self.exclusive, self.divisor, self.data_format
+        )
+
+
+class LPPool1D(_Pool):
+    """`lp_pool1d` as a layer."""
+
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        ceil_mode: bool = False,
+        data_format: str = "NCL",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.norm_type = norm_type
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.lp_pool1d(x, self.norm_type, *self._window, self.ceil_mode, self.data_format)
+
+
+class LPPool2D(_Pool):
+    """`lp_pool2d` as a layer."""
+
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: PaddingLike = 0,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.norm_type = norm_type
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.lp_pool2d(x, self.norm_type, *self._window, self.ceil_mode, self.data_format)
+
+
+class MaxUnPool1D(_Pool):
+    """`max_unpool1d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        data_format: str = "NCL",
+        output_size: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, False, data_format)
+        self.output_size = output_size
+
+    def forward(self, x: Tensor, indices: Tensor) -> Tensor:
+        return F.max_unpool1d(x, indices, *self._window, self.data_format, self.output_size)
+
+
+class MaxUnPool2D(_Pool):
+    """`max_unpool2d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        data_format: str = "NCHW",
+        output_size: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, False, data_format)
+        self.output_size = output_size
+
+    def forward(self, x: Tensor, indices: Tensor) -> Tensor:
+        return F.max_unpool2d(x, indices, *self._window, self.data_format, self.output_size)
+
+
+class MaxUnPool3D(_Pool):
+    """`max_unpool3d` as a layer."""
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        data_format: str = "NCDHW",
+        output_size: ShapeLike | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, False, data_format)
+        self.output_size = output_size
+
+    def forward(self, x: Tensor, indices: Tensor) -> Tensor:
+        return F.max_unpool3d(x, indices, *self._window, self.data_format, self.output_size)
+
+
+class AdaptiveAvgPool1D(Layer):
+    """`adaptive_avg_pool1d` as a layer."""
+
+    def __init__(self, output_size: OutputSize, name: str | None = None) -> None:
+        super().__init__()
+        self._output_size = output_size
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.adaptive_avg_pool1d(x, self._output_size)
+
+    extra_repr = showing("_output_size")
+
+
+class AdaptiveAvgPool2D(Layer):
+    """`adaptive_avg_pool2d` as a layer."""
+
+    def __init__(
+        self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__()
+        self._output_size, self._data_format = output_size, data_format
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(x, self._output_size, self._data_format)
+
+    extra_repr = showing("_output_size")
+
+
+class AdaptiveAvgPool3D(Layer):
+    """`adaptive_avg_pool3d` as a layer."""
+
+    def __init__(
+        self, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
+    ) -> None:
+        super().__init__()
+        self._output_size, self._data_format = output_size, data_format
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.adaptive_avg_pool3d(x, self._output_size, self._data_format)
+
+    extra_repr = showing("_output_size")
+
+
+class AdaptiveMaxPool1D(Layer):
+    """`adaptive_max_pool1d` as a layer."""
+
+    @accepting(return_indices="return_mask")
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__()
+        self._output_size, self._return_mask = output_size, return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.adaptive_max_pool1d(x, self._output_size, self._return_mask)
+
+    extra_repr = showing("_output_size", "_return_mask")
+
+
+class AdaptiveMaxPool2D(Layer):
+    """`adaptive_max_pool2d` as a layer."""
+
+    @accepting(return_indices="return_mask")
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__()
+        self._output_size, self._return_mask = output_size, return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.adaptive_max_pool2d(x, self._output_size, self._return_mask)
+
+    extra_repr = showing("_output_size", "_return_mask")
+
+
+class AdaptiveMaxPool3D(Layer):
+    """`adaptive_max_pool3d` as a layer."""
+
+    @accepting(return_indices="return_mask")
+    def __init__(
+        self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__()
+        self._output_size, self._return_mask = output_size, return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.adaptive_max_pool3d(x, self._output_size, self._return_mask)
+
+    extra_repr = showing("_output_size", "_return_mask")
+
+
+class FractionalMaxPool2D(Layer):
+    """`fractional_max_pool2d` as a layer."""
+
+    def __init__(
+        self,
+        output_size: OutputSize,
+        kernel_size: Sizes | None = None,
+        random_u: float | None = None,
+        return_mask: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._output_size, self._kernel_size = output_size, kernel_size
+        self._random_u, self._return_mask = random_u, return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.fractional_max_pool2d(
+            x, self._output_size, self._kernel_size, self._random_u, self._return_mask
+        )
+
+    extra_repr = showing("_output_size", "_return_mask")
+
+
+class FractionalMaxPool3D(Layer):
+    """`fractional_max_pool3d` as a layer."""
+
+    def __init__(
+        self,
+        output_size: OutputSize,
+        kernel_size: Sizes | None = None,
+        random_u: float | None = None,
+        return_mask: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._output_size, self._kernel_size = output_size, kernel_size
+        self._random_u, self._return_mask = random_u, return_mask
+
+    def forward(self, x: Tensor) -> Any:
+        return F.fractional_max_pool3d(
+            x, self._output_size, self._kernel_size, self._random_u, self._return_mask
+        )
+
+    extra_repr = showing("_output_size", "_return_mask")
