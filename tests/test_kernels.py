@@ -42,20 +42,21 @@ def agrees_with_float64(function, arrays, tolerance=2e-5):
     for dtype in ("float32", "float64"):
         tensors = [T(array, dtype, stop_gradient=False) for array in arrays]
         result = function(*tensors)
-        found.append([result, *paddle.grad(result, tensors, T(np.cos(noise(*result.shape) * 99), dtype))])
+        found.append(
+            [result, *paddle.grad(result, tensors, T(np.cos(noise(*result.shape) * 99), dtype))]
+        )
     for got, want in zip(*found):
         close(got, want.numpy(), tolerance)
 
 
-FUNCTIONS = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "tanh": np.tanh}
-
-
-@pytest.mark.parametrize("name", [*FUNCTIONS, "erf"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "erf"])
 def test_functions_are_within_four_units_over_all_of_float32(name):
     x = np.arange(0, 2**32, 4099, dtype=np.uint32).view(np.float32)
     x = np.append(x, np.float32([0.0, -0.0, 1, -1, np.inf, -np.inf, 88.7, 88.8, -103, -104]))
     with np.errstate(all="ignore"):
-        want = FUNCTIONS.get(name, special.erf)(x.astype(float)).astype(np.float32)
+        want = (getattr(np, name, None) or getattr(special, name))(x.astype(float)).astype(
+            np.float32
+        )
     got, finite = getattr(paddle, name)(T(x)).numpy(), np.isfinite(want)
     np.testing.assert_array_equal(got[~finite], want[~finite])
     np.testing.assert_array_max_ulp(got[finite], want[finite], 4)
@@ -241,3 +242,9 @@ def test_attention_in_blocks(causal):
         return scaled_dot_product_attention(q, k, v, T(mask), is_causal=causal)
 
     agrees_with_float64(either, arrays)
+
+
+def test_results_that_go_past_the_cache():
+    a, b = noise(2_900, 1_003), noise(1_003)
+    close(T(a) * T(a) + T(b), widen(a) ** 2 + b)
+    close(paddle.maximum(T(a)[:, 1:], T(a)[:, :-1]), np.maximum(a[:, 1:], a[:, :-1]), 0)

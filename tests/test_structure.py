@@ -54,7 +54,8 @@ def test_importing_loads_no_other_package(in_child):
         import sys, numpy
         before = set(sys.modules)
         import paddle
-        print(sorted(name for name in set(sys.modules) - before if "." not in name and name not in sys.stdlib_module_names))
+        new = {name.partition(".")[0] for name in set(sys.modules) - before}
+        print(sorted(new - sys.stdlib_module_names))
         paddle.to_tensor([1, 2]), paddle.nn.Layer, paddle.optimizer.AdamW, paddle.io.Dataset
         print(sorted({"scipy", "llvmlite", "ml_dtypes", "PIL", "tqdm"} & set(sys.modules)))
     """)

@@ -8,16 +8,20 @@ from collections.abc import Callable, Sequence
 
 from oarlock.codegen.language import (
     F32,
+    F64,
     I32,
     Value,
     builtin,
     call,
     fma,
+    fold,
     maximum,
     minimum,
     pack,
     select,
     shuffle,
+    var,
+    when,
 )
 
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
@@ -113,6 +117,31 @@ def tanh(x: Value) -> Value:
     scale = _power_of_two(n)
     grown = fma(rest, scale, scale - 1.0)
     return builtin("copysign", grown / (grown + 2.0), x)
+
+
+PI_HIGH, PI_LOW = 3.1415926553308964, -1.7411031391008332e-09  # the first has 30 bits
+
+
+def _wave(name: str, x: Value, shift: float) -> Value:
+    """``sin(x + shift * pi)``. Arguments too large to reduce in float64 go to the C library."""
+    if x.type.bits != 32:
+        return from_c_library(name, x)
+    shifted = fma(x, 1 / math.pi, shift) + ROUNDER
+    turns = ((shifted - ROUNDER) - shift).to(F64)
+    r = fma(turns, -PI_LOW, fma(turns, -PI_HIGH, x.to(F64))).to(F32)
+    series = polynomial(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in range(7)])
+    result = var(((series * r).view(I32) ^ (shifted.view(I32) << 31)).view(F32))
+    with when(fold((abs(x) > 1e5).to(I32), lambda a, b: a | b) != 0):
+        result.set(select(abs(x) > 1e5, from_c_library(name, x), result))
+    return result.read()
+
+
+def sin(x: Value) -> Value:
+    return select(x == 0.0, x, _wave("sin", x, 0.0))
+
+
+def cos(x: Value) -> Value:
+    return _wave("cos", x, 0.5)
 
 
 # Least-squares fits at Chebyshev points: erf(x) / x in x**2 up to 1, then log(erfc(x)) in x - 1.

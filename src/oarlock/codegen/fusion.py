@@ -16,6 +16,8 @@ from oarlock.codegen.language import (
     Type,
     Value,
     builtin,
+    maximum,
+    minimum,
     select,
     value_of,
 )
@@ -33,13 +35,21 @@ def has_type(dtype: DType) -> bool:
     return not dtype.is_complex and not dtype.label.startswith("float8")
 
 
+def _or_nan(result: Value, a: Value) -> Value:
+    """`result`, or NaN where `a` is. A `select` here would become a slow masked store."""
+    if a.type.kind != "f":
+        return result
+    bits = Type("i", a.type.bits)
+    return (result.view(bits) | -(a != a).to(bits)).view(a.type)
+
+
 def largest(a: Value, b: Value) -> Value:
     """NaN if either is."""
-    return select((a > b) | (a != a), a, b)
+    return _or_nan(maximum(a, b), a)
 
 
 def smallest(a: Value, b: Value) -> Value:
-    return select((a < b) | (a != a), a, b)
+    return _or_nan(minimum(a, b), a)
 
 
 def _rounding(name: str) -> Callable[[Value], Value]:
@@ -67,22 +77,16 @@ VECTOR: dict[str, Callable[..., Value]] = {
     "bitwise_not": operator.invert,
     "where": select,
     "conj": lambda x: x,
+    "pow": functools.partial(functions.from_c_library, "pow"),
     "sqrt": functools.partial(builtin, "sqrt"),
-    **{name: _rounding(name) for name in ("floor", "ceil", "trunc", "rint")},
-    **{name: getattr(functions, name) for name in ("exp", "expm1", "log", "log1p", "tanh", "erf")},
+    **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
+    **{
+        name: getattr(functions, name)
+        for name in ("exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos")
+    },
 }
-# These call the C library for each element, which pays only as part of a longer expression.
-BY_LANE = ("sin", "cos", "pow")
-COSTS = {
-    "divide": 3,
-    "sqrt": 3,
-    "exp": 8,
-    "expm1": 8,
-    "log": 12,
-    "log1p": 16,
-    "tanh": 12,
-    "erf": 16,
-}
+COSTS = {"divide": 3, "sqrt": 3, "exp": 8, "expm1": 8, "pow": 40}
+COSTS |= dict.fromkeys(["log", "log1p", "tanh", "erf", "sin", "cos"], 14)
 
 
 def _steps(expression: Expression) -> list[Term]:
@@ -98,7 +102,7 @@ def can_generate(expression: Expression) -> bool:
             return not (
                 term.dtype.is_narrow and expression.terms[term.args[0]].dtype is dtypes.float64
             )
-        if term.name in BY_LANE:
+        if term.name == "pow":  # it calls the C library, which pays only among other steps
             return term.dtype.is_floating_point and len(steps) > 1
         return term.name in VECTOR
 
@@ -108,9 +112,7 @@ def can_generate(expression: Expression) -> bool:
 
 def cost(expression: Expression) -> int:
     """Roughly the work for one element, where moving one element counts 1."""
-    steps = sum(
-        40 if term.name in BY_LANE else COSTS.get(term.name, 1) for term in _steps(expression)
-    )
+    steps = sum(COSTS.get(term.name, 1) for term in _steps(expression))
     return len(expression.used_inputs) + len(expression.outputs) + steps // 3
 
 
@@ -128,8 +130,6 @@ def evaluate(
             values.append(value_of(term.detail, exact).to(type))
         elif term.name == "cast":
             values.append(args[0].to(type))
-        elif term.name in BY_LANE:
-            values.append(functions.from_c_library(term.name, *args))
         else:
             values.append(VECTOR[term.name](*args))
     return [values[output] for output in expression.outputs]

@@ -294,6 +294,11 @@ def scratch(element: Type, count: int) -> Value:
     return emit("reserve", pointer(element), detail=count)
 
 
+def stream(address: Value, x: Value) -> None:
+    """Store an aligned vector past the caches. `emit("fence")` must follow the last."""
+    emit("stream", None, address, x)
+
+
 def prefetch(address: Value) -> None:
     """Ask for a cache line. The address need not be valid."""
     emit("prefetch", None, address)

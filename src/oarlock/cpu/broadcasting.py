@@ -23,6 +23,7 @@ from oarlock.codegen.language import (
     define,
     divide_up,
     either,
+    emit,
     finish,
     leave,
     loop,
@@ -42,6 +43,7 @@ from oarlock.cpu.objects import OBJECT
 
 MAX_OPERANDS, MAX_AXES = 16, 16  # with more, the reference kernel runs
 BLOCK = 512  # elements in a buffer
+STREAMING_BYTES = 32 << 20  # a job that touches more overflows the cache, so results go past it
 UNIT = 1024  # elements in an item of work
 
 # A plan is an int64 array: these words, then one entry for each input and then each output.
@@ -55,7 +57,7 @@ POINTERS = SIZES + MAX_AXES
 STRIDES = POINTERS + MAX_OPERANDS  # in bytes, for each axis and operand
 JOB_WORDS = STRIDES + MAX_AXES * MAX_OPERANDS
 
-# A loop is called as `loop(operands, columns, rows)`, with these words for each operand.
+# A loop is called as `loop(operands, columns, rows, streaming)`, with these words for each operand.
 START, STEP, ROW_STRIDE, OPERAND_WORDS = range(4)  # a step is 1, or 0 for a constant row
 WORDS = pointer(I64)
 
@@ -89,6 +91,14 @@ def _gather(job: Value, operand: Value, position: Value, count: Value, buffer: V
         for size in (1, 2, 4, 8):
             element = pointer(Type("u", 8 * size))
             with when(_entry(job[PLAN].view(WORDS), operand)[ITEMSIZE] == size):
+                with when(column + (stop - done) <= width):  # within one row
+                    bulk = done + ((stop - done) & -4)
+                    for at in loop(done, bulk, 4):
+                        for i in range(4):
+                            buffer.view(element)[at + i] = (source + i * step).view(element)[0]
+                        source += 4 * step
+                    column += bulk - done
+                    done.set(bulk)
                 for at in loop(done, stop):
                     buffer.view(element)[at] = source.view(element)[0]
                     row_ends = column + 1 == width
@@ -108,6 +118,12 @@ def _task(job: Value, begin: Value, end: Value) -> None:
     for operand in loop(inputs):
         step = steps[operand]
         buffered.set(buffered | ((step != 0) & (step != _entry(plan, operand)[ITEMSIZE])))
+
+    touched = var(0)
+    for operand in loop(everything):
+        full = (steps[operand] != 0) & ((job[AXES] == 1) | (_strides(job, 1)[operand] != 0))
+        touched += select(full, job[TOTAL] * _entry(plan, operand)[ITEMSIZE], 0)
+    streaming = (touched >= STREAMING_BYTES).to(I64)
 
     position, stop = var(begin * UNIT), minimum(end * UNIT, job[TOTAL])
     for _ in repeat(lambda: position < stop):
@@ -134,7 +150,7 @@ def _task(job: Value, begin: Value, end: Value) -> None:
                     own[START] = (buffers + operand * (BLOCK * 8)).view(I64)
                     with when(operand < inputs):
                         call("gather", None, job, operand, position, columns, own[START])
-        call(plan[LOOP].view(ADDRESS), None, operands, maximum(columns, lanes), rows)
+        call(plan[LOOP].view(ADDRESS), None, operands, maximum(columns, lanes), rows, streaming)
         for operand in loop(inputs, select(short, everything, 0)):
             size = _entry(plan, operand)[ITEMSIZE]
             target = job[POINTERS + operand] + position * size
@@ -142,6 +158,8 @@ def _task(job: Value, begin: Value, end: Value) -> None:
                 "memcpy", ADDRESS, target, operands[operand * OPERAND_WORDS + START], columns * size
             )
         position += columns * rows
+    with when(streaming != 0):
+        emit("fence", None)
 
 
 def _read_operands(plan: Value, args: Value, job: Value, sizes: Value, strides: Value) -> Value:

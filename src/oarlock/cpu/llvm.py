@@ -205,6 +205,13 @@ class Writer:
             return f"store {typed(x, address)}, align 1"
         return self.intrinsic(f"masked.store.{_suffix(x.type)}.p0", None, x, address, "i32 1", mask)
 
+    def _stream(self, at: Any, address: Value, x: Value) -> str:
+        alignment = min(64, x.type.size * x.type.lanes)
+        return f"store {typed(x, address)}, align {alignment}, !nontemporal !{{i32 1}}"
+
+    def _fence(self, at: Any) -> str:
+        return self.intrinsic("x86.sse.sfence", None) if self.module.pause else "fence seq_cst"
+
     def _prefetch(self, at: Any, address: Value) -> str:
         return self.intrinsic("prefetch.p0", None, address, "i32 0", "i32 3", "i32 1")
 

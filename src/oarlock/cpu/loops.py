@@ -16,12 +16,14 @@ from oarlock.codegen.language import (
     Value,
     define,
     divide_up,
+    either,
     loop,
     minimum,
     pointer,
     scratch,
     select,
     spans,
+    stream,
 )
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
@@ -41,14 +43,14 @@ LARGE = 32_768
 
 
 def lanes_for(expression: Expression) -> int:
-    """Two registers of float32 at a time, unless the steps already keep the processor busy."""
-    short = fusion.cost(expression) < 8 and all(
-        t.dtype.itemsize <= 4 for t in expression.terms if t.args
-    )
-    return target.host().lanes(4) * (2 if short else 1)
+    """Two registers at a time, so that one's steps run while the other's wait."""
+    widest = max([4, *(term.dtype.itemsize for term in expression.terms if term.args)])
+    return target.host().lanes(widest) * 2
 
 
-def _rows(expression: Expression, operands: Value, columns: Value, rows: Value) -> None:
+def _rows(
+    expression: Expression, operands: Value, columns: Value, rows: Value, streaming: Value
+) -> None:
     lanes = lanes_for(expression)
     types = [*map(fusion.type_of, (*expression.inputs, *expression.output_dtypes))]
     words = [operands + at * OPERAND_WORDS for at in range(len(types))]
@@ -66,16 +68,25 @@ def _rows(expression: Expression, operands: Value, columns: Value, rows: Value) 
             streams[at] = select(step == 0, repeated, starts[at]), step
         for start in loop(0, columns, lanes):
             column = minimum(start, columns - lanes)  # the last vector overlaps the one before
-            for at, (stream, step) in streams.items():
-                inputs[at] = stream[Span(column & -step, lanes)]
-            for output, value in zip(starts[first:], fusion.evaluate(expression, inputs, lanes)):
-                output[Span(column, lanes)] = value
+            for at, (source, step) in streams.items():
+                inputs[at] = source[Span(column & -step, lanes)]
+            results = list(zip(starts[first:], fusion.evaluate(expression, inputs, lanes)))
+            for output, value in results:
+                if value.type.bits != 32:
+                    output[Span(column, lanes)] = value
+                    continue
+                address = output + column
+                for direct in either((streaming != 0) & ((address.view(I64) & 63) == 0)):
+                    if direct:
+                        stream(address, value)
+                    else:
+                        output[Span(column, lanes)] = value
 
 
 @runtime.once
 def compiled(expression: Expression) -> Callable[..., Any]:
     runtime.start()
-    function = define("rows", [WORDS, I64, I64], None, functools.partial(_rows, expression))
+    function = define("rows", [WORDS, I64, I64, I64], None, functools.partial(_rows, expression))
     inputs, outputs = expression.inputs, expression.output_dtypes
     plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
     plan += [lanes_for(expression), fusion.cost(expression), id(expression.reference)]
