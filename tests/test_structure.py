@@ -45,6 +45,16 @@ def test_imports_point_only_downwards():
     assert upwards == []
 
 
+def test_the_stubs_for_editors_are_current(in_child):
+    script = SOURCE.parent / "tools" / "stubs.py"
+    stale = in_child(f"""
+        import runpy
+        stubs = runpy.run_path({str(script)!r})["stubs"]()
+        print([path.name for path, text in stubs.items() if path.read_text("utf-8") != text])
+    """)
+    assert stale == "[]", "run `make stubs`"
+
+
 def test_no_peer_is_imported():
     assert not {name.partition(".")[0] for f in FILES for name in imports(f)} & {"torch", "jax"}
 

@@ -7,7 +7,6 @@ almost nothing: names and subpackages arrive when they are first used.
 import importlib as _importlib
 import importlib.util as _finder
 import os as _os
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 __version__ = "3.3.1"  # the level of Paddle's interface; `oarlock.__version__` is this project's
@@ -37,30 +36,29 @@ _DEFERRED = {
     **dict.fromkeys(["group_norm", "layer_norm"], "oarlock.ops.nn.normalization"),
 }
 
-if _TYPE_CHECKING:
-    from paddle._api import *
-else:
 
-    def _load_names() -> None:
-        api = _importlib.import_module("paddle._api")
-        for name in api.exported():
-            globals().setdefault(name, getattr(api, name))  # a program may have replaced one
-        globals()["__all__"] = [*api.exported(), *_DEFERRED]
+def _load_names() -> None:
+    api = _importlib.import_module("paddle._api")
+    for name in api.exported():
+        globals().setdefault(name, getattr(api, name))  # a program may have replaced one
+    globals()["__all__"] = [*api.exported(), *_DEFERRED]
 
-    def __getattr__(name: str) -> _Any:
-        if name.isidentifier() and _finder.find_spec(f"paddle.{name}"):
-            return _importlib.import_module(f"paddle.{name}")
-        if name in _DEFERRED:
-            globals()[name] = getattr(_importlib.import_module(_DEFERRED[name]), name)
-        elif "__all__" not in globals() and (name == "__all__" or not name.startswith("__")):
-            _load_names()
-        if name not in globals():
-            raise AttributeError(f"module 'paddle' has no attribute {name!r}", name=name)
-        return globals()[name]
 
-    def __dir__() -> list[str]:
-        import pkgutil
-
+def __getattr__(name: str) -> _Any:
+    if name.isidentifier() and _finder.find_spec(f"paddle.{name}"):
+        return _importlib.import_module(f"paddle.{name}")
+    if name in _DEFERRED:
+        globals()[name] = getattr(_importlib.import_module(_DEFERRED[name]), name)
+    elif "__all__" not in globals() and (name == "__all__" or not name.startswith("__")):
         _load_names()
-        modules = [module.name for module in pkgutil.iter_modules(__path__)]
-        return sorted({*globals(), *_DEFERRED, *modules})
+    if name not in globals():
+        raise AttributeError(f"module 'paddle' has no attribute {name!r}", name=name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    import pkgutil
+
+    _load_names()
+    modules = [module.name for module in pkgutil.iter_modules(__path__)]
+    return sorted({*globals(), *_DEFERRED, *modules})

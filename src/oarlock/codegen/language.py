@@ -62,6 +62,7 @@ class Function:
 
 
 class _Recorder(threading.local):
+    top: list[Instruction]
     block: list[Instruction]
     numbers: Iterator[int]
 
@@ -76,7 +77,7 @@ def define(
     outer = dict(vars(_recorder))
     _recorder.numbers = itertools.count()
     function = Function(name, [Value(type) for type in types], returns)
-    _recorder.block = function.body
+    _recorder.top = _recorder.block = function.body
     try:
         result = body(*function.parameters)
         finish(None if returns is None else value_of(result, returns))
@@ -100,6 +101,14 @@ def nested(op: str, result: Value | None, *args: Value) -> Iterator[None]:
     yield
     outer.append(Instruction(op, result, args, None, _recorder.block))
     _recorder.block = outer
+
+
+@contextlib.contextmanager
+def hoisted() -> Iterator[None]:
+    """Record ahead of every open loop and condition."""
+    inner, _recorder.block = _recorder.block, _recorder.top
+    yield
+    _recorder.block = inner
 
 
 def _operator(op: str, compares: bool = False) -> tuple[Any, Any]:

@@ -66,7 +66,13 @@ class Storage:
         self.whole: Any = None  # the array that was first shared, from which offsets count
 
 
-class Tensor:
+if TYPE_CHECKING:  # the methods that ops add, for editors
+    from oarlock.core.methods import Methods
+else:
+    Methods = object
+
+
+class Tensor(Methods):
     """An n-dimensional array that records how it was computed, for gradients."""
 
     # Only `_data` is set on a new tensor: making one is on the path of every op.

@@ -16,6 +16,7 @@ from oarlock.codegen.language import (
     call,
     define,
     finish,
+    hoisted,
     nested,
     pointer,
     scratch,
@@ -72,17 +73,21 @@ class ArrayArgument(Value):
         return self
 
     def ndim(self) -> Value:
-        return objects.ndim(self.array)
+        with hoisted():
+            return objects.ndim(self.array)
 
     def size(self, axis: Any) -> Value:
-        return objects.shape(self.array)[self._counted(axis)]
+        return self._field(objects.shape, axis, 1)
 
     def stride(self, axis: Any) -> Value:
         """In elements."""
-        return objects.byte_strides(self.array)[self._counted(axis)] // self.type.element.size
+        return self._field(objects.byte_strides, axis, self.type.element.size)
 
-    def _counted(self, axis: Any) -> Any:
-        return self.ndim() + axis if isinstance(axis, int) and axis < 0 else axis
+    def _field(self, field: Callable[[Value], Value], axis: Any, unit: int) -> Value:
+        if not isinstance(axis, int):
+            return field(self.array)[axis] // unit
+        with hoisted():  # LLVM cannot know that the kernel's stores leave it alone
+            return field(self.array)[self.ndim() + axis if axis < 0 else axis] // unit
 
 
 class _Entry(threading.local):

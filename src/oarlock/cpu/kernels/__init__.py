@@ -7,6 +7,7 @@ from oarlock.cpu.kernels import (
     fused_sums,
     gemm,
     indexing,
+    normalization,
     pooling,
     random,
     reductions,

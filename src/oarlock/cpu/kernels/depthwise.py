@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.codegen.language import F32, Span, divide_up, fma, loop, minimum, spans, var
+from oarlock.codegen.language import F32, divide_up, fma, loop, minimum, spans, var, when
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import row_major
@@ -23,12 +23,13 @@ def convolve_channels() -> None:
     height, width, channels, biased = out.size(1), out.size(2), out.size(3), bias.size(0)
     work = width * channels * (geometry.window[0] * geometry.window[1] + 4) // 2
     for line in parallel(out.size(0) * height, work):
-        for span in spans(channels, lanes):
-            shift = bias[Span.up_to(span.start, biased, lanes)]
-            for column in loop(width):
-                total = var(shift, F32.vector(lanes))
+        for column in loop(width):
+            for span in spans(channels, lanes):
+                total = var(0.0, F32.vector(lanes))
                 for tap, pixel in geometry.taps(x, line // height, line % height, column):
                     total.set(fma((x + pixel)[span], (weight + tap * channels)[span], total))
+                with when(biased > 0):
+                    total += bias[span]
                 (out + (line * width + column) * channels)[span] = total
 
 
@@ -49,8 +50,8 @@ def correlate_channels() -> None:
         for span in spans(size, lanes):
             sums[span] = 0.0
         for line in loop(part * share, minimum(lines, (part + 1) * share)):
-            for span in spans(channels, lanes):
-                for column in loop(width):
+            for column in loop(width):
+                for span in spans(channels, lanes):
                     grad = (y + (line * width + column) * channels)[span]
                     for tap, pixel in geometry.taps(x, line // height, line % height, column):
                         own = sums + tap * channels

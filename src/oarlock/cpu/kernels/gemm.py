@@ -31,7 +31,7 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu import target
+from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.selection import tuned
@@ -42,6 +42,7 @@ from oarlock.ops.products import matmul_op
 
 MAX_HEIGHT = 1536  # rows of C in one item, which are revisited for each block of depth
 THIN = 3  # with this few rows, B is read where it lies, because packing it would cost the most
+THIN_WIDTH = 2048  # long runs of B suit the processor's prefetching
 NO_BIAS = np.empty(0)
 
 
@@ -83,7 +84,8 @@ def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
     type = type_of(dtype)
     c, a, b, bias, batches = arguments(*[pointer(type)] * 4, I64)
     lanes, n, k = target.host().lanes(type.size), c.size(-1), a.size(-1)
-    width = 4 if by_columns else 256
+    share = divide_up(n, divide_up(threads.wanted(), batches) * 64) * 64
+    width: Any = 4 if by_columns else minimum(share, THIN_WIDTH)
     across = divide_up(n, width)
     for item in parallel(batches * across, k * minimum(n, width)):
         x, y, z = (_matrix(array, c, item // across) for array in (a, b, c))
@@ -102,11 +104,11 @@ def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
                         total = fold(sums[row][i].read(), operator.add)
                         z.at(row, column).start[0] = total + bias[column] if biased else total
             continue
-        count, running = minimum(width, n - left), [scratch(type, width) for _ in range(rows)]
+        count, running = minimum(width, n - left), [scratch(type, THIN_WIDTH) for _ in range(rows)]
         for at in loop(0, count, lanes):
             for totals in running:
                 totals[Span(at, lanes)] = bias[Span.up_to(left + at, bias.size(0), lanes)]
-        for first, last, size in ((0, k & -4, 4), (k & -4, k, 1)):
+        for first, last, size in ((0, k & -8, 8), (k & -8, k, 1)):
             for start in loop(first, last, size):
                 factors = [
                     [x.at(row, start + i).start[0] for i in range(size)] for row in range(rows)

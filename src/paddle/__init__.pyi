@@ -1,0 +1,691 @@
+# Written by tools/stubs.py. Do not edit.
+from typing import Any
+from . import autograd as autograd
+from . import base as base
+from . import device as device
+from . import fft as fft
+from . import framework as framework
+from . import jit as jit
+from . import linalg as linalg
+from . import nn as nn
+from . import signal as signal
+from . import static as static
+from . import tensor as tensor
+from . import utils as utils
+from . import version as version
+from oarlock.core.places import CPUPlace as CPUPlace
+from oarlock.ops.random import Generator as Generator
+from paddle.nn.parameter import LazyGuard as LazyGuard
+from paddle.nn.parameter import ParamAttr as ParamAttr
+from oarlock.core.tensor import Size as Size
+from oarlock.core.tensor import Tensor as Tensor
+from oarlock.ops.arithmetic import abs as abs
+from oarlock.ops.arithmetic import abs as _abs_
+from oarlock.ops.trigonometric import acos as acos
+from oarlock.ops.trigonometric import acos as _acos_
+from oarlock.ops.trigonometric import acosh as acosh
+from oarlock.ops.trigonometric import acosh as _acosh_
+from oarlock.ops.arithmetic import add as add
+from oarlock.ops.arithmetic import add as _add_
+from oarlock.ops.arithmetic import add_n as add_n
+from oarlock.ops.products import addmm as addmm
+from oarlock.ops.products import addmm as _addmm_
+from oarlock.ops.reductions import all as all
+from oarlock.ops.logic import allclose as allclose
+from oarlock.ops.reductions import max as _amax
+from oarlock.ops.reductions import min as _amin
+from oarlock.ops.complex_numbers import angle as angle
+from oarlock.ops.reductions import any as any
+from oarlock.ops.creation import arange as arange
+from oarlock.ops.searching import argmax as argmax
+from oarlock.ops.searching import argmin as argmin
+from oarlock.ops.sorting import argsort as argsort
+from oarlock.ops.searching import argwhere as argwhere
+from oarlock.ops.complex_numbers import as_complex as as_complex
+from oarlock.ops.complex_numbers import as_real as as_real
+from oarlock.ops.windows import as_strided as as_strided
+from oarlock.ops.exchange import as_tensor as as_tensor
+from oarlock.ops.exchange import asarray as asarray
+from oarlock.ops.trigonometric import asin as asin
+from oarlock.ops.trigonometric import asin as _asin_
+from oarlock.ops.trigonometric import asinh as asinh
+from oarlock.ops.trigonometric import asinh as _asinh_
+from oarlock.ops.assignment import assign as assign
+from oarlock.ops.trigonometric import atan as atan
+from oarlock.ops.trigonometric import atan2 as atan2
+from oarlock.ops.trigonometric import atan as _atan_
+from oarlock.ops.trigonometric import atanh as atanh
+from oarlock.ops.trigonometric import atanh as _atanh_
+from oarlock.ops.rearranging import atleast_1d as atleast_1d
+from oarlock.ops.rearranging import atleast_2d as atleast_2d
+from oarlock.ops.rearranging import atleast_3d as atleast_3d
+from oarlock.ops.products import baddbmm as baddbmm
+from oarlock.ops.products import baddbmm as _baddbmm_
+from paddle._legacy import batch as batch
+from oarlock.ops.sampling import bernoulli as bernoulli
+from oarlock.ops.sampling import bernoulli_ as bernoulli_
+from oarlock.ops.histograms import bincount as bincount
+from oarlock.ops.sampling import binomial as binomial
+from oarlock.ops.logic import bitwise_and as bitwise_and
+from oarlock.ops.logic import bitwise_and as _bitwise_and_
+from oarlock.ops.logic import bitwise_not as _bitwise_invert
+from oarlock.ops.logic import bitwise_not as _bitwise_invert_
+from oarlock.ops.bits import bitwise_left_shift as bitwise_left_shift
+from oarlock.ops.bits import bitwise_left_shift_ as bitwise_left_shift_
+from oarlock.ops.logic import bitwise_not as bitwise_not
+from oarlock.ops.logic import bitwise_not as _bitwise_not_
+from oarlock.ops.logic import bitwise_or as bitwise_or
+from oarlock.ops.logic import bitwise_or as _bitwise_or_
+from oarlock.ops.bits import bitwise_right_shift as bitwise_right_shift
+from oarlock.ops.bits import bitwise_right_shift_ as bitwise_right_shift_
+from oarlock.ops.logic import bitwise_xor as bitwise_xor
+from oarlock.ops.logic import bitwise_xor as _bitwise_xor_
+from oarlock.ops.diagonals import block_diag as block_diag
+from oarlock.ops.products import bmm as bmm
+from oarlock.ops.rearranging import broadcast_shape as broadcast_shape
+from oarlock.ops.rearranging import broadcast_shapes as broadcast_shapes
+from oarlock.ops.rearranging import broadcast_tensors as broadcast_tensors
+from oarlock.ops.shaping import expand as _broadcast_to
+from oarlock.ops.searching import bucketize as bucketize
+from oarlock.ops.grids import cartesian_prod as cartesian_prod
+from oarlock.ops.casts import cast as cast
+from oarlock.ops.casts import cast as _cast_
+from oarlock.ops.joining import concat as _cat
+from oarlock.ops.sampling import cauchy_ as cauchy_
+from oarlock.ops.linalg.norms import cdist as cdist
+from oarlock.ops.arithmetic import ceil as ceil
+from oarlock.ops.arithmetic import ceil as _ceil_
+from oarlock.ops.linalg.factors import cholesky as cholesky
+from oarlock.ops.cutting import chunk as chunk
+from oarlock.ops.clipping import clip as _clamp
+from oarlock.ops.clipping import clip_ as _clamp_
+from oarlock.ops.clipping import clip as clip
+from oarlock.ops.clipping import clip_ as clip_
+from oarlock.ops.casts import clone as clone
+from oarlock.ops.joining import column_stack as column_stack
+from oarlock.ops.selecting import combinations as combinations
+from oarlock.ops.complex_numbers import complex as complex
+from oarlock.ops.joining import concat as concat
+from oarlock.ops.joining import concat as _concatenate
+from oarlock.ops.casts import conj as conj
+from oarlock.ops.nn.convolution import conv1d as conv1d
+from oarlock.ops.nn.convolution import conv2d as conv2d
+from oarlock.ops.nn.convolution import conv3d as conv3d
+from oarlock.ops.bits import copysign as copysign
+from oarlock.ops.bits import copysign as _copysign_
+from oarlock.ops.trigonometric import cos as cos
+from oarlock.ops.trigonometric import cos as _cos_
+from oarlock.ops.trigonometric import cosh as cosh
+from oarlock.ops.trigonometric import cosh as _cosh_
+from oarlock.ops.statistics import count_nonzero as count_nonzero
+from paddle.nn.parameter import create_parameter as create_parameter
+from oarlock.ops.cutting import crop as crop
+from oarlock.ops.products import cross as cross
+from oarlock.ops.scans import cummax as cummax
+from oarlock.ops.scans import cummin as cummin
+from oarlock.ops.scans import cumprod as cumprod
+from oarlock.ops.scans import cumprod_ as cumprod_
+from oarlock.ops.scans import cumsum as cumsum
+from oarlock.ops.scans import cumsum_ as cumsum_
+from oarlock.ops.scans import cumulative_trapezoid as cumulative_trapezoid
+from oarlock.ops.trigonometric import deg2rad as deg2rad
+from oarlock.ops.diagonals import diag as diag
+from oarlock.ops.diagonals import diag_embed as diag_embed
+from oarlock.ops.diagonals import diagflat as diagflat
+from oarlock.ops.diagonals import diagonal as diagonal
+from oarlock.ops.diagonals import diagonal_scatter as diagonal_scatter
+from oarlock.ops.scans import diff as diff
+from oarlock.ops.special import digamma as digamma
+from oarlock.ops.special import digamma as _digamma_
+from paddle._legacy import disable_signal_handler as disable_signal_handler
+from paddle.static.program import disable_static as disable_static
+from oarlock.ops.linalg.norms import dist as dist
+from oarlock.ops.arithmetic import divide as _div
+from oarlock.ops.arithmetic import divide as _div_
+from oarlock.ops.arithmetic import divide as divide
+from oarlock.ops.arithmetic import divide as _divide_
+from oarlock.ops.products import dot as dot
+from oarlock.ops.cutting import dsplit as dsplit
+from oarlock.ops.joining import dstack as dstack
+from oarlock.core.dtypes import DType as _dtype
+from oarlock.ops.linalg.spectra import eigvalsh as eigvalsh
+from oarlock.ops.contractions import einsum as einsum
+from oarlock.ops.creation import empty as empty
+from oarlock.ops.constructors import empty_like as empty_like
+from oarlock.ops.gradients import enable_grad as enable_grad
+from paddle.static.program import enable_static as enable_static
+from oarlock.ops.logic import equal as _eq
+from oarlock.ops.logic import equal as equal
+from oarlock.ops.logic import equal as _equal_
+from oarlock.ops.logic import equal_all as equal_all
+from oarlock.ops.exponential import erf as erf
+from oarlock.ops.exponential import erf as _erf_
+from oarlock.ops.special import erfinv as erfinv
+from oarlock.ops.special import erfinv as _erfinv_
+from oarlock.ops.exponential import exp as exp
+from oarlock.ops.exponential import exp as _exp_
+from oarlock.ops.shaping import expand as expand
+from oarlock.ops.rearranging import expand_as as expand_as
+from oarlock.ops.exponential import expm1 as expm1
+from oarlock.ops.exponential import expm1 as _expm1_
+from oarlock.ops.sampling import exponential_ as exponential_
+from oarlock.ops.diagonals import eye as eye
+from oarlock.ops.attributes import finfo as finfo
+from oarlock.ops.shaping import flatten as flatten
+from oarlock.ops.shaping import flatten as _flatten_
+from oarlock.ops.rearranging import flip as flip
+from oarlock.ops.arithmetic import floor as floor
+from oarlock.ops.arithmetic import floor as _floor_
+from oarlock.ops.arithmetic import floor_divide as floor_divide
+from oarlock.ops.arithmetic import floor_divide as _floor_divide_
+from oarlock.ops.arithmetic import remainder as _floor_mod
+from oarlock.ops.arithmetic import remainder as _floor_mod_
+from oarlock.ops.arithmetic import fmax as fmax
+from oarlock.ops.arithmetic import fmin as fmin
+from oarlock.ops.clipping import frac as frac
+from oarlock.ops.clipping import frac as _frac_
+from oarlock.ops.bits import frexp as frexp
+from oarlock.ops.exchange import from_dlpack as from_dlpack
+from oarlock.ops.exchange import from_numpy as from_numpy
+from oarlock.ops.creation import full as full
+from oarlock.ops.creation import full_like as full_like
+from oarlock.ops.special import gammainc as gammainc
+from oarlock.ops.special import gammainc as _gammainc_
+from oarlock.ops.special import gammaincc as gammaincc
+from oarlock.ops.special import gammaincc as _gammaincc_
+from oarlock.ops.special import lgamma as _gammaln
+from oarlock.ops.special import lgamma as _gammaln_
+from oarlock.ops.gathering import gather as gather
+from oarlock.ops.selecting import gather_nd as gather_nd
+from oarlock.ops.arithmetic import gcd as gcd
+from oarlock.ops.arithmetic import gcd as _gcd_
+from oarlock.ops.logic import greater_equal as _ge
+from oarlock.ops.sampling import geometric_ as geometric_
+from oarlock.ops.products import outer as _ger
+from oarlock.ops.random import get_cuda_rng_state as get_cuda_rng_state
+from paddle.device import get_default_device as get_default_device
+from oarlock.ops.attributes import get_default_dtype as get_default_dtype
+from oarlock.ops.attributes import get_device as get_device
+from paddle._flags import get_flags as get_flags
+from oarlock.ops.random import get_rng_state as get_rng_state
+from oarlock.ops.gradients import grad as grad
+from oarlock.ops.logic import greater_than as _greater
+from oarlock.ops.logic import greater_equal as greater_equal
+from oarlock.ops.logic import greater_equal as _greater_equal_
+from oarlock.ops.logic import greater_than as greater_than
+from oarlock.ops.logic import greater_than as _greater_than_
+from oarlock.ops.nn.normalization import group_norm as group_norm
+from oarlock.ops.logic import greater_than as _gt
+from oarlock.ops.arithmetic import heaviside as heaviside
+from oarlock.ops.histograms import histogram as histogram
+from oarlock.ops.histograms import histogram_bin_edges as histogram_bin_edges
+from oarlock.ops.histograms import histogramdd as histogramdd
+from oarlock.ops.cutting import hsplit as hsplit
+from oarlock.ops.joining import hstack as hstack
+from oarlock.ops.trigonometric import hypot as hypot
+from oarlock.ops.trigonometric import hypot as _hypot_
+from oarlock.ops.special import i0 as i0
+from oarlock.ops.special import i0 as _i0_
+from oarlock.ops.special import i0e as i0e
+from oarlock.ops.special import i1 as i1
+from oarlock.ops.special import i1e as i1e
+from oarlock.ops.attributes import iinfo as iinfo
+from oarlock.ops.casts import imag as imag
+from paddle.static.program import in_dynamic_mode as in_dynamic_mode
+from oarlock.ops.clipping import increment as increment
+from oarlock.ops.selecting import index_add as index_add
+from oarlock.ops.selecting import index_add as _index_add_
+from oarlock.ops.selecting import index_fill as index_fill
+from oarlock.ops.selecting import index_fill as _index_fill_
+from oarlock.ops.selecting import index_put as index_put
+from oarlock.ops.selecting import index_put as _index_put_
+from oarlock.ops.selecting import index_sample as index_sample
+from oarlock.ops.selecting import index_select as index_select
+from oarlock.ops.products import inner as inner
+from oarlock.ops.linalg.solving import inverse as inverse
+from paddle.device import is_compiled_with_cuda as _is_compiled_with_cinn
+from paddle.device import is_compiled_with_cuda as is_compiled_with_cuda
+from paddle.device import is_compiled_with_custom_device as is_compiled_with_custom_device
+from paddle.device import is_compiled_with_cuda as _is_compiled_with_distribute
+from paddle.device import is_compiled_with_cuda as _is_compiled_with_ipu
+from paddle.device import is_compiled_with_cuda as _is_compiled_with_rocm
+from paddle.device import is_compiled_with_cuda as _is_compiled_with_xpu
+from oarlock.ops.attributes import is_complex as is_complex
+from oarlock.ops.attributes import is_empty as is_empty
+from oarlock.ops.attributes import is_floating_point as is_floating_point
+from oarlock.ops.gradients import is_grad_enabled as is_grad_enabled
+from oarlock.ops.attributes import is_integer as is_integer
+from oarlock.ops.attributes import is_tensor as is_tensor
+from oarlock.ops.logic import isclose as isclose
+from oarlock.ops.logic import isfinite as isfinite
+from oarlock.ops.searching import isin as isin
+from oarlock.ops.logic import isinf as isinf
+from oarlock.ops.logic import isnan as isnan
+from oarlock.ops.logic import isneginf as isneginf
+from oarlock.ops.logic import isposinf as isposinf
+from oarlock.ops.logic import isreal as isreal
+from oarlock.ops.products import kron as kron
+from oarlock.ops.sorting import kthvalue as kthvalue
+from oarlock.ops.nn.normalization import layer_norm as layer_norm
+from oarlock.ops.arithmetic import lcm as lcm
+from oarlock.ops.arithmetic import lcm as _lcm_
+from oarlock.ops.bits import ldexp as ldexp
+from oarlock.ops.bits import ldexp as _ldexp_
+from oarlock.ops.logic import less_equal as _le
+from oarlock.ops.arithmetic import lerp as lerp
+from oarlock.ops.arithmetic import lerp as _lerp_
+from oarlock.ops.logic import less_than as _less
+from oarlock.ops.logic import less_than as _less_
+from oarlock.ops.logic import less_equal as less_equal
+from oarlock.ops.logic import less_equal as _less_equal_
+from oarlock.ops.logic import less_than as less_than
+from oarlock.ops.logic import less_than as _less_than_
+from oarlock.ops.special import lgamma as lgamma
+from oarlock.ops.special import lgamma as _lgamma_
+from oarlock.ops.constructors import linspace as linspace
+from oarlock.ops.exponential import log as log
+from oarlock.ops.exponential import log10 as log10
+from oarlock.ops.exponential import log10 as _log10_
+from oarlock.ops.exponential import log1p as log1p
+from oarlock.ops.exponential import log1p as _log1p_
+from oarlock.ops.exponential import log2 as log2
+from oarlock.ops.exponential import log2 as _log2_
+from oarlock.ops.exponential import log as _log_
+from oarlock.ops.sampling import log_normal as log_normal
+from oarlock.ops.sampling import log_normal_ as log_normal_
+from oarlock.ops.exponential import logaddexp as logaddexp
+from oarlock.ops.scans import logcumsumexp as logcumsumexp
+from oarlock.ops.logic import logical_and as logical_and
+from oarlock.ops.logic import logical_and as _logical_and_
+from oarlock.ops.logic import logical_not as logical_not
+from oarlock.ops.logic import logical_not as _logical_not_
+from oarlock.ops.logic import logical_or as logical_or
+from oarlock.ops.logic import logical_or as _logical_or_
+from oarlock.ops.logic import logical_xor as logical_xor
+from oarlock.ops.logic import logical_xor as _logical_xor_
+from oarlock.ops.special import logit as logit
+from oarlock.ops.special import logit as _logit_
+from oarlock.ops.constructors import logspace as logspace
+from oarlock.ops.statistics import logsumexp as logsumexp
+from oarlock.ops.logic import less_than as _lt
+from oarlock.ops.random import seed as _manual_seed
+from oarlock.ops.selecting import masked_fill as masked_fill
+from oarlock.ops.selecting import masked_fill as _masked_fill_
+from oarlock.ops.selecting import masked_scatter as masked_scatter
+from oarlock.ops.selecting import masked_scatter as _masked_scatter_
+from oarlock.ops.searching import masked_select as masked_select
+from oarlock.ops.products import matmul as matmul
+from oarlock.ops.products import matrix_transpose as matrix_transpose
+from oarlock.ops.reductions import max as max
+from oarlock.ops.arithmetic import maximum as maximum
+from oarlock.ops.reductions import mean as mean
+from oarlock.ops.statistics import median as median
+from oarlock.ops.grids import meshgrid as meshgrid
+from oarlock.ops.reductions import min as min
+from oarlock.ops.arithmetic import minimum as minimum
+from oarlock.ops.products import mm as mm
+from oarlock.ops.arithmetic import remainder as _mod
+from oarlock.ops.arithmetic import remainder as _mod_
+from oarlock.ops.sorting import mode as mode
+from oarlock.ops.rearranging import moveaxis as moveaxis
+from oarlock.ops.sorting import msort as msort
+from oarlock.ops.arithmetic import multiply as _mul
+from oarlock.ops.arithmetic import multiply as _mul_
+from oarlock.ops.special import multigammaln as multigammaln
+from oarlock.ops.special import multigammaln as _multigammaln_
+from oarlock.ops.sampling import multinomial as multinomial
+from oarlock.ops.selecting import multiplex as multiplex
+from oarlock.ops.arithmetic import multiply as multiply
+from oarlock.ops.arithmetic import multiply as _multiply_
+from oarlock.ops.products import mv as mv
+from oarlock.ops.clipping import nan_to_num as nan_to_num
+from oarlock.ops.clipping import nan_to_num as _nan_to_num_
+from oarlock.ops.statistics import nanmean as nanmean
+from oarlock.ops.statistics import nanmedian as nanmedian
+from oarlock.ops.statistics import nanquantile as nanquantile
+from oarlock.ops.statistics import nansum as nansum
+from oarlock.ops.cutting import narrow as narrow
+from oarlock.ops.logic import not_equal as _ne
+from oarlock.ops.arithmetic import neg as neg
+from oarlock.ops.arithmetic import neg as _neg_
+from oarlock.ops.arithmetic import neg as _negative
+from oarlock.ops.bits import nextafter as nextafter
+from oarlock.ops.gradients import no_grad as no_grad
+from oarlock.ops.searching import nonzero as nonzero
+from oarlock.ops.linalg.norms import norm as norm
+from oarlock.ops.sampling import normal as normal
+from oarlock.ops.sampling import normal_ as normal_
+from oarlock.ops.logic import not_equal as not_equal
+from oarlock.ops.logic import not_equal as _not_equal_
+from oarlock.ops.attributes import numel as numel
+from oarlock.ops.creation import ones as ones
+from oarlock.ops.creation import ones_like as ones_like
+from oarlock.ops.products import outer as outer
+from oarlock.ops.linalg.norms import pdist as pdist
+from oarlock.ops.rearranging import permute as permute
+from oarlock.ops.sampling import poisson as poisson
+from oarlock.ops.complex_numbers import polar as polar
+from oarlock.ops.special import polygamma as polygamma
+from oarlock.ops.special import polygamma as _polygamma_
+from oarlock.ops.arithmetic import positive as positive
+from oarlock.ops.exponential import pow as pow
+from oarlock.ops.exponential import pow as _pow_
+from oarlock.ops.reductions import prod as prod
+from oarlock.ops.scattering import put_along_axis as put_along_axis
+from oarlock.ops.scattering import put_along_axis as _put_along_axis_
+from oarlock.ops.statistics import quantile as quantile
+from oarlock.ops.trigonometric import rad2deg as rad2deg
+from oarlock.ops.random import rand as rand
+from oarlock.ops.sampling import rand_like as rand_like
+from oarlock.ops.sampling import randint as randint
+from oarlock.ops.sampling import randint_like as randint_like
+from oarlock.ops.sampling import randn as randn
+from oarlock.ops.sampling import randn_like as randn_like
+from oarlock.ops.sampling import random_ as random_
+from oarlock.ops.sampling import randperm as randperm
+from oarlock.ops.constructors import range as range
+from oarlock.ops.attributes import rank as rank
+from oarlock.ops.rearranging import ravel as ravel
+from oarlock.ops.casts import real as real
+from oarlock.ops.exponential import reciprocal as reciprocal
+from oarlock.ops.exponential import reciprocal as _reciprocal_
+from oarlock.ops.statistics import reduce_as as reduce_as
+from oarlock.ops.arithmetic import remainder as remainder
+from oarlock.ops.arithmetic import remainder as _remainder_
+from oarlock.ops.statistics import renorm as renorm
+from oarlock.ops.statistics import renorm as _renorm_
+from oarlock.ops.rearranging import repeat_interleave as repeat_interleave
+from oarlock.ops.shaping import reshape as reshape
+from oarlock.ops.shaping import reshape as _reshape_
+from oarlock.ops.rearranging import flip as _reverse
+from oarlock.ops.rearranging import roll as roll
+from oarlock.ops.rearranging import rot90 as rot90
+from oarlock.ops.clipping import round as round
+from oarlock.ops.clipping import round as _round_
+from oarlock.ops.joining import vstack as _row_stack
+from oarlock.ops.exponential import rsqrt as rsqrt
+from oarlock.ops.exponential import rsqrt as _rsqrt_
+from oarlock.ops.clipping import scale as scale
+from oarlock.ops.clipping import scale as _scale_
+from oarlock.ops.scattering import scatter as scatter
+from oarlock.ops.scattering import scatter as _scatter_
+from oarlock.ops.scattering import scatter_add as scatter_add
+from oarlock.ops.scattering import scatter_add as _scatter_add_
+from oarlock.ops.selecting import scatter_nd as scatter_nd
+from oarlock.ops.selecting import scatter_nd_add as scatter_nd_add
+from oarlock.ops.selecting import scatter_reduce as scatter_reduce
+from oarlock.ops.searching import searchsorted as searchsorted
+from oarlock.ops.random import seed as seed
+from oarlock.ops.cutting import select_scatter as select_scatter
+from oarlock.ops.random import set_cuda_rng_state as set_cuda_rng_state
+from paddle.device import set_default_device as set_default_device
+from oarlock.core.dtypes import set_default_dtype as set_default_dtype
+from paddle.device import set_device as set_device
+from paddle._flags import set_flags as set_flags
+from oarlock.ops.gradients import set_grad_enabled as set_grad_enabled
+from oarlock.ops.printing import set_printoptions as set_printoptions
+from oarlock.ops.random import set_rng_state as set_rng_state
+from oarlock.ops.arithmetic import sign as _sgn
+from oarlock.ops.attributes import shape as shape
+from oarlock.ops.selecting import shard_index as shard_index
+from oarlock.ops.exponential import sigmoid as sigmoid
+from oarlock.ops.exponential import sigmoid as _sigmoid_
+from oarlock.ops.arithmetic import sign as sign
+from oarlock.ops.bits import signbit as signbit
+from oarlock.ops.trigonometric import sin as sin
+from oarlock.ops.trigonometric import sin as _sin_
+from oarlock.ops.trigonometric import sinc as sinc
+from oarlock.ops.trigonometric import sinc as _sinc_
+from oarlock.ops.trigonometric import sinh as sinh
+from oarlock.ops.trigonometric import sinh as _sinh_
+from oarlock.ops.cutting import slice as slice
+from oarlock.ops.cutting import slice_scatter as slice_scatter
+from oarlock.ops.nn.torch_softmax import softmax as softmax
+from oarlock.ops.sorting import sort as sort
+from oarlock.ops.slicing import split as split
+from oarlock.ops.exponential import sqrt as sqrt
+from oarlock.ops.exponential import sqrt as _sqrt_
+from oarlock.ops.exponential import square as square
+from oarlock.ops.exponential import square as _square_
+from oarlock.ops.shaping import squeeze as squeeze
+from oarlock.ops.shaping import squeeze as _squeeze_
+from oarlock.ops.joining import stack as stack
+from oarlock.ops.sampling import standard_gamma as standard_gamma
+from oarlock.ops.sampling import standard_normal as standard_normal
+from oarlock.ops.trigonometric import stanh as stanh
+from oarlock.ops.statistics import std as std
+from oarlock.ops.cutting import strided_slice as strided_slice
+from oarlock.ops.arithmetic import subtract as _sub
+from oarlock.ops.arithmetic import subtract as _sub_
+from oarlock.ops.arithmetic import subtract as subtract
+from oarlock.ops.arithmetic import subtract as _subtract_
+from oarlock.ops.reductions import sum as sum
+from oarlock.ops.rearranging import swapaxes as swapaxes
+from oarlock.ops.rearranging import swapaxes as _swapdims
+from oarlock.ops.shaping import t as t
+from oarlock.ops.shaping import t as _t_
+from oarlock.ops.selecting import take as take
+from oarlock.ops.gathering import take_along_axis as take_along_axis
+from oarlock.ops.gathering import take_along_axis as _take_along_dim
+from oarlock.ops.trigonometric import tan as tan
+from oarlock.ops.trigonometric import tan as _tan_
+from oarlock.ops.exponential import tanh as tanh
+from oarlock.ops.exponential import tanh as _tanh_
+from oarlock.ops.cutting import tensor_split as tensor_split
+from oarlock.ops.contractions import tensordot as tensordot
+from oarlock.ops.rearranging import tile as tile
+from oarlock.ops.exchange import to_dlpack as to_dlpack
+from oarlock.ops.creation import to_tensor as to_tensor
+from oarlock.ops.conversion import tolist as tolist
+from oarlock.ops.sampling import top_p_sampling as top_p_sampling
+from oarlock.ops.sorting import topk as topk
+from oarlock.ops.products import trace as trace
+from oarlock.ops.shaping import transpose as transpose
+from oarlock.ops.shaping import transpose as _transpose_
+from oarlock.ops.scans import trapezoid as trapezoid
+from oarlock.ops.diagonals import tril as tril
+from oarlock.ops.diagonals import tril as _tril_
+from oarlock.ops.diagonals import tril_indices as tril_indices
+from oarlock.ops.diagonals import triu as triu
+from oarlock.ops.diagonals import triu as _triu_
+from oarlock.ops.diagonals import triu_indices as triu_indices
+from oarlock.ops.arithmetic import true_divide as true_divide
+from oarlock.ops.arithmetic import trunc as trunc
+from oarlock.ops.arithmetic import trunc as _trunc_
+from oarlock.ops.slicing import unbind as unbind
+from oarlock.ops.rearranging import unflatten as unflatten
+from oarlock.ops.windows import unfold as unfold
+from oarlock.ops.sampling import uniform as uniform
+from oarlock.ops.sampling import uniform_ as uniform_
+from oarlock.ops.distinct import unique as unique
+from oarlock.ops.distinct import unique_consecutive as unique_consecutive
+from oarlock.ops.shaping import unsqueeze as unsqueeze
+from oarlock.ops.shaping import unsqueeze as _unsqueeze_
+from oarlock.ops.cutting import unstack as unstack
+from oarlock.ops.constructors import vander as vander
+from oarlock.ops.statistics import var as var
+from oarlock.ops.products import vecdot as vecdot
+from oarlock.ops.windows import view as view
+from oarlock.ops.windows import view_as as view_as
+from oarlock.ops.complex_numbers import view_as_complex as view_as_complex
+from oarlock.ops.complex_numbers import view_as_real as view_as_real
+from oarlock.ops.cutting import vsplit as vsplit
+from oarlock.ops.joining import vstack as vstack
+from oarlock.ops.logic import where as where
+from oarlock.ops.logic import where_ as where_
+from oarlock.ops.creation import zeros as zeros
+from oarlock.ops.creation import zeros_like as zeros_like
+__version__: str
+BFloat16Tensor: Any
+BoolTensor: Any
+ByteTensor: Any
+CharTensor: Any
+DoubleTensor: Any
+FloatTensor: Any
+HalfTensor: Any
+IntTensor: Any
+LongTensor: Any
+ShortTensor: Any
+abs_ = _abs_
+acos_ = _acos_
+acosh_ = _acosh_
+add_ = _add_
+addmm_ = _addmm_
+amax = _amax
+amin = _amin
+asin_ = _asin_
+asinh_ = _asinh_
+atan_ = _atan_
+atanh_ = _atanh_
+baddbmm_ = _baddbmm_
+bfloat16: dtype
+bitwise_and_ = _bitwise_and_
+bitwise_invert = _bitwise_invert
+bitwise_invert_ = _bitwise_invert_
+bitwise_not_ = _bitwise_not_
+bitwise_or_ = _bitwise_or_
+bitwise_xor_ = _bitwise_xor_
+bool: dtype
+broadcast_to = _broadcast_to
+cast_ = _cast_
+cat = _cat
+cdouble: dtype
+ceil_ = _ceil_
+cfloat: dtype
+clamp = _clamp
+clamp_ = _clamp_
+complex128: dtype
+complex64: dtype
+concatenate = _concatenate
+copysign_ = _copysign_
+cos_ = _cos_
+cosh_ = _cosh_
+digamma_ = _digamma_
+div = _div
+div_ = _div_
+divide_ = _divide_
+double: dtype
+dtype = _dtype
+e: Any
+eq = _eq
+equal_ = _equal_
+erf_ = _erf_
+erfinv_ = _erfinv_
+exp_ = _exp_
+expm1_ = _expm1_
+flatten_ = _flatten_
+float: dtype
+float16: dtype
+float32: dtype
+float64: dtype
+float8_e4m3fn: dtype
+float8_e5m2: dtype
+floor_ = _floor_
+floor_divide_ = _floor_divide_
+floor_mod = _floor_mod
+floor_mod_ = _floor_mod_
+frac_ = _frac_
+gammainc_ = _gammainc_
+gammaincc_ = _gammaincc_
+gammaln = _gammaln
+gammaln_ = _gammaln_
+gcd_ = _gcd_
+ge = _ge
+ger = _ger
+greater = _greater
+greater_equal_ = _greater_equal_
+greater_than_ = _greater_than_
+gt = _gt
+half: dtype
+hypot_ = _hypot_
+i0_ = _i0_
+index_add_ = _index_add_
+index_fill_ = _index_fill_
+index_put_ = _index_put_
+inf: Any
+int: dtype
+int16: dtype
+int32: dtype
+int64: dtype
+int8: dtype
+is_compiled_with_cinn = _is_compiled_with_cinn
+is_compiled_with_distribute = _is_compiled_with_distribute
+is_compiled_with_ipu = _is_compiled_with_ipu
+is_compiled_with_rocm = _is_compiled_with_rocm
+is_compiled_with_xpu = _is_compiled_with_xpu
+lcm_ = _lcm_
+ldexp_ = _ldexp_
+le = _le
+lerp_ = _lerp_
+less = _less
+less_ = _less_
+less_equal_ = _less_equal_
+less_than_ = _less_than_
+lgamma_ = _lgamma_
+log10_ = _log10_
+log1p_ = _log1p_
+log2_ = _log2_
+log_ = _log_
+logical_and_ = _logical_and_
+logical_not_ = _logical_not_
+logical_or_ = _logical_or_
+logical_xor_ = _logical_xor_
+logit_ = _logit_
+long: dtype
+lt = _lt
+manual_seed = _manual_seed
+masked_fill_ = _masked_fill_
+masked_scatter_ = _masked_scatter_
+mod = _mod
+mod_ = _mod_
+mul = _mul
+mul_ = _mul_
+multigammaln_ = _multigammaln_
+multiply_ = _multiply_
+nan: Any
+nan_to_num_ = _nan_to_num_
+ne = _ne
+neg_ = _neg_
+negative = _negative
+newaxis: Any
+not_equal_ = _not_equal_
+pi: Any
+polygamma_ = _polygamma_
+pow_ = _pow_
+put_along_axis_ = _put_along_axis_
+reciprocal_ = _reciprocal_
+remainder_ = _remainder_
+renorm_ = _renorm_
+reshape_ = _reshape_
+reverse = _reverse
+round_ = _round_
+row_stack = _row_stack
+rsqrt_ = _rsqrt_
+scale_ = _scale_
+scatter_ = _scatter_
+scatter_add_ = _scatter_add_
+sgn = _sgn
+short: dtype
+sigmoid_ = _sigmoid_
+sin_ = _sin_
+sinc_ = _sinc_
+sinh_ = _sinh_
+sqrt_ = _sqrt_
+square_ = _square_
+squeeze_ = _squeeze_
+sub = _sub
+sub_ = _sub_
+subtract_ = _subtract_
+swapdims = _swapdims
+t_ = _t_
+take_along_dim = _take_along_dim
+tan_ = _tan_
+tanh_ = _tanh_
+transpose_ = _transpose_
+tril_ = _tril_
+triu_ = _triu_
+trunc_ = _trunc_
+uint32: dtype
+uint64: dtype
+uint8: dtype
+unsqueeze_ = _unsqueeze_
