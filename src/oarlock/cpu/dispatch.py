@@ -40,7 +40,13 @@ from oarlock.ops.define.elementwise import Elementwise
 
 MAX_INPUTS, MAX_RANK = 16, 14
 NAMES = ("tracer", "grad_enabled", "shortcuts", "_data", "_edge", "_view")
-OBJECTS = {"none": None, "true": True, "state": state, "tensor": Tensor, "new": object.__new__}
+OBJECTS: dict[str, Any] = {
+    "none": None,
+    "true": True,
+    "state": state,
+    "tensor": Tensor,
+    "new": object.__new__,
+}
 OBJECTS |= {"exception": Exception, "tuple": tuple, **dict(zip(NAMES, NAMES))}
 IN_PYTHON, LEARN, READS_SHAPES = range(3)  # items of the context
 

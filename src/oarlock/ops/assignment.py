@@ -160,7 +160,7 @@ def _set_data(self: Tensor, value: Tensor) -> None:
         rebind(self, detached(value))
 
 
-Tensor.data = property(  # type: ignore[attr-defined]
+Tensor.data = property(
     detached, _set_data, doc="The same memory without a gradient. Setting it keeps the gradient."
 )
 
@@ -195,7 +195,7 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     return self
 
 
-Tensor.requires_grad = property(  # type: ignore[attr-defined]
+Tensor.requires_grad = property(
     lambda self: edge_of(self) is not None,
     requires_grad_,  # type: ignore[arg-type]
     doc="The opposite of `stop_gradient`.",

@@ -7,10 +7,12 @@ import numpy as np
 from oarlock.core import dtypes
 from oarlock.core.views import copy_op
 from oarlock.ops.define import SAME, DTypeLike, Rule, Tensor, as_dtype, method, public, scalar
-from oarlock.ops.define.elementwise import cast_op
+from oarlock.ops.define.elementwise import Elementwise, cast_op
 
 PART = Rule(result=dtypes.real_of)
-conj_op = scalar("conj", SAME, np.conj, lambda grad, out, x: conj_op(grad), holomorphic=False)
+conj_op: Elementwise = scalar(
+    "conj", SAME, np.conj, lambda grad, out, x: conj_op(grad), holomorphic=False
+)
 real_op = scalar("real", PART, np.real, lambda grad, out, x: grad, holomorphic=False)
 imag_op = scalar("imag", PART, np.imag, lambda grad, out, x: grad * 1j, holomorphic=False)
 

@@ -88,4 +88,4 @@ def __len__(self: Tensor) -> int:
     return self._shape[0]
 
 
-Tensor.size = property(lambda self: math.prod(self._shape), doc="The number of elements.")  # type: ignore[attr-defined]
+Tensor.size = property(lambda self: math.prod(self._shape), doc="The number of elements.")

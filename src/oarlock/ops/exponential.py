@@ -150,10 +150,10 @@ def reciprocal_op(x: Tensor) -> Tensor:
 
 
 def _pow(x: Operand, y: Operand) -> Tensor:
-    if isinstance(x, Tensor) and type(y) in (int, float) and x.dtype.is_inexact:
+    if isinstance(x, Tensor) and isinstance(y, int | float) and x.dtype.is_inexact:
         if y in (1, 2, 3, 4):
-            return small_power_op(x, power=int(y.real))
-        if faster := {0.5: sqrt_op, -0.5: rsqrt_op, -1.0: reciprocal_op}.get(y.real):
+            return small_power_op(x, power=int(y))
+        if faster := {0.5: sqrt_op, -0.5: rsqrt_op, -1.0: reciprocal_op}.get(y):
             return faster(x)
     return pow_op(x, y)
 

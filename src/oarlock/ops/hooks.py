@@ -102,5 +102,5 @@ def _grad_fn(x: Tensor) -> GradNode | None:
     return None if edge is None else GradNode(edge)
 
 
-Tensor.grad_fn = property(_grad_fn)  # type: ignore[attr-defined]
-Tensor.grad_ = Tensor.grad  # type: ignore[attr-defined]
+Tensor.grad_fn = property(_grad_fn)
+Tensor.grad_ = Tensor.grad

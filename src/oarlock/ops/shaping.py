@@ -190,8 +190,8 @@ def _swap_last_axes(x: Tensor) -> Tensor:
     return swap_axes(x, -2, -1)
 
 
-Tensor.T = property(_reverse_axes, doc="A view with all axes in reverse order.")  # type: ignore[attr-defined]
-Tensor.mT = property(_swap_last_axes, doc="A view with the last two axes swapped.")  # type: ignore[attr-defined]
+Tensor.T = property(_reverse_axes, doc="A view with all axes in reverse order.")
+Tensor.mT = property(_swap_last_axes, doc="A view with the last two axes swapped.")
 
 
 @public(method=True, inplace="rebind")

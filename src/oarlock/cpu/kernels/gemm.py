@@ -138,7 +138,7 @@ def product(result: Spec, b: Spec, biased: bool) -> Callable[..., Array]:
         b = b if by_columns or b.strides[-1] == b.itemsize else row_major(b)
         thin_product(dtype, m, by_columns)(c, row_major(a), b, bias, batches)
 
-    function = gemm(dtype) if m > THIN else thin
+    function: Any = gemm(dtype) if m > THIN else thin
 
     def run(a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
         out = new()

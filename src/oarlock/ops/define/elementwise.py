@@ -363,7 +363,7 @@ class ElementwiseNode(SavingNode):
                 grads, edges = [grad], (self, *self.edges)
             else:
                 grads = [grad.get(at, False) for at in range(count)]
-                edges = (*[Output(self, at) for at in range(count)], *self.edges)  # type: ignore[arg-type]
+                edges = (*[Output(self, at) for at in range(count)], *self.edges)
             values: list[Any] = [False] * len(saved)
             for position in backward.used:
                 item = saved[position]
