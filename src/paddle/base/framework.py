@@ -54,3 +54,11 @@ def mode_guard(static: bool) -> Iterator[None]:
         yield
     finally:
         restore()
+
+
+def __getattr__(name: str) -> type:
+    if name in ("EagerParamBase", "Parameter"):  # loading the layers takes a while
+        from paddle.nn.parameter import Parameter
+
+        return Parameter
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)

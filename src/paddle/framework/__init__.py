@@ -18,3 +18,6 @@ from paddle.base.framework import (
 )
 from paddle.base.layer_helper import LayerHelper
 from paddle.static.program import disable_static, enable_static, in_dynamic_mode
+
+# isort: split
+from paddle.nn.parameter import ParamAttr, create_parameter  # layers import the names above

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from oarlock import ops
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
@@ -151,7 +150,7 @@ def make_parameter(
     )
     chosen = attr.initializer or (defaults.bias if is_bias else defaults.weight)
     if (chosen := chosen or default_initializer) is None:
-        chosen = XavierUniform() if ops.is_floating_point(parameter) and not is_bias else Constant()
+        chosen = XavierUniform() if parameter.dtype.is_inexact and not is_bias else Constant()
     if defaults.lazy:
         parameter._init_func = chosen
     else:

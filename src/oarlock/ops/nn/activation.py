@@ -22,6 +22,7 @@ from oarlock.ops.exponential import erf_op, exp_op, expm1_op, log1p_op, sigmoid_
 from oarlock.ops.gathering import take_along_op
 from oarlock.ops.nn.normalization import channel_axis
 from oarlock.ops.nn.softmax import softmax
+from oarlock.ops.random import rand
 from oarlock.ops.shaping import with_shape
 from oarlock.ops.slicing import axis_of, sections
 
@@ -95,7 +96,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     if surely(math.prod(weight._shape) == 1):
         return leaky_relu_op(x, with_shape(weight, []))
     axis, count = channel_axis(x, data_format), weight._shape[0]
-    if violated((count != 1) & (count != x._shape[axis])):
+    if violated((count - 1) * (count - x._shape[axis]) != 0):
         raise ValueError(f"{x._shape[axis]} channels need 1 slope or that many, got {count}.")
     return leaky_relu_op(x, with_shape(weight, [count, *[1] * (x.ndim - axis - 1)]))
 
@@ -348,10 +349,10 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
 def gumbel_softmax(
     x: Tensor, temperature: float = 1.0, hard: bool = False, axis: int = -1, name: str | None = None
 ) -> Tensor:
-    """Draw from the categories with logits `x`, softly. `hard` is one-hot with the soft gradient."""
+    """Draw from the categories with logits `x`, softly. `hard` is one-hot, with that gradient."""
     if not temperature > 0:
         raise ValueError(f"the temperature must be positive, got {temperature}.")
-    noise = -ops.log(-ops.log(ops.clip(ops.rand(x._shape, "float32"), 2.0**-25)))
+    noise = -ops.log(-ops.log(ops.clip(rand(x._shape, "float32"), 2.0**-25)))
     soft = ops.cast(softmax((x + noise) / temperature, axis), x.dtype)
     if not (hard and x.ndim):
         return soft

@@ -13,6 +13,7 @@ from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, viol
 from oarlock.ops.gathering import gather_op, take_along_op
 from oarlock.ops.nn.pooling import avg_pool_op, max_pool_op, planes
 from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis
+from oarlock.ops.random import rand
 from oarlock.ops.shaping import broadcast, with_shape
 
 OutputSize = int | Sequence[int | None] | Tensor
@@ -133,7 +134,7 @@ def _fractional_maximum(
     size = _spatial(x, rank)
     if random_u is not None and not 0 < random_u < 1:
         raise ValueError(f"random_u must be between 0 and 1, got {random_u}.")
-    u = ops.rand([], "float32") if random_u is None else ops.full([], random_u, "float32")
+    u = rand([], "float32") if random_u is None else ops.full([], random_u, "float32")
     lengths = (0,) * rank if kernel_size is None else per_axis(kernel_size, rank, "kernel_size")
     axes = zip(size, _output_size(output_size, size), lengths)
     return _largest(x, [_fractional_windows(*axis, u) for axis in axes], return_mask)

@@ -22,6 +22,7 @@ from oarlock.ops.define import (
 from oarlock.ops.joining import promoted
 from oarlock.ops.nn.softmax import softmax_grad_op, softmax_op
 from oarlock.ops.products import matmul_op
+from oarlock.ops.random import rand
 from oarlock.ops.reductions import sum_to
 from oarlock.ops.shaping import broadcast, swap_axes, with_shape
 
@@ -123,7 +124,7 @@ def attend(
     if not dropout_p:
         return attention_op(q, k, v, *bias, **attrs)
     weights = attention_weights(q, k, *bias, **attrs)
-    kept = ops.rand(weights._shape, dtypes.float32) >= dropout_p
+    kept = rand(weights._shape, dtypes.float32) >= dropout_p
     return matmul_op(ops.where(kept, weights / ((1 - dropout_p) or 1), 0), v)
 
 

@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     Tensor,
     as_int,
     public,
+    surely,
     violated,
 )
 from oarlock.ops.joining import promoted
@@ -34,6 +35,7 @@ from oarlock.ops.nn.windows import (
     is_channels_last,
     per_axis,
     read_padding,
+    with_one_window,
 )
 from oarlock.ops.shaping import with_shape
 
@@ -146,6 +148,7 @@ def _attrs(
     dilation: Sizes,
     groups: int,
     last: bool,
+    transposed: bool = False,
 ) -> dict[str, Any]:
     rank = x.ndim - 2
     if weight.ndim != x.ndim:
@@ -154,8 +157,12 @@ def _attrs(
         raise ValueError(f"groups must be at least 1, got {groups}.")
     strides, gaps = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
     size = x._shape[1:-1] if last else x._shape[2:]
+    if isinstance(padding, str) and padding.upper() == "SAME":
+        gaps = (1,) * rank  # as in Paddle, whose trained models depend on it
     reach = tuple(gap * (k - 1) + 1 for k, gap in zip(weight._shape[2:], gaps))
     pairs = read_padding(padding, size, reach, strides, last)
+    if not transposed and any(surely(k > n) for k, n in zip(reach, size)):
+        pairs = with_one_window(pairs, size, reach, strides)
     mark_weight(weight)
     return {"stride": strides, "padding": pairs, "dilation": gaps, "groups": groups}
 
@@ -191,7 +198,7 @@ def _convolve_transposed(
     data_format: str,
 ) -> Tensor:
     last = is_channels_last(x, rank, data_format)
-    attrs = _attrs(x, weight, stride, padding, dilation, groups, last)
+    attrs = _attrs(x, weight, stride, padding, dilation, groups, last, transposed=True)
     axes = zip(
         x._shape[1:-1] if last else x._shape[2:], weight._shape[2:], *list(attrs.values())[:3]
     )
@@ -252,6 +259,7 @@ def conv2d(
     """Correlate images with a weight of shape [outputs, inputs / groups, height, width].
 
     `padding` is "SAME", "VALID", a number, one for each axis, or [top, bottom, left, right].
+    As in Paddle, "SAME" turns dilation off.
     """
     return convolve(2, x, weight, bias, stride, padding, dilation, groups, data_format)
 

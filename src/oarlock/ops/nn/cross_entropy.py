@@ -100,7 +100,8 @@ def cross_entropy(
         spread = label.ndim == input.ndim and not surely(label._shape[axis] == 1)
         soft_label = spread and label.dtype.is_inexact
 
-    shares, kept = None, None
+    shares: Any = None
+    kept: Any = None
     if soft_label:
         label = label_smooth_op(label, 1 / classes, label_smoothing) if label_smoothing else label
         losses = _soft_losses(log_p, label, axis)

@@ -19,6 +19,7 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.nn.windows import is_channels_last
+from oarlock.ops.random import rand
 
 MASKED = Rule("f", conditions=1)
 SELU_FLOOR = -1.0507009873554805 * 1.6732632423543772
@@ -47,7 +48,7 @@ def _kept(x: Tensor, p: Any, axes: Any) -> Tensor:
     """One choice for each position along `axes`, shared over the others."""
     own = as_axes(axes, x.ndim)
     shape = [size if axis in own else 1 for axis, size in enumerate(x._shape)]
-    return ops.rand(shape, dtypes.float32) >= p
+    return rand(shape, dtypes.float32) >= p
 
 
 @public()

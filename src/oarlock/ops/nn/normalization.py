@@ -245,7 +245,14 @@ def scale_by_rms(
     return _normalize(x, weight, None, *_trailing(x, normalized_shape), epsilon, center=False)[::2]
 
 
-@public(aliases={"eps": "epsilon"})
+def _torch_order(name: str, args: Any, kwargs: Any) -> Any:
+    """PyTorch's `group_norm` has the weight and bias before epsilon."""
+    if len(args) > 2 and isinstance(args[2], Tensor | None):
+        return None, args[:2], dict(zip(("weight", "bias", "epsilon"), args[2:])) | kwargs
+    return None
+
+
+@public(aliases={"eps": "epsilon"}, route=_torch_order)
 def group_norm(
     x: Tensor,
     num_groups: int,

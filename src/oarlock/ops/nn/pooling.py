@@ -35,6 +35,7 @@ from oarlock.ops.nn.windows import (
     is_channels_last,
     per_axis,
     read_padding,
+    with_one_window,
 )
 from oarlock.ops.scattering import scatter_along
 from oarlock.ops.shaping import with_shape
@@ -134,21 +135,21 @@ def _geometry(
     padding: PaddingLike,
     ceil_mode: bool,
     last: bool,
-) -> tuple[dict[str, Any], Padding]:
-    """The op's attributes, where `ceil_mode` is extra padding, and the padding as given."""
+) -> dict[str, Any]:
+    """The op's attributes, where `ceil_mode` is extra padding."""
     size = x._shape[1:-1] if last else x._shape[2:]
     window = per_axis(kernel_size, len(size), "kernel_size")
     strides = window if stride is None else per_axis(stride, len(size), "stride")
     if ceil_mode and str(padding).upper() == "VALID":
         raise ValueError('ceil_mode cannot be combined with "VALID" padding.')
     given = read_padding(padding, size, window, strides, last)
-    pairs = list(given)
+    pairs = list(with_one_window(given, size, window, strides))
     for axis, (n, k, s, (before, after)) in enumerate(zip(size, window, strides, given)):
         if ceil_mode:  # a last, partial window counts if it starts before the far padding
             rounded_up = (n + before + after - k + s - 1) // s
             start = -dim_max(-rounded_up, -((n + before - 1) // s)) * s
             pairs[axis] = before, dim_max(after, start + k - n - before)
-    return {"window": window, "stride": strides, "padding": tuple(pairs)}, given
+    return {"window": window, "stride": strides, "padding": tuple(pairs)}
 
 
 def _max_pool(
@@ -162,7 +163,7 @@ def _max_pool(
     data_format: str,
 ) -> Any:
     last = is_channels_last(x, rank, data_format)
-    attrs, _ = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
     result = in_format(lambda x: max_pool_op(x, **attrs), x, last)
     if not return_mask:
         return result
@@ -183,14 +184,17 @@ def _avg_pool(
     data_format: str,
 ) -> Tensor:
     last = is_channels_last(x, rank, data_format)
-    attrs, given = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
     if divisor is not None and not divisor > 0:
         raise ValueError(f"divisor_override must be positive, got {divisor}.")
-    counted = ((0, 0),) * rank if exclusive else given
-    return in_format(lambda x: avg_pool_op(x, **attrs, counted=counted, divisor=divisor), x, last)
+    counted: Padding = ((0, 0),) * rank
+    if not exclusive:  # Paddle counts as much padding after an axis as there is before it
+        counted = tuple((a, -dim_max(-a, -b)) for a, b in attrs["padding"])
+    result = in_format(lambda x: avg_pool_op(x, **attrs, counted=counted, divisor=None), x, last)
+    return result if divisor is None else result * (math.prod(attrs["window"]) / divisor)
 
 
-@public()
+@public(aliases={"return_indices": "return_mask"})
 def max_pool1d(
     x: Tensor,
     kernel_size: Sizes,
@@ -219,7 +223,7 @@ def max_pool2d(
     return _max_pool(2, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
 
 
-@public()
+@public(aliases={"return_indices": "return_mask"})
 def max_pool3d(
     x: Tensor,
     kernel_size: Sizes,
@@ -260,7 +264,10 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Return each window's mean. If `exclusive`, padding does not count toward its size."""
+    """Return each window's mean. If `exclusive`, padding does not count toward its size.
+
+    `divisor_override` scales that mean by the kernel's area over the divisor.
+    """
     return _avg_pool(
         2, x, kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format
     )
@@ -291,7 +298,10 @@ def _lp_pool(rank: int, x: Tensor, p: float, *window: Any, ceil_mode: bool, layo
     if p == math.inf:
         return _max_pool(rank, x, kernel_size, stride, padding, False, ceil_mode, layout)
     powers = ops.cast(x, dtypes.widened(x.dtype)) ** p
-    total = _avg_pool(rank, powers, kernel_size, stride, padding, ceil_mode, True, 1, layout)
+    last = is_channels_last(x, rank, layout)
+    attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    attrs |= {"counted": attrs["padding"], "divisor": 1}
+    total = in_format(lambda x: avg_pool_op(x, **attrs), powers, last)
     return ops.cast(total if p == 1 else root_op(total, p), x.dtype)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.core.dims import dim_max
 from oarlock.core.op import Primitive
 from oarlock.core.state import state
-from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, violated
+from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, surely, violated
 from oarlock.ops.shaping import transpose_op
 
 Sizes = int | Sequence[int]
@@ -85,6 +85,15 @@ def read_padding(
         amounts = per_axis(padding, 2 * rank, "padding", 0)
         return tuple(zip(amounts[::2], amounts[1::2]))
     return tuple((amount, amount) for amount in per_axis(padding, rank, "padding", 0))
+
+
+def with_one_window(pairs: Padding, size: Shape, window: Shape, stride: Shape) -> Padding:
+    """Paddle rounds toward zero, so a window that overhangs by less than a stride still counts."""
+    found = []
+    for (before, after), n, k, s in zip(pairs, size, window, stride):
+        short = k - n - before - after
+        found.append((before, after + short if surely(short > 0) and surely(short < s) else after))
+    return tuple(found)
 
 
 def is_channels_last(x: Tensor, rank: int, data_format: str) -> bool:

@@ -110,6 +110,7 @@ class Embedding(Layer):
         if _freeze:
             self.weight.trainable = False
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.embedding(
             x,

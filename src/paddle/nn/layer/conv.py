@@ -16,7 +16,7 @@ from oarlock.ops.nn.windows import (
 )
 from paddle.nn import functional as F
 from paddle.nn.initializer import Normal
-from paddle.nn.layer.layers import Layer, showing
+from paddle.nn.layer.layers import Layer, accepting, showing
 
 
 class _ConvNd(Layer):
@@ -83,6 +83,7 @@ class _ConvNd(Layer):
 
 
 class _Conv(_ConvNd):
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         padding = self._padding
         if self._padding_mode != "zeros":
@@ -138,10 +139,11 @@ class Conv1D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NCL",
     ) -> None:
-        sizes = in_channels, out_channels, kernel_size
-        geometry = stride, padding, padding_mode, 0, dilation, groups
-        attrs = weight_attr, bias_attr if bias else False
-        super().__init__(*sizes, False, *geometry, *attrs, data_format, device, dtype)
+        window = kernel_size, False, stride, padding, padding_mode, 0, dilation, groups
+        bias_attr = bias_attr if bias else False
+        super().__init__(
+            in_channels, out_channels, *window, weight_attr, bias_attr, data_format, device, dtype
+        )
 
 
 class Conv1DTranspose(_ConvTranspose):
@@ -163,9 +165,8 @@ class Conv1DTranspose(_ConvTranspose):
         bias_attr: Any = None,
         data_format: str = "NCL",
     ) -> None:
-        sizes = in_channels, out_channels, kernel_size
-        geometry = stride, padding, "zeros", output_padding, dilation, groups
-        super().__init__(*sizes, True, *geometry, weight_attr, bias_attr, data_format)
+        window = kernel_size, True, stride, padding, "zeros", output_padding, dilation, groups
+        super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)
 
 
 class Conv2D(_Conv):
@@ -191,10 +192,11 @@ class Conv2D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NCHW",
     ) -> None:
-        sizes = in_channels, out_channels, kernel_size
-        geometry = stride, padding, padding_mode, 0, dilation, groups
-        attrs = weight_attr, bias_attr if bias else False
-        super().__init__(*sizes, False, *geometry, *attrs, data_format, device, dtype)
+        window = kernel_size, False, stride, padding, padding_mode, 0, dilation, groups
+        bias_attr = bias_attr if bias else False
+        super().__init__(
+            in_channels, out_channels, *window, weight_attr, bias_attr, data_format, device, dtype
+        )
 
 
 class Conv2DTranspose(_ConvTranspose):
@@ -216,9 +218,8 @@ class Conv2DTranspose(_ConvTranspose):
         bias_attr: Any = None,
         data_format: str = "NCHW",
     ) -> None:
-        sizes = in_channels, out_channels, kernel_size
-        geometry = stride, padding, "zeros", output_padding, dilation, groups
-        super().__init__(*sizes, True, *geometry, weight_attr, bias_attr, data_format)
+        window = kernel_size, True, stride, padding, "zeros", output_padding, dilation, groups
+        super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)
 
 
 class Conv3D(_Conv):
@@ -244,10 +245,11 @@ class Conv3D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NCDHW",
     ) -> None:
-        sizes = in_channels, out_channels, kernel_size
-        geometry = stride, padding, padding_mode, 0, dilation, groups
-        attrs = weight_attr, bias_attr if bias else False
-        super().__init__(*sizes, False, *geometry, *attrs, data_format, device, dtype)
+        window = kernel_size, False, stride, padding, padding_mode, 0, dilation, groups
+        bias_attr = bias_attr if bias else False
+        super().__init__(
+            in_channels, out_channels, *window, weight_attr, bias_attr, data_format, device, dtype
+        )
 
 
 class Conv3DTranspose(_ConvTranspose):
@@ -269,6 +271,5 @@ class Conv3DTranspose(_ConvTranspose):
         bias_attr: Any = None,
         data_format: str = "NCDHW",
     ) -> None:
-        sizes = in_channels, out_channels, kernel_size
-        geometry = stride, padding, "zeros", output_padding, dilation, groups
-        super().__init__(*sizes, True, *geometry, weight_attr, bias_attr, data_format)
+        window = kernel_size, True, stride, padding, "zeros", output_padding, dilation, groups
+        super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)

@@ -18,6 +18,7 @@ from oarlock.core import dtypes
 from oarlock.core.places import as_place
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.ops.attributes import get_default_dtype
 from oarlock.ops.attributes import to as converted
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, as_dtype
 from oarlock.ops.define.writes import rebind, write
@@ -39,7 +40,7 @@ class IncompatibleKeys(NamedTuple):
 class LayerObjectHelper:
     """What layers written for Paddle read from `self._helper`."""
 
-    get_default_dtype = staticmethod(ops.get_default_dtype)
+    get_default_dtype = staticmethod(get_default_dtype)
 
 
 class Layer(Tree):
@@ -118,10 +119,10 @@ class Layer(Tree):
 
     def __call__(self, /, *inputs: Any, **kwargs: Any) -> Any:
         if self._forward_pre_hooks or self._forward_post_hooks:
-            return self._call_with_hooks(inputs, kwargs)
+            return self.__call_with_hooks(inputs, kwargs)
         return self.forward(*inputs, **kwargs)
 
-    def _call_with_hooks(self, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __call_with_hooks(self, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         waiting, outputs = list(self._forward_post_hooks.items()), None
 
         def after(number: int, hook: Hook) -> Any:
@@ -200,7 +201,7 @@ class Layer(Tree):
         """Run ``hook(state_dict)`` on each state dict. What it returns replaces that."""
         return HookRemoveHelper(self._state_dict_hooks, hook, False)
 
-    def _collect(
+    def __collect(
         self, found: StateDict, deep: bool, prefix: str, hooks: bool, keep: bool, every: bool
     ) -> StateDict:
         skipped = () if every else self._non_persistable_buffer_names_set
@@ -210,7 +211,7 @@ class Layer(Tree):
                 found[prefix + name] = x if keep else x.detach()
         for name, layer in self._sub_layers.items():
             if deep and layer is not None:
-                found = layer._collect(found, True, f"{prefix}{name}.", hooks, keep, every)
+                found = layer.__collect(found, True, f"{prefix}{name}.", hooks, keep, every)
         for hook in self._state_dict_hooks.values() if hooks else ():
             found = found if (result := hook(found)) is None else result
         return found
@@ -228,7 +229,7 @@ class Layer(Tree):
         """Return the parameters and persistable buffers themselves, by their dotted paths."""
         found = OrderedDict() if destination is None else destination
         prefix = structured_name_prefix if prefix is None else prefix
-        return self._collect(found, include_sublayers, prefix, use_hook, keep_vars, False)
+        return self.__collect(found, include_sublayers, prefix, use_hook, keep_vars, False)
 
     def to_static_state_dict(
         self,
@@ -241,14 +242,14 @@ class Layer(Tree):
         """`state_dict`, with the buffers that are not persistable too."""
         found = OrderedDict() if destination is None else destination
         prefix = structured_name_prefix
-        return self._collect(found, include_sublayers, prefix, use_hook, keep_vars, True)
+        return self.__collect(found, include_sublayers, prefix, use_hook, keep_vars, True)
 
-    def _match(self, state: Mapping[str, Any], structured: bool) -> Any:
+    def __match(self, state: Mapping[str, Any], structured: bool) -> Any:
         """Pairs of own tensor and new value, the keys left over, and what does not fit."""
         if not isinstance(state, Mapping):
             raise TypeError(f"expected a state dict, got {type(state).__name__}.")
         pairs, missing, misfits, used = {}, [], {}, set()
-        for path, x in self._collect({}, True, "", False, True, False).items():
+        for path, x in self.__collect({}, True, "", False, True, False).items():
             if (key := path if structured else x.name) not in state:
                 missing.append(path)
                 continue
@@ -268,7 +269,7 @@ class Layer(Tree):
 
         Returns the own keys that were not set, and the given keys that were not used.
         """
-        pairs, keys, misfits = self._match(state_dict, use_structured_name)
+        pairs, keys, misfits = self.__match(state_dict, use_structured_name)
         for key in keys.missing_keys:
             reason = misfits.get(key, f"{key} is not found in the provided dict")
             warnings.warn(f"Skip loading for {key}. {reason}.", stacklevel=2)
@@ -284,7 +285,7 @@ class Layer(Tree):
 
         With `assign` the tensors take the given dtypes too.
         """
-        pairs, keys, misfits = self._match(state_dict, True)
+        pairs, keys, misfits = self.__match(state_dict, True)
         if strict and any(keys):
             absent, extra = ([key for key in group if key not in misfits] for group in keys)
             problems = [f"Missing key(s): {absent}"] * bool(absent)
@@ -300,7 +301,7 @@ class Layer(Tree):
 
     # Dtypes and devices.
 
-    def _convert(self, dtype: DTypeLike, floats_only: bool, excluded: Any = ()) -> Self:
+    def __convert(self, dtype: DTypeLike, floats_only: bool, excluded: Any = ()) -> Self:
         dtype = as_dtype(dtype)
         excluded = tuple(excluded) if isinstance(excluded, list | tuple) else excluded
         for layer in self.sublayers(include_self=True):
@@ -322,33 +323,33 @@ class Layer(Tree):
         """Convert the floating-point parameters, their gradients and the buffers in place."""
         with scoped(tracer=None):  # a bool tensor shows whether the arguments name a dtype
             wanted = converted(ops.zeros([0], dtypes.bool), device, dtype).dtype
-        return self if wanted is dtypes.bool else self._convert(wanted, True)
+        return self if wanted is dtypes.bool else self.__convert(wanted, True)
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:
         """Convert every parameter and buffer in place, integers included."""
         if dtype is None:
             raise ValueError("astype: expected a dtype, got None.")
-        return self._convert(dtype, False)
+        return self.__convert(dtype, False)
 
     def float(self, excluded_layers: Any = None) -> Self:
         """Convert floats to float32, except in layers of the excluded classes."""
-        return self._convert(dtypes.float32, True, excluded_layers or ())
+        return self.__convert(dtypes.float32, True, excluded_layers or ())
 
     def float16(self, excluded_layers: Any = None) -> Self:
         """Convert floats to float16, except in the excluded classes (by default, `BatchNorm`)."""
-        return self._convert(dtypes.float16, True, excluded_layers)
+        return self.__convert(dtypes.float16, True, excluded_layers)
 
     def bfloat16(self, excluded_layers: Any = None) -> Self:
         """Convert floats to bfloat16, except in the excluded classes (by default, `BatchNorm`)."""
-        return self._convert(dtypes.bfloat16, True, excluded_layers)
+        return self.__convert(dtypes.bfloat16, True, excluded_layers)
 
     def half(self) -> Self:
         """Convert all floats to float16."""
-        return self._convert(dtypes.float16, True)
+        return self.__convert(dtypes.float16, True)
 
     def double(self) -> Self:
         """Convert all floats to float64."""
-        return self._convert(dtypes.float64, True)
+        return self.__convert(dtypes.float64, True)
 
     def cpu(self) -> Self:
         """Move to main memory."""
@@ -388,7 +389,7 @@ def _copy_in(pairs: dict[str, tuple[Tensor, Any]], assign: bool = False) -> None
             if assign:
                 _retype(x, value.dtype)
             write(x, ops.cast(value, x.dtype), fresh=fresh)
-            if isinstance(x, Parameter) and x._init_func is not None:
+            if isinstance(x, Parameter):
                 x._init_func = None
 
 
@@ -415,7 +416,7 @@ def accepting(**aliases: str) -> Callable[[Method], Method]:
     def decorate(method: Any) -> Any:
         @functools.wraps(method)
         def call(*args: Any, **kwargs: Any) -> Any:
-            for alias in aliases.keys() & kwargs.keys():
+            for alias in aliases.keys() & kwargs.keys() if kwargs else ():
                 if (own := aliases[alias]) in kwargs:
                     raise ValueError(f"`{alias}` is another name for `{own}`. Pass only one.")
                 kwargs[own] = kwargs.pop(alias)

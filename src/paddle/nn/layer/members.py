@@ -31,7 +31,7 @@ class Members(OrderedDict[str, Any]):
         if (owner := self._owner()) is not None:
             vars(owner).pop(name, None)
 
-    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str, *default: Any) -> Any:
         if default and key not in self:
             return default[0]
         value = self[key]

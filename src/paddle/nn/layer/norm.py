@@ -330,9 +330,8 @@ class GroupNorm(Layer):
         check_choice("data_format", data_format, CHANNELS_FIRST + CHANNELS_LAST)
         self._num_groups, self._num_channels = num_groups, num_channels
         self._epsilon, self._data_format = epsilon, data_format
-        self._weight_attr, self._bias_attr = attrs = (
-            (weight_attr, bias_attr) if affine else (False, False)
-        )
+        attrs: tuple[Any, Any] = (weight_attr, bias_attr) if affine else (False, False)
+        self._weight_attr, self._bias_attr = attrs
         self.weight, self.bias = _affine(self, num_channels, *attrs, dtype, device)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -23,12 +23,9 @@ class _Pool(Layer):
         data_format: str,
     ) -> None:
         super().__init__()
-        self.ksize, self.stride, self.padding = kernel_size, stride, padding
+        self.ksize = self.kernel_size = kernel_size
+        self.stride, self.padding = stride, padding
         self.ceil_mode, self.data_format = ceil_mode, data_format
-
-    @property
-    def kernel_size(self) -> Sizes:
-        return self.ksize
 
     @property
     def _window(self) -> tuple[Any, Any, Any]:
@@ -177,6 +174,7 @@ class LPPool1D(_Pool):
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
         self.norm_type = norm_type
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.lp_pool1d(x, self.norm_type, *self._window, self.ceil_mode, self.data_format)
 
@@ -197,6 +195,7 @@ class LPPool2D(_Pool):
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
         self.norm_type = norm_type
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.lp_pool2d(x, self.norm_type, *self._window, self.ceil_mode, self.data_format)
 
@@ -216,6 +215,7 @@ class MaxUnPool1D(_Pool):
         super().__init__(kernel_size, stride, padding, False, data_format)
         self.output_size = output_size
 
+    @accepting(input="x")
     def forward(self, x: Tensor, indices: Tensor) -> Tensor:
         return F.max_unpool1d(x, indices, *self._window, self.data_format, self.output_size)
 
@@ -235,6 +235,7 @@ class MaxUnPool2D(_Pool):
         super().__init__(kernel_size, stride, padding, False, data_format)
         self.output_size = output_size
 
+    @accepting(input="x")
     def forward(self, x: Tensor, indices: Tensor) -> Tensor:
         return F.max_unpool2d(x, indices, *self._window, self.data_format, self.output_size)
 
@@ -254,6 +255,7 @@ class MaxUnPool3D(_Pool):
         super().__init__(kernel_size, stride, padding, False, data_format)
         self.output_size = output_size
 
+    @accepting(input="x")
     def forward(self, x: Tensor, indices: Tensor) -> Tensor:
         return F.max_unpool3d(x, indices, *self._window, self.data_format, self.output_size)
 
@@ -265,6 +267,7 @@ class AdaptiveAvgPool1D(Layer):
         super().__init__()
         self._output_size = output_size
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.adaptive_avg_pool1d(x, self._output_size)
 
@@ -280,6 +283,7 @@ class AdaptiveAvgPool2D(Layer):
         super().__init__()
         self._output_size, self._data_format = output_size, data_format
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(x, self._output_size, self._data_format)
 
@@ -295,6 +299,7 @@ class AdaptiveAvgPool3D(Layer):
         super().__init__()
         self._output_size, self._data_format = output_size, data_format
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.adaptive_avg_pool3d(x, self._output_size, self._data_format)
 
@@ -311,6 +316,7 @@ class AdaptiveMaxPool1D(Layer):
         super().__init__()
         self._output_size, self._return_mask = output_size, return_mask
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Any:
         return F.adaptive_max_pool1d(x, self._output_size, self._return_mask)
 
@@ -327,6 +333,7 @@ class AdaptiveMaxPool2D(Layer):
         super().__init__()
         self._output_size, self._return_mask = output_size, return_mask
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Any:
         return F.adaptive_max_pool2d(x, self._output_size, self._return_mask)
 
@@ -343,6 +350,7 @@ class AdaptiveMaxPool3D(Layer):
         super().__init__()
         self._output_size, self._return_mask = output_size, return_mask
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Any:
         return F.adaptive_max_pool3d(x, self._output_size, self._return_mask)
 

@@ -17,7 +17,10 @@ def dotted(prefix: str, name: str) -> str:
 
 
 class Tree:
-    """The part of `Layer` that files attributes as parameters, sublayers and buffers."""
+    """The part of `Layer` that files attributes as parameters, sublayers and buffers.
+
+    Private methods here and in `Layer` are name-mangled, so that no subclass hides one by chance.
+    """
 
     _parameters: Members
     _sub_layers: Members
@@ -46,9 +49,9 @@ class Tree:
         elif isinstance(getattr(type(self), name, None), property):
             object.__setattr__(self, name, value)
         elif isinstance(value, Parameter):
-            self._file("_parameters", name, value)
+            self.__file("_parameters", name, value)
         elif isinstance(value, Tree) and name not in own.get("_parameters", ()):
-            self._file("_sub_layers", name, value)
+            self.__file("_sub_layers", name, value)
         elif store := next((store for store in STORES if name in own.get(store, ())), None):
             if not (value is None or (store == "_buffers" and isinstance(value, Tensor))):
                 kind = dict(zip(STORES, ("Parameter", "Layer", "Tensor")))[store]
@@ -58,7 +61,7 @@ class Tree:
                 )
             own[store][name] = value
         elif isinstance(value, Tensor):
-            self._file("_buffers", name, value)
+            self.__file("_buffers", name, value)
             self._non_persistable_buffer_names_set.add(name)
         else:
             object.__setattr__(self, name, value)
@@ -71,7 +74,7 @@ class Tree:
                 return
         object.__delattr__(self, name)
 
-    def _file(self, store: str, name: str, value: Any) -> None:
+    def __file(self, store: str, name: str, value: Any) -> None:
         if store not in vars(self):
             raise ValueError(
                 f"{type(self).__name__} must call super().__init__() before it sets {name!r}."
@@ -89,7 +92,7 @@ class Tree:
         for store in STORES:
             vars(self)[store] = Members(self, state[store])
 
-    def _check_new(self, store: str, name: str, value: Any, kind: type) -> None:
+    def __check_new(self, store: str, name: str, value: Any, kind: type) -> None:
         if not isinstance(name, str):
             raise TypeError(f"the name must be a string, got {name!r}.")
         if not name or "." in name:
@@ -101,8 +104,8 @@ class Tree:
 
     def add_parameter(self, name: str, parameter: Any) -> Any:
         """Hold a parameter under `name`, and return it."""
-        self._check_new("_parameters", name, parameter, Parameter)
-        self._file("_parameters", name, parameter)
+        self.__check_new("_parameters", name, parameter, Parameter)
+        self.__file("_parameters", name, parameter)
         return parameter
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -113,7 +116,7 @@ class Tree:
         """Hold a layer under `name`, and return it."""
         if not isinstance(sublayer, Tree | None):
             raise TypeError(f"{name!r} must be a Layer, got {type(sublayer).__name__}.")
-        self._file("_sub_layers", name, sublayer)
+        self.__file("_sub_layers", name, sublayer)
         return sublayer
 
     def add_module(self, name: str, module: Any) -> None:
@@ -131,8 +134,8 @@ class Tree:
         persistent: bool | None = None,
     ) -> None:
         """Hold a tensor that is not trained. If `persistable`, it is in the state dict."""
-        self._check_new("_buffers", name, tensor, Tensor)
-        self._file("_buffers", name, tensor)
+        self.__check_new("_buffers", name, tensor, Tensor)
+        self.__file("_buffers", name, tensor)
         self._non_persistable_buffer_names_set.discard(name)
         if not (persistable if persistent is None else persistent):
             self._non_persistable_buffer_names_set.add(name)
@@ -190,7 +193,7 @@ class Tree:
         """Yield this layer and those at every depth."""
         return iter(self.sublayers(include_self=True))
 
-    def _named(self, store: str, prefix: str, deep: bool, once: bool) -> Iterator[tuple[str, Any]]:
+    def __named(self, store: str, prefix: str, deep: bool, once: bool) -> Iterator[tuple[str, Any]]:
         seen = {id(None)}
         layers = self.named_sublayers(prefix, True, None, once) if deep else [(prefix, self)]
         for path, layer in layers:
@@ -204,7 +207,7 @@ class Tree:
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Yield the parameters with their dotted paths."""
-        return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
+        return self.__named("_parameters", prefix, include_sublayers, remove_duplicate)
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """Return each parameter once."""
@@ -214,13 +217,13 @@ class Tree:
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yield the buffers with their dotted paths. A tensor set as an attribute is one too."""
-        return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
+        return self.__named("_buffers", prefix, include_sublayers, remove_duplicate)
 
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """Return each buffer once."""
         return [x for _, x in self.named_buffers(include_sublayers=include_sublayers)]
 
-    def _find(self, store: str, target: str, kind: str) -> Any:
+    def __find(self, store: str, target: str, kind: str) -> Any:
         path, _, name = target.rpartition(".")
         owner = self.get_sublayer(path)
         if (found := getattr(owner, store).get(name)) is None:
@@ -231,17 +234,17 @@ class Tree:
 
     def get_sublayer(self, target: str) -> Any:
         """Return the layer at a dotted path. The empty path is this layer."""
-        return self._find("_sub_layers", target, "sublayer") if target else self
+        return self.__find("_sub_layers", target, "sublayer") if target else self
 
     get_submodule = get_sublayer
 
     def get_parameter(self, target: str) -> Parameter:
         """Return the parameter at a dotted path."""
-        return self._find("_parameters", target, "parameter")
+        return self.__find("_parameters", target, "parameter")
 
     def get_buffer(self, target: str) -> Tensor:
         """Return the buffer at a dotted path."""
-        return self._find("_buffers", target, "buffer")
+        return self.__find("_buffers", target, "buffer")
 
     def set_sublayer(self, target: str, layer: Any, strict: bool = False) -> None:
         """Put `layer` at a dotted path. If `strict`, it must replace one."""
