@@ -21,6 +21,7 @@ class Node:
     hooks: dict[int, Callable[[Tensor], Tensor | None]] | None = None
     keeps_grad = False
     grad: Tensor | None = None
+    zeros: Any = None  # the shape and dtype of the zeros that a cleared `grad` reads as
 
     def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
         """One gradient for each edge; None is zero, and anything will do where none is needed."""

@@ -151,7 +151,11 @@ class Tensor(Methods):
     def grad(self) -> Tensor | None:
         """The gradient that `backward` has accumulated here, if any."""
         node = self._edge or self._parked
-        return None if node is None else node.grad
+        if node is None:
+            return None
+        if node.grad is None and node.zeros is not None:
+            node.grad = wrap(np.zeros(*node.zeros))
+        return node.grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
@@ -159,7 +163,7 @@ class Tensor(Methods):
             raise ValueError(f"grad: expected a Tensor of shape {list(self._shape)}, got {grad}.")
         if not (node := self._edge or self._parked):
             node = self._parked = Leaf()
-        node.grad = grad
+        node.grad, node.zeros = grad, None
 
     @property
     def inplace_version(self) -> int:

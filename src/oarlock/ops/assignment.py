@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -169,15 +170,21 @@ Tensor.data = property(
 def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
     """Set `grad` to zeros if there is one, or drop it."""
     node = self._edge or self._parked
-    if node is None or node.grad is None:
+    if node is None:
         return
-    with scoped(grad_enabled=False):
-        if not set_to_zero:
-            node.grad = None
-        elif edge_of(node.grad) is None:
-            zero_(node.grad)
-        else:  # it is part of a graph for a higher order
-            node.grad = ops.zeros_like(node.grad)
+    if not set_to_zero:
+        node.grad = node.zeros = None
+    if (grad := node.grad) is None:
+        return
+    # Zeros are made only if they are read, so the next backward need not add to them. A gradient
+    # that the program still holds is zeroed in place, unless it is part of a higher order's graph.
+    node.grad, node.zeros = None, (grad._data.shape, grad._data.dtype)
+    if edge_of(grad) is None:
+        held, shared = weakref.ref(grad), grad._storage is not None and grad._storage.shared
+        grad = grad if shared else None
+        if (grad := held()) is not None:
+            with scoped(grad_enabled=False):
+                node.grad = zero_(grad)
 
 
 @method

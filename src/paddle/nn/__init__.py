@@ -1,6 +1,8 @@
 """Layers to build neural networks from."""
 
 from paddle.nn import functional, init, initializer, utils
+from paddle.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
+from paddle.nn.decode import BeamSearchDecoder, dynamic_decode
 from paddle.nn.layer.activation import (
     CELU,
     ELU,
@@ -54,8 +56,33 @@ from paddle.nn.layer.conv import (
     Conv3D,
     Conv3DTranspose,
 )
+from paddle.nn.layer.distance import CosineSimilarity, PairwiseDistance
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.loss import CrossEntropyLoss
+from paddle.nn.layer.loss import (
+    AdaptiveLogSoftmaxWithLoss,
+    BCELoss,
+    BCEWithLogitsLoss,
+    CosineEmbeddingLoss,
+    CrossEntropyLoss,
+    CTCLoss,
+    GaussianNLLLoss,
+    HingeEmbeddingLoss,
+    HSigmoidLoss,
+    KLDivLoss,
+    L1Loss,
+    MarginRankingLoss,
+    MSELoss,
+    MultiLabelMarginLoss,
+    MultiLabelSoftMarginLoss,
+    MultiMarginLoss,
+    NLLLoss,
+    PoissonNLLLoss,
+    RNNTLoss,
+    SmoothL1Loss,
+    SoftMarginLoss,
+    TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
+)
 from paddle.nn.layer.norm import (
     BatchNorm,
     BatchNorm1D,
@@ -110,6 +137,35 @@ from paddle.nn.layer.pooling import (
     MaxUnPool1D,
     MaxUnPool2D,
     MaxUnPool3D,
+)
+from paddle.nn.layer.rnn import (
+    GRU,
+    LSTM,
+    RNN,
+    BiRNN,
+    GRUCell,
+    LSTMCell,
+    RNNCellBase,
+    SimpleRNN,
+    SimpleRNNCell,
+)
+from paddle.nn.layer.transformer import (
+    MultiHeadAttention,
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
+from paddle.nn.layer.vision import (
+    ChannelShuffle,
+    Fold,
+    PixelShuffle,
+    PixelUnshuffle,
+    Unfold,
+    Upsample,
+    UpsamplingBilinear2D,
+    UpsamplingNearest2D,
 )
 from paddle.nn.parameter import Parameter
 from paddle.nn.utils import spectral_norm

@@ -1,0 +1,128 @@
+"""The optimizers' rules. Each maps a parameter and its state to their next values, in one pass.
+
+Factors that are the same for every element, such as bias corrections, arrive ready-made.
+`decay` is the coefficient of an L2 penalty.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock import ops
+from oarlock.ops.define import FLOAT, REAL_FLOAT, Tensor, elementwise
+
+T = Tensor
+
+
+def _average(old: T, new: T, keep: T) -> T:
+    return keep * old + (1 - keep) * new
+
+
+def _moments(m: T, v: T, g: T, beta1: T, beta2: T) -> tuple[T, T]:
+    return _average(m, g, beta1), _average(v, g * g, beta2)
+
+
+@elementwise(FLOAT)
+def rescale_op(x: T, factor: T) -> T:
+    return x * factor
+
+
+@elementwise(FLOAT)
+def sgd_op(p: T, g: T, decay: T, rate: T) -> T:
+    return p - rate * (g + decay * p)
+
+
+@elementwise(REAL_FLOAT)
+def momentum_op(p: T, v: T, g: T, decay: T, rate: T, mu: T, scale: T, *, nesterov: bool) -> Any:
+    g = g * scale + decay * p
+    v = mu * v + g
+    return p - rate * (g + mu * v if nesterov else v), v
+
+
+@elementwise(REAL_FLOAT)
+def adam_op(p: T, m: T, v: T, g: T, decay: T, shrink: T, rate: T, b1: T, b2: T, eps: T) -> Any:
+    m, v = _moments(m, v, g + decay * p, b1, b2)
+    return p * shrink - rate * (m / (ops.sqrt(v) + eps)), m, v
+
+
+@elementwise(REAL_FLOAT)
+def amsgrad_op(
+    p: T, m: T, v: T, peak: T, g: T, decay: T, shrink: T, rate: T, b1: T, b2: T, eps: T
+) -> Any:
+    m, v = _moments(m, v, g + decay * p, b1, b2)
+    peak = ops.maximum(peak, v)
+    return p * shrink - rate * (m / (ops.sqrt(peak) + eps)), m, v, peak
+
+
+@elementwise(REAL_FLOAT)
+def adamax_op(p: T, m: T, norm: T, g: T, decay: T, rate: T, b1: T, b2: T, eps: T) -> Any:
+    g = g + decay * p
+    m, norm = _average(m, g, b1), ops.maximum(ops.abs(g), b2 * norm + eps)
+    return p - rate * (m / norm), m, norm
+
+
+@elementwise(REAL_FLOAT)
+def nadam_op(
+    p: T, m: T, v: T, g: T, decay: T, of_moment: T, of_grad: T, b1: T, b2: T, eps: T
+) -> Any:
+    g = g + decay * p
+    m, v = _moments(m, v, g, b1, b2)
+    return p - (of_moment * m + of_grad * g) / (ops.sqrt(v) + eps), m, v
+
+
+@elementwise(REAL_FLOAT)
+def radam_warmup_op(p: T, m: T, v: T, g: T, decay: T, rate: T, b1: T, b2: T) -> Any:
+    m, v = _moments(m, v, g + decay * p, b1, b2)
+    return p - rate * m, m, v
+
+
+@elementwise(REAL_FLOAT)
+def lamb_moments_op(m: T, v: T, g: T, b1: T, b2: T) -> Any:
+    return _moments(m, v, g, b1, b2)
+
+
+@elementwise(REAL_FLOAT)
+def lamb_direction_op(p: T, m: T, v: T, decay: T, scale: T, eps: T) -> T:
+    return scale * m / (ops.sqrt(v) + eps) + decay * p
+
+
+@elementwise(REAL_FLOAT)
+def adagrad_op(p: T, total: T, g: T, decay: T, rate: T, eps: T) -> Any:
+    g = g + decay * p
+    total = total + g * g
+    return p - rate * g / (ops.sqrt(total) + eps), total
+
+
+@elementwise(REAL_FLOAT)
+def adadelta_op(p: T, grads: T, steps: T, g: T, decay: T, rate: T, rho: T, eps: T) -> Any:
+    g = g + decay * p
+    grads = _average(grads, g * g, rho)
+    step = ops.sqrt((steps + eps) / (grads + eps)) * g
+    return p - rate * step, grads, _average(steps, step * step, rho)
+
+
+@elementwise(REAL_FLOAT)
+def rmsprop_op(
+    p: T, v: T, square: T, mean: T, g: T, decay: T, rate: T, rho: T, mu: T, eps: T, *, center: bool
+) -> Any:
+    g = g + decay * p
+    square = _average(square, g * g, rho)
+    mean = _average(mean, g, rho) if center else mean
+    v = mu * v + rate * g / ops.sqrt((square - mean * mean if center else square) + eps)
+    return p - v, v, square, mean
+
+
+@elementwise(REAL_FLOAT)
+def asgd_op(p: T, total: T, oldest: T, g: T, decay: T, rate: T) -> Any:
+    g = g + decay * p
+    total = total - oldest + g
+    return p - rate * total, total, g
+
+
+@elementwise(REAL_FLOAT)
+def rprop_op(p: T, last: T, rate: T, g: T, decay: T, low: T, high: T, down: T, up: T) -> Any:
+    g = g + decay * p
+    turned = g * last < 0
+    rate = ops.where(g * last > 0, rate * up, ops.where(turned, rate * down, rate))
+    rate, g = ops.minimum(ops.maximum(rate, low), high), ops.where(turned, 0.0, g)
+    return p - ops.sign(g) * rate, g, rate

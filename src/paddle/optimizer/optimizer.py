@@ -1,0 +1,360 @@
+"""What all optimizers share: parameter groups, clipping, penalties, master weights and state."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
+from oarlock.ops.assignment import clear_gradient
+from oarlock.ops.define.writes import write
+from paddle.nn.clip import ClipGradBase
+from paddle.optimizer.lr import LRScheduler
+from paddle.regularizer import L2Decay, WeightDecayRegularizer
+
+Rate = float | LRScheduler
+Parameters = Iterable[Tensor] | Iterable[dict[str, Any]] | None
+Decay = float | WeightDecayRegularizer | None
+Clip = ClipGradBase | None
+Group = dict[str, Any]
+Pairs = list[tuple[Tensor, Tensor]]
+
+_grad_of = Tensor.grad.fget  # type: ignore[attr-defined]
+
+
+@dataclass
+class Slots:
+    """What an optimizer remembers about one parameter."""
+
+    param: Tensor
+    # What a step overwrites: the parameter or its master weight, then each of `_slot_names`.
+    targets: list[Tensor]
+    # NumPy scalars, which round as the tensors in a checkpoint do, so a resumed run is exact.
+    counters: list[Any]
+
+
+def _penalty(decay: Any) -> Any:
+    if isinstance(decay, numbers.Real | Tensor):
+        return L2Decay(float(decay))
+    if not (decay is None or callable(decay)):
+        raise TypeError(f"weight_decay must be a number or a regularizer, got {decay!r}.")
+    return decay
+
+
+class Optimizer:
+    """The base of optimizers.
+
+    `parameters` holds tensors, or groups: dicts with ``params`` and options of their own. A
+    group's ``learning_rate`` multiplies the optimizer's. A parameter's own regularizer wins over
+    `weight_decay`.
+    """
+
+    _slot_names: Sequence[str] = ()
+    _counter_names: Sequence[str] = ()
+    _multi_precision = False
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        kind = type(self).__name__
+        if isinstance(parameters, Tensor | Mapping):
+            raise TypeError(
+                f"{kind}: parameters must be a list of tensors or of groups, got a "
+                f"{type(parameters).__name__}. Put it in a list."
+            )
+        if parameters is None and state.tracer is None:
+            raise AttributeError(f"{kind}: parameters is missing. Pass model.parameters().")
+        if not isinstance(learning_rate, numbers.Real | LRScheduler):
+            raise TypeError(
+                f"{kind}: learning_rate must be a float or an LRScheduler, got "
+                f"{type(learning_rate).__name__}."
+            )
+        if not isinstance(grad_clip, ClipGradBase | None):
+            raise TypeError(
+                f"{kind}: grad_clip must be such as nn.ClipGradByGlobalNorm, got {grad_clip!r}."
+            )
+        self._learning_rate: Any = learning_rate
+        self._grad_clip, self._name = grad_clip, name
+        self.regularization = _penalty(weight_decay)
+        self._slots: dict[Tensor, Slots] = {}
+        self._parameter_list: list[Any] = list(parameters or ())
+        self._param_groups: list[Any] = self._parameter_list
+        if self._parameter_list and isinstance(self._parameter_list[0], dict):
+            self._param_groups = []
+            for group in self._parameter_list:
+                self._add_param_group(dict(group))
+        for param in self._all_parameters():
+            if not isinstance(param, Tensor):
+                raise TypeError(f"{kind}: parameters must be tensors, got {type(param).__name__}.")
+
+    def _add_param_group(self, group: Group) -> None:
+        params = group["params"]
+        if isinstance(params, set):
+            raise TypeError("the params of a group need an order. Pass a list instead of a set.")
+        params = group["params"] = [params] if isinstance(params, Tensor) else list(params)
+        if not set(self._all_parameters()).isdisjoint(params):
+            raise ValueError("a parameter is in more than one group. Keep it in only one.")
+        for param in params:
+            attributes = vars(param).setdefault("optimize_attr", {})
+            attributes["learning_rate"] = group.get("learning_rate", 1.0)
+        self._param_groups.append(group)
+
+    def _groups(self) -> list[Group]:
+        groups = self._param_groups
+        return groups if groups and isinstance(groups[0], dict) else [{"params": groups}]
+
+    def _all_parameters(self) -> list[Tensor]:
+        return [param for group in self._groups() for param in group["params"]]
+
+    def _options(self, group: Group, *names: str) -> list[float]:
+        """The group's own numbers, or else the optimizer's."""
+        return [float(group[n] if n in group else getattr(self, f"_{n}")) for n in names]
+
+    def _require(self, holds: Any, what: str, value: Any) -> None:
+        if not holds:
+            raise ValueError(f"{type(self).__name__}: {what}, got {value}.")
+
+    # What a subclass defines.
+
+    def _settings(self, group: Group) -> Sequence[Any]:
+        """What `_apply` needs of a group's options. It is read once for each step."""
+        return ()
+
+    def _apply(self, slots: Slots, grad: Tensor, decay: float, rate: float, settings: Any) -> None:
+        """Take one parameter's step. `decay` is the coefficient of its L2 penalty."""
+        raise NotImplementedError(f"{type(self).__name__} has no update rule. Define step.")
+
+    def _first_slot(self, name: str, shape: Any, dtype: Any, group: Group) -> Array:
+        return np.zeros(shape, dtype)
+
+    def _first_counters(self, number: Any, group: Group) -> list[Any]:
+        return [number(1)] * len(self._counter_names)
+
+    def _counter_shape(self, param: Tensor) -> Any:
+        return (1,)
+
+    # Stepping.
+
+    def _new_slots(self, param: Tensor, group: Group) -> Slots:
+        dtype = dtypes.widened(param.dtype).numpy
+        targets = [param]
+        if self._multi_precision and param.dtype.is_narrow:
+            targets = [wrap(param._data.astype(dtype))]
+        for name in self._slot_names:
+            targets.append(wrap(self._first_slot(name, param._shape, dtype, group)))
+        return Slots(param, targets, self._first_counters(dtype.type, group))
+
+    def _refuse_graph(self, method: str) -> None:
+        if state.tracer is not None:
+            raise NotImplementedError(
+                f"{type(self).__name__}.{method}: optimizers cannot be part of a static Program "
+                "or a traced function. Call it eagerly, after loss.backward()."
+            )
+
+    @staticmethod
+    def _with_gradients(params: Iterable[Tensor]) -> Pairs:
+        return [(p, g) for p in params if edge_of(p) is not None and (g := _grad_of(p)) is not None]
+
+    def _step_group(self, group: Group, pairs: Any) -> None:
+        if (clip := group.get("grad_clip", self._grad_clip)) is not None:
+            pairs = clip(pairs)
+        settings, rate, shared = self._settings(group), self.get_lr(), self._group_penalty(group)
+        for param, grad in pairs:
+            if (slots := self._slots.get(param)) is None:
+                slots = self._slots[param] = self._new_slots(param, group)
+            own, weight, decay = param.__dict__, slots.targets[0], 0.0
+            if (penalty := own.get("regularizer") or shared) is not None:
+                if type(penalty) is L2Decay:
+                    decay = float(penalty._coeff)
+                else:
+                    grad = grad + _penalty(penalty)(weight, grad, None)
+            if not grad._data.flags.c_contiguous:  # the fused pass runs over flat memory
+                grad = wrap(np.ascontiguousarray(grad._data))
+            ratio = (own.get("optimize_attr") or own).get("learning_rate", 1.0)
+            own_rate = ratio() if isinstance(ratio, LRScheduler) else rate * ratio
+            self._apply(slots, grad, decay, float(own_rate), settings)
+            if weight is not param:
+                write(param, ops.cast(weight, param.dtype))
+
+    def _group_penalty(self, group: Group) -> Any:
+        return _penalty(group.get("weight_decay", self.regularization))
+
+    def step(self) -> None:
+        """Update each trainable parameter that has a gradient."""
+        self._refuse_graph("step")
+        with scoped(grad_enabled=False):
+            for group in self._groups():
+                self._step_group(group, self._with_gradients(group["params"]))
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: Any = None,
+        parameters: Sequence[Tensor] | None = None,
+        no_grad_set: Any = None,
+        callbacks: Any = None,
+    ) -> Pairs:
+        """List the (parameter, gradient) pairs that ``loss.backward()`` has left."""
+        self._refuse_graph("backward")
+        skipped = {getattr(item, "name", item) for item in no_grad_set or ()}
+        pairs = self._with_gradients(parameters or self._all_parameters())
+        return [(param, grad) for param, grad in pairs if param.name not in skipped]
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+        """Take a step with these gradients."""
+        self._refuse_graph("apply_gradients")
+        left = {param: grad for param, grad in params_grads if grad is not None}
+        with scoped(grad_enabled=False):
+            for group in self._groups():
+                self._step_group(group, [(p, left.pop(p)) for p in group["params"] if p in left])
+            self._step_group({}, list(left.items()))
+        return []
+
+    def append_regularization_ops(
+        self, parameters_and_grads: Pairs, regularization: Decay = None
+    ) -> Pairs:
+        """Add the gradient of each parameter's penalty to its gradient."""
+        pairs = []
+        with scoped(grad_enabled=False):
+            for param, grad in parameters_and_grads:
+                penalty = _penalty(getattr(param, "regularizer", None) or regularization)
+                if penalty is not None and grad is not None:
+                    grad = grad + penalty(param, grad, None)
+                pairs.append((param, grad))
+        return pairs
+
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: Any = None,
+        parameters: Sequence[Tensor] | None = None,
+        no_grad_set: Any = None,
+    ) -> tuple[list[Any], Pairs]:
+        """Take a step, after ``loss.backward()``. Also returns the pairs that it used."""
+        self._refuse_graph("minimize")
+        pairs = self.backward(loss, startup_program, parameters, no_grad_set)
+        return self.apply_gradients(pairs), pairs
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Make each gradient read as zeros, or with ``set_to_zero=False`` as None."""
+        for param in self._all_parameters():
+            if param._edge is not None:
+                clear_gradient(param, set_to_zero)
+
+    clear_gradients = clear_grad
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """`clear_grad` with PyTorch's default."""
+        self.clear_grad(not set_to_none)
+
+    # The learning rate.
+
+    def get_lr(self) -> float:
+        """The learning rate of the next step."""
+        rate = self._learning_rate
+        return rate() if isinstance(rate, LRScheduler) else float(rate)
+
+    def set_lr(self, value: float) -> None:
+        """Set the learning rate, unless a scheduler decides it."""
+        if not isinstance(value, numbers.Real):
+            raise TypeError(f"set_lr: expected a float, got {type(value).__name__}.")
+        if isinstance(self._learning_rate, LRScheduler):
+            raise RuntimeError("set_lr: a scheduler sets this rate. Use set_lr_scheduler.")
+        self._learning_rate = float(value)
+
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Let this scheduler decide the learning rate from now on."""
+        if not isinstance(scheduler, LRScheduler):
+            raise TypeError(f"set_lr_scheduler: expected an LRScheduler, got {scheduler!r}.")
+        self._learning_rate = scheduler
+
+    # Checkpoints.
+
+    def _named(self, slots: Slots) -> dict[str, Tensor]:
+        """A parameter's state under its keys in a checkpoint."""
+        param, shape = slots.param, self._counter_shape(slots.param)
+        owner = param.name if slots.targets[0] is param else f"{param.name}_fp32_master_0"
+        tensors = [*slots.targets[1:], *(wrap(np.full(shape, n)) for n in slots.counters)]
+        for slot, tensor in zip([*self._slot_names, *self._counter_names], tensors):
+            tensor.name = f"{owner}_{slot}_0"
+        return {tensor.name: tensor for tensor in tensors}
+
+    def get_opti_var_name_list(self) -> list[str]:
+        """The names of the tensors of state."""
+        return [name for slots in self._slots.values() for name in self._named(slots)]
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state, under ``<parameter name>_<slot>_0``, with the scheduler's."""
+        named = [self._named(slots).items() for slots in self._slots.values()]
+        result: dict[str, Any] = dict(item for slot in zip(*named) for item in slot)
+        if len(result) < sum(map(len, named)):
+            raise ValueError(
+                "state_dict: some parameters have the same name, so their state would be mixed "
+                "up. Give each its own `name`."
+            )
+        masters = {p.name: s.targets[0] for p, s in self._slots.items() if s.targets[0] is not p}
+        for name, master in masters.items():
+            master.name = f"{name}_fp32_master_0"
+        if masters:
+            result["master_weights"] = masters
+        if isinstance(self._learning_rate, LRScheduler):
+            result["LR_Scheduler"] = self._learning_rate.state_dict()
+        return result
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take over a copy of the state. If it does not fit, nothing changes."""
+        given = {k: v for k, v in state_dict.items() if k not in ("LR_Scheduler", "master_weights")}
+        masters = state_dict.get("master_weights", {})
+        loaded, problems, missing = {}, [], []
+        for group in self._groups():
+            for param in group["params"]:
+                slots = self._new_slots(param, group)
+                named = self._named(slots)
+                values = [given.get(key) for key in named]
+                if slots.targets[0] is not param and param.name in masters:
+                    named[f"master_weights[{param.name}]"] = slots.targets[0]
+                    values.append(masters[param.name])
+                if all(value is None for value in values):  # it had not had a gradient yet
+                    missing += list(named)[:1]
+                    continue
+                for (key, target), value in zip(named.items(), values):
+                    problems += _fill(key, target, value)
+                counters = list(named.values())[len(self._slot_names) :]
+                for at, counter in enumerate(counters[: len(slots.counters)]):
+                    slots.counters[at] = next(counter._data.flat, slots.counters[at])
+                loaded[param] = slots
+        if given and missing and not loaded:
+            problems.append(
+                f"it has keys such as {next(iter(given))} in place of {missing[0]}. Names count "
+                "the layers made so far, so build the model under utils.unique_name.guard()"
+            )
+        if problems:
+            raise AssertionError(f"set_state_dict: the state does not fit: {'; '.join(problems)}.")
+        if isinstance(self._learning_rate, LRScheduler) and "LR_Scheduler" in state_dict:
+            self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
+        self._slots = loaded
+
+    load_state_dict = set_state_dict
+
+
+def _fill(key: str, target: Tensor, value: Any) -> list[str]:
+    """Copy the value into the target, or say what is wrong with it."""
+    if value is None:
+        return [f"{key} is missing"]
+    array = array_of(value if isinstance(value, Tensor) else ops.to_tensor(value))
+    if array.shape != target._shape and not array.size == target._data.size == 1:
+        return [f"{key} has shape {list(array.shape)} instead of {list(target._shape)}"]
+    target._data[...] = array.reshape(target._shape)
+    return []
