@@ -14,6 +14,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_dtype, as_shape
 from paddle.nn.initializer import Constant, XavierUniform
 from paddle.nn.initializer.base import defaults
+from paddle.regularizer import WeightDecayRegularizer
 from paddle.utils import unique_name
 
 
@@ -108,7 +109,7 @@ class ParamAttr:
             return [ParamAttr._to_attr(item) for item in arg]
         if isinstance(arg, str):
             return ParamAttr(name=arg)
-        if any(kind.__name__ == "WeightDecayRegularizer" for kind in type(arg).__mro__):
+        if isinstance(arg, WeightDecayRegularizer):
             return ParamAttr(regularizer=arg)
         if callable(arg):
             return ParamAttr(initializer=arg)
