@@ -5,8 +5,15 @@ from oarlock.ops.nn.attention import scaled_dot_product_attention
 from paddle.nn.functional.activation import *
 from paddle.nn.functional.common import *
 from paddle.nn.functional.conv import *
+from paddle.nn.functional.distance import *
 from paddle.nn.functional.extension import *
+from paddle.nn.functional.flash_attention import (
+    flash_attn_qkvpacked,
+    flashmask_attention,
+    sdp_kernel,
+)
 from paddle.nn.functional.input import *
 from paddle.nn.functional.loss import *
 from paddle.nn.functional.norm import *
 from paddle.nn.functional.pooling import *
+from paddle.nn.functional.vision import *

@@ -1,0 +1,283 @@
+"""Losses whose labels are class numbers, apart from `cross_entropy`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import shapes_differ
+from oarlock.ops.creation import positions
+from oarlock.ops.define import Tensor, as_axis, check_index_dtype, public
+from oarlock.ops.gathering import gather_op, take_along_op
+from oarlock.ops.linalg.common import require_op
+from oarlock.ops.nn.linear import linear
+from oarlock.ops.nn.losses import TARGET, hinge_op, in_float32, logistic_op, reduced
+from oarlock.ops.nn.softmax import log_softmax, softmax
+from oarlock.ops.shaping import with_shape
+from oarlock.ops.slicing import along
+
+
+def _classes(label: Tensor, shape: Any, axis: int, ignored: int | None = None) -> Tensor:
+    """Checked labels for scores of `shape`, with a size of 1 on `axis`."""
+    check_index_dtype(label)
+    column = (*shape[:axis], 1, *shape[axis + 1 :])
+    wanted = column if label.ndim == len(shape) else (*shape[:axis], *shape[axis + 1 :])
+    if shapes_differ(label._shape, wanted):
+        raise ValueError(
+            f"scores of shape {list(shape)} need labels of shape {list(wanted)}, "
+            f"got {list(label._shape)}."
+        )
+    valid = (label >= 0) & (label < shape[axis])
+    valid = valid if ignored is None else valid | (label == ignored)
+    message = f"labels must be from 0 to below the number of classes, {shape[axis]}."
+    return with_shape(require_op(label, valid, message=message), column)
+
+
+def _check_matrix(input: Tensor) -> None:
+    if input.ndim != 2:
+        raise ValueError(f"expected an input of 2 axes, got shape {list(input._shape)}.")
+
+
+def _class_weights(weight: Tensor, index: Tensor, input: Tensor) -> Tensor:
+    if shapes_differ(weight._shape, input._shape[1:2]):
+        raise ValueError(
+            f"{input._shape[1]} classes need as many weights, got shape {list(weight._shape)}."
+        )
+    return ops.cast(_rows(weight, index), input.dtype)
+
+
+def _rows(table: Tensor, index: Tensor) -> Tensor:
+    found = gather_op(table, ops.ravel(index), axis=0)
+    return with_shape(found, (*index._shape, *table._shape[1:]))
+
+
+def _picked(scores: Tensor, label: Tensor, axis: int, ignored: int) -> tuple[Tensor, ...]:
+    """Each label's negated score, a label that is safe to index with, and which labels count."""
+    label = _classes(label, scores._shape, axis, ignored)
+    counts = label != ignored
+    label = ops.where(counts, label, 0)
+    return ops.where(counts, -take_along_op(scores, label, axis=axis), 0), label, counts
+
+
+@public(aliases=TARGET)
+def nll_loss(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """Return minus each label's log-probability in [N, classes, ...].
+
+    The mean divides by the total weight of the labels that are not ignored, and is 0 without any.
+    """
+    if input.ndim < 2:
+        raise ValueError(f"expected [N, classes, ...], got shape {list(input._shape)}.")
+
+    def total(scores: Tensor) -> Tensor:
+        loss, index, counts = _picked(scores, label, 1, ignore_index)
+        shares = ops.cast(counts, scores.dtype)
+        if weight is not None:
+            shares = shares * _class_weights(weight, index, scores)
+            loss = loss * shares
+        if reduction != "mean":
+            return reduced(ops.squeeze(loss, 1), reduction)
+        count = ops.sum(shares)
+        return ops.sum(loss) / ops.where(count == 0, 1, count)
+
+    return in_float32(total, input)
+
+
+@public()
+def softmax_with_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Any:
+    """Return each cross entropy, with a size of 1 on `axis`. It is always computed stably."""
+    axis = as_axis(axis, logits.ndim)
+    scores = log_softmax(logits, axis)
+    if soft_label:
+        loss = -ops.sum(ops.where(label == 0, 0, scores) * label, axis, keepdim=True)
+    else:
+        loss = _picked(scores, label, axis, ignore_index)[0]
+    return (loss, softmax(logits, axis)) if return_softmax else loss
+
+
+@public()
+def margin_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    margin1: float = 1.0,
+    margin2: float = 0.5,
+    margin3: float = 0.0,
+    scale: float = 64.0,
+    group: Any = None,
+    return_softmax: bool = False,
+    reduction: str | None = "mean",
+) -> Any:
+    """ArcFace and its kin: the label's cosine becomes ``cos(margin1 * angle + margin2) - margin3``.
+
+    `logits` holds all the classes: they cannot be split over a `group` of processes.
+    """
+    if getattr(group, "nranks", 1) != 1:
+        raise NotImplementedError("classes cannot be split over processes. Pass group=False.")
+    _check_matrix(logits)
+    label = _classes(label, logits._shape, 1)
+    cosine = take_along_op(logits, label, axis=1)
+    if (margin1, margin2) != (1, 0):
+        cosine = ops.cos(margin1 * ops.acos(cosine) + margin2)
+    shifted = ops.where(positions(logits._shape, 1) == label, cosine - margin3, logits) * scale
+    loss = reduced(softmax_with_cross_entropy(shifted, label), reduction or "none")
+    return (loss, softmax(shifted)) if return_softmax else loss
+
+
+@public()
+def dice_loss(
+    input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
+) -> Tensor:
+    """Return 1 minus the mean Dice overlap of probabilities [N, ..., classes] with the labels."""
+    if input.ndim < 2:
+        raise ValueError(f"expected [N, ..., classes], got shape {list(input._shape)}.")
+    last, axes = input.ndim - 1, list(range(1, input.ndim))
+    label = _classes(label, input._shape, last)
+
+    def loss(x: Tensor) -> Tensor:
+        overlap = ops.sum(take_along_op(x, label, axis=last), axes)
+        sizes = ops.sum(x, axes) + math.prod(x._shape[1:-1])
+        return ops.mean(1 - 2 * overlap / (sizes + epsilon))
+
+    return in_float32(loss, input)
+
+
+@public(aliases=TARGET)
+def multi_margin_loss(
+    input: Tensor,
+    label: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """Ask that the label's score in [N, classes] exceed each other score by `margin`."""
+    _check_matrix(input)
+    label = _classes(label, input._shape, 1)
+    short = hinge_op(margin - take_along_op(input, label, axis=1) + input) ** p
+    if weight is not None:
+        short = short * _class_weights(ops.ravel(weight), label, input)
+    others = ops.where(positions(input._shape, 1) == label, 0, short)
+    return reduced(ops.mean(others, 1), reduction)
+
+
+@public(aliases=TARGET)
+def multi_label_margin_loss(
+    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
+) -> Tensor:
+    """Ask that each listed class outscore each other class by 1. A row's list ends at a -1."""
+    _check_matrix(input)
+    check_index_dtype(label)
+    if shapes_differ(input._shape, label._shape):
+        raise ValueError(f"labels need the shape {list(input._shape)}, got {list(label._shape)}.")
+    message = f"labels must be -1, or from 0 to below the number of classes, {input._shape[1]}."
+    label = require_op(label, (label >= -1) & (label < input._shape[1]), message=message)
+    listed = ops.cumsum(ops.cast(label < 0, dtypes.int64), 1) == 0
+    label = ops.where(listed, label, 0)
+    marks = ops.cast(listed, dtypes.int64)
+    other = ops.scattering.scatter_along(ops.zeros_like(marks), label, marks, 1, "add") == 0
+    own = ops.unsqueeze(take_along_op(input, label, axis=1), 2)
+    pairs = ops.unsqueeze(listed, 2) & ops.unsqueeze(other, 1)
+    short = ops.where(pairs, hinge_op(1 - own + ops.unsqueeze(input, 1)), 0)
+    return reduced(ops.sum(short, [1, 2]) / input._shape[1], reduction)
+
+
+@public()
+def hsigmoid_loss(
+    input: Tensor,
+    label: Tensor,
+    num_classes: int,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    path_table: Tensor | None = None,
+    path_code: Tensor | None = None,
+    is_sparse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return [N, 1]: the cost of the binary choices on each label's path through a tree.
+
+    The tree is complete, or `path_table` lists each path's nodes, padded with -1, and `path_code`
+    its choices. Each padded step costs log 2. `is_sparse` is a hint: gradients are dense.
+    """
+    _check_matrix(input)
+    if (path_table is None) != (path_code is None):
+        raise ValueError("pass both path_table and path_code, or neither.")
+    if path_table is None or path_code is None:
+        if num_classes < 2:
+            raise ValueError(f"num_classes must be 2 or more, got {num_classes}.")
+        leaf = _classes(label, (input._shape[0], num_classes), 1) + num_classes
+        above = leaf // 2 ** ops.arange((num_classes - 1).bit_length())
+        path_table, path_code = above // 2 - 1, above % 2
+    on_path = ops.cumsum(ops.cast(path_table < 0, dtypes.int64), 1) == 0
+    nodes = ops.where(on_path, path_table, 0)
+    scores = ops.squeeze(ops.matmul(_rows(weight, nodes), ops.unsqueeze(input, 2)), 2)
+    scores = scores if bias is None else scores + _rows(ops.ravel(bias), nodes)
+    agreement = ops.where(on_path, ops.where(path_code != 0, scores, -scores), 0)
+    return ops.sum(logistic_op(agreement), 1, keepdim=True)
+
+
+def adaptive_log_probabilities(
+    input: Tensor, head_weight: Tensor, tail_weights: Sequence[Any], head_bias: Tensor | None
+) -> Tensor:
+    """Of all the classes, as [N, classes]."""
+    head = log_softmax(linear(input, head_weight, head_bias))
+    common = head._shape[1] - len(tail_weights)
+    parts = [along(head, 1, (0, common, 1))]
+    for at, (down, up) in enumerate(tail_weights):
+        parts.append(log_softmax(input @ down @ up) + along(head, 1, (common + at, 1, 1)))
+    return ops.concat(parts, 1)
+
+
+@public()
+def adaptive_log_softmax_with_loss(
+    input: Tensor,
+    label: Tensor,
+    head_weight: Tensor,
+    tail_weights: Sequence[Sequence[Tensor]],
+    cutoffs: Sequence[int],
+    head_bias: Tensor | None = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return each label's log-probability, and minus their mean.
+
+    The head scores the classes below ``cutoffs[0]`` and one cluster for each later cutoff. A
+    cluster's two matrices are applied only to the rows whose label is in it.
+    """
+    if input.ndim != label.ndim + 1 or label.ndim > 1:
+        raise ValueError(
+            f"expected [N, features] with labels of [N], or [features] with one label, got "
+            f"{list(input._shape)} and {list(label._shape)}."
+        )
+    rows = input if label.ndim else ops.unsqueeze(input, 0)
+    classes = ops.ravel(_classes(ops.ravel(label), (rows._shape[0], cutoffs[-1]), 1))
+    in_head, found = classes, ops.zeros(classes._shape, rows.dtype)
+    for at, (low, high) in enumerate(itertools.pairwise(cutoffs)):
+        inside = (classes >= low) & (classes < high)
+        chosen = ops.ravel(ops.nonzero(inside))
+        down, up = tail_weights[at]
+        scores = log_softmax(gather_op(rows, chosen, axis=0) @ down @ up)
+        within = ops.unsqueeze(gather_op(classes, chosen, axis=0) - low, 1)
+        picked = ops.squeeze(take_along_op(scores, within, axis=1), 1)
+        found = ops.scattering.scatter_along(found, chosen, picked, 0, "add")
+        in_head = ops.where(inside, cutoffs[0] + at, in_head)
+    head = log_softmax(linear(rows, head_weight, head_bias))
+    found = found + ops.squeeze(take_along_op(head, ops.unsqueeze(in_head, 1), axis=1), 1)
+    return with_shape(found, label._shape), -ops.mean(found)

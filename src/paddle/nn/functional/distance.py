@@ -1,0 +1,4 @@
+"""Distances between vectors."""
+
+from oarlock.ops import pdist
+from oarlock.ops.nn.distances import pairwise_distance

@@ -1,0 +1,44 @@
+"""Layers that compare vectors."""
+
+from __future__ import annotations
+
+from oarlock.ops.define import Tensor
+from paddle.nn import functional as F
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import alias, shown
+
+
+class PairwiseDistance(Layer):
+    """`functional.pairwise_distance` as a layer."""
+
+    def __init__(
+        self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__()
+        self.p, self.epsilon, self.keepdim = p, epsilon, keepdim
+        self.name = name
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return F.pairwise_distance(x, y, p=self.p, epsilon=self.epsilon, keepdim=self.keepdim)
+
+    def extra_repr(self) -> str:
+        return shown(self, "p", "epsilon", "keepdim")
+
+    eps = alias("epsilon")
+    norm = alias("p")
+
+
+class CosineSimilarity(Layer):
+    """`functional.cosine_similarity` as a layer."""
+
+    def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
+        super().__init__()
+        self.axis, self.eps = axis, eps
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.cosine_similarity(x1, x2, axis=self.axis, eps=self.eps)
+
+    def extra_repr(self) -> str:
+        return shown(self, "axis", "eps")
+
+    dim = alias("axis")

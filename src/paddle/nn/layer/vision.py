@@ -1,0 +1,220 @@
+"""Layers that resize images and rearrange their pixels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock.ops.define import Tensor
+from oarlock.ops.nn.windows import Sizes
+from paddle.nn import functional as F
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import alias, shown
+
+
+class Upsample(Layer):
+    """`functional.interpolate` as a layer."""
+
+    def __init__(
+        self,
+        size: Any = None,
+        scale_factor: Any = None,
+        mode: str = "nearest",
+        align_corners: bool = False,
+        align_mode: int = 0,
+        data_format: str | None = None,
+        recompute_scale_factor: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale_factor, self.mode = size, scale_factor, mode
+        self.align_corners = align_corners
+        self.align_mode = align_mode
+        self.data_format = data_format
+        self.recompute_scale_factor, self.name = recompute_scale_factor, name
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.interpolate(
+            x,
+            size=self.size,
+            scale_factor=self.scale_factor,
+            mode=self.mode,
+            align_corners=self.align_corners,
+            align_mode=self.align_mode,
+            data_format=self.data_format,
+            recompute_scale_factor=self.recompute_scale_factor,
+        )
+
+    def extra_repr(self) -> str:
+        return shown(
+            self,
+            "size",
+            "scale_factor",
+            "mode",
+            "align_corners",
+            "align_mode",
+            "data_format",
+            "recompute_scale_factor",
+        )
+
+
+class UpsamplingNearest2D(Layer):
+    """Resizes images by repeating pixels."""
+
+    def __init__(
+        self,
+        size: Any = None,
+        scale_factor: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale_factor, self.data_format = size, scale_factor, data_format
+        self.name = name
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.interpolate(
+            x, size=self.size, scale_factor=self.scale_factor, data_format=self.data_format
+        )
+
+    def extra_repr(self) -> str:
+        return shown(self, "size", "scale_factor", "data_format")
+
+
+class UpsamplingBilinear2D(Layer):
+    """Resizes images bilinearly, with their corners aligned."""
+
+    def __init__(
+        self,
+        size: Any = None,
+        scale_factor: Any = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale_factor, self.data_format = size, scale_factor, data_format
+        self.name = name
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.interpolate(
+            x,
+            size=self.size,
+            scale_factor=self.scale_factor,
+            data_format=self.data_format,
+            mode="bilinear",
+            align_corners=True,
+        )
+
+    def extra_repr(self) -> str:
+        return shown(self, "size", "scale_factor", "data_format")
+
+
+class PixelShuffle(Layer):
+    """`functional.pixel_shuffle` as a layer."""
+
+    def __init__(
+        self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__()
+        self.upscale_factor, self.data_format, self.name = upscale_factor, data_format, name
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.pixel_shuffle(x, upscale_factor=self.upscale_factor, data_format=self.data_format)
+
+    def extra_repr(self) -> str:
+        return shown(self, "upscale_factor", "data_format")
+
+
+class PixelUnshuffle(Layer):
+    """`functional.pixel_unshuffle` as a layer."""
+
+    def __init__(
+        self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
+    ) -> None:
+        super().__init__()
+        self.downscale_factor, self.data_format, self.name = downscale_factor, data_format, name
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.pixel_unshuffle(
+            x, downscale_factor=self.downscale_factor, data_format=self.data_format
+        )
+
+    def extra_repr(self) -> str:
+        return shown(self, "downscale_factor", "data_format")
+
+
+class ChannelShuffle(Layer):
+    """`functional.channel_shuffle` as a layer."""
+
+    def __init__(self, groups: int, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__()
+        self.groups, self.data_format, self.name = groups, data_format, name
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.channel_shuffle(x, groups=self.groups, data_format=self.data_format)
+
+    def extra_repr(self) -> str:
+        return shown(self, "groups", "data_format")
+
+
+class Unfold(Layer):
+    """`functional.unfold` as a layer."""
+
+    def __init__(
+        self,
+        kernel_sizes: Sizes,
+        dilations: Sizes = 1,
+        paddings: Sizes = 0,
+        strides: Sizes = 1,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.kernel_sizes, self.dilations, self.paddings = kernel_sizes, dilations, paddings
+        self.strides, self.name = strides, name
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.unfold(
+            input,
+            kernel_sizes=self.kernel_sizes,
+            dilations=self.dilations,
+            paddings=self.paddings,
+            strides=self.strides,
+        )
+
+    def extra_repr(self) -> str:
+        return shown(self, "kernel_sizes", "dilations", "paddings", "strides")
+
+
+class Fold(Layer):
+    """`functional.fold` as a layer."""
+
+    def __init__(
+        self,
+        output_sizes: Sizes,
+        kernel_sizes: Sizes,
+        dilations: Sizes = 1,
+        paddings: Sizes = 0,
+        strides: Sizes = 1,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.output_sizes, self.kernel_sizes, self.dilations = output_sizes, kernel_sizes, dilations
+        self.paddings, self.strides, self.name = paddings, strides, name
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.fold(
+            input,
+            output_sizes=self.output_sizes,
+            kernel_sizes=self.kernel_sizes,
+            dilations=self.dilations,
+            paddings=self.paddings,
+            strides=self.strides,
+        )
+
+    def extra_repr(self) -> str:
+        return shown(self, "output_sizes", "kernel_sizes", "dilations", "paddings", "strides")
+
+    output_size = alias("output_sizes")
+    kernel_size = alias("kernel_sizes")
+    stride = alias("strides")
+    padding = alias("paddings")
+    dilation = alias("dilations")
