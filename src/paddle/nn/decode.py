@@ -145,7 +145,8 @@ def dynamic_decode(
     finished sequence keeps its states. `is_test` is a hint with no effect.
     """
     inputs, states, finished = decoder.initialize(inits)
-    lengths, steps = ops.zeros_like(finished, "int64"), []
+    lengths = ops.zeros_like(finished, "int64")
+    steps: list[Any] = []
     while True:
         time = ops.full([1], len(steps), "int64")
         outputs, new, inputs, ended = decoder.step(time, inputs, states, **kwargs)

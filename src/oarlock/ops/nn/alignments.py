@@ -9,6 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
+from oarlock.ops.linalg.common import require_op
 from oarlock.ops.nn.losses import reduced
 from oarlock.ops.nn.softmax import log_softmax
 from oarlock.ops.shaping import with_shape
@@ -38,10 +39,12 @@ class Alignment(Primitive):
         return Spec(batch, x.dtype), x
 
     def vjp(self, grad: Any, out: Any, x: Spec, *rest: Spec, **attrs: Any) -> Any:
-        if grad[1] is not None:
-            raise NotImplementedError(f"{self.name} has no second derivative.")
         column = [n if axis == "batch" else 1 for axis, n in zip(self.layout, x.shape)]
-        return out[1] * with_shape(grad[0], column), None, None, None
+        found = None if grad[0] is None else out[1] * with_shape(grad[0], column)
+        if grad[1] is not None:  # a graph may hold this path without ever running it
+            message = f"the {self.name} loss has no second derivative."
+            found = require_op(grad[1] if found is None else found, grad[1] == 0, message=message)
+        return found, None, None, None
 
 
 def _check_within(what: str, values: Array, low: int, high: int) -> None:

@@ -176,7 +176,8 @@ class Recurrence(Primitive):
 
     def vjp(self, grad: Any, out: Any, *inputs: Tensor, mode: str, reverse: bool) -> Any:
         given, running, weight, _, projection = inputs[:5]
-        cell, attrs = CELLS[mode], {"mode": mode, "reverse": reverse}
+        cell = CELLS[mode]
+        attrs: Any = {"mode": mode, "reverse": reverse}
         if state.grad_enabled and type(given._shape[0]) is int and given._shape[0]:
             needs = [x._edge is not None for x in inputs]  # the gradient is to have a gradient
             return pullback(functools.partial(_unrolled, **attrs), inputs, needs, grad[:-3])

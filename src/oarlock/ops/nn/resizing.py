@@ -109,7 +109,7 @@ class Resample(Primitive):
         weight = weight.astype(x.dtype).reshape(len(index), size, *[1] * (x.ndim - axis - 1))
         total: Any = 0.0
         for first in range(0, len(index), 4):
-            pairs = []
+            pairs: list[Array] = []
             for tap in range(first, min(first + 4, len(index))):
                 pairs += gather_op.run([x, index[tap]], {"axis": axis}), weight[tap]
             total = weighted_sum_op.run([total, *pairs], {})

@@ -14,7 +14,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ops.creation import positions
-from oarlock.ops.define import Tensor, as_ints, surely
+from oarlock.ops.define import Tensor, as_ints, surely, violated
 from oarlock.ops.nn.attention import attend, attention_weights, scaled_dot_product_attention
 from oarlock.ops.nn.dropout import dropout as drop
 from oarlock.ops.shaping import swap_axes
@@ -107,7 +107,7 @@ def flash_attn_qkvpacked(
 
 def _spans(offsets: Tensor, total: int) -> list[tuple[int, int, int]]:
     ends = list(as_ints(offsets, "each offset"))
-    if len(ends) < 2 or ends[0] != 0 or ends != sorted(ends) or ends[-1] > total:
+    if len(ends) < 2 or ends[0] != 0 or ends != sorted(ends) or violated(ends[-1] > total):
         raise ValueError(f"cumulative lengths must rise from 0 to at most {total}, got {ends}.")
     return [(start, stop - start, 1) for start, stop in itertools.pairwise(ends)]
 

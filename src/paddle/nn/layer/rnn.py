@@ -51,7 +51,7 @@ class RNNCellBase(Layer):
         try:
             types = flatten(self.state_dtype if dtype is None else dtype)
         except NotImplementedError:
-            types = [ops.get_default_dtype()]
+            types = [self._helper.get_default_dtype()]
         leaves = flatten(shapes)
         pairs = zip(leaves, types * len(leaves) if len(types) == 1 else types, strict=True)
         states = [ops.full([batch, *leaf.sizes], init_value, own) for leaf, own in pairs]
@@ -326,7 +326,8 @@ class RNNBase(LayerList):
         self, inputs: Tensor, initial_states: Any = None, sequence_length: Tensor | None = None
     ) -> tuple[Tensor, Any]:
         x = inputs if self.time_major else _swapped(inputs)
-        count, finals = self.num_layers * self.num_directions, []
+        count = self.num_layers * self.num_directions
+        finals: list[list[Tensor]] = []
         given = [] if initial_states is None else flatten(initial_states)
         if any(part.ndim != 3 or violated(part._shape[0] != count) for part in given):
             shapes = [list(part._shape) for part in given]

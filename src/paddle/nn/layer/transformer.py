@@ -334,13 +334,13 @@ class Transformer(Layer):
     ) -> None:
         super().__init__()
         sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, attn_dropout, act_dropout, normalize_before
+        shared = (*sizes, dropout, activation, attn_dropout, act_dropout, normalize_before)
         weights, biases = _encoder_and_decoder(weight_attr), _encoder_and_decoder(bias_attr)
         if custom_encoder is None:
-            encoding = TransformerEncoderLayer(*sizes, *options, weights[0], biases[0])
+            encoding = TransformerEncoderLayer(*shared, weights[0], biases[0])
             custom_encoder = TransformerEncoder(encoding, num_encoder_layers, LayerNorm(d_model))
         if custom_decoder is None:
-            decoding = TransformerDecoderLayer(*sizes, *options, weights[1], biases[1])
+            decoding = TransformerDecoderLayer(*shared, weights[1], biases[1])
             custom_decoder = TransformerDecoder(decoding, num_decoder_layers, LayerNorm(d_model))
         self.encoder, self.decoder = custom_encoder, custom_decoder
         self.d_model, self.nhead = d_model, nhead
