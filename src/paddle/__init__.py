@@ -29,6 +29,20 @@ _refuse_mixed_install()
 
 # Names whose modules are too heavy to load with the tensor functions.
 _DEFERRED = {
+    **dict.fromkeys(
+        ["save", "load", "async_save", "clear_async_save_task_queue"], "paddle.framework.io"
+    ),
+    **dict.fromkeys(
+        [
+            "autocast",
+            "is_autocast_enabled",
+            "get_autocast_dtype",
+            "get_autocast_cpu_dtype",
+            "get_autocast_gpu_dtype",
+        ],
+        "paddle.amp",
+    ),
+    **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
     "LazyGuard": "paddle.nn.parameter",
     "ParamAttr": "paddle.nn.parameter",
     "create_parameter": "paddle.nn.parameter",

@@ -1,4 +1,4 @@
-"""Limits on gradients, for an optimizer's `grad_clip`. Parameters without `need_clip` are spared."""
+"""Limits on gradients, for an optimizer. Parameters without `need_clip` are spared."""
 
 from __future__ import annotations
 

@@ -1,0 +1,186 @@
+"""Paddle's checkpoints: pickles of NumPy arrays, read without running code from them.
+
+A state dict is stored flat, as arrays and a table of their names. Anywhere else a tensor is the
+pair (name, array).
+"""
+
+from __future__ import annotations
+
+import argparse
+import pickle
+import types
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from oarlock.core.dtypes import dtype_of
+from oarlock.core.tensor import Array, Size, Tensor
+from oarlock.ops.conversion import to_numpy
+
+NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
+
+# What a file may name. Making any of these only stores its arguments.
+INERT = {
+    "builtins": "bool bytearray bytes complex dict float frozenset int list range"
+    " set slice str tuple",
+    "collections": "Counter OrderedDict defaultdict deque",
+    "argparse": "Namespace",
+    "types": "SimpleNamespace",
+    "pathlib": "Path PosixPath PurePath PurePosixPath PureWindowsPath WindowsPath",
+    "datetime": "date datetime time timedelta timezone",
+    "decimal": "Decimal",
+    "fractions": "Fraction",
+    "_codecs": "encode",
+    "numpy": "dtype ndarray",
+    "numpy._core.multiarray": "_reconstruct scalar",
+    "numpy._core.numeric": "_frombuffer",
+    "ml_dtypes": "bfloat16 float8_e4m3fn float8_e5m2",
+    "oarlock.core.dtypes": "as_dtype",
+    "oarlock.ops.random": "GeneratorState",
+}
+_RENAMED = {
+    "__builtin__": "builtins",
+    "pathlib._local": "pathlib",
+    "numpy.core.multiarray": "numpy._core.multiarray",
+    "numpy.core.numeric": "numpy._core.numeric",
+}
+_PYTHON_2 = {"xrange": "range", "long": "int", "unicode": "str"}  # protocol 2 writes these
+
+
+def _is_inert(module: str, name: str) -> bool:
+    return name in INERT.get(_RENAMED.get(module, module), "").split()
+
+
+class _Writer(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            return tuple, ((value.name, to_numpy(value)),)
+        if type(value) is Size:
+            return list, (list(value),)
+        if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
+            module, name = value.__module__, value.__qualname__
+            if not _is_inert(module, name):
+                warnings.warn(
+                    f"save: this checkpoint needs {module}.{name}, so it will load only with "
+                    f"paddle.load(path, allow=[{name}]). Save plain data to avoid that.",
+                    stacklevel=4,
+                )
+        return NotImplemented
+
+
+def _holds_tensors(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_tensors, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Tensor)
+
+
+def write(file: BinaryIO, value: Any, protocol: int) -> None:
+    if isinstance(value, dict) and all(
+        isinstance(x, Tensor) or (isinstance(x, dict) and not _holds_tensors(x))
+        for x in value.values()
+    ):
+        names = {key: x.name for key, x in value.items() if isinstance(x, Tensor)}
+        value = {key: _stored(x) if key in names else x for key, x in value.items()}
+        value[NAME_TABLE] = names
+    _Writer(file, protocol).dump(value)
+
+
+def _stored(x: Tensor) -> Array:
+    """The elements, copied only if the file needs another layout or spelling."""
+    plain = type(x._data) is np.ndarray and x._data.flags.c_contiguous and not x.dtype.is_narrow
+    return x._data if plain else to_numpy(x)
+
+
+def _encode(text: str, encoding: str) -> bytes:
+    """Protocol 2 spells bytes as Latin-1 text. Another codec would import a module."""
+    if encoding != "latin1":
+        raise ValueError(f"it asks for the codec {encoding!r}")
+    return text.encode("latin1")
+
+
+class Refused(ValueError, pickle.UnpicklingError):
+    """A file names a class or function that has not been allowed."""
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, file: BinaryIO, allow: Iterable[Any]) -> None:
+        super().__init__(file, encoding="latin1")
+        self.allowed = {(item.__module__, item.__qualname__): item for item in allow}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module == "__builtin__":
+            name = _PYTHON_2.get(name, name)
+        if (module, name) in self.allowed:
+            return self.allowed[module, name]
+        if not _is_inert(module, name):
+            raise Refused(
+                f"needs {module}.{name}, which could run code. If you trust the file, pass "
+                f"allow=[{name}] to paddle.load."
+            )
+        # Called directly, ndarray could take bytes for pointers. Arrays get their contents later.
+        stand_ins = {"ndarray": None, "_reconstruct": lambda *_: np.empty(0), "encode": _encode}
+        if name in stand_ins:
+            return stand_ins[name]
+        return super().find_class(_RENAMED.get(module, module), name)
+
+
+def _is_numeric(value: Any) -> bool:
+    if not isinstance(value, np.ndarray):
+        return False
+    try:
+        return value.dtype == np.uint16 or bool(dtype_of(value.dtype.newbyteorder("=")))
+    except TypeError:
+        return False
+
+
+def _is_pair(value: Any) -> bool:
+    return (
+        type(value) is tuple and len(value) == 2 and type(value[0]) is str and _is_numeric(value[1])
+    )
+
+
+def _replaced(value: Any, matches: Any, convert: Any, done: dict[int, Any]) -> Any:
+    """Convert what matches, in place where containers allow. `done` keeps sharing and cycles."""
+    if id(value) in done:
+        return done[id(value)][1]
+    result = convert(value) if matches(value) else value
+    done[id(value)] = value, result
+    if result is not value:
+        return result
+    items = vars(value) if isinstance(value, argparse.Namespace | types.SimpleNamespace) else value
+    if isinstance(items, dict | list):
+        for key in list(items) if isinstance(items, dict) else range(len(items)):
+            items[key] = _replaced(items[key], matches, convert, done)
+    elif type(value) in (tuple, set) or (isinstance(value, tuple) and hasattr(value, "_make")):
+        make = getattr(value, "_make", type(value))
+        result = make([_replaced(item, matches, convert, done) for item in value])
+        done[id(value)] = value, result
+    return result
+
+
+def read(
+    file: BinaryIO,
+    tensor: Callable[[str | None, Array], Any],
+    allow: Iterable[Any],
+    keep_names: bool,
+) -> Any:
+    """Read a checkpoint. `tensor` makes what stands for each tensor, from its name and array."""
+    value = _Reader(file, allow).load()
+    if isinstance(value, dict):
+        for key, whole in value.pop(SLICE_TABLE, {}).items():
+            parts = [value.pop(part) for part in whole["slices"]]
+            value[key] = np.concatenate(parts).reshape(whole["OriginShape"])
+        if NAME_TABLE in value:
+            names = value[NAME_TABLE] if keep_names else value.pop(NAME_TABLE)
+            return {k: tensor(names.get(k), x) if _is_numeric(x) else x for k, x in value.items()}
+    pairs: list[str] = []
+
+    def from_pair(pair: tuple[str, Array]) -> Any:
+        pairs.append(pair[0])
+        return tensor(*pair)
+
+    value = _replaced(value, _is_pair, from_pair, {})
+    # As in Paddle, bare arrays stand for tensors only in a file that has no pairs.
+    return value if pairs else _replaced(value, _is_numeric, lambda x: tensor(None, x), {})

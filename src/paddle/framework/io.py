@@ -1,0 +1,122 @@
+"""Saving and loading checkpoints."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from oarlock.core.tensor import Array, Tensor, array_of, wrap
+from oarlock.formats import checkpoints, tensors
+from oarlock.formats.files import replacing
+from oarlock.ops.creation import read_array
+
+_saver = ThreadPoolExecutor(1)  # one thread, so that saves finish in order
+_pending: list[Future[None]] = []
+
+
+def _check_options(function: str, given: dict[str, Any], *known: str) -> None:
+    if unknown := sorted(given.keys() - set(known)):
+        raise ValueError(f"{function}: {unknown[0]} is not an option. It has {', '.join(known)}.")
+
+
+def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
+    """Write a state dict, a tensor, or containers of tensors and plain data, in Paddle's format.
+
+    `path` may be a binary stream. A file that is there stays whole unless the save succeeds.
+    ``safetensors=True`` writes a dict of tensors as safetensors, and ``use_binary_format=True``
+    writes one tensor as a record of a tensor stream.
+    """
+    _check_options("save", configs, "use_binary_format", "safetensors", "pickle_protocol")
+    protocol = configs.get("pickle_protocol") or protocol
+    if protocol not in (2, 3, 4):
+        raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}.")
+    named = isinstance(path, str | os.PathLike)
+    if not (os.path.basename(path) if named else hasattr(path, "write")):
+        raise ValueError(f"save: expected the path of a file or a binary stream, got {path!r}.")
+    if hasattr(type(obj), "state_dict") and not isinstance(obj, dict):
+        raise ValueError(f"save: got a whole {type(obj).__name__}. Save its state_dict().")
+    with replacing(path) if named else contextlib.nullcontext(path) as file:
+        if configs.get("safetensors"):
+            if not (isinstance(obj, dict) and all(hasattr(x, "dtype") for x in obj.values())):
+                raise ValueError("save: safetensors holds only a flat dict of tensors.")
+            arrays = {k: array_of(x) if isinstance(x, Tensor) else x for k, x in obj.items()}
+            tensors.write_safetensors(file, arrays)
+        elif configs.get("use_binary_format"):
+            if not isinstance(obj, Tensor):
+                raise NotImplementedError("save: use_binary_format holds only one tensor.")
+            tensors.write_record(file, array_of(obj))
+        else:
+            checkpoints.write(file, obj, protocol)
+
+
+def _tensor(name: str | None, array: Array) -> Tensor:
+    x = wrap(read_array(array))
+    x._name = name
+    return x
+
+
+def load(path: Any, **configs: Any) -> Any:
+    """Read what `save` wrote, from a file or a binary stream, without running code from it.
+
+    Besides tensors a file may hold containers, numbers, paths, dates and `argparse.Namespace`.
+    Any other class must be listed: ``allow=[MyConfig]``. ``return_numpy=True`` gives arrays.
+
+    >>> import io
+    >>> paddle.save({"w": paddle.ones([2]), "epoch": 3}, stream := io.BytesIO())
+    >>> paddle.load(io.BytesIO(stream.getvalue()))["epoch"]
+    3
+    """
+    _check_options("load", configs, "return_numpy", "keep_name_table", "safetensors", "allow")
+    named = isinstance(path, str | os.PathLike)
+    if named and not os.path.isfile(path):
+        raise ValueError(f"load: there is no file at {os.fspath(path)}.")
+    if not (named or hasattr(path, "read")):
+        raise ValueError(f"load: expected a path or a binary stream, got {type(path).__name__}.")
+    tensor: Any = (lambda name, array: array) if configs.get("return_numpy") else _tensor
+    with open(path, "rb") if named else contextlib.nullcontext(path) as file:
+        source, start, head = getattr(file, "name", "the stream"), file.tell(), file.read(10)
+        file.seek(start)
+        try:
+            if head[8:9] == b"{" and head[4:8] == bytes(4) and head[2:3] != b"\x95":
+                return {key: tensor(key, x) for key, x in tensors.read_safetensors(file).items()}
+            if head[:4] == bytes(4):
+                return tensor(None, tensors.read_record(file))
+            if head[:1] != b"\x80":
+                raise ValueError(f"it starts with {head!r}" if head else "it is empty")
+            keep_names = configs.get("keep_name_table", False)
+            return checkpoints.read(file, tensor, configs.get("allow", ()), keep_names)
+        except checkpoints.Refused as error:
+            raise checkpoints.Refused(f"load: {source} {error}") from None
+        except Exception as error:
+            raise ValueError(
+                f"load: {source} is damaged or is not a checkpoint ({error or type(error)}). "
+                "Save or download it again."
+            ) from error
+
+
+def async_save(
+    obj: Any, path: Any, protocol: int = 4, sync_other_task: bool = False, **configs: Any
+) -> None:
+    """Copy `obj` now and save it in the background. A later call raises if that failed."""
+    if sync_other_task:
+        clear_async_save_task_queue()
+    while _pending and _pending[0].done():
+        _pending.pop(0).result()
+    _pending.append(_saver.submit(save, _snapshot(obj), path, protocol, **configs))
+
+
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return _tensor(value.name, array_of(value))
+    if isinstance(value, dict):
+        return {key: _snapshot(item) for key, item in value.items()}
+    return copy.deepcopy(value)
+
+
+def clear_async_save_task_queue() -> None:
+    """Wait for the saves in the background, and raise if one failed."""
+    while _pending:
+        _pending.pop(0).result()

@@ -1,0 +1,203 @@
+"""The loader, which turns samples into batches of tensors."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core.places import as_place
+from oarlock.core.tensor import Tensor
+from paddle.io._workers import Workers, get_worker_info
+from paddle.io.dataset import IterableDataset, Unsized
+from paddle.io.sampler import BatchSampler, batches, check_batch_size
+
+__all__ = ["DataLoader", "default_collate_fn", "get_worker_info"]
+
+
+def default_collate_fn(batch: Sequence[Any]) -> Any:
+    """Stack the samples, field by field. Text stays in lists."""
+    first = batch[0]
+    if isinstance(first, np.ndarray | Tensor):
+        if len(shapes := {tuple(x.shape) for x in batch if hasattr(x, "shape")}) > 1:
+            raise ValueError(
+                f"DataLoader: samples of shapes {sorted(shapes)} cannot be stacked. Pad them in a "
+                "collate_fn."
+            )
+        return ops.stack(list(batch)) if isinstance(first, Tensor) else np.stack(batch)
+    if isinstance(first, str | bytes):
+        return list(batch)
+    if isinstance(first, numbers.Number | np.generic):
+        return np.array(batch)
+    if isinstance(first, Mapping):
+        return {key: default_collate_fn([sample[key] for sample in batch]) for key in first}
+    if isinstance(first, Sequence):
+        if len(counts := set(map(len, batch))) > 1:
+            raise RuntimeError(f"DataLoader: samples differ in length: {sorted(counts)}.")
+        return [default_collate_fn(field) for field in zip(*batch)]
+    raise TypeError(
+        f"DataLoader: cannot batch a {type(first).__name__}. Return arrays, tensors, numbers or "
+        "text, or pass a collate_fn."
+    )
+
+
+def _as_tensors(batch: Any) -> Any:
+    if isinstance(batch, np.ndarray) and batch.dtype.kind not in "OSUMm":
+        return ops.to_tensor(batch)
+    if isinstance(batch, Mapping):
+        return {key: _as_tensors(field) for key, field in batch.items()}
+    return [*map(_as_tensors, batch)] if isinstance(batch, list | tuple) else batch
+
+
+class _Fetcher:
+    """Answers a task with a list of one batch, which is empty at the end of a stream.
+
+    A task is a batch's indices, or for a stream the number of the epoch.
+    """
+
+    def __init__(self, loader: DataLoader) -> None:
+        self.dataset, self.batched = loader.dataset, loader.auto_collate_batch
+        self.size, self.drop_last = loader.batch_size or 1, loader.drop_last
+        self.collate = loader.collate_fn or (default_collate_fn if self.batched else None)
+        self.epoch = None
+
+    def __call__(self, task: Any) -> list[Any]:
+        if isinstance(self.dataset, IterableDataset):
+            if task != self.epoch:
+                self.epoch, self.stream = task, batches(self.dataset, self.size, self.drop_last)
+            if (samples := next(self.stream, None)) is None:
+                return []
+        else:
+            samples = [self.dataset[index] for index in (task if self.batched else [task])]
+        batch = samples if self.batched else samples[0]
+        return [batch if self.collate is None else self.collate(batch)]
+
+
+class DataLoader:
+    """Iterates over a data set in batches, made here or ahead of time by `num_workers` processes.
+
+    An error in a worker is raised here. The options about buffers and shared memory are hints.
+
+    >>> [batch.tolist() for batch in paddle.io.DataLoader(range(5), batch_size=2)]
+    [[0, 1], [2, 3], [4]]
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        feed_list: Sequence[Tensor] | None = None,
+        places: Any = None,
+        return_list: bool = True,
+        batch_sampler: Any = None,
+        batch_size: int | None = 1,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        collate_fn: Callable[[Any], Any] | None = None,
+        num_workers: int = 0,
+        use_buffer_reader: bool = True,
+        reader_buffer_size: int = 2,
+        prefetch_factor: int = 2,
+        use_shared_memory: bool = True,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], Any] | None = None,
+        persistent_workers: bool = False,
+    ) -> None:
+        if num_workers < 0 or timeout < 0 or prefetch_factor < 1:
+            raise AssertionError(
+                "DataLoader: num_workers and timeout must be 0 or more and prefetch_factor 1 or "
+                f"more, got {num_workers}, {timeout} and {prefetch_factor}."
+            )
+        if isinstance(dataset, IterableDataset):
+            if shuffle or batch_sampler is not None:
+                raise ValueError(
+                    "DataLoader: an IterableDataset takes no shuffle or batch_sampler."
+                )
+            batch_size = None if batch_size is None else check_batch_size(batch_size)
+        elif batch_sampler is not None:
+            if batch_size != 1 or shuffle or drop_last:
+                raise AssertionError(
+                    "DataLoader: set batch_size, shuffle and drop_last on the batch_sampler."
+                )
+            batch_size = None
+        elif batch_size is not None:
+            batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
+        self.places = [*map(as_place, places if isinstance(places, list | tuple) else [places])]
+        self.dataset, self.feed_list, self.return_list = dataset, feed_list, return_list
+        self.batch_sampler, self.batch_size, self.drop_last = batch_sampler, batch_size, drop_last
+        self.auto_collate_batch = batch_sampler is not None or batch_size is not None
+        self.collate_fn, self.worker_init_fn = collate_fn, worker_init_fn
+        self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch_factor, timeout
+        self.use_buffer_reader, self.use_shared_memory = use_buffer_reader, use_shared_memory
+        self._persistent_workers, self._epochs = persistent_workers, 0
+        self._idle: Workers | None = None
+
+    def __len__(self) -> int:
+        if isinstance(self.dataset, IterableDataset):
+            raise Unsized("DataLoader: an IterableDataset has no length.")
+        return len(self.batch_sampler if self.auto_collate_batch else self.dataset)
+
+    def __iter__(self) -> Iterator[Any]:
+        self._epochs += 1
+        tasks: Iterator[Any]
+        if isinstance(self.dataset, IterableDataset):
+            tasks = itertools.repeat(self._epochs)
+        else:
+            tasks = iter(self.batch_sampler if self.auto_collate_batch else range(len(self)))
+        return _Epoch(self, (self._in_workers if self.num_workers else self._here)(tasks))
+
+    def __call__(self) -> Iterator[Any]:
+        return iter(self)
+
+    def _here(self, tasks: Iterator[Any]) -> Iterator[Any]:
+        fetch = _Fetcher(self)
+        for task in tasks:
+            if not (found := fetch(task)):
+                return
+            yield found[0]
+
+    def _in_workers(self, tasks: Iterator[Any]) -> Iterator[Any]:
+        count, idle, self._idle = self.num_workers, self._idle, None
+        workers = idle or Workers(count, self.dataset, _Fetcher(self), self.worker_init_fn)
+        waiting: collections.deque[int] = collections.deque()
+
+        def assign(worker: int) -> None:
+            for task in itertools.islice(tasks, 1):
+                workers.send(worker, task)
+                waiting.append(worker)
+
+        try:
+            for turn in range(count * self.prefetch_factor):
+                assign(turn % count)
+            while waiting:
+                worker = waiting.popleft()
+                for batch in workers.receive(worker, self.timeout):
+                    assign(worker)
+                    yield batch
+            if self._persistent_workers:
+                self._idle = workers
+        finally:
+            if self._idle is not workers:
+                workers.close()
+
+
+class _Epoch:
+    def __init__(self, loader: DataLoader, found: Iterator[Any]) -> None:
+        self._loader, self._found = loader, found
+
+    def __iter__(self) -> _Epoch:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __next__(self) -> Any:
+        batch, loader = _as_tensors(next(self._found)), self._loader
+        if loader.return_list or not loader.feed_list:
+            return batch
+        fields = batch if isinstance(batch, list) else [batch]
+        return [{x.name: field for x, field in zip(loader.feed_list, fields, strict=True)}]
