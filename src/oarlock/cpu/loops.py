@@ -38,7 +38,7 @@ HOT = frozenset(
     "add subtract multiply divide neg abs maximum minimum clip scale where cast exp log sqrt rsqrt "
     "tanh sigmoid small_power square lerp logaddexp relu gelu silu swish hardswish hardsigmoid "
     "equal less_than less_equal greater_than greater_equal relu6 leaky_relu "
-    "standardize project rescale norm_scale biased_scores".split()
+    "standardize project biased_scores dropout kept_loss hardtanh not_equal".split()
 )
 LARGE = 32_768
 

@@ -116,6 +116,8 @@ def _tiling(shape: Any, out_strides: Any, strides: Any, itemsize: int) -> tuple[
     crosswise = axes[0][1] == 1 and bool(along) and along[0] > 0 and axes[0][2] != 0
     if crosswise:
         axes.insert(1, axes.pop(along[0]))
+    elif len(axes) > 2 and axes[0][0] * axes[1][0] < RUN // 8 and axes[2][0] > axes[1][0]:
+        axes.insert(1, axes.pop(2))  # a tile of two short axes would be mostly overhead
     width = min(axes[0][0], TILE if crosswise else RUN)
     height = min(axes[1][0], RUN // width)
     tiles = divide_up(axes[0][0], width) * divide_up(axes[1][0], height)

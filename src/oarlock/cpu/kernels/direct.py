@@ -32,7 +32,7 @@ from oarlock.cpu.kernels.tiles import Matrix, Operands, Tiling
 from oarlock.cpu.runtime import arguments, kernel, parallel
 
 MAX_HEIGHT = 384  # pixels in one item of work
-PATCH_BYTES = 4 << 20  # of windows that are laid out at once for a weight's gradient
+PATCH_BYTES = 6 << 20  # of windows that are laid out at once for a weight's gradient
 
 
 @kernel
@@ -157,11 +157,14 @@ def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Arra
     for first in range(0, len(y), samples):
         for top in range(0, y.shape[1], rows):
             part = slice(first, first + samples), slice(top, top + rows)
-            patches = row_major(windows[:, *part]).reshape(groups, -1, k)
-            grads = y[part].reshape(-1, groups, outputs).transpose(1, 2, 0)
-            gemm(dtypes.float32)(
-                sums := floats(groups, outputs, k), grads, patches, NO_BIAS, groups
-            )
+            patches, grads = row_major(windows[:, *part]), y[part]
+            # Large images are multiplied apart, which gives the threads more to share.
+            apart = len(grads) if grads[0].size >= 512 * y.shape[3] else 1
+            patches = patches.reshape(groups, apart, -1, k).swapaxes(0, 1)
+            grads = grads.reshape(apart, -1, groups, outputs).transpose(0, 2, 3, 1)
+            products = floats(apart, groups, outputs, k)
+            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups)
+            sums = products.sum(0) if apart > 1 else products[0]
             total = sums if total is None else np.add(total, sums, out=total)
     assert total is not None
     return total.reshape(groups * outputs, *geometry.window, inputs).transpose(0, 3, 1, 2)

@@ -1,4 +1,4 @@
-"""Layer and RMS normalisation of short rows, each in one visit to the cache."""
+"""Layer and RMS normalisation, a row at a time, and batch normalisation by given statistics."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
+from oarlock.cpu import loops
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.lines import lines
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel
+from oarlock.ops.nn.normalization import norm_scale_op, rescale_op
 from oarlock.ops.reductions import Axes, reduced_shape
 
 MAX_LENGTH = 16_384  # longer rows need the composite's sums by segments, for accuracy
@@ -65,5 +67,21 @@ def normalize(
         results = new(), new_statistic(), new_statistic()
         function(*results, *map(row_major, arrays), x.size // length, length, 1, epsilon)
         return results
+
+    return run
+
+
+@tuned("frozen_norm")
+def frozen_norm(x: Spec, *vectors: Spec, axis: int, epsilon: float) -> Kernel | None:
+    """The body's two loops, without the tensors and views in between."""
+    if any(spec.dtype is not dtypes.float32 for spec in (x, *vectors)):
+        return None
+    shape = [x.shape[axis], *[1] * (x.ndim - axis - 1)]
+    scale = loops.compiled(norm_scale_op.variant([x, x, epsilon], {}).expression)
+    rescale = loops.compiled(rescale_op.variant([x] * 4, {}).expression)
+
+    def run(array: Array, *given: Array) -> Array:
+        mean, variance, weight, bias = [vector.reshape(shape) for vector in given]
+        return rescale(array, mean, scale(variance, weight, epsilon), bias)
 
     return run

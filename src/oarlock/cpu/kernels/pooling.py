@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from oarlock.codegen.fusion import largest
-from oarlock.codegen.language import F32, I32, Span, divide_up, either, loop, select, spans, var
+from oarlock.codegen.language import F32, I32, divide_up, loop, minimum, select, spans, var
 from oarlock.core.backend import Kernel
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
@@ -24,6 +24,8 @@ from oarlock.cpu.kernels.images import (
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.ops.nn.pooling import max_pool_indices_op
+
+BLOCK = 64  # channels
 
 
 @kernel
@@ -48,15 +50,16 @@ def route_to_maxima() -> None:
     out, grad, x, *numbers = arguments(FLOATS, FLOATS, FLOATS, *GEOMETRY)
     geometry, lanes = Geometry.from_numbers(numbers), 2 * target.host().lanes(4)
     height, width, channels = grad.size(1), grad.size(2), grad.size(3)
-    blocks, area = divide_up(channels, lanes), x.size(1) * x.size(2)
-    for item in parallel(x.size(0) * blocks, 8 * area * lanes):
-        sample, left = item // blocks, item % blocks * lanes
-        for whole in either(left + lanes <= channels):
-            span = Span(left, lanes) if whole else Span.up_to(left, channels, lanes)
-            for pixel in loop(sample * area, (sample + 1) * area):
+    blocks, area = divide_up(channels, BLOCK), x.size(1) * x.size(2)
+    for item in parallel(x.size(0) * blocks, 8 * area * minimum(channels, BLOCK)):
+        sample, left = item // blocks, item % blocks * BLOCK
+        right = minimum(left + BLOCK, channels)
+        for pixel in loop(sample * area, (sample + 1) * area):
+            for span in spans(right, lanes, left):
                 (out + pixel * channels)[span] = 0.0
-            for row in loop(height):
-                for column in loop(width):
+        for row in loop(height):
+            for column in loop(width):
+                for span in spans(right, lanes, left):
                     best, winner = var(-math.inf, F32.vector(lanes)), var(-1, I32.vector(lanes))
                     for tap, pixel in geometry.taps(x, sample, row, column):
                         value = (x + pixel)[span]

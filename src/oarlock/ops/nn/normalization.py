@@ -120,19 +120,19 @@ def _(
 normalize_op.keeps_results = (False, True, True)
 
 
-def _parameter(given: Tensor | None, default: int, shape: Shape, x: Tensor, what: str) -> Tensor:
-    """A weight, bias or statistic at the shape that broadcasts against `x`."""
+def _checked(given: Tensor | None, default: int, shape: Shape, x: Tensor, what: str) -> Tensor:
+    """A weight, bias or statistic with as many elements as `shape`, in a dtype that suits `x`."""
     if not x.dtype.is_floating_point:
         raise ArgumentTypeError(f"expected floats, got {x.dtype.label}. Convert them with astype.")
     if given is None:
-        return ops.full(shape, default, x.dtype)
+        return ops.full([math.prod(shape)], default, x.dtype)
     if violated(math.prod(given._shape) != math.prod(shape)):
         raise ValueError(
             f"{what} must have {math.prod(shape)} elements for an input of shape "
             f"{list(x._shape)}, got shape {list(given._shape)}."
         )
     fits = dtypes.widened(given.dtype) is dtypes.widened(x.dtype)
-    return with_shape(given if fits else ops.cast(given, dtypes.widened(x.dtype)), shape)
+    return given if fits else ops.cast(given, dtypes.widened(x.dtype))
 
 
 def _normalize(
@@ -145,7 +145,8 @@ def _normalize(
     center: bool = True,
 ) -> Any:
     shape = reduced_shape(x._shape, shared, keepdim=True)
-    affine = _parameter(weight, 1, shape, x, "weight"), _parameter(bias, 0, shape, x, "bias")
+    given = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
+    affine = [with_shape(parameter, shape) for parameter in given]
     return normalize_op(x, *affine, axes=axes, shared=shared, epsilon=float(epsilon), center=center)
 
 
@@ -175,6 +176,23 @@ def rescale_op(x: Tensor, mean: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     return (x - mean) * scale + bias
 
 
+@composite()
+def frozen_norm_op(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    axis: int,
+    epsilon: float,
+) -> Tensor:
+    """Batch normalisation by given statistics."""
+    shape = reduced_shape(x._shape, _all_but(x.ndim, axis), keepdim=True)
+    mean, variance, weight, bias = (with_shape(v, shape) for v in (mean, variance, weight, bias))
+    return rescale_op(x, mean, norm_scale_op(variance, weight, epsilon), bias)
+
+
 @public()
 def batch_norm(
     x: Tensor,
@@ -202,11 +220,12 @@ def batch_norm(
                 f"{list(x._shape)} in {data_format}, got {list(running._shape)}."
             )
     if (not training) if use_global_stats is None else use_global_stats:
-        gain = 1.0 if weight is None else _parameter(weight, 1, running_var._shape, x, "weight")
-        with ops.no_grad():
-            mean, variance = _parameter(running_mean, 0, shape, x, "running_mean"), running_var
-        scale = _parameter(norm_scale_op(variance, gain, epsilon), 1, shape, x, "weight")
-        return ops.cast(rescale_op(x, mean, scale, _parameter(bias, 0, shape, x, "bias")), x.dtype)
+        weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
+        running = [
+            _checked(given, 0, shape, x, "a statistic") for given in (running_mean, running_var)
+        ]
+        axis = channel_axis(x, data_format)
+        return frozen_norm_op(x, *running, weight, bias, axis=axis, epsilon=float(epsilon))
     result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
     if not any(surely(size == 0) for size in x._shape):
         with ops.no_grad():
