@@ -10,8 +10,8 @@ demo: .venv/demo.ready
 test: .venv/test.ready
 	$(BIN)/python -m pytest -q -n auto
 
-test-slow: .venv/test.ready
-	$(BIN)/python -m pytest -q -m slow
+test-slow: .venv/test.ready .venv/examples.ready .venv/peers/torch/ready
+	TORCH_PYTHON=.venv/peers/torch/bin/python $(BIN)/python -m pytest -q -m slow
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .

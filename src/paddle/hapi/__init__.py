@@ -1,0 +1,5 @@
+"""The high-level interface: `Model`, its callbacks, and reports on a network's size."""
+
+from paddle.hapi import callbacks
+from paddle.hapi.model import Model
+from paddle.hapi.model_summary import flops, summary
