@@ -65,7 +65,7 @@ class Tiling:
         self.type, self.lanes = type, host.lanes(type.size)
         self.rows = 12 if host.registers >= 32 else 6  # the sums take three quarters of them
         self.columns = 2 * self.lanes
-        self.width = 512 // type.size  # so a block of B has 128 KB
+        self.width = 1024 // type.size  # so a block of B has 256 KB
 
     def new_strip(self) -> Value:
         return scratch(
@@ -185,7 +185,7 @@ class Tiling:
     ) -> None:
         """A batch of products of [m, k] and [k, n], on all threads."""
         across, strips = divide_up(n, self.width), divide_up(m, self.rows)
-        wanted = divide_up(3 * threads.wanted(), batches * across)
+        wanted = divide_up(2 * threads.wanted(), batches * across)
         down = maximum(minimum(wanted, divide_up(strips, 8)), divide_up(m, max_height))
         height = divide_up(strips, down) * self.rows
         for item in parallel(
