@@ -32,6 +32,14 @@ class Expression:
     terms: tuple[Term, ...]
     outputs: tuple[int, ...]
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """Kernels are looked up by their expression on every call."""
+        return hash((self.inputs, self.numbers, self.terms, self.outputs))
+
     @property
     def output_dtypes(self) -> list[DType]:
         return [self.terms[output].dtype for output in self.outputs]

@@ -7,7 +7,6 @@ storing only rebinds the handle: no copy is made, and values saved for backward 
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -247,11 +246,17 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
             for target, result in zip(targets, results if type(results) is tuple else [results]):
                 write(target, ops.cast(result, target.dtype))
         return
-    arrays = [x._data if isinstance(x, Tensor) else x for x in (*targets, *operands)]
-    kernel = _updater(op.variant(arrays, attrs).expression)
+    arrays: list[Any] = []
+    types: list[Any] = [op, *attrs.items()]
+    for x in (*targets, *operands):
+        if type(x) is not float:  # most operands are, and their positions are implied
+            x = x._data if isinstance(x, Tensor) else x
+            kind = (x.dtype, x.ndim == 0) if type(x) is np.ndarray else type(x)
+            types.append((len(arrays), kind))
+        arrays.append(x)
+    if (kernel := _updaters.get(key := tuple(types))) is None:
+        kernel = _updaters[key] = backend.current().update(op.variant(arrays, attrs).expression)
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
 
 
-@functools.lru_cache(256)
-def _updater(expression: Any) -> Any:
-    return backend.current().update(expression)
+_updaters: dict[tuple[Any, ...], Any] = {}
