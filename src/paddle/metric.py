@@ -73,15 +73,15 @@ class Accuracy(Metric):
         self._name = [f"{name}_top{k}" for k in topk] if self.maxk != 1 else [name]
         self.reset()
 
-    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:  # type: ignore[override]
+    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
         return _hits(pred, label, self.maxk)
 
-    def update(self, correct: Any, *args: Any) -> Any:  # type: ignore[override]
+    def update(self, correct: Any, *args: Any) -> Any:
         """Count what `compute` returned, and give this batch's accuracy."""
         hits = np.asarray(correct)
         samples, shares = int(np.prod(hits.shape[:-1])), []
         for at, k in enumerate(self.topk):
-            right = float(hits[..., :k].sum())
+            right = hits[..., :k].sum(dtype=np.float64)
             self.total[at] += right
             self.count[at] += samples
             shares.append(right / max(samples, 1))
@@ -122,7 +122,7 @@ class Precision(_Binary):
     def reset(self) -> None:
         self.tp = self.fp = 0
 
-    def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
+    def update(self, preds: Any, labels: Any) -> None:
         scores, labels = self._paired(preds, labels)
         chosen = labels[np.floor(scores + 0.5) == 1]
         self.tp += int((chosen == 1).sum())
@@ -141,7 +141,7 @@ class Recall(_Binary):
     def reset(self) -> None:
         self.tp = self.fn = 0
 
-    def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
+    def update(self, preds: Any, labels: Any) -> None:
         scores, labels = self._paired(preds, labels)
         found = np.rint(scores[labels == 1]) == 1
         self.tp += int(found.sum())
@@ -170,7 +170,7 @@ class Auc(_Binary):
     def reset(self) -> None:
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1))
 
-    def update(self, preds: Any, labels: Any) -> None:  # type: ignore[override]
+    def update(self, preds: Any, labels: Any) -> None:
         scores, labels = self._paired(np.asarray(preds)[:, 1], labels)
         if (wrong := scores[~((scores >= 0) & (scores <= 1))]).size:
             raise AssertionError(f"Auc: expected probabilities, got {wrong[0]}. Apply softmax.")
@@ -185,4 +185,4 @@ class Auc(_Binary):
     def accumulate(self) -> float:
         positive, negative = self._stat_pos[::-1], self._stat_neg[::-1]
         area = negative @ (positive.cumsum() - positive / 2)
-        return float(area / max(positive.sum() * negative.sum(), 1))
+        return area / max(positive.sum() * negative.sum(), 1)

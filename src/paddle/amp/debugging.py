@@ -14,7 +14,9 @@ import numpy as np
 
 from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
+from oarlock.core.views import copy_op
 from oarlock.ops.define.observers import observe
+from oarlock.ops.hooks import register_hook
 
 __all__ = [
     "DebugMode",
@@ -79,7 +81,10 @@ def check_numerics(
 
 
 def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:
-    """Decorates a layer's `forward`, to raise if an input or an output has a NaN or an infinity."""
+    """Decorates a layer's `forward`, to raise at a NaN or an infinity in what enters or leaves it.
+
+    The first input is made to need a gradient, which is checked too.
+    """
 
     def check(layer: Any, role: str, values: Any) -> None:
         for at, x in enumerate(values if isinstance(values, list | tuple) else [values]):
@@ -89,6 +94,11 @@ def check_layer_numerics(func: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(func)
     def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
         check(self, "input", [*args, *kwargs.values()])
+        if args and isinstance(x := args[0], Tensor) and x.dtype.is_inexact:
+            x.stop_gradient = False
+            args = (copy_op(x), *args[1:])  # so that the hook lasts for this call only
+            if not args[0].stop_gradient:
+                register_hook(args[0], lambda grad: check(self, "gradient of input", grad))
         check(self, "output", result := func(self, *args, **kwargs))
         return result
 
@@ -166,7 +176,7 @@ def enable_operator_stats_collection() -> None:
 def disable_operator_stats_collection() -> None:
     """Stop counting, and print the table."""
     observe("statistics", None)
-    heading = "Op Name", ["FP16 Calls", "BF16 Calls", "FP32 Calls", "Other Calls"]
+    heading: Any = "Op Name", ["FP16 Calls", "BF16 Calls", "FP32 Calls", "Other Calls"]
     for op, cells in [heading, *sorted(_calls.items())]:
         print(f"  {op:<40}", *(f"{cell:<12}" for cell in cells), sep="|  ")
     print(f"op count: {len(_calls)}")

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock import ops
+from oarlock.ops.random import generator
 from paddle.io.sampler import draw_seed
 
 
@@ -64,7 +64,7 @@ def _serve(pipe: Any, parents_end: Any, info: WorkerInfo, fetch: Any, start: Any
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     random.seed(info.seed)
     np.random.seed(info.seed)
-    ops.seed(info.seed)
+    generator.manual_seed(info.seed)
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(pipe, tasks), daemon=True).start()
     while True:

@@ -49,6 +49,11 @@ class LRScheduler:
     0.5
     """
 
+    base_lr: float
+    last_lr: float
+    last_epoch: int
+    verbose: bool
+
     def __init__(
         self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
     ) -> None:
@@ -351,7 +356,8 @@ class MultiplicativeDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
-        return math.prod(map(self.lr_lambda, range(1, self.last_epoch + 1)), start=self.base_lr)
+        factors = [self.lr_lambda(epoch + 1) for epoch in range(self.last_epoch)]
+        return self.base_lr * math.prod(factors)
 
 
 class CosineAnnealingDecay(LRScheduler):

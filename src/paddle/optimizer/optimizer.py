@@ -59,6 +59,7 @@ class Optimizer:
     _slot_names: Sequence[str] = ()
     _counter_names: Sequence[str] = ()
     _multi_precision = False
+    _misfit: str | None = None  # why the state that was set cannot be trained on
 
     def __init__(
         self,
@@ -168,6 +169,8 @@ class Optimizer:
         return [(p, g) for p in params if edge_of(p) is not None and (g := _grad_of(p)) is not None]
 
     def _step_group(self, group: Group, pairs: Any) -> None:
+        if self._misfit is not None:
+            raise AssertionError(f"{type(self).__name__}.step: {self._misfit}")
         if (clip := group.get("grad_clip", self._grad_clip)) is not None:
             pairs = clip(pairs)
         settings, rate, shared = self._settings(group), self.get_lr(), self._group_penalty(group)
@@ -335,16 +338,17 @@ class Optimizer:
                 for at, counter in enumerate(counters[: len(slots.counters)]):
                     slots.counters[at] = next(counter._data.flat, slots.counters[at])
                 loaded[param] = slots
-        if given and missing and not loaded:
-            problems.append(
-                f"it has keys such as {next(iter(given))} in place of {missing[0]}. Names count "
-                "the layers made so far, so build the model under utils.unique_name.guard()"
-            )
         if problems:
             raise AssertionError(f"set_state_dict: the state does not fit: {'; '.join(problems)}.")
         if isinstance(self._learning_rate, LRScheduler) and "LR_Scheduler" in state_dict:
             self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
-        self._slots = loaded
+        self._slots, self._misfit = loaded, None
+        if given and missing and not loaded:  # no fault yet: the model may only be for predicting
+            self._misfit = (
+                f"the state that was set has keys such as {next(iter(given))} in place of "
+                f"{missing[0]}. Names count the layers made so far, so build the model under "
+                "paddle.utils.unique_name.guard()."
+            )
 
     load_state_dict = set_state_dict
 

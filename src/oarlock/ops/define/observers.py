@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oarlock.core.op import Primitive
-from oarlock.core.state import state
-from oarlock.core.tensor import Tensor
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define.elementwise import Elementwise
 
 Observer = Callable[[str, tuple[Tensor, ...]], None]  # gets an op's name and its results
 
 _observers: dict[str, Observer] = {}
-_PLAIN: dict[Any, Any] = {kind: kind.__call__ for kind in (Primitive, Elementwise)}
+_unwatched: dict[Any, Any] = {}  # each class's own `__call__`, while it is wrapped
 
 
 def _watched(call: Any) -> Any:
@@ -27,11 +29,24 @@ def _watched(call: Any) -> Any:
     return watched
 
 
+def _wrap_dispatch() -> None:
+    with scoped(tracer=None):  # the back end installs its own dispatch with its first kernel
+        wrap(np.zeros(1, np.float32)) + 1.0
+    kinds: list[Any] = [Primitive, Elementwise]
+    for kind in kinds:
+        _unwatched[kind] = vars(kind)["__call__"]
+        kind.__call__ = _watched(kind.__call__)
+
+
 def observe(purpose: str, observer: Observer | None) -> None:
     """Set or remove the observer for this purpose, in all threads. It must not run ops."""
     if observer is None:
         _observers.pop(purpose, None)
     else:
+        if not _unwatched:
+            _wrap_dispatch()
         _observers[purpose] = observer
-    for kind, call in _PLAIN.items():
-        kind.__call__ = _watched(call) if _observers else call
+    if not _observers:
+        while _unwatched:
+            kind, call = _unwatched.popitem()
+            kind.__call__ = call
