@@ -43,6 +43,7 @@ _DEFERRED = {
         "paddle.amp",
     ),
     **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
+    "adaptive_avg_pool1d": "paddle.nn.functional",
     "LazyGuard": "paddle.nn.parameter",
     "ParamAttr": "paddle.nn.parameter",
     "create_parameter": "paddle.nn.parameter",

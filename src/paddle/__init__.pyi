@@ -1,21 +1,30 @@
 # Written by tools/stubs.py. Do not edit.
 from typing import Any
+from . import amp as amp
 from . import autograd as autograd
 from . import base as base
+from . import callbacks as callbacks
 from . import device as device
 from . import fft as fft
 from . import framework as framework
+from . import hapi as hapi
+from . import io as io
 from . import jit as jit
 from . import linalg as linalg
+from . import metric as metric
 from . import nn as nn
+from . import optimizer as optimizer
+from . import regularizer as regularizer
 from . import signal as signal
 from . import static as static
 from . import tensor as tensor
 from . import utils as utils
 from . import version as version
+from . import vision as vision
 from oarlock.core.places import CPUPlace as CPUPlace
 from oarlock.ops.random import Generator as Generator
 from paddle.nn.parameter import LazyGuard as LazyGuard
+from paddle.hapi.model import Model as Model
 from paddle.nn.parameter import ParamAttr as ParamAttr
 from oarlock.core.tensor import Size as Size
 from oarlock.core.tensor import Tensor as Tensor
@@ -25,6 +34,7 @@ from oarlock.ops.trigonometric import acos as acos
 from oarlock.ops.trigonometric import acos as _acos_
 from oarlock.ops.trigonometric import acosh as acosh
 from oarlock.ops.trigonometric import acosh as _acosh_
+from oarlock.ops.nn.adaptive_pooling import adaptive_avg_pool1d as adaptive_avg_pool1d
 from oarlock.ops.arithmetic import add as add
 from oarlock.ops.arithmetic import add as _add_
 from oarlock.ops.arithmetic import add_n as add_n
@@ -51,6 +61,7 @@ from oarlock.ops.trigonometric import asin as _asin_
 from oarlock.ops.trigonometric import asinh as asinh
 from oarlock.ops.trigonometric import asinh as _asinh_
 from oarlock.ops.assignment import assign as assign
+from paddle.framework.io import async_save as async_save
 from oarlock.ops.trigonometric import atan as atan
 from oarlock.ops.trigonometric import atan2 as atan2
 from oarlock.ops.trigonometric import atan as _atan_
@@ -59,6 +70,7 @@ from oarlock.ops.trigonometric import atanh as _atanh_
 from oarlock.ops.rearranging import atleast_1d as atleast_1d
 from oarlock.ops.rearranging import atleast_2d as atleast_2d
 from oarlock.ops.rearranging import atleast_3d as atleast_3d
+from paddle.amp._casting import autocast as autocast
 from oarlock.ops.products import baddbmm as baddbmm
 from oarlock.ops.products import baddbmm as _baddbmm_
 from paddle._legacy import batch as batch
@@ -99,6 +111,7 @@ from oarlock.ops.linalg.factors import cholesky as cholesky
 from oarlock.ops.cutting import chunk as chunk
 from oarlock.ops.clipping import clip as _clamp
 from oarlock.ops.clipping import clip_ as _clamp_
+from paddle.framework.io import clear_async_save_task_queue as clear_async_save_task_queue
 from oarlock.ops.clipping import clip as clip
 from oarlock.ops.clipping import clip_ as clip_
 from oarlock.ops.casts import clone as clone
@@ -180,6 +193,7 @@ from oarlock.ops.arithmetic import floor_divide as floor_divide
 from oarlock.ops.arithmetic import floor_divide as _floor_divide_
 from oarlock.ops.arithmetic import remainder as _floor_mod
 from oarlock.ops.arithmetic import remainder as _floor_mod_
+from paddle.hapi.model_summary import flops as flops
 from oarlock.ops.arithmetic import fmax as fmax
 from oarlock.ops.arithmetic import fmin as fmin
 from oarlock.ops.clipping import frac as frac
@@ -202,6 +216,9 @@ from oarlock.ops.arithmetic import gcd as _gcd_
 from oarlock.ops.logic import greater_equal as _ge
 from oarlock.ops.sampling import geometric_ as geometric_
 from oarlock.ops.products import outer as _ger
+from paddle.amp._casting import get_autocast_dtype as _get_autocast_cpu_dtype
+from paddle.amp._casting import get_autocast_dtype as get_autocast_dtype
+from paddle.amp._casting import get_autocast_dtype as _get_autocast_gpu_dtype
 from oarlock.ops.random import get_cuda_rng_state as get_cuda_rng_state
 from paddle.device import get_default_device as get_default_device
 from oarlock.ops.attributes import get_default_dtype as get_default_dtype
@@ -243,6 +260,7 @@ from oarlock.ops.selecting import index_sample as index_sample
 from oarlock.ops.selecting import index_select as index_select
 from oarlock.ops.products import inner as inner
 from oarlock.ops.linalg.solving import inverse as inverse
+from paddle.amp._casting import is_autocast_enabled as is_autocast_enabled
 from paddle.device import is_compiled_with_cuda as _is_compiled_with_cinn
 from paddle.device import is_compiled_with_cuda as is_compiled_with_cuda
 from paddle.device import is_compiled_with_custom_device as is_compiled_with_custom_device
@@ -283,6 +301,7 @@ from oarlock.ops.logic import less_than as _less_than_
 from oarlock.ops.special import lgamma as lgamma
 from oarlock.ops.special import lgamma as _lgamma_
 from oarlock.ops.constructors import linspace as linspace
+from paddle.framework.io import load as load
 from oarlock.ops.exponential import log as log
 from oarlock.ops.exponential import log10 as log10
 from oarlock.ops.exponential import log10 as _log10_
@@ -405,6 +424,7 @@ from oarlock.ops.clipping import round as _round_
 from oarlock.ops.joining import vstack as _row_stack
 from oarlock.ops.exponential import rsqrt as rsqrt
 from oarlock.ops.exponential import rsqrt as _rsqrt_
+from paddle.framework.io import save as save
 from oarlock.ops.clipping import scale as scale
 from oarlock.ops.clipping import scale as _scale_
 from oarlock.ops.scattering import scatter as scatter
@@ -460,6 +480,7 @@ from oarlock.ops.arithmetic import subtract as _sub_
 from oarlock.ops.arithmetic import subtract as subtract
 from oarlock.ops.arithmetic import subtract as _subtract_
 from oarlock.ops.reductions import sum as sum
+from paddle.hapi.model_summary import summary as summary
 from oarlock.ops.rearranging import swapaxes as swapaxes
 from oarlock.ops.rearranging import swapaxes as _swapdims
 from oarlock.ops.shaping import t as t
@@ -592,6 +613,8 @@ gammaln_ = _gammaln_
 gcd_ = _gcd_
 ge = _ge
 ger = _ger
+get_autocast_cpu_dtype = _get_autocast_cpu_dtype
+get_autocast_gpu_dtype = _get_autocast_gpu_dtype
 greater = _greater
 greater_equal_ = _greater_equal_
 greater_than_ = _greater_than_

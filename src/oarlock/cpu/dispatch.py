@@ -149,7 +149,8 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
         _release(parts[0])
     with when(key != 0):
         table = _attribute(args[0], "shortcuts")
-        shortcut.set(call("PyDict_GetItemWithError", OBJECT, table, key))
+        with when(table != 0):  # it is null if the first argument is no op
+            shortcut.set(call("PyDict_GetItemWithError", OBJECT, table, key))
         call("Py_IncRef", None, shortcut)
         _release(table)
     with when((shortcut != 0) & (shortcut != _object("none"))):

@@ -38,7 +38,8 @@ HOT = frozenset(
     "add subtract multiply divide neg abs maximum minimum clip scale where cast exp log sqrt rsqrt "
     "tanh sigmoid small_power square lerp logaddexp relu gelu silu swish hardswish hardsigmoid "
     "equal less_than less_equal greater_than greater_equal relu6 leaky_relu "
-    "standardize project biased_scores dropout kept_loss hardtanh not_equal".split()
+    "standardize project biased_scores dropout kept_loss hardtanh not_equal "
+    "lstm_step gru_step".split()
 )
 LARGE = 32_768
 
