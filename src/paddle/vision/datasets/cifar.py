@@ -1,0 +1,75 @@
+"""CIFAR-10 and CIFAR-100, from their archives of pickled batches."""
+
+import io
+import os
+import pickle
+from typing import Any
+
+import numpy as np
+
+from paddle.vision.datasets._published import Published, members
+
+
+class _ArraysOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{module}.{name}".replace("numpy.core.", "numpy._core.")
+        if path not in (
+            "numpy.ndarray",
+            "numpy.dtype",
+            "numpy._core.multiarray._reconstruct",
+            "numpy._core.multiarray.scalar",
+            "numpy._core.numeric._frombuffer",
+            "_codecs.encode",
+        ):
+            raise pickle.UnpicklingError(
+                f"a CIFAR batch holds only arrays and lists, but this one asks for {path}."
+            )
+        return super().find_class(*path.rsplit(".", 1))
+
+
+class Cifar10(Published):
+    """Colour images of 32 by 32 pixels in 10 classes."""
+
+    NAME = "cifar"
+    data_url = "https://dataset.bj.bcebos.com/cifar/cifar-10-python.tar.gz"
+    data_md5 = "c58f30108f718f92721af3b95e74349a"
+    _BATCHES = ("data_batch", "test_batch")
+    _LABELS = b"labels"
+
+    def __init__(
+        self,
+        data_file: Any = None,
+        mode: str = "train",
+        transform: Any = None,
+        download: bool = True,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(mode, ("train", "test"), transform, backend)
+        self.data_file = self._file(data_file, self.data_url, self.data_md5, download)
+        prefix = self._BATCHES[self.mode == "test"]
+        self.data: list[Any] = []
+        for _, data in sorted(
+            members(self.data_file, lambda name: os.path.basename(name).startswith(prefix))
+        ):
+            batch = _ArraysOnly(io.BytesIO(data), encoding="bytes").load()
+            self.data += zip(batch[b"data"], batch[self._LABELS], strict=True)
+        if not self.data:
+            raise ValueError(f"{self.data_file} holds no {prefix}. Give a copy of {self.data_url}.")
+
+    def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:
+        pixels, label = self.data[idx]
+        return self._image(pixels.reshape(3, 32, 32).transpose(1, 2, 0).copy()), np.array(
+            label, np.int64
+        )
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+
+class Cifar100(Cifar10):
+    """Colour images of 32 by 32 pixels in 100 classes."""
+
+    data_url = "https://dataset.bj.bcebos.com/cifar/cifar-100-python.tar.gz"
+    data_md5 = "eb9058c3a382ffc7106e4002c42a8d85"
+    _BATCHES = ("train", "test")
+    _LABELS = b"fine_labels"

@@ -1,0 +1,43 @@
+"""Transforms as functions of PIL images, HWC arrays and CHW tensors."""
+
+from paddle.vision.transforms._colours import (
+    adjust_brightness,
+    adjust_contrast,
+    adjust_hue,
+    adjust_saturation,
+    erase,
+    normalize,
+    to_grayscale,
+    to_tensor,
+)
+from paddle.vision.transforms._geometry import (
+    affine,
+    center_crop,
+    crop,
+    hflip,
+    pad,
+    perspective,
+    resize,
+    rotate,
+    vflip,
+)
+
+__all__ = [
+    "adjust_brightness",
+    "adjust_contrast",
+    "adjust_hue",
+    "adjust_saturation",
+    "affine",
+    "center_crop",
+    "crop",
+    "erase",
+    "hflip",
+    "normalize",
+    "pad",
+    "perspective",
+    "resize",
+    "rotate",
+    "to_grayscale",
+    "to_tensor",
+    "vflip",
+]
