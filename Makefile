@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint stubs bench
+.PHONY: demo test test-slow lint stubs bench footprint
 
 demo: .venv/demo.ready
 	$(BIN)/python examples/digits.py
@@ -26,6 +26,9 @@ stubs: .venv/lint.ready
 bench: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready
 	$(BIN)/python benchmarks/compare.py --torch .venv/peers/torch/bin/python \
 		--paddle .venv/peers/paddle/bin/python $(if $(ONLY),--only $(ONLY))
+
+footprint: .venv/demo.ready .venv/peers/torch/ready
+	$(BIN)/python benchmarks/footprint.py --torch .venv/peers/torch/bin/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

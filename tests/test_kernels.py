@@ -248,3 +248,21 @@ def test_results_that_go_past_the_cache():
     a, b = noise(2_900, 1_003), noise(1_003)
     close(T(a) * T(a) + T(b), widen(a) ** 2 + b)
     close(paddle.maximum(T(a)[:, 1:], T(a)[:, :-1]), np.maximum(a[:, 1:], a[:, :-1]), 0)
+
+
+@quick
+@given(
+    *[st.sampled_from([4, 7, 130, 200])] * 2,
+    st.sampled_from([3, 16, 72]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_fused_attention(length, keys, size, causal, masked):
+    q, k, v = noise(2, length, 2, size), noise(2, keys, 2, size) * 2, noise(2, keys, 2, size + 1)
+    mask = noise(2, 1, length, keys) > (-1 if masked else -9)
+    mask[0, 0, 1] = not masked
+    allowed = mask & (np.tri(length, keys, dtype=bool) | (not causal))
+    scores = np.einsum("bqhd,bkhd->bhqk", widen(q), k) / size**0.5
+    weights = special.softmax(np.where(allowed, scores, -1e9), -1) * allowed
+    got = scaled_dot_product_attention(T(q), T(k), T(v), T(mask) if masked else None, 0.0, causal)
+    close(got, np.einsum("bhqk,bkhd->bqhd", weights, v))

@@ -24,6 +24,7 @@ from . import vision as vision
 from oarlock.core.places import CPUPlace as CPUPlace
 from oarlock.ops.random import Generator as Generator
 from paddle.nn.parameter import LazyGuard as LazyGuard
+from paddle._mapping import MmapStorage as MmapStorage
 from paddle.hapi.model import Model as Model
 from paddle.nn.parameter import ParamAttr as ParamAttr
 from oarlock.core.tensor import Size as Size
@@ -150,6 +151,7 @@ from oarlock.ops.diagonals import diagonal_scatter as diagonal_scatter
 from oarlock.ops.scans import diff as diff
 from oarlock.ops.special import digamma as digamma
 from oarlock.ops.special import digamma as _digamma_
+from paddle._compat import disable_compat as disable_compat
 from paddle._legacy import disable_signal_handler as disable_signal_handler
 from paddle.static.program import disable_static as disable_static
 from oarlock.ops.linalg.norms import dist as dist
@@ -165,6 +167,7 @@ from oarlock.ops.linalg.spectra import eigvalsh as eigvalsh
 from oarlock.ops.contractions import einsum as einsum
 from oarlock.ops.creation import empty as empty
 from oarlock.ops.constructors import empty_like as empty_like
+from paddle._compat import enable_compat as enable_compat
 from oarlock.ops.gradients import enable_grad as enable_grad
 from paddle.static.program import enable_static as enable_static
 from oarlock.ops.logic import equal as _eq

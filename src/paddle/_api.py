@@ -26,9 +26,11 @@ from oarlock.core.places import CPUPlace
 from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
 from oarlock.ops.nn.torch_softmax import softmax
+from paddle._compat import disable_compat, enable_compat
 from paddle._constants import *
 from paddle._flags import get_flags, set_flags
 from paddle._legacy import batch, disable_signal_handler
+from paddle._mapping import MmapStorage
 from paddle.device import (
     get_default_device,
     is_compiled_with_cinn,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from typing import Any
 
@@ -276,3 +277,12 @@ for _name, _value in {
     "layout": "NCHW",
 }.items():
     setattr(Tensor, _name, _value)
+
+
+class TensorKind(enum.IntEnum):
+    """Numbered as in model files."""
+
+    DENSE_TENSOR = 7
+
+
+Tensor.type = property(lambda self: TensorKind.DENSE_TENSOR, doc="How the elements are stored.")

@@ -26,6 +26,7 @@ __all__ = [
 ]
 
 DataType = dtypes.DType
+from oarlock.ops.attributes import TensorKind
 
 
 class CUDAPlace(Place):
@@ -44,6 +45,7 @@ class VarDesc:
         FP16, BF16, FP32, FP64 = dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64
         FP8_E4M3FN, FP8_E5M2 = dtypes.float8_e4m3fn, dtypes.float8_e5m2
         COMPLEX64, COMPLEX128 = dtypes.complex64, dtypes.complex128
+        DENSE_TENSOR = TensorKind.DENSE_TENSOR
 
 
 def is_float16_supported(place: PlaceLike) -> bool:

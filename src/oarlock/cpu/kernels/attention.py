@@ -1,6 +1,6 @@
 """Attention by blocks of queries, so that its memory grows with the length and not its square.
 
-Each block is the op's own body, whose steps all have tuned kernels. A causal block leaves out the
+Unless the fused kernel suits, each block is the op's own body, whose steps all have tuned kernels. A causal block leaves out the
 keys that none of its queries can see.
 """
 
@@ -11,11 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.op import kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu.kernels.copying import copy_into
+from oarlock.cpu.binding import bind
+from oarlock.cpu.kernels import fused_attention
+from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.kernels.gemm import THIN
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.memory import allocator
 from oarlock.ops.nn.attention import attention_grad_op, attention_op
@@ -46,8 +50,25 @@ def _fits_one_block(q: Spec, k: Spec) -> bool:
     return q.shape[0] * q.shape[1] * q.shape[2] * k.shape[2] <= SCORES
 
 
+def _fused(
+    q: Spec, k: Spec, v: Spec, bias: Sequence[Spec], scale: float, causal_from: int | None
+) -> Kernel | None:
+    specs, reach = (q, k, v, *bias), k.shape[2] if causal_from is None else causal_from
+    plain = all(x.dtype is dtypes.float32 and x.size for x in specs) and reach >= 0
+    fits = max(q.shape[3], v.shape[3]) <= fused_attention.MAX_SIZE and q.shape[2] > THIN
+    if not (plain and fits and all(x.shape[3] == k.shape[2] for x in bias)):
+        return None
+    result, full = Spec((*q.shape[:3], v.shape[3]), q.dtype), (*q.shape[:3], k.shape[2])
+    run = bind(fused_attention.attend(bool(bias)), [result], [float(scale), reach])
+    return lambda *arrays: run(
+        *arrays[:3], *[np.broadcast_to(row_major(x), full) for x in arrays[3:]]
+    )
+
+
 @tuned("attention")
 def attention(q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any) -> Kernel | None:
+    if fused := _fused(q, k, v, bias, **attrs):
+        return fused
     if _fits_one_block(q, k):
         return None
     new = allocator((*q.shape[:3], v.shape[3]), q.dtype)

@@ -40,6 +40,11 @@ def _method(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) 
     return winograd if winograd.pays(shape, inputs, groups, geometry) else direct
 
 
+def _is_modest(stride: Any, padding: Any, dilation: Any) -> bool:
+    """Whether no offset that a kernel computes can overflow."""
+    return max(*stride, *dilation, *itertools.chain(*padding)) < 1 << 31
+
+
 def _grouped(weight: Array, groups: int) -> Array:
     weight = as_planar(weight)
     return weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
@@ -47,7 +52,7 @@ def _grouped(weight: Array, groups: int) -> Array:
 
 @tuned("conv")
 def conv(x: Spec, weight: Spec, *bias: Spec, groups: int, **sliding: Any) -> Kernel | None:
-    if not suits(x, weight, *bias):
+    if not (suits(x, weight, *bias) and _is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
     shape = image_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
@@ -83,7 +88,7 @@ def _phases(size: int, window: int, stride: int, padding: int, dilation: int) ->
 def conv_transpose(
     y: Spec, weight: Spec, *, size: Any, groups: int, **sliding: Any
 ) -> Kernel | None:
-    if not suits(y, weight):
+    if not (suits(y, weight) and _is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
     shape = image_shape((y.shape[0], weight.shape[1] * groups, *size))
@@ -121,7 +126,7 @@ def conv_transpose(
 def conv_weight_grad(
     x: Spec, y: Spec, *, window: Any, groups: int, **sliding: Any
 ) -> Kernel | None:
-    if not suits(x, y):
+    if not (suits(x, y) and _is_modest(**sliding)):
         return None
     geometry = Geometry.of(window, **sliding)
     method = _method(image_shape(y.shape), x.shape[1], groups, geometry)

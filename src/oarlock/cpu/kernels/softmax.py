@@ -70,6 +70,8 @@ def _select(name: str, *xs: Spec, axis: int) -> Kernel | None:
     x = xs[0]
     if not (x.ndim and x.dtype.is_inexact and is_worth_generating(x.dtype, x.size)):
         return None
+    if any(other.shape != x.shape or other.dtype is not x.dtype for other in xs):
+        return None
     sizes = around(x.shape, axis)
     return on_row_major(softmax_lines(name, x.dtype, sizes[2] == 1), [x], *sizes)
 
