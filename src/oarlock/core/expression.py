@@ -25,12 +25,15 @@ class Term(NamedTuple):
     detail: Any = None  # a position, a number, or the primitive's NumPy function
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expression:
     inputs: tuple[DType, ...]
     numbers: tuple[bool, ...]  # which inputs are Python numbers instead of arrays
     terms: tuple[Term, ...]
     outputs: tuple[int, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self._key == other._key
 
     def __hash__(self) -> int:
         return self._hash
@@ -38,7 +41,12 @@ class Expression:
     @functools.cached_property
     def _hash(self) -> int:
         """Kernels are looked up by their expression on every call."""
-        return hash((self.inputs, self.numbers, self.terms, self.outputs))
+        return hash(self._key)
+
+    @functools.cached_property
+    def _key(self) -> tuple[Any, ...]:
+        constants = [repr(term.detail) for term in self.terms if term.name == "constant"]
+        return self.inputs, self.numbers, self.terms, self.outputs, *constants  # 0.0 is not -0.0
 
     @property
     def output_dtypes(self) -> list[DType]:

@@ -155,7 +155,10 @@ class Tensor(Methods):
             return None
         if node.grad is None and node.zeros is not None:
             node.grad = wrap(np.zeros(*node.zeros))
-        return node.grad
+        grad = node.grad
+        if state.tracer is not None:  # the next backward may put another tensor here
+            state.tracer.assumptions.append(lambda: node.grad is grad)
+        return grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:

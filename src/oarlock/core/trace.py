@@ -131,6 +131,9 @@ class Tracer:
     def __init__(self) -> None:
         self.graph = Graph()
         self.captures: dict[int, Capture] = {}
+        self.arguments: dict[int, Tensor] = {}  # by an eager tensor's id, the input made for it
+        self.reached: set[int] = set()  # those of them that the code also found outside
+        self.assumptions: list[Callable[[], bool]] = []  # the graph is stale once one is false
         self._inferring = False
 
     def input(self, spec: Spec, name: str | None = None) -> Tensor:
@@ -161,6 +164,9 @@ class Tracer:
                     f"the tensor {x._data} belongs to another Program or to a finished trace. "
                     "Pass it as an input instead."
                 )
+        elif id(x) in self.arguments:
+            self.reached.add(id(x))
+            x = self.arguments[id(x)]
         elif id(x) in self.captures:
             x = self.captures[id(x)].proxy
         elif x._view is not None and x._view.steps and x._view.tracks:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock.core.node import Node, next_order
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -112,6 +114,10 @@ class SegmentNode(SavingNode):
             _, plan, residuals = segment._training
             items = dict(zip([x._data for x in segment.gradient.inputs], [*saved[:count], *seeds]))
             items.update(zip(residuals, saved[count:]))
+            for item in saved[:count]:
+                changed = item.unpack is None and item.version != item.storage.version
+                if changed and any(np.may_share_memory(item.data, r) for r in saved[count:]):
+                    item.restore(self.name, None)  # raises: a residual is a view of this input
             arrays = [self._array(items[value]) for value in plan.inputs]
             grads = [*map(wrap, plan(arrays))]
             for part in grads:

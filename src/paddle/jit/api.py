@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import dataclasses
 import functools
 import inspect
 import threading
+import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
+from oarlock.core.dtypes import default_dtype
 from oarlock.core.node import Leaf
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -41,7 +46,7 @@ class Trace:
         given = _tensors(arguments)
         proxies = [tracer.stand_in(x, specs.get(id(x))) for x in given]
         inputs = [snapshot(proxy) for proxy in proxies]
-        stand_ins = {id(x): proxy for x, proxy in zip(given, proxies)}
+        stand_ins = tracer.arguments = {id(x): proxy for x, proxy in zip(given, proxies)}
         outputs: list[Tensor] = []
 
         def keep(item: Any) -> Any:
@@ -65,9 +70,23 @@ class Trace:
         self.captured = [capture.source for capture in captures]
         self.signatures = [*map(_signature, self.captured)]
         self.segment = Segment(tracer, inputs, outputs)
+        self.assumptions = tracer.assumptions
+        self.pinned = {at: x for at, x in enumerate(given) if id(x) in tracer.reached}
+        sources = [*given, *self.captured]
+        self.leaves = [_is_trainable(sources[position]) for position in self.written]
 
-    def is_current(self) -> bool:
-        return self.signatures == [*map(_signature, self.captured)]
+    def is_current(self, arguments: Any) -> bool:
+        """Whether tracing again would find the same outside state."""
+        if self.signatures != [*map(_signature, self.captured)]:
+            return False
+        given = _tensors(arguments)
+        inputs = [*given, *self.captured]
+        return (
+            all(holds() for holds in self.assumptions)
+            and all(given[position] is x for position, x in self.pinned.items())
+            and (not self.written or len({*map(id, inputs)}) == len(inputs))
+            and self.leaves == [_is_trainable(inputs[position]) for position in self.written]
+        )
 
     def __call__(self, arguments: Any) -> Any:
         inputs = [*_tensors(arguments), *self.captured]
@@ -85,7 +104,7 @@ class Trace:
         for position, slot in self.written.items():
             target = inputs[position]
             # A trainable leaf can only have been written under no_grad.
-            with scoped(grad_enabled=state.grad_enabled and not isinstance(edge_of(target), Leaf)):
+            with scoped(grad_enabled=state.grad_enabled and not _is_trainable(target)):
                 store_result(target, results[slot.position], ())
         return tree_map(lambda x: results[x.position] if type(x) is _Slot else x, self.result)
 
@@ -97,6 +116,30 @@ def _tensors(arguments: Any) -> list[Tensor]:
 
 def _signature(x: Tensor) -> tuple[Any, ...]:
     return x._data.shape, x._data.dtype, edge_of(x) is None
+
+
+def _is_trainable(x: Tensor) -> bool:
+    return isinstance(edge_of(x), Leaf)
+
+
+def _is_layer(item: Any) -> bool:
+    return hasattr(type(item), "sublayers")
+
+
+def _named_layers(function: Any) -> list[Any]:
+    """The layers that a function has as its `self`, in its closure or as globals."""
+    found = [getattr(function, "__self__", None)]
+    if code := getattr(function, "__code__", None):
+        found += map(function.__globals__.get, code.co_names)
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):  # it is not set yet
+                found.append(cell.cell_contents)
+    return [*filter(_is_layer, found)]
+
+
+def _layer_state(layer: Any) -> tuple[Any, ...]:
+    """Ids will do, because a trace keeps the tensors that it uses alive."""
+    return layer, layer.training, *map(id, (*layer._parameters.values(), *layer._buffers.values()))
 
 
 class StaticFunction:
@@ -119,6 +162,10 @@ class StaticFunction:
             vars(instance)[name] = StaticFunction(method, self._input_spec)
         return vars(instance)[name]
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> StaticFunction:
+        """A copied layer is traced anew, on its own parameters."""
+        return StaticFunction(copy.deepcopy(self.dygraph_function, memo), self._input_spec)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if state.tracer is not None:
             return self.dygraph_function(*args, **kwargs)
@@ -130,7 +177,7 @@ class StaticFunction:
         key = self._key(arguments, declared)
         with self._lock:
             trace = self._traces.pop(key, None)
-            if trace is None or not trace.is_current():
+            if trace is None or not trace.is_current(arguments):
                 specs = {tensor: symbolic(spec) for tensor, spec in declared.items()}
                 trace = Trace(lambda a: self.dygraph_function(*a[0], **a[1]), arguments, specs)
             self._traces[key] = trace
@@ -156,17 +203,24 @@ class StaticFunction:
         def describe(item: Any) -> Any:
             if isinstance(item, Tensor):
                 shape, *rest = _signature(item)
-                return positions[id(item)], declared.get(id(item), shape), *rest
+                return positions.get(id(item), id(item)), declared.get(id(item), shape), *rest
             if isinstance(item, list | tuple | dict):
                 return type(item), *map(describe, item.items() if isinstance(item, dict) else item)
-            if hasattr(item, "sublayers"):
-                return item, *[layer.training for layer in item.sublayers(include_self=True)]
+            if _is_layer(item):
+                return (*map(_layer_state, item.sublayers(include_self=True)),)
+            if (
+                not isinstance(item, Hashable)
+                and hasattr(item, "__dict__")
+                and (dataclasses.is_dataclass(item) or isinstance(item, types.SimpleNamespace))
+            ):
+                return type(item), describe(vars(item))
             return type(item), item if isinstance(item, Hashable) and type(
                 item
             ) is not float else repr(item)
 
         owner = getattr(self.dygraph_function, "__self__", None)
-        return describe(arguments), describe(owner), state.grad_enabled
+        outside = [None if _is_layer(owner) else owner, *_named_layers(self.dygraph_function)]
+        return describe(arguments), describe(outside), state.grad_enabled, default_dtype()
 
     def __str__(self) -> str:
         """The graph of each trace so far."""

@@ -16,9 +16,10 @@ from oarlock import ops
 from oarlock.core import backend
 from oarlock.core.dims import same_shape, shapes_differ
 from oarlock.core.dtypes import category
-from oarlock.core.errors import ArgumentTypeError
+from oarlock.core.errors import ArgumentTypeError, GradientError
 from oarlock.core.node import Function, Leaf, Node
 from oarlock.core.op import Primitive
+from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of, wrap
 from oarlock.core.views import Step, copy_op, relayout, replay
@@ -42,6 +43,9 @@ def rebind(x: Tensor, value: Tensor) -> None:
     if state.tracer is not None:
         x, value = state.tracer.lift(x), state.tracer.lift(value)
     edge = edge_of(value)
+    if not state.grad_enabled:
+        old, new = Spec.of(x._data), Spec.of(value._data)
+        x._edge, x._parked = _adapted(edge_of(x), old, new), _adapted(x._parked, old, new)
     writes = x.inplace_version + 1
     x._data, x._storage, x._view = value._data, value._storage, value._view
     x._past_writes = writes - (x._storage.version if x._storage else 0)
@@ -49,6 +53,23 @@ def rebind(x: Tensor, value: Tensor) -> None:
         x._edge, x._parked = edge, None
     elif x._view is not None:
         x._view.tracks = False
+
+
+def _adapted(edge: Node | None, old: Spec, new: Spec) -> Node | None:
+    """An edge for a tensor that was `old`. The op that made it takes only such a gradient."""
+    fits = same_shape(old.shape, new.shape)
+    if edge is None or isinstance(edge, Leaf) or (fits and old.dtype is new.dtype):
+        return edge
+
+    def backward(grad: Tensor) -> Sequence[Tensor]:
+        if not fits:
+            raise GradientError(
+                f"a result of {edge.name} was changed from {old} to {new} without recording "
+                "gradients, so none can flow through it. Change it outside no_grad, or detach it."
+            )
+        return [cast_op(grad, dtype=old.dtype)]
+
+    return Function("rebind", [edge], backward)
 
 
 def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
