@@ -12,6 +12,7 @@ test: .venv/test.ready
 
 test-slow: .venv/test.ready .venv/examples.ready .venv/peers/torch/ready
 	TORCH_PYTHON=.venv/peers/torch/bin/python $(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -n auto --generate-all tests/test_ops.py
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .

@@ -6,6 +6,20 @@ import textwrap
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--generate-all", action="store_true", help="generate kernels for small tensors too"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--generate-all"):
+        from oarlock.cpu import loops
+        from oarlock.cpu.kernels import copying, selection
+
+        loops.LARGE = copying.LARGE = selection.LARGE = 1
+
+
 @pytest.fixture
 def in_child(tmp_path):
     """Run code in a fresh interpreter, with extra environment variables, and return its output."""

@@ -151,7 +151,8 @@ def _replaced(value: Any, matches: Any, convert: Any, done: dict[int, Any]) -> A
         return result
     items = vars(value) if isinstance(value, argparse.Namespace | types.SimpleNamespace) else value
     if isinstance(items, dict | list):
-        for key in list(items) if isinstance(items, dict) else range(len(items)):
+        keys: Any = list(items) if isinstance(items, dict) else range(len(items))
+        for key in keys:
             items[key] = _replaced(items[key], matches, convert, done)
     elif type(value) in (tuple, set) or (isinstance(value, tuple) and hasattr(value, "_make")):
         make = getattr(value, "_make", type(value))

@@ -9,6 +9,7 @@ import numpy as np
 from oarlock.core import dtypes
 from oarlock.core.places import CPUPlace, Place, PlaceLike, as_place
 from oarlock.core.tensor import Array
+from oarlock.ops.attributes import TensorKind
 from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
 
 __all__ = [
@@ -26,7 +27,6 @@ __all__ = [
 ]
 
 DataType = dtypes.DType
-from oarlock.ops.attributes import TensorKind
 
 
 class CUDAPlace(Place):

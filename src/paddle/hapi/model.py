@@ -102,7 +102,7 @@ class Model:
                     f"prepare: each metric must be a paddle.metric.Metric, got {metric!r}."
                 )
         self._optimizer, self._loss, self._metrics = optimizer, loss, _listed(metrics)
-        self._amp = (
+        self._amp: dict[str, Any] = (
             {"level": amp_configs} if isinstance(amp_configs, str) else dict(amp_configs or {})
         )
         scaling = {name: self._amp.pop(name) for name in SCALER_OPTIONS if name in self._amp}

@@ -1,7 +1,7 @@
 """Attention by blocks of queries, so that its memory grows with the length and not its square.
 
-Unless the fused kernel suits, each block is the op's own body, whose steps all have tuned kernels. A causal block leaves out the
-keys that none of its queries can see.
+Unless the fused kernel suits, each block is the op's own body, whose steps all have tuned kernels.
+A causal block leaves out the keys that none of its queries can see.
 """
 
 from __future__ import annotations

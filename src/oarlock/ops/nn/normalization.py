@@ -221,11 +221,9 @@ def batch_norm(
             )
     if (not training) if use_global_stats is None else use_global_stats:
         weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
-        running = [
-            _checked(given, 0, shape, x, "a statistic") for given in (running_mean, running_var)
-        ]
+        given = [_checked(each, 0, shape, x, "a statistic") for each in (running_mean, running_var)]
         axis = channel_axis(x, data_format)
-        return frozen_norm_op(x, *running, weight, bias, axis=axis, epsilon=float(epsilon))
+        return frozen_norm_op(x, *given, weight, bias, axis=axis, epsilon=float(epsilon))
     result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
     if not any(surely(size == 0) for size in x._shape):
         with ops.no_grad():
