@@ -57,6 +57,12 @@ def test_a_convolution_whose_offsets_overflow_is_refused():
         F.conv2d(x, weight, stride=[1, 2**62 - 1], padding=[0, 0, 0, 2**62])
 
 
+def test_a_pooling_window_too_large_to_visit_is_refused():
+    window = [1, 2**60]
+    with pytest.raises((ValueError, MemoryError)):
+        F.max_pool2d(paddle.ones([1, 2, 2, 2]), window, window, padding=[0, 2**59])
+
+
 def test_expressions_that_differ_in_the_sign_of_a_zero_have_their_own_kernels():
     x = paddle.ones([40_000])
     for zero in (0.0, -0.0):

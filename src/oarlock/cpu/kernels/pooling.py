@@ -26,6 +26,7 @@ from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.ops.nn.pooling import max_pool_indices_op
 
 BLOCK = 64  # channels
+MAX_TAPS = 2**31 - 1  # they are numbered in 32 bits, and those in the padding are visited too
 
 
 @kernel
@@ -73,7 +74,7 @@ def route_to_maxima() -> None:
 
 @tuned("max_pool")
 def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
-    if not suits(x):
+    if not suits(x) or math.prod(attrs["window"]) > MAX_TAPS:
         return None
     shape, numbers = (
         image_shape(max_pool_indices_op.infer(x, **attrs).shape),
@@ -89,7 +90,7 @@ def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
 
 @tuned("max_pool_grad")
 def max_pool_grad(grad: Spec, x: Spec, **attrs: Any) -> Kernel | None:
-    if not suits(grad, x):
+    if not suits(grad, x) or math.prod(attrs["window"]) > MAX_TAPS:
         return None
     shape, numbers = image_shape(x.shape), Geometry.of(**attrs).numbers
 
