@@ -13,6 +13,8 @@ test: .venv/test.ready
 test-slow: .venv/test.ready .venv/examples.ready .venv/peers/torch/ready
 	TORCH_PYTHON=.venv/peers/torch/bin/python $(BIN)/python -m pytest -q -m slow
 	$(BIN)/python -m pytest -q -n auto --generate-all tests/test_ops.py
+	for shape in 32x64 32x16 16x16; do \
+		$(BIN)/python -m pytest -q -n auto --registers $$shape tests/test_kernels.py || exit; done
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .

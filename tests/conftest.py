@@ -10,9 +10,20 @@ def pytest_addoption(parser):
     parser.addoption(
         "--generate-all", action="store_true", help="generate kernels for small tensors too"
     )
+    parser.addoption(
+        "--registers",
+        metavar="COUNTxBYTES",
+        help="shape kernels for other vector registers, such as 32x64, but run them here",
+    )
 
 
 def pytest_configure(config):
+    if registers := config.getoption("--registers"):
+        from oarlock.cpu import target
+
+        count, size = map(int, registers.split("x"))
+        other = target.host()._replace(registers=count, vector_bytes=size)
+        target.host = lambda: other
     if config.getoption("--generate-all"):
         from oarlock.cpu import loops
         from oarlock.cpu.kernels import copying, selection

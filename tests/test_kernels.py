@@ -94,6 +94,7 @@ def test_large_operands_of_other_dtypes(dtype):
     close((x < y) | (x == 3), (a < b) | (a == 3), 0)
     close(x.astype("float32"), a.astype("float32"), 0)
     close(x.clone(), widen(a), 0)
+    close(T(a).flip([0, 1]), widen(a)[::-1, ::-1], 0)
     close(x.sum(0), widen(a).sum(0), tolerance)
     close(x.min(1), widen(a).min(1), 0)
 

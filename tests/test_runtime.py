@@ -130,3 +130,17 @@ def test_operands_beyond_the_native_limits():
     np.testing.assert_array_equal((x + x.T).numpy(), a + a.T)
     assert (paddle.ones([2]) * 2).tolist() == [2, 2]
     assert (paddle.ones([2]) * 2**70).tolist() == [2.0**70] * 2
+
+
+def test_kernels_fit_a_small_stack(in_child):
+    said = in_child("""
+        import threading, paddle
+        x, F = paddle.ones([1, 32, 300, 64]), paddle.nn.functional
+        def work():
+            results = x @ x.mT, F.scaled_dot_product_attention(x, x, x), F.conv2d(x, x[:, :, :2, :2])
+            print([result.max().item() for result in results])
+        work()
+        threading.stack_size(128 << 10)
+        threading.Thread(target=work).start()
+    """)
+    assert said.splitlines() == ["[64.0, 1.0, 128.0]"] * 2

@@ -42,7 +42,7 @@ from oarlock.cpu import memory, objects
 from oarlock.cpu.objects import OBJECT
 
 MAX_OPERANDS, MAX_AXES = 16, 16  # with more, the reference kernel runs
-BLOCK = 512  # elements in a buffer
+BLOCK = 256  # elements in a buffer
 STREAMING_BYTES = 32 << 20  # a job that touches more overflows the cache, so results go past it
 UNIT = 1024  # elements in an item of work
 

@@ -154,8 +154,11 @@ def select_update(expression: Expression) -> Kernel:
         shape, single = operands[0].shape, []
         for at, (x, is_number) in enumerate(zip(operands, expression.numbers)):
             single.append(is_number or (at >= targets and x.size == 1 and x.ndim <= len(shape)))
-            if not (single[-1] or (x.shape == shape and x.flags.c_contiguous)):
+            if single[-1] or (x.shape == shape and x.flags.c_contiguous):
+                continue
+            if at < targets or x.shape != shape:
                 return expression.reference_update(*operands)
+            operands = (*operands[:at], x.copy(), *operands[at + 1 :])
         update_flat(expression, tuple(single))(*operands, operands[0].size)
 
     return update

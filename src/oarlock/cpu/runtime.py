@@ -15,17 +15,25 @@ from oarlock.codegen.language import (
     Value,
     call,
     define,
+    either,
     finish,
     hoisted,
     nested,
     pointer,
     scratch,
+    select,
     symbol,
     value_of,
+    var,
     when,
 )
 from oarlock.cpu import binding, broadcasting, compiler, dispatch, memory, objects, target, threads
 from oarlock.cpu.objects import OBJECT
+
+STACK_BYTES = (
+    32 << 10
+)  # the most for a workspace, because a program's threads may have small stacks
+NO_MEMORY = 2
 
 
 @functools.cache
@@ -118,6 +126,8 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
             body(*parameters)
             with when(python[0] != 0):
                 call("PyEval_RestoreThread", None, python[0])
+            with when(status[0] == NO_MEMORY):
+                finish(call("PyErr_NoMemory", OBJECT))
             return call("PyLong_FromLongLong", OBJECT, status[0])
 
         start()
@@ -167,3 +177,19 @@ def parallel(items: Any, work: Any) -> Iterator[Value]:
 def fail() -> None:
     """Make the kernel return 1, for the op to raise an error. The kernel still runs on."""
     _entry.status[0] = 1
+
+
+def workspace(element: Type, count: Any) -> Iterator[Value]:
+    """A block with uninitialised, aligned memory of its own. Without that, the kernel raises."""
+    size, heap = value_of(count * element.size, I64), var(0)
+    small = size <= STACK_BYTES
+    with when(~small):
+        heap.set(call("malloc", I64, size + 64))
+    for available in either(small | (heap != 0)):
+        if not available:
+            _entry.status[0] = NO_MEMORY
+            continue
+        aligned = ((heap + 63) & -64).view(pointer(element))
+        yield select(small, scratch(element, STACK_BYTES // element.size), aligned)
+        with when(~small):
+            call("free", None, heap)

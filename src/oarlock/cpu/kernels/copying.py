@@ -20,6 +20,7 @@ from oarlock.codegen.language import (
     loop,
     minimum,
     pointer,
+    shuffle,
     transposed,
     var,
     when,
@@ -79,11 +80,16 @@ def copy_tiles(itemsize: int, crosswise: bool) -> None:
 
 def copy_run(out: Value, out_step: Any, x: Value, step: Value, count: Value) -> None:
     lanes, done = target.host().lanes(out.type.element.size), var(0)
-    with when((count >= lanes) & (out_step == 1) & ((step == 1) | (step == 0))):
-        for contiguous in either(step == 1):
-            for start in loop(0, count, lanes):
-                at = Span(minimum(start, count - lanes), lanes)
-                out[at] = x[at] if contiguous else x[0]
+    with when((count >= lanes) & (out_step == 1) & (abs(step) <= 1)):
+        for known in (1, 0, -1):
+            with when(step == known):
+                for start in loop(0, count, lanes):
+                    at = Span(minimum(start, count - lanes), lanes)
+                    if known < 0:
+                        vector = x[Span(1 - lanes - at.start, lanes)]
+                        out[at] = shuffle(vector, vector, range(lanes)[::-1])
+                    else:
+                        out[at] = x[at] if known else x[0]
         done.set(count)
     for one in loop(done, count):
         out[one * out_step] = x[one * step]

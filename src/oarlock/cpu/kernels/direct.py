@@ -78,7 +78,7 @@ def convolve_directly() -> None:
     runs_across = select(joined, 1, geometry.window[1])
     run = select(joined, geometry.window[1] * inputs, inputs)
 
-    def operands(group: Value) -> Operands:
+    def operands(group: Value, block: Value) -> Operands:
         def fill(strip: Value, first: Value, rows: Value, start: Value, depth: Value) -> None:
             begin = start % run, start // run % runs_across, start // run // runs_across
             for row in loop(tiling.rows):
@@ -117,7 +117,9 @@ def convolve_directly() -> None:
         c = Matrix(out + group * outputs, out.size(3), 1)
         return Operands(fill, panels, c, bias + group * outputs, minimum(bias.size(0), outputs))
 
-    tiling.sweep(groups, out.size(0) * out.size(1) * out.size(2), outputs, k, MAX_HEIGHT, operands)
+    tiling.sweep(
+        groups, out.size(0) * out.size(1) * out.size(2), outputs, k, MAX_HEIGHT, False, operands
+    )
 
 
 def convolve(out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry) -> None:

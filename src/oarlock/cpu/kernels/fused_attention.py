@@ -29,7 +29,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.cpu.kernels.images import FLOATS
 from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Tiling
-from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 
 MAX_SIZE = 128  # of a head
 KEYS, QUERIES = 128, 192  # in a block
@@ -61,7 +61,8 @@ def attend(biased: bool) -> None:
     tiling, heads, length, keys = Tiling(F32), q.size(1), q.size(2), k.size(2)
     size, width, lanes, blocks = q.size(3), v.size(3), tiling.lanes, divide_up(length, QUERIES)
     work = minimum(length, QUERIES) * keys * (size + width + 32) // 8
-    for item in parallel(q.size(0) * heads * blocks, work):
+    items = parallel(q.size(0) * heads * blocks, work)
+    for item, room in ((i, room) for i in items for room in workspace(F32, 2 * DEPTH * MAX_SIZE)):
         sample, head, first = (
             item // blocks // heads,
             item // blocks % heads,
@@ -72,7 +73,7 @@ def attend(biased: bool) -> None:
             for x in (out, q, k, v, *bias)
         )
         results, last = Matrix(results.start, width, 1), minimum(first + QUERIES, length)
-        key_block, value_block = (scratch(F32, DEPTH * MAX_SIZE) for _ in range(2))
+        key_block, value_block = room, room + DEPTH * MAX_SIZE
         strip, scores = tiling.new_strip(), tiling.new_strip()
         tops, totals = (scratch(F32, QUERIES) - first for _ in range(2))
         for row in loop(first, last):

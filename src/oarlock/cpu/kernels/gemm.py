@@ -62,9 +62,8 @@ def gemm(dtype: DType) -> None:
     tiling = Tiling(type_of(dtype))
     c, a, b, bias, batches = arguments(*[pointer(tiling.type)] * 4, I64)
 
-    def operands(batch: Value) -> Operands:
+    def operands(batch: Value, block: Value) -> Operands:
         x, y, z = (_matrix(array, c, batch) for array in (a, b, c))
-        block = tiling.new_block()
 
         def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
             tiling.pack_block(block, y.at(start, left), depth, width)
@@ -75,7 +74,7 @@ def gemm(dtype: DType) -> None:
 
         return Operands(fill, panels, z, bias, bias.size(0), x)
 
-    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, operands)
+    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, True, operands)
 
 
 @kernel

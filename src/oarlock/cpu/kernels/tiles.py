@@ -30,7 +30,7 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.cpu import target, threads
-from oarlock.cpu.runtime import parallel
+from oarlock.cpu.runtime import parallel, workspace
 
 DEPTH = 256
 UNROLL = 4
@@ -71,9 +71,6 @@ class Tiling:
         return scratch(
             self.type, divide_up(self.rows, self.lanes) * self.lanes * (DEPTH + self.lanes)
         )
-
-    def new_block(self) -> Value:
-        return scratch(self.type, DEPTH * self.width)
 
     def strip_row(self, strip: Value, row: Any) -> Value:
         return strip + row * (
@@ -181,9 +178,13 @@ class Tiling:
         n: Value,
         k: Value,
         max_height: int,
-        operands_of: Callable[[Value], Operands],
+        packs: bool,
+        operands_of: Callable[[Value, Value], Operands],
     ) -> None:
-        """A batch of products of [m, k] and [k, n], on all threads."""
+        """A batch of products of [m, k] and [k, n], on all threads.
+
+        `operands_of` gets a position in the batch and, if it `packs` B, room for a block of that.
+        """
         across, strips = divide_up(n, self.width), divide_up(m, self.rows)
         wanted = divide_up(2 * threads.wanted(), batches * across)
         down = maximum(minimum(wanted, divide_up(strips, 8)), divide_up(m, max_height))
@@ -191,34 +192,38 @@ class Tiling:
         for item in parallel(
             batches * down * across, height * minimum(n, self.width) * (k + 16) // 8
         ):
-            operands = operands_of(item // across // down)
             top, left = item // across % down * height, item % across * self.width
             width, bottom = minimum(self.width, n - left), minimum(top + height, m)
-            strip, bias = self.new_strip(), scratch(self.type, self.width)
-            lines = [self.strip_row(strip, line) for line in range(self.rows)]
-            for at in loop(0, width, self.lanes):
-                bias[Span(at, self.lanes)] = operands.bias[
-                    Span.up_to(left + at, operands.bias_size, self.lanes)
-                ]
-            part = (
-                divide_up(divide_up(k, divide_up(k, DEPTH)), self.lanes) * self.lanes
-            )  # evenly cut
-            for start in loop(0, k, part):
-                depth = minimum(part, k - start)
-                panels, panel_depth = operands.panels(start, left, depth, width)
-                for row in loop(top, bottom, self.rows):
-                    operands.fill(strip, row, minimum(self.rows, bottom - row), start, depth)
-                    for column in loop(0, width, self.columns):
-                        c = Matrix(operands.c.at(row, left + column).start, operands.c.pitch, 1)
-                        for line in range(self.rows):
-                            prefetch(c.at(line, 0).start)
-                            if operands.a is not None:
-                                ahead = start + column * (DEPTH // self.width)
-                                prefetch(operands.a.at(row + self.rows + line, ahead).start)
-                        sums = self.new_sums()
-                        self.multiply(sums, lines, panels + column * panel_depth, depth)
-                        first = start == 0
-                        base = Matrix(
-                            select(first, bias + column, c.start), select(first, 0, c.pitch), 1
-                        )
-                        self.store(sums, c, base, bottom - row, width - column)
+            room = ((width + self.columns - 1) & -self.columns) * DEPTH if packs else 0
+            for block in workspace(self.type, room):
+                self._block(operands_of(item // across // down, block), top, bottom, left, width, k)
+
+    def _block(
+        self, operands: Operands, top: Value, bottom: Value, left: Value, width: Value, k: Value
+    ) -> None:
+        strip, bias = self.new_strip(), scratch(self.type, self.width)
+        lines = [self.strip_row(strip, line) for line in range(self.rows)]
+        for at in loop(0, width, self.lanes):
+            bias[Span(at, self.lanes)] = operands.bias[
+                Span.up_to(left + at, operands.bias_size, self.lanes)
+            ]
+        part = divide_up(divide_up(k, divide_up(k, DEPTH)), self.lanes) * self.lanes  # evenly cut
+        for start in loop(0, k, part):
+            depth = minimum(part, k - start)
+            panels, panel_depth = operands.panels(start, left, depth, width)
+            for row in loop(top, bottom, self.rows):
+                operands.fill(strip, row, minimum(self.rows, bottom - row), start, depth)
+                for column in loop(0, width, self.columns):
+                    c = Matrix(operands.c.at(row, left + column).start, operands.c.pitch, 1)
+                    for line in range(self.rows):
+                        prefetch(c.at(line, 0).start)
+                        if operands.a is not None:
+                            ahead = start + column * (DEPTH // self.width)
+                            prefetch(operands.a.at(row + self.rows + line, ahead).start)
+                    sums = self.new_sums()
+                    self.multiply(sums, lines, panels + column * panel_depth, depth)
+                    first = start == 0
+                    base = Matrix(
+                        select(first, bias + column, c.start), select(first, 0, c.pitch), 1
+                    )
+                    self.store(sums, c, base, bottom - row, width - column)
