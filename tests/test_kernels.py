@@ -267,3 +267,12 @@ def test_fused_attention(length, keys, size, causal, masked):
     weights = special.softmax(np.where(allowed, scores, -1e9), -1) * allowed
     got = scaled_dot_product_attention(T(q), T(k), T(v), T(mask) if masked else None, 0.0, causal)
     close(got, np.einsum("bhqk,bkhd->bqhd", weights, v))
+
+
+def test_a_recurrent_weight_that_is_packed_once():
+    lstm = paddle.nn.LSTM(8, 100)
+
+    def outputs(x):
+        return lstm.to(dtype=x.dtype)(x)[0]
+
+    agrees_with_float64(outputs, [noise(7, 3, 8)])

@@ -33,6 +33,10 @@ def mark_weight(x: Tensor) -> None:
         _by_array[id(x._data)] = storage
 
 
+def is_marked(array: Array) -> bool:
+    return id(array) in _by_array
+
+
 def derived(array: Array, key: Hashable, make: Callable[[], Any]) -> Any:
     """`make()`, or its earlier result if `array` is a marked weight that has not changed since."""
     storage = _by_array.get(id(array))

@@ -13,58 +13,28 @@ from oarlock.codegen.language import (
     I64,
     Span,
     Value,
-    divide_up,
     either,
     lane_numbers,
     loop,
     minimum,
-    pack,
     repeat,
     select,
     var,
 )
 from oarlock.core import dtypes
 from oarlock.core.tensor import Array
+from oarlock.cpu.kernels import panels
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.kernels.gemm import NO_BIAS, gemm
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.kernels.tiles import Matrix, Operands, Tiling
-from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.runtime import arguments, kernel
 
 MAX_HEIGHT = 384  # pixels in one item of work
 PATCH_BYTES = 6 << 20  # of windows that are laid out at once for a weight's gradient
 
 
-@kernel
-def pack_panels() -> None:
-    """From a weight of any strides to [groups, panels, taps, inputs, columns]."""
-    out, weight = arguments(FLOATS, FLOATS)
-    columns, panels, taps = Tiling(F32).columns, out.size(1), out.size(2)
-    outputs, inputs, width = weight.size(1), weight.size(2), weight.size(4)
-    strides = [weight.stride(axis) for axis in range(5)]
-    for item in parallel(out.size(0) * panels, 4 * taps * inputs * columns):
-        first = item % panels * columns
-        starts = [minimum(first + i, outputs - 1) * strides[1] for i in range(columns)]
-        for block in loop(0, inputs, 16):  # so that each cache line is read once
-            for tap in loop(taps):
-                source = (
-                    weight
-                    + item // panels * strides[0]
-                    + tap // width * strides[3]
-                    + tap % width * strides[4]
-                )
-                for channel in loop(block, minimum(block + 16, inputs)):
-                    vector = pack([(source + channel * strides[2])[start] for start in starts])
-                    out[Span(((item * taps + tap) * inputs + channel) * columns, columns)] = vector
-
-
-def prepare(weight: Array) -> Array:
-    groups, outputs, inputs, height, width = weight.shape
-    columns = Tiling(F32).columns
-    pack_panels()(
-        out := floats(groups, divide_up(outputs, columns), height * width, inputs, columns), weight
-    )
-    return out
+prepare = panels.packed
 
 
 @kernel
@@ -111,11 +81,11 @@ def convolve_directly() -> None:
                     down += (across + 1 == runs_across).to(I64)
                     across.set(select(across + 1 == runs_across, 0, across + 1))
 
-        def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
+        def panels_at(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
             return packed + group * packed.stride(0) + left * k + start * tiling.columns, k
 
         c = Matrix(out + group * outputs, out.size(3), 1)
-        return Operands(fill, panels, c, bias + group * outputs, minimum(bias.size(0), outputs))
+        return Operands(fill, panels_at, c, bias + group * outputs, minimum(bias.size(0), outputs))
 
     tiling.sweep(
         groups, out.size(0) * out.size(1) * out.size(2), outputs, k, MAX_HEIGHT, False, operands

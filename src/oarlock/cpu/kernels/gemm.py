@@ -28,20 +28,24 @@ from oarlock.codegen.language import (
 )
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
+from oarlock.core.derived import derived, is_marked
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.panels import packed
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Operands, Tiling
+from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
 from oarlock.ops.products import matmul_op
 
 MAX_HEIGHT = 1536  # rows of C in one item, which are revisited for each block of depth
 THIN = 3  # with this few rows, B is read where it lies, because packing it would cost the most
+FEW_ROWS = 96  # up to here packing B is a large share of the work, so a marked B is packed once
 THIN_WIDTH = 2048  # long runs of B suit the processor's prefetching
 NO_BIAS = np.empty(0)
 
@@ -57,15 +61,18 @@ def _matrix(x: ArrayArgument, c: ArrayArgument, batch: Value) -> Matrix:
 
 
 @kernel
-def gemm(dtype: DType) -> None:
+def gemm(dtype: DType, prepacked: bool = False) -> None:
     """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
     tiling = Tiling(type_of(dtype))
     c, a, b, bias, batches = arguments(*[pointer(tiling.type)] * 4, I64)
 
     def operands(batch: Value, block: Value) -> Operands:
-        x, y, z = (_matrix(array, c, batch) for array in (a, b, c))
+        x, z = _matrix(a, c, batch), _matrix(c, c, batch)
+        y = None if prepacked else _matrix(b, c, batch)
 
         def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
+            if y is None:
+                return b + left * a.size(-1) + start * tiling.columns, a.size(-1)
             tiling.pack_block(block, y.at(start, left), depth, width)
             return block, DEPTH
 
@@ -74,7 +81,7 @@ def gemm(dtype: DType) -> None:
 
         return Operands(fill, panels, z, bias, bias.size(0), x)
 
-    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, True, operands)
+    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, not prepacked, operands)
 
 
 @kernel
@@ -137,7 +144,15 @@ def product(result: Spec, b: Spec, biased: bool) -> Callable[..., Array]:
         b = b if by_columns or b.strides[-1] == b.itemsize else row_major(b)
         thin_product(dtype, m, by_columns)(c, row_major(a), b, bias, batches)
 
-    function: Any = gemm(dtype) if m > THIN else thin
+    def reusing(c: Array, a: Array, b: Array, bias: Array, batches: int) -> None:
+        if not is_marked(b):
+            gemm(dtype)(c, a, b, bias, batches)
+            return
+        whole = derived(b, "panels", lambda: packed(b.T[None, :, :, None, None]))
+        gemm(dtype, True)(c, a, whole, bias, batches)
+
+    reuses = m <= FEW_ROWS and b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32
+    function: Any = thin if m <= THIN else reusing if reuses else gemm(dtype)
 
     def run(a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
         out = new()
@@ -147,7 +162,7 @@ def product(result: Spec, b: Spec, biased: bool) -> Callable[..., Array]:
             function(out, a, b, bias, batches)
         return out
 
-    if merges or m <= THIN:
+    if merges or reuses or m <= THIN:
         return run
     return bind(function, [result], [batches] if biased else [NO_BIAS, batches])
 

@@ -185,15 +185,16 @@ class Tiling:
 
         `operands_of` gets a position in the batch and, if it `packs` B, room for a block of that.
         """
-        across, strips = divide_up(n, self.width), divide_up(m, self.rows)
-        wanted = divide_up(2 * threads.wanted(), batches * across)
-        down = maximum(minimum(wanted, divide_up(strips, 8)), divide_up(m, max_height))
+        strips, wanted = divide_up(m, self.rows), divide_up(2 * threads.wanted(), batches)
+        down = minimum(divide_up(wanted, divide_up(n, self.width)), divide_up(strips, 16))
+        down = maximum(down, divide_up(m, max_height))
+        across = maximum(divide_up(n, self.width), minimum(divide_up(wanted, down), n // 64))
         height = divide_up(strips, down) * self.rows
-        for item in parallel(
-            batches * down * across, height * minimum(n, self.width) * (k + 16) // 8
-        ):
-            top, left = item // across % down * height, item % across * self.width
-            width, bottom = minimum(self.width, n - left), minimum(top + height, m)
+        breadth = (divide_up(n, across) + self.columns - 1) & -self.columns
+        across = divide_up(n, breadth)
+        for item in parallel(batches * down * across, height * breadth * (k + 16) // 8):
+            top, left = item // across % down * height, item % across * breadth
+            width, bottom = minimum(breadth, n - left), minimum(top + height, m)
             room = ((width + self.columns - 1) & -self.columns) * DEPTH if packs else 0
             for block in workspace(self.type, room):
                 self._block(operands_of(item // across // down, block), top, bottom, left, width, k)

@@ -14,9 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.derived import mark_weight
 from oarlock.core.dims import shapes_differ
 from oarlock.core.state import state
 from oarlock.core.tape import pullback
+from oarlock.core.tensor import wrap
 from oarlock.ops.creation import positions
 from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise
 from oarlock.ops.define.elementwise import Elementwise
@@ -157,7 +159,8 @@ class Recurrence(Primitive):
             np.empty((time, batch, n), given.dtype)
             for n in (weight.shape[1], weight.shape[1], size, size * cell.gates)
         )
-        weight, alone = np.ascontiguousarray(weight.T), size * cell.gates - covered
+        weight, alone = weight.T.copy(), size * cell.gates - covered
+        mark_weight(_held := wrap(weight))  # packed once, for as long as this runs
         for t in reversed(range(time)) if reverse else range(time):
             firsts[t], lasts[t] = states[0], states[-1]
             recalled = linear_op.run([states[0], weight, bias], {})
@@ -215,6 +218,7 @@ class RecurrenceGrad(Primitive):
         gates, lasts, running, weight, projection, grad, *carried = inputs
         cell, time = CELLS[mode], len(gates)
         to_gates, to_outputs = np.empty(gates.shape, gates.dtype), np.empty(grad.shape, grad.dtype)
+        mark_weight(_held := wrap(weight := weight[...]))
         for t in range(time) if reverse else reversed(range(time)):
             new = [carried[0] + grad[t], *carried[1:]]
             if running.ndim:
