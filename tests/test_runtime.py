@@ -137,7 +137,7 @@ def test_kernels_fit_a_small_stack(in_child):
         import threading, paddle
         x, F = paddle.ones([1, 32, 300, 64]), paddle.nn.functional
         def work():
-            results = x @ x.mT, F.scaled_dot_product_attention(x, x, x), F.conv2d(x, x[:, :, :2, :2])
+            results = x @ x.mT, F.scaled_dot_product_attention(x, x, x), F.conv2d(x, x[..., :2, :2])
             print([result.max().item() for result in results])
         work()
         threading.stack_size(128 << 10)
