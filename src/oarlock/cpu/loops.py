@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock.codegen import fusion
 from oarlock.codegen.language import (
+    ADDRESS,
     F64,
     I64,
     Span,
@@ -20,6 +21,7 @@ from oarlock.codegen.language import (
     loop,
     minimum,
     pointer,
+    prefetch,
     scratch,
     select,
     spans,
@@ -42,6 +44,7 @@ HOT = frozenset(
     "lstm_step gru_step".split()
 )
 LARGE = 32_768
+AHEAD = 2048  # bytes to prefetch by, since a processor's own prefetching stops at each page
 
 
 def lanes_for(expression: Expression) -> int:
@@ -71,7 +74,10 @@ def _rows(
         for start in loop(0, columns, lanes):
             column = minimum(start, columns - lanes)  # the last vector overlaps the one before
             for at, (source, step) in streams.items():
-                inputs[at] = source[Span(column & -step, lanes)]
+                place = source + (column & -step)
+                inputs[at] = place[Span(0, lanes)]
+                for line in range(0, lanes * types[at].size, 64):
+                    prefetch(place.view(ADDRESS) + AHEAD + line)
             results = list(zip(starts[first:], fusion.evaluate(expression, inputs, lanes)))
             for output, value in results:
                 if value.type.bits != 32:

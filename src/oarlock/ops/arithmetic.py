@@ -246,7 +246,8 @@ def minimum(
 def lerp_op(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
     gap = y - x
     # Start from the nearer end, so that weights 0 and 1 return x and y exactly.
-    return ops.where(abs_op(weight) < 0.5, x + weight * gap, y - (1 - weight) * gap)
+    near = abs_op(weight) < 0.5
+    return ops.where(near, x, y) + ops.where(near, weight, weight - 1) * gap
 
 
 @lerp_op.gradient
