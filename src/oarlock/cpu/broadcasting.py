@@ -30,6 +30,7 @@ from oarlock.codegen.language import (
     maximum,
     minimum,
     pointer,
+    prefetch,
     repeat,
     scratch,
     select,
@@ -42,8 +43,9 @@ from oarlock.cpu import memory, objects
 from oarlock.cpu.objects import OBJECT
 
 MAX_OPERANDS, MAX_AXES = 16, 16  # with more, the reference kernel runs
-BLOCK = 256  # elements in a buffer
+BUFFER_BYTES = 2048  # for each operand
 STREAMING_BYTES = 32 << 20  # a job that touches more overflows the cache, so results go past it
+AHEAD = 2048  # bytes to prefetch by, since a processor's own prefetching stops at each page
 UNIT = 1024  # elements in an item of work
 
 # A plan is an int64 array: these words, then one entry for each input and then each output.
@@ -97,6 +99,7 @@ def _gather(job: Value, operand: Value, position: Value, count: Value, buffer: V
                         for i in range(4):
                             buffer.view(element)[at + i] = (source + i * step).view(element)[0]
                         source += 4 * step
+                        prefetch(source.view(ADDRESS) + AHEAD)
                     column += bulk - done
                     done.set(bulk)
                 for at in loop(done, stop):
@@ -112,7 +115,10 @@ def _task(job: Value, begin: Value, end: Value) -> None:
     inputs, lanes, steps = plan[INPUTS], plan[LANES], _strides(job, 0)
     everything = inputs + plan[OUTPUTS]
     operands = scratch(I64, MAX_OPERANDS * OPERAND_WORDS)
-    buffers = scratch(U8, MAX_OPERANDS * BLOCK * 8)
+    buffers = scratch(U8, MAX_OPERANDS * BUFFER_BYTES)
+    block = var(BUFFER_BYTES)
+    for operand in loop(everything):
+        block.set(minimum(block, BUFFER_BYTES // _entry(plan, operand)[ITEMSIZE]))
     by_rows = (width >= lanes) | (job[AXES] == 1)  # otherwise a block spans several short rows
     buffered = var(~by_rows)
     for operand in loop(inputs):
@@ -127,8 +133,8 @@ def _task(job: Value, begin: Value, end: Value) -> None:
 
     position, stop = var(begin * UNIT), minimum(end * UNIT, job[TOTAL])
     for _ in repeat(lambda: position < stop):
-        columns = minimum(stop - position, select(by_rows, width - position % width, BLOCK))
-        columns = select(buffered, minimum(columns, BLOCK), columns)
+        columns = minimum(stop - position, select(by_rows, width - position % width, block))
+        columns = select(buffered, minimum(columns, block), columns)
         rows = var(1)
         with when(~buffered & (columns == width) & (job[AXES] > 1)):
             height = job[SIZES + 1]
@@ -147,7 +153,7 @@ def _task(job: Value, begin: Value, end: Value) -> None:
                 if direct:
                     own[START] = call("locate", I64, job, operand, position)
                 else:
-                    own[START] = (buffers + operand * (BLOCK * 8)).view(I64)
+                    own[START] = (buffers + operand * BUFFER_BYTES).view(I64)
                     with when(operand < inputs):
                         call("gather", None, job, operand, position, columns, own[START])
         call(plan[LOOP].view(ADDRESS), None, operands, maximum(columns, lanes), rows, streaming)

@@ -39,7 +39,7 @@ from oarlock.cpu.objects import OBJECT, TYPE
 from oarlock.ops.define.elementwise import Elementwise
 
 MAX_INPUTS, MAX_RANK = 16, 14
-NAMES = ("tracer", "grad_enabled", "shortcuts", "_data", "_edge", "_view")
+NAMES = ("tracer", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
 OBJECTS: dict[str, Any] = {
     "none": None,
     "true": True,
@@ -135,7 +135,13 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
             for axis in loop(rank):
                 words[size + 2 + axis] = objects.shape(data)[axis]
             size += 2 + rank
-            tracked.set(tracked | ~_is(x, "_edge", "none") | ~_is(x, "_view", "none"))
+            tracked.set(tracked | ~_is(x, "_edge", "none"))
+            view = _attribute(x, "_view")
+            with when(view != _object("none")):  # a write may have given its root a gradient
+                root = _attribute(view, "root")
+                tracked.set(tracked | ~_is(root, "_edge", "none"))
+                _release(root)
+            _release(view)
 
     key, shortcut, result = var(0, OBJECT), var(0, OBJECT), var(0, OBJECT)
     with when(plain):

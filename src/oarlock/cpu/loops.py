@@ -31,7 +31,7 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.expression import Expression
 from oarlock.cpu import broadcasting, compiler, objects, runtime, target
-from oarlock.cpu.broadcasting import OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
+from oarlock.cpu.broadcasting import AHEAD, OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
 from oarlock.cpu.runtime import arguments, kernel, parallel
 
 # Compiling takes longer than NumPy needs for thousands of small calls. So only these ops and their
@@ -44,7 +44,6 @@ HOT = frozenset(
     "lstm_step gru_step".split()
 )
 LARGE = 32_768
-AHEAD = 2048  # bytes to prefetch by, since a processor's own prefetching stops at each page
 
 
 def lanes_for(expression: Expression) -> int:
