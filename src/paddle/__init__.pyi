@@ -5,6 +5,7 @@ from . import autograd as autograd
 from . import base as base
 from . import callbacks as callbacks
 from . import device as device
+from . import distribution as distribution
 from . import fft as fft
 from . import framework as framework
 from . import hapi as hapi

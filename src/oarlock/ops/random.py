@@ -114,7 +114,7 @@ class Generator:
 
 
 generator = Generator()
-__all__ = ["Generator"]
+__all__ = ["Generator", "rand"]
 
 
 @public(also=["manual_seed"])

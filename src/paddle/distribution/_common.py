@@ -38,7 +38,7 @@ def parameters(*values: Parameter) -> list[Tensor]:
     """`as_tensors`, broadcast to one shape."""
     tensors = as_tensors(*values)
     shape = broadcast_shapes(*[x._shape for x in tensors])
-    return [x if x._shape == shape else ops.broadcast_to(x, shape) for x in tensors]
+    return [x if x._shape == shape else ops.expand(x, shape) for x in tensors]
 
 
 def like(value: Parameter, parameter: Tensor) -> Tensor:

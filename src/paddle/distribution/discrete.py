@@ -205,7 +205,7 @@ class Binomial(Distribution):
         return self.mean * (1 - self.probs)
 
     def sample(self, shape: Sequence[int] = []) -> Tensor:
-        counts = ops.broadcast_to(self.total_count, self._extend_shape(shape))
+        counts = ops.expand(self.total_count, self._extend_shape(shape))
         return ops.cast(ops.binomial(counts, detach(self.probs)), self.dtype)
 
     def _log_mass(self, k: Tensor) -> Tensor:
@@ -243,13 +243,13 @@ class Poisson(Distribution):
         return self.rate
 
     def sample(self, shape: Sequence[int] = []) -> Tensor:
-        return ops.poisson(ops.broadcast_to(detach(self.rate), self._extend_shape(shape)))
+        return ops.poisson(ops.expand(detach(self.rate), self._extend_shape(shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
         return like(_poisson_log_mass(wide(self.rate), wide(like(value, self.rate))), self.rate)
 
     def entropy(self) -> Tensor:
-        # Below a rate of 100 the first 200 counts hold all the mass. Above, the series is within 2e-9.
+        # Below a rate of 100, 200 counts hold all the mass. Above, the series is within 2e-9.
         rate = wide(self.rate)
         logs = _poisson_log_mass(rate, _counts(200, rate.ndim))
         r = ops.where(rate < 100, 100.0, rate)
@@ -294,7 +294,7 @@ class Categorical(Distribution):
                 f"{shares.ndim} axes, got shape {list(value._shape)}."
             )
         batch = broadcast_shapes(self.batch_shape, value._shape[:-1])
-        shares, value = (ops.broadcast_to(x, (*batch, x._shape[-1])) for x in (shares, value))
+        shares, value = (ops.expand(x, (*batch, x._shape[-1])) for x in (shares, value))
         return ops.take_along_axis(shares, value, -1)
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -302,7 +302,7 @@ class Categorical(Distribution):
 
 
 class Multinomial(Distribution):
-    """How often each category comes in `total_count` draws, with chances in proportion to `probs`."""
+    """How often each category comes in `total_count` draws, with chances that go as `probs`."""
 
     probs: Tensor  # type: ignore[assignment]
 
@@ -327,7 +327,7 @@ class Multinomial(Distribution):
     def sample(self, shape: Sequence[int] = []) -> Tensor:
         full = self._extend_shape(shape)
         with scoped(grad_enabled=False):
-            rows = with_shape(ops.broadcast_to(self.probs, full), (math.prod(full[:-1]), full[-1]))
+            rows = with_shape(ops.expand(self.probs, full), (math.prod(full[:-1]), full[-1]))
             drawn = ops.multinomial(rows, self.total_count, True)
             ones = ops.ones(drawn._shape, rows.dtype)
             return with_shape(ops.scatter_add(ops.zeros_like(rows), 1, drawn, ones), full)

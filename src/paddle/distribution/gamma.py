@@ -26,7 +26,7 @@ from paddle.distribution.distribution import ExponentialFamily
 
 def gamma_noise(concentration: Tensor, shape: Shape) -> Tensor:
     """Draws of rate 1 in float64, whose gradient is that of the quantile at a fixed chance."""
-    tracked = ops.broadcast_to(wide(concentration), shape)
+    tracked = ops.expand(wide(concentration), shape)
     a = detach(tracked)
     x = ops.clip(ops.standard_gamma(a), 1e-300)
     if tracked.stop_gradient:
@@ -163,7 +163,7 @@ class Dirichlet(ExponentialFamily):
 
 
 class Beta(ExponentialFamily):
-    """The distribution on (0, 1) with density in proportion to ``x**(alpha-1) * (1-x)**(beta-1)``."""
+    """The distribution on (0, 1) whose density goes as ``x**(alpha-1) * (1-x)**(beta-1)``."""
 
     def __init__(self, alpha: Parameter, beta: Parameter) -> None:
         self.alpha, self.beta = parameters(alpha, beta)

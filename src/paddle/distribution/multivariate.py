@@ -57,11 +57,11 @@ class MultivariateNormal(Distribution):
         else:
             self._factor = ops.tril(matrix)
         super().__init__(broadcast_shapes(center._shape[:-1], matrix._shape[:-2]), (size,))
-        self.loc, self.dtype = ops.broadcast_to(center, self._extend_shape(())), center.dtype
+        self.loc, self.dtype = ops.expand(center, self._extend_shape(())), center.dtype
 
     @cached_property
     def scale_tril(self) -> Tensor:
-        return ops.broadcast_to(self._factor, (*self.loc._shape, *self.event_shape))
+        return ops.expand(self._factor, (*self.loc._shape, *self.event_shape))
 
     @cached_property
     def covariance_matrix(self) -> Tensor:
@@ -78,7 +78,7 @@ class MultivariateNormal(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return ops.broadcast_to(ops.sum(ops.square(self._factor), -1), self.loc._shape)
+        return ops.expand(ops.sum(ops.square(self._factor), -1), self.loc._shape)
 
     def rsample(self, shape: Sequence[int] = []) -> Tensor:
         noise = ops.randn((*self._extend_shape(shape), 1), self.dtype)
@@ -97,11 +97,11 @@ class MultivariateNormal(Distribution):
 
     def entropy(self) -> Tensor:
         standard = self.event_shape[0] * math.log(2 * math.pi * math.e) / 2
-        return ops.broadcast_to(self._half_log_det() + standard, self.batch_shape)
+        return ops.expand(self._half_log_det() + standard, self.batch_shape)
 
 
 class LKJCholesky(Distribution):
-    """Cholesky factors of correlation matrices, whose density goes as ``det ** (concentration - 1)``.
+    """Cholesky factors of correlation matrices, with density as ``det ** (concentration - 1)``.
 
     `sample_method` is "onion" or "cvine". Both draw from the same distribution.
     """
@@ -135,7 +135,7 @@ class LKJCholesky(Distribution):
 
     def _cvine(self, shape: Sequence[int]) -> Tensor:
         """Each partial correlation takes its share of the length that is left in its row."""
-        level = ops.broadcast_to(self._levels()[1][..., None, :], self._extend_shape(()))
+        level = ops.expand(self._levels()[1][..., None, :], self._extend_shape(()))
         share = Beta(level, level).sample(shape)
         below = ops.tril(ops.ones(self.event_shape, dtype="bool"), -1)
         left = ops.cumprod(ops.where(below, 2 * ops.sqrt(share * (1 - share)), 1.0), -1)

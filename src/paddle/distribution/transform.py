@@ -363,7 +363,7 @@ def _each_log_det(transform: Transform, x: Tensor) -> Tensor:
     """The log determinant for each event of `x`, even where it is the same for all."""
     found = transform.forward_log_det_jacobian(x)
     events = x._shape[: x.ndim - transform._domain.event_rank]
-    return ops.broadcast_to(found, broadcast_shapes(found._shape, events))
+    return ops.expand(found, broadcast_shapes(found._shape, events))
 
 
 class IndependentTransform(Transform):

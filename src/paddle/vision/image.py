@@ -42,7 +42,7 @@ def _read_rgb(path: Any) -> Image.Image:
 
 
 def image_load(path: Any, backend: str | None = None) -> Any:
-    """The file as a PIL image, an array of [H, W, 3] in BGR order, or an RGB tensor of [3, H, W]."""
+    """The file as a PIL image, a BGR array of [H, W, 3], or an RGB tensor of [3, H, W]."""
     backend = _chosen(backend)
     if backend == "pil":
         return Image.open(path)

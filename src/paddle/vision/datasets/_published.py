@@ -38,12 +38,12 @@ class Published(Dataset[Any]):
     def _file(self, path: Any, url: str, md5: str, download: bool) -> Any:
         if path is None and not download:
             raise AssertionError(
-                f"{type(self).__name__}: give the path of {os.path.basename(url)}, or download=True."
+                f"{type(self).__name__}: give the path of {os.path.basename(url)} or download=True."
             )
         return _cached(url, os.path.join(DATA_HOME, self.NAME), md5) if path is None else path
 
     def _image(self, pixels: np.ndarray) -> Any:
-        image = (
+        image: Any = (
             Image.fromarray(pixels.astype(np.uint8, copy=False))
             if self.backend == "pil"
             else pixels

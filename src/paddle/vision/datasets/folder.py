@@ -55,7 +55,8 @@ class _Folder(Dataset[Any]):
         self.samples = self._find(os.path.expanduser(root), is_valid_file)
         if not self.samples:
             raise RuntimeError(
-                f"{type(self).__name__}: found no samples under {root}. Check the path, and that the names end in one of {self.extensions}."
+                f"{type(self).__name__}: found no samples under {root}. Check the path, "
+                f"and that the names end in one of {self.extensions}."
             )
 
     def _find(self, root: str, is_valid_file: Function) -> list[Any]:

@@ -58,7 +58,8 @@ class MNIST(Published):
         self.labels = list(_read_idx(self.label_path, 1).astype(np.int64)[:, None])
         if len(self.images) != len(self.labels):
             raise ValueError(
-                f"{self.image_path} has {len(self.images)} images, but {self.label_path} has {len(self.labels)} labels. Give the files of one split."
+                f"{self.image_path} has {len(self.images)} images, but {self.label_path} has "
+                f"{len(self.labels)} labels. Give the files of one split."
             )
 
     def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:

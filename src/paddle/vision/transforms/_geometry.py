@@ -192,7 +192,8 @@ def affine(
     shears = np.ravel(shear).tolist() + [0.0] * (np.ndim(shear) == 0)
     if scale <= 0 or len(translate) != 2 or len(shears) not in (1, 2):
         raise ValueError(
-            f"affine: needs a positive scale, 2 translations and 1 or 2 shears, got {scale}, {translate} and {shear}."
+            f"affine: needs a positive scale, 2 translations and 1 or 2 shears, "
+            f"got {scale}, {translate} and {shear}."
         )
     along_x, along_y = np.tan(np.radians((shears * 2)[:2]))
     linear = scale * _clockwise(angle) @ [[1, 0], [-along_y, 1]] @ [[1, -along_x], [0, 1]]

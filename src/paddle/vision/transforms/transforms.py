@@ -314,7 +314,7 @@ class RandomCrop(BaseTransform[Any, Any]):
         if h < height or w < width:
             if not self.pad_if_needed:
                 raise ValueError(
-                    f"RandomCrop: {self.size} exceeds the image's {(h, w)}. Pass pad_if_needed=True."
+                    f"RandomCrop: {self.size} exceeds the image, {h}x{w}. Pass pad_if_needed=True."
                 )
             img = F.pad(img, (max(width - w, 0), max(height - h, 0)), self.fill, self.padding_mode)
             h, w = size_of(img)
