@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from paddle.vision import models, transforms
 from PIL import Image
 from safetensors.numpy import load_file
 
 import paddle
+from paddle.vision import models, transforms
 
 WEIGHTS = "timm/resnet18.a1_in1k"
 CLASS_NAMES = "microsoft/resnet-50"  # its configuration lists ImageNet's classes

@@ -1,0 +1,1 @@
+"""The ops of object detection. They appear under `paddle.vision.ops`."""

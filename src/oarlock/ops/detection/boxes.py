@@ -1,0 +1,153 @@
+"""Making, encoding and decoding boxes, which are x1, y1, x2, y2 along their last axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from oarlock import ops
+from oarlock.ops.creation import positions
+from oarlock.ops.define import Tensor, check_choice, public, violated
+from oarlock.ops.shaping import with_shape
+
+
+def _halves(boxes: Tensor) -> list[Tensor]:
+    if not boxes.ndim or violated(boxes._shape[-1] != 4):
+        raise ValueError(
+            f"boxes need 4 numbers along their last axis, got shape {list(boxes._shape)}."
+        )
+    return ops.split(boxes, 2, -1)
+
+
+@public()
+def box_coder(
+    prior_box: Tensor,
+    prior_box_var: Tensor | Sequence[float] | None,
+    target_box: Tensor,
+    code_type: str = "encode_center_size",
+    box_normalized: bool = True,
+    axis: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Turn each target into its shift and log scale against each prior, or decode those.
+
+    To decode, the priors broadcast along `axis` of the targets. Unnormalised boxes include their end.
+    """
+    check_choice("code_type", code_type, ("encode_center_size", "decode_center_size"))
+    check_choice("axis", axis, (0, 1))
+    spread = prior_box_var
+    if not isinstance(spread, Tensor):
+        spread = ops.to_tensor([1.0] * 4 if spread is None else spread, prior_box.dtype)
+    extra, encodes = float(not box_normalized), code_type == "encode_center_size"
+    if axis and not encodes:
+        prior_box, spread = ops.unsqueeze(prior_box, -2), ops.unsqueeze(spread, -2)
+    low, high = _halves(prior_box)
+    size = high - low + extra
+    centre = low + size / 2
+    if encodes:
+        low, high = _halves(ops.unsqueeze(target_box, 1))
+        codes = [((low + high) / 2 - centre) / size, ops.log(ops.abs((high - low + extra) / size))]
+        return ops.concat(codes, -1) / spread
+    shift, growth = _halves(target_box * spread)
+    centre, half = centre + shift * size, ops.exp(growth) * size / 2
+    return ops.concat([centre - half, centre + half - extra], -1)
+
+
+@public()
+def prior_box(
+    input: Tensor,
+    image: Tensor,
+    min_sizes: Sequence[float] | float,
+    max_sizes: Sequence[float] | float | None = None,
+    aspect_ratios: Sequence[float] | float = [1.0],
+    variance: Sequence[float] = [0.1, 0.1, 0.2, 0.2],
+    flip: bool = False,
+    clip: bool = False,
+    steps: Sequence[float] = [0.0, 0.0],
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return SSD's boxes for each cell of `input`, as shares of the image, and their variances."""
+    smallest, largest, given = (
+        list(x) if isinstance(x, Sequence) else [x] * bool(x)
+        for x in (min_sizes, max_sizes or [], aspect_ratios)
+    )
+    largest = [size for size in largest if size > 0]
+    if largest and len(largest) != len(smallest):
+        raise ValueError(f"max_sizes {largest} must pair up with min_sizes {smallest}.")
+    ratios = [1.0]
+    for ratio in given:
+        if all(abs(ratio - known) >= 1e-6 for known in ratios):
+            ratios += [ratio, 1 / ratio][: 1 + flip]
+    sizes = []
+    for at, least in enumerate(smallest):
+        own = [(least * math.sqrt(ratio), least / math.sqrt(ratio)) for ratio in ratios]
+        if largest:
+            own.insert(
+                1 if min_max_aspect_ratios_order else len(own),
+                (math.sqrt(least * largest[at]),) * 2,
+            )
+        sizes += own
+    grid, sides = (*input._shape[2:], 1), []
+    for sign, axis in ((-1, 0), (-1, 1), (1, 0), (1, 1)):
+        length = image._shape[3 - axis]
+        step = steps[axis] if all(steps) else length / grid[1 - axis]
+        centre = (ops.cast(positions(grid, 1 - axis), input.dtype) + offset) * step
+        side = (
+            centre + ops.to_tensor([sign * size[axis] / 2 for size in sizes], input.dtype)
+        ) / length
+        sides.append(ops.expand(side, (*grid[:2], len(sizes))))
+    boxes = ops.stack(sides, -1)
+    return ops.clip(boxes, 0, 1) if clip else boxes, ops.expand(
+        ops.to_tensor(variance, input.dtype), boxes._shape
+    )
+
+
+@public()
+def yolo_box(
+    x: Tensor,
+    img_size: Tensor,
+    anchors: Sequence[int],
+    class_num: int,
+    conf_thresh: float,
+    downsample_ratio: int,
+    clip_bbox: bool = True,
+    name: str | None = None,
+    scale_x_y: float = 1.0,
+    iou_aware: bool = False,
+    iou_aware_factor: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    """Decode a YOLO head into boxes and class scores. Those below `conf_thresh` are all zeros."""
+    count = len(anchors) // 2
+    if x.ndim != 4 or violated(x._shape[1] != count * (5 + class_num + iou_aware)):
+        raise ValueError(
+            f"expected [N, {count * (5 + class_num + iou_aware)}, H, W], got {list(x._shape)}."
+        )
+    batch, _, height, width = x._shape
+    grid = (batch, count, height, width)
+    head = with_shape(x[:, count * iou_aware :], (batch, count, 5 + class_num, height, width))
+    confidence = ops.sigmoid(head[:, :, 4])
+    if iou_aware:
+        confidence = (
+            confidence ** (1 - iou_aware_factor) * ops.sigmoid(x[:, :count]) ** iou_aware_factor
+        )
+    lows, highs = [], []
+    for axis in (0, 1):
+        cells, length = (
+            grid[3 - axis],
+            with_shape(ops.cast(img_size[:, 1 - axis], x.dtype), (batch, 1, 1, 1)),
+        )
+        shift = ops.sigmoid(head[:, :, axis]) * scale_x_y - (scale_x_y - 1) / 2
+        centre = (shift + positions(grid, 3 - axis)) * length / cells
+        prior = with_shape(ops.to_tensor(list(anchors[axis::2]), x.dtype), (count, 1, 1))
+        half = ops.exp(head[:, :, 2 + axis]) * prior * length / (2 * downsample_ratio * cells)
+        lows.append(ops.maximum(centre - half, 0) if clip_bbox else centre - half)
+        highs.append(ops.minimum(centre + half, length - 1) if clip_bbox else centre + half)
+    confidence, total = ops.unsqueeze(confidence, -1), count * height * width
+    scores = confidence * ops.sigmoid(ops.transpose(head[:, :, 5:], [0, 1, 3, 4, 2]))
+    boxes, scores = (
+        with_shape(ops.where(confidence < conf_thresh, 0, y), (batch, total, y._shape[-1]))
+        for y in (ops.stack([*lows, *highs], -1), scores)
+    )
+    return boxes, scores

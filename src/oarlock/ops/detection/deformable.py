@@ -1,0 +1,93 @@
+"""Convolution whose taps move by learnt offsets."""
+
+from __future__ import annotations
+
+import itertools
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import shapes_differ
+from oarlock.ops.creation import positions
+from oarlock.ops.define import Tensor, composite, public, violated
+from oarlock.ops.nn.windows import Sizes, Sliding, per_axis
+from oarlock.ops.shaping import with_shape
+
+
+@composite()
+def deformed_patches_op(
+    x: Tensor, offset: Tensor, *, window: tuple[int, ...], sliding: Sliding, groups: int
+) -> Tensor:
+    """[batch, groups, channels of a group, taps * positions], interpolated and 0 outside."""
+    batch, channels, *size = x._shape
+    grid = (*window, *offset._shape[2:])
+    shifts = ops.unbind(with_shape(offset, (batch, groups, *window, 2, *grid[2:])), 4)
+    sides: list[list[tuple[Tensor, Tensor]]] = []
+    for axis, shift in enumerate(shifts):
+        regular = (
+            positions(grid, 2 + axis) * sliding.stride[axis]
+            + positions(grid, axis) * sliding.dilation[axis]
+        )
+        at = with_shape(
+            shift + (regular - sliding.padding[axis][0]),
+            (batch, groups, 1, grid[0] * grid[1] * grid[2] * grid[3]),
+        )
+        low = ops.floor(at)
+        sides.append([])
+        for place, share in ((low, 1 - (at - low)), (low + 1, at - low)):
+            inside = (place >= 0) & (place < size[axis])
+            sides[-1].append(
+                (ops.cast(ops.where(inside, place, 0), dtypes.int64), ops.where(inside, share, 0))
+            )
+    planes = with_shape(x, (batch, groups, channels // groups, size[0] * size[1]))
+    corners = itertools.product(*sides)
+    first, *rest = [
+        ops.take_along_axis(planes, i * size[1] + j, 3) * (u * v) for (i, u), (j, v) in corners
+    ]
+    return sum(rest, first)
+
+
+@public()
+def deform_conv2d(
+    x: Tensor,
+    offset: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    deformable_groups: int = 1,
+    groups: int = 1,
+    mask: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`conv2d`, where `offset` moves each tap by (y, x) at each position, and `mask` scales it."""
+    if not x.ndim == weight.ndim == 4 or min(groups, deformable_groups) < 1:
+        raise ValueError(
+            f"expected 4 axes and positive groups, got {list(x._shape)} and {list(weight._shape)}."
+        )
+    (batch, channels, *size), (outputs, inputs, *window) = x._shape, weight._shape
+    if violated(inputs * groups != channels) or violated(
+        channels % deformable_groups + outputs % groups != 0
+    ):
+        raise ValueError(
+            f"{channels} channels do not fit a weight of {list(weight._shape)} in these groups."
+        )
+    pairs = tuple((amount, amount) for amount in per_axis(padding, 2, "padding", 0))
+    sliding = Sliding(per_axis(stride, 2, "stride"), pairs, per_axis(dilation, 2, "dilation"))
+    rows, columns = sliding.positions(tuple(size), tuple(window))
+    taps = window[0] * window[1]
+    for what, given, count in (("offset", offset, 2 * taps), ("mask", mask, taps)):
+        wanted = [batch, deformable_groups * count, rows, columns]
+        if given is not None and shapes_differ(given._shape, wanted):
+            raise ValueError(f"{what} must have shape {wanted}, got {list(given._shape)}.")
+    patches = deformed_patches_op(
+        x, offset, window=tuple(window), sliding=sliding, groups=deformable_groups
+    )
+    if mask is not None:
+        patches = patches * with_shape(mask, (batch, deformable_groups, 1, taps * rows * columns))
+    matrices = with_shape(weight, (groups, outputs // groups, inputs * taps))
+    result = ops.matmul(
+        matrices, with_shape(patches, (batch, groups, inputs * taps, rows * columns))
+    )
+    result = with_shape(result, (batch, outputs, rows, columns))
+    return result if bias is None else result + with_shape(bias, (outputs, 1, 1))

@@ -1,0 +1,122 @@
+"""Operators and layers for object detection, and reading JPEG files into tensors."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import Any
+
+import numpy as np
+
+import paddle
+from oarlock.core.tensor import Tensor, array_of
+from oarlock.ops.define import check_choice
+from oarlock.ops.detection.boxes import box_coder, prior_box, yolo_box
+from oarlock.ops.detection.deformable import deform_conv2d
+from oarlock.ops.detection.regions import psroi_pool, roi_align, roi_pool
+from oarlock.ops.detection.selection import (
+    distribute_fpn_proposals,
+    generate_proposals,
+    matrix_nms,
+    nms,
+)
+from oarlock.ops.nn.windows import Sizes, per_axis
+from paddle import nn
+
+__all__ = [
+    "DeformConv2D",
+    "PSRoIPool",
+    "RoIAlign",
+    "RoIPool",
+    "box_coder",
+    "decode_jpeg",
+    "deform_conv2d",
+    "distribute_fpn_proposals",
+    "generate_proposals",
+    "matrix_nms",
+    "nms",
+    "prior_box",
+    "psroi_pool",
+    "read_file",
+    "roi_align",
+    "roi_pool",
+    "yolo_box",
+]
+
+
+class _RegionLayer(nn.Layer):
+    def __init__(self, output_size: Sizes, spatial_scale: float = 1.0) -> None:
+        super().__init__()
+        self._output_size, self._spatial_scale = output_size, spatial_scale
+
+
+class RoIPool(_RegionLayer):
+    """`roi_pool` as a layer."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
+        return roi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
+
+
+class PSRoIPool(_RegionLayer):
+    """`psroi_pool` as a layer."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
+        return psroi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
+
+
+class RoIAlign(_RegionLayer):
+    """`roi_align` as a layer."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor, aligned: bool = True) -> Tensor:
+        return roi_align(
+            x, boxes, boxes_num, self._output_size, self._spatial_scale, aligned=aligned
+        )
+
+
+class DeformConv2D(nn.Layer):
+    """`deform_conv2d` with a weight and a bias of its own."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        deformable_groups: int = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__()
+        if groups < 1 or in_channels % groups:
+            raise ValueError(f"DeformConv2D: {groups} groups do not divide {in_channels} channels.")
+        self._geometry = stride, padding, dilation, deformable_groups, groups
+        height, width = per_axis(kernel_size, 2, "kernel_size")
+        start = nn.initializer.Normal(0.0, (2 / (height * width * in_channels)) ** 0.5)
+        shape = [out_channels, in_channels // groups, height, width]
+        self.weight = self.create_parameter(shape, weight_attr, default_initializer=start)
+        self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
+
+    def forward(self, x: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:
+        return deform_conv2d(x, offset, self.weight, self.bias, *self._geometry, mask)
+
+
+def read_file(filename: str | os.PathLike[str], name: str | None = None) -> Tensor:
+    """Return a file's bytes as a vector of uint8."""
+    return paddle.to_tensor(np.fromfile(filename, np.uint8))
+
+
+def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> Tensor:
+    """Decode the bytes of a JPEG file into uint8 of [channels, height, width]."""
+    from PIL import Image
+
+    check_choice("mode", mode, ("unchanged", "gray", "rgb"))
+    try:
+        photo = Image.open(io.BytesIO(array_of(x).tobytes()), formats=["JPEG"])
+        gray = mode == "gray" or (mode == "unchanged" and photo.mode == "L")
+        pixels = np.atleast_3d(photo.convert("L" if gray else "RGB"))
+    except OSError as error:
+        raise ValueError(f"decode_jpeg: these {x.size} bytes are not a whole JPEG file.") from error
+    return paddle.to_tensor(pixels.transpose(2, 0, 1))
