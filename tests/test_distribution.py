@@ -259,9 +259,8 @@ def test_maps_that_are_not_one_to_one():
 
 
 def test_constraints_and_module_paths():
-    from paddle.distribution.normal import Normal
-
     from paddle.distribution.constraint import Range, simplex
+    from paddle.distribution.normal import Normal
 
     assert Normal is D.Normal is D.normal.Normal
     assert Range(0, 1)(t([0, 1, 2])).tolist() == [True, True, False]

@@ -55,7 +55,8 @@ def test_a_folder_takes_every_mode_and_names_a_broken_photo(tmp_path):
         data[3]
 
 
-def test_a_download_is_checked_and_kept(tmp_path):
+def test_a_download_is_checked_and_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "cache"))
     (tmp_path / "weights.bin").write_bytes(content := b"weights" * 1000)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -63,12 +64,12 @@ def test_a_download_is_checked_and_kept(tmp_path):
         url, cache = f"http://127.0.0.1:{server.server_port}/weights.bin", tmp_path / "cache"
         try:
             with pytest.raises(Exception, match=r"(?i)md5|checksum"):
-                download.get_path_from_url(url, cache, "0" * 32)
+                download.get_weights_path_from_url(url, "0" * 32)
             assert not list(cache.iterdir())
-            path = download.get_path_from_url(url, cache, hashlib.md5(content).hexdigest())
+            path = download.get_weights_path_from_url(url, hashlib.md5(content).hexdigest())
         finally:
             server.shutdown()
-    assert download.get_path_from_url(url, cache, hashlib.md5(content).hexdigest()) == path
+    assert download.get_weights_path_from_url(url, hashlib.md5(content).hexdigest()) == path
     assert ops.read_file(path).numpy().tobytes() == content
 
 

@@ -31,7 +31,7 @@ def box_coder(
 ) -> Tensor:
     """Turn each target into its shift and log scale against each prior, or decode those.
 
-    To decode, the priors broadcast along `axis` of the targets. Unnormalised boxes include their end.
+    To decode, the priors broadcast along `axis` of the targets. Boxes in pixels include their end.
     """
     check_choice("code_type", code_type, ("encode_center_size", "decode_center_size"))
     check_choice("axis", axis, (0, 1))

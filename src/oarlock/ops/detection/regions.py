@@ -196,7 +196,7 @@ def roi_align(
     aligned: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Average interpolated samples in each bin of each box. `boxes_num` counts each image's boxes."""
+    """Average interpolated samples in each bin of each box. `boxes_num` counts them by image."""
     how = float(spatial_scale), int(sampling_ratio), bool(aligned)
     return region_means_op(
         x, boxes, boxes_num, bins=per_axis(output_size, 2, "output_size"), how=how

@@ -63,7 +63,7 @@ def nms(
     for given in (scores, category_idxs):
         if given is not None and given._shape != (len(corners),):
             raise ValueError(
-                f"{len(corners)} boxes need as many scores and categories, got {list(given._shape)}."
+                f"{len(corners)} boxes need a score and category each, got {list(given._shape)}."
             )
     order = np.arange(len(corners)) if scores is None else _best_first(array_of(scores))
     groups = [order]
@@ -91,11 +91,12 @@ def matrix_nms(
     return_rois_num: bool = True,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """Lower scores by overlap. Return rows of (class, score, box), their counts and their indices."""
+    """Lower scores by overlap. Return rows of (class, score, box), their counts and indices."""
     everything, values = _boxes(bboxes, 3), array_of(scores)
     if values.ndim != 3 or values.shape[::2] != everything.shape[:2]:
         raise ValueError(
-            f"boxes of {list(everything.shape)} need scores of [N, classes, M], got {list(values.shape)}."
+            f"boxes of {list(everything.shape)} need scores of [N, classes, M], "
+            f"got {list(values.shape)}."
         )
     images = [np.zeros((0, 7))]
     for image, (boxes, classes) in enumerate(zip(everything, values)):
@@ -174,11 +175,12 @@ def generate_proposals(
     return_rois_num: bool = False,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Move the best anchors by their deltas, then clip and thin them. Return boxes, scores, counts."""
+    """Move the best anchors, then clip and thin them. Return boxes, scores and counts."""
     priors, spreads = (array_of(x).reshape(-1, 4) for x in (anchors, variances))
     if scores.ndim != 4 or math.prod(bbox_deltas._shape) != 4 * math.prod(scores._shape):
         raise ValueError(
-            f"scores of [N, A, H, W] need deltas of [N, 4A, H, W], got {list(scores._shape)} and {list(bbox_deltas._shape)}."
+            f"scores of [N, A, H, W] need deltas of [N, 4A, H, W], "
+            f"got {list(scores._shape)} and {list(bbox_deltas._shape)}."
         )
     extra, found = float(pixel_offset), []
     for own, deltas, size in zip(*map(array_of, (scores, bbox_deltas, img_size)), strict=True):

@@ -1,5 +1,7 @@
 """Transforms as functions of PIL images, HWC arrays and CHW tensors."""
 
+import numpy as np
+
 from paddle.vision.transforms._colours import (
     adjust_brightness,
     adjust_contrast,
@@ -41,3 +43,16 @@ __all__ = [
     "to_tensor",
     "vflip",
 ]
+
+
+# Custom transforms ask these what kind of image they were given.
+
+
+def _is_pil_image(img: object) -> bool:
+    from PIL import Image
+
+    return isinstance(img, Image.Image)
+
+
+def _is_numpy_image(img: object) -> bool:
+    return isinstance(img, np.ndarray) and img.ndim in (2, 3)
