@@ -1,20 +1,27 @@
-"""Operators and layers of object detection, and reading JPEG files."""
+"""Operators and layers for object detection, and reading JPEG files into tensors."""
+
+from __future__ import annotations
 
 import io
+import os
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 import paddle
+from oarlock.core.tensor import Tensor, array_of
 from oarlock.ops.define import check_choice
+from oarlock.ops.detection.boxes import box_coder, prior_box, yolo_box
+from oarlock.ops.detection.deformable import deform_conv2d
+from oarlock.ops.detection.regions import psroi_pool, roi_align, roi_pool
+from oarlock.ops.detection.selection import (
+    distribute_fpn_proposals,
+    generate_proposals,
+    matrix_nms,
+    nms,
+)
 from oarlock.ops.nn.windows import Sizes, per_axis
-from oarlock.ops.vision.boxes import box_coder, distribute_fpn_proposals, prior_box
-from oarlock.ops.vision.deformable import deform_conv2d
-from oarlock.ops.vision.regions import psroi_pool, roi_align, roi_pool
-from oarlock.ops.vision.suppression import generate_proposals, matrix_nms, nms
-from oarlock.ops.vision.yolo import yolo_box, yolo_loss
-from paddle import Tensor, nn
+from paddle import nn
 
 __all__ = [
     "DeformConv2D",
@@ -34,25 +41,36 @@ __all__ = [
     "roi_align",
     "roi_pool",
     "yolo_box",
-    "yolo_loss",
 ]
 
 
-def read_file(filename: Any, name: str | None = None) -> Tensor:
-    """The file's bytes as a vector of uint8."""
-    return paddle.to_tensor(np.fromfile(filename, np.uint8))
+class _RegionLayer(nn.Layer):
+    def __init__(self, output_size: Sizes, spatial_scale: float = 1.0) -> None:
+        super().__init__()
+        self._output_size, self._spatial_scale = output_size, spatial_scale
 
 
-def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> Tensor:
-    """The pixels, as uint8 of [C, H, W], of a JPEG file's bytes. `mode` may be "gray" or "rgb"."""
-    check_choice("mode", mode, ("unchanged", "gray", "rgb"))
-    try:
-        image = Image.open(io.BytesIO(x.numpy().tobytes()), formats=["JPEG"])
-        grey = mode == "gray" or (mode == "unchanged" and image.mode == "L")
-        pixels = np.atleast_3d(np.asarray(image.convert("L" if grey else "RGB")))
-    except OSError as error:
-        raise ValueError("decode_jpeg: x must hold the bytes of a whole JPEG file.") from error
-    return paddle.to_tensor(pixels.transpose(2, 0, 1))
+class RoIPool(_RegionLayer):
+    """`roi_pool` as a layer."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
+        return roi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
+
+
+class PSRoIPool(_RegionLayer):
+    """`psroi_pool` as a layer."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
+        return psroi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
+
+
+class RoIAlign(_RegionLayer):
+    """`roi_align` as a layer."""
+
+    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor, aligned: bool = True) -> Tensor:
+        return roi_align(
+            x, boxes, boxes_num, self._output_size, self._spatial_scale, aligned=aligned
+        )
 
 
 class DeformConv2D(nn.Layer):
@@ -72,10 +90,9 @@ class DeformConv2D(nn.Layer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__()
-        if in_channels % groups:
-            raise ValueError(f"DeformConv2D: groups={groups} must divide {in_channels} channels.")
-        self._stride, self._padding, self._dilation = stride, padding, dilation
-        self._deformable_groups, self._groups = deformable_groups, groups
+        if groups < 1 or in_channels % groups:
+            raise ValueError(f"DeformConv2D: {groups} groups do not divide {in_channels} channels.")
+        self._geometry = stride, padding, dilation, deformable_groups, groups
         height, width = per_axis(kernel_size, 2, "kernel_size")
         start = nn.initializer.Normal(0.0, (2 / (height * width * in_channels)) ** 0.5)
         shape = [out_channels, in_channels // groups, height, width]
@@ -83,47 +100,23 @@ class DeformConv2D(nn.Layer):
         self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
 
     def forward(self, x: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:
-        return deform_conv2d(
-            x,
-            offset,
-            self.weight,
-            self.bias,
-            self._stride,
-            self._padding,
-            self._dilation,
-            self._deformable_groups,
-            self._groups,
-            mask,
-        )
+        return deform_conv2d(x, offset, self.weight, self.bias, *self._geometry, mask)
 
 
-class _RegionPool(nn.Layer):
-    def __init__(self, output_size: Sizes, spatial_scale: float = 1.0) -> None:
-        super().__init__()
-        self._output_size, self._spatial_scale = output_size, spatial_scale
-
-    def extra_repr(self) -> str:
-        return f"output_size={self._output_size}, spatial_scale={self._spatial_scale}"
+def read_file(filename: str | os.PathLike[str], name: str | None = None) -> Tensor:
+    """Return a file's bytes as a vector of uint8."""
+    return paddle.to_tensor(np.fromfile(filename, np.uint8))
 
 
-class RoIPool(_RegionPool):
-    """`roi_pool` as a layer."""
+def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> Tensor:
+    """Decode the bytes of a JPEG file into uint8 of [channels, height, width]."""
+    from PIL import Image
 
-    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
-        return roi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
-
-
-class PSRoIPool(_RegionPool):
-    """`psroi_pool` as a layer."""
-
-    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
-        return psroi_pool(x, boxes, boxes_num, self._output_size, self._spatial_scale)
-
-
-class RoIAlign(_RegionPool):
-    """`roi_align` as a layer."""
-
-    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor, aligned: bool = True) -> Tensor:
-        return roi_align(
-            x, boxes, boxes_num, self._output_size, self._spatial_scale, aligned=aligned
-        )
+    check_choice("mode", mode, ("unchanged", "gray", "rgb"))
+    try:
+        photo = Image.open(io.BytesIO(array_of(x).tobytes()), formats=["JPEG"])
+        gray = mode == "gray" or (mode == "unchanged" and photo.mode == "L")
+        pixels = np.atleast_3d(np.asarray(photo.convert("L" if gray else "RGB")))
+    except OSError as error:
+        raise ValueError(f"decode_jpeg: these {x.size} bytes are not a whole JPEG file.") from error
+    return paddle.to_tensor(pixels.transpose(2, 0, 1))
