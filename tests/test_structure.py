@@ -14,7 +14,7 @@ import paddle
 
 SOURCE = Path(__file__).parents[1] / "src"
 FILES = sorted(SOURCE.rglob("*.py"))
-ENGINE = ["core", "ops", "graph", "codegen", "cpu", "formats"]
+ENGINE = ["core", "ops", "graph", "codegen", "cpu", "cuda", "collectives", "formats"]
 LAYERS = [*(f"oarlock.{name}" for name in ENGINE), "paddle", "op_test"]  # from the bottom up
 
 

@@ -1,6 +1,7 @@
 """Static graphs: build a Program once, then run it with an Executor."""
 
 from paddle.static.executor import Executor
+from paddle.static.models import *
 from paddle.static.program import (
     Program,
     data,
