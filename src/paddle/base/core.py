@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from oarlock.core import dtypes
 from oarlock.core.places import CPUPlace, Place, PlaceLike, as_place
-from oarlock.core.tensor import Array
+from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.attributes import TensorKind
 from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
 
@@ -20,6 +21,7 @@ __all__ = [
     "Place",
     "Scope",
     "VarDesc",
+    "eager",
     "is_bfloat16_supported",
     "is_compiled_with_cuda",
     "is_compiled_with_rocm",
@@ -27,6 +29,7 @@ __all__ = [
 ]
 
 DataType = dtypes.DType
+eager = SimpleNamespace(Tensor=Tensor)
 
 
 class CUDAPlace(Place):

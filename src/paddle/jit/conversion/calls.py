@@ -1,0 +1,103 @@
+"""Converting functions, and the functions and layers that they call."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import CellType, FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+from oarlock.core.errors import in_library
+from paddle.jit.conversion import flow
+from paddle.jit.conversion.builtin import REPLACEMENTS
+from paddle.jit.conversion.rewrite import RUNTIME
+from paddle.jit.conversion.source import converted_code
+
+_swapping = threading.RLock()
+
+
+def convert(function: Any) -> Any:
+    """A function that does the same, and under a tracer records control flow on tensors.
+
+    Methods, layers and partial functions are converted too. What has no Python source, belongs
+    to a library or has the attribute `_not_to_static` is returned as it is.
+    """
+    if isinstance(function, MethodType):
+        inner = convert(function.__func__)
+        return function if inner is function.__func__ else MethodType(inner, function.__self__)
+    if isinstance(function, FunctionType):
+        return function if vars(function).get("_not_to_static") else _convert_function(function)
+    if type(function) is functools.partial:
+        return functools.partial(convert(function.func), *function.args, **function.keywords)
+    kind = type(function)
+    if isinstance(function, type) or getattr(kind, "_not_to_static", False):
+        return function
+    if kind.__module__.startswith("paddle.jit") and hasattr(function, "dygraph_function"):
+        return convert(function.dygraph_function)
+    if hasattr(kind, "sublayers"):
+        return functools.partial(_call_layer, function)
+    return _own_call(function)
+
+
+def _own_call(instance: Any) -> Any:
+    call = type(instance).__call__ if callable(instance) else None
+    if isinstance(call, FunctionType) and (converted := convert(call)) is not call:
+        return MethodType(converted, instance)
+    return instance
+
+
+def _is_foreign(function: FunctionType) -> bool:
+    module = function.__globals__.get("__name__") or ""
+    return in_library(module) or module.partition(".")[0] in sys.stdlib_module_names
+
+
+def _convert_function(function: FunctionType) -> FunctionType:
+    code: Any = function.__code__
+    cells = dict(zip(code.co_freevars, function.__closure__ or ()))
+    if RUNTIME in cells:
+        return function
+    if _is_foreign(function):  # such as `no_grad`, around a function of the user's
+        inner = getattr(function, "__wrapped__", None)
+        if not isinstance(inner, FunctionType) or (converted := convert(inner)) is inner:
+            return function
+        cells = {k: CellType(converted) if flow.held(c) is inner else c for k, c in cells.items()}
+    elif (code := converted_code(code, code.co_filename)) is None:
+        return function
+    cells[RUNTIME] = _runtime
+    closure = tuple(cells[name] for name in code.co_freevars)
+    result = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    result.__kwdefaults__ = function.__kwdefaults__
+    functools.update_wrapper(result, function)
+    return result
+
+
+@contextlib.contextmanager
+def _forward_converted(layer: Any) -> Iterator[None]:
+    own, forward = vars(layer), layer.forward
+    before = {"forward": own["forward"]} if "forward" in own else {}
+    own.update(forward=convert(forward), _jit_converted=True)
+    try:
+        yield
+    finally:
+        del own["forward"], own["_jit_converted"]
+        own.update(before)
+
+
+def _call_layer(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Containers and hooks call `forward` themselves, so each is replaced for this call."""
+    with _swapping, contextlib.ExitStack() as stack:
+        if "_jit_converted" not in vars(layer):
+            for part in layer.sublayers(include_self=True):
+                if "_jit_converted" not in vars(part) and not getattr(part, "_not_to_static", 0):
+                    stack.enter_context(_forward_converted(part))
+        return _own_call(layer)(*args, **kwargs)
+
+
+def callee(function: Callable[..., Any]) -> Any:
+    return REPLACEMENTS.get(id(function)) or convert(function)
+
+
+_runtime = CellType(SimpleNamespace(callee=callee, **{n: getattr(flow, n) for n in flow.__all__}))

@@ -1,0 +1,269 @@
+"""What converted code calls in place of its statements. Known conditions behave as in Python."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from types import CellType
+from typing import Any
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.dims import Condition
+from oarlock.core.errors import in_library
+from oarlock.core.tensor import Tensor
+from oarlock.graph.control import UNSET, ControlFlowError, Named, cond, truth, while_loop
+from oarlock.graph.effects import when_run
+from paddle.jit.conversion.builtin import counted, is_unknown
+from paddle.jit.conversion.jumps import RESULT
+
+__all__ = [
+    "all_of",
+    "and_",
+    "any_of",
+    "branch",
+    "chain",
+    "check",
+    "choose",
+    "for_each",
+    "loop",
+    "not_",
+    "or_",
+    "raised",
+]
+
+Later = Callable[[], Any]
+GUARDED_TURNS = 2000  # of a Python loop that a tensor may end
+
+
+def held(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return UNSET
+
+
+def _cells(function: Any) -> dict[str, CellType]:
+    names = ["return" if name == RESULT else name for name in function.__code__.co_freevars]
+    return dict(zip(names, function.__closure__ or ()))
+
+
+def _found(get: Later) -> Any:
+    try:
+        return get()
+    except (NameError, AttributeError):
+        return UNSET
+
+
+def _contents(item: Any) -> list[Any]:
+    return [*item, *item.values()] if isinstance(item, dict) else list(item)
+
+
+class Variables:
+    """What a block may change: variables that are read later, other ones, and attributes."""
+
+    def __init__(self, kept: Later, rest: Later, attributes: list[Any], watched: list[Any]) -> None:
+        self.cells = _cells(kept)
+        self.scratch = [(cell, held(cell)) for cell in _cells(rest).values()]
+        self.attributes = {text: (get(), name) for get, name, text in attributes}
+        self.containers = [
+            (item, _contents(item), text)
+            for get, text in watched
+            if isinstance(item := _found(get), list | dict | set)
+        ]
+
+    def get(self) -> Named:
+        for item, before, text in self.containers:
+            if [*map(id, _contents(item))] != [*map(id, before)]:
+                raise ControlFlowError(
+                    f"the {type(item).__name__} `{text}` is changed under a condition or in a loop "
+                    "that depends on a tensor. Collect the values in a tensor instead, as in "
+                    "`rows = paddle.concat([rows, row[None]])`, or give the loop a fixed length."
+                )
+        values = Named({name: held(cell) for name, cell in self.cells.items()})
+        for text, (owner, name) in self.attributes.items():
+            values[text] = getattr(owner, name, UNSET)
+        return values
+
+    def set(self, values: Named) -> None:
+        for cell, value in [*self.scratch, *((c, values[name]) for name, c in self.cells.items())]:
+            cell.cell_contents = value
+            if value is UNSET:
+                del cell.cell_contents
+        for text, (owner, name) in self.attributes.items():
+            if values[text] is not getattr(owner, name, UNSET):
+                delattr(owner, name) if values[text] is UNSET else setattr(
+                    owner, name, values[text]
+                )
+
+
+@contextlib.contextmanager
+def _located() -> Iterator[None]:
+    """Start an error about control flow with the user's line."""
+    try:
+        yield
+    except ControlFlowError as error:
+        if not vars(error).get("located"):
+            frame = sys._getframe(2)
+            while frame.f_back and in_library(frame.f_globals.get("__name__", "")):
+                frame = frame.f_back
+            where = f"{frame.f_code.co_filename}:{frame.f_lineno}"
+            error.args = (f"to_static: {where}: {error.args[0]}",)
+            vars(error)["located"] = True
+        raise
+
+
+def raised(error: Any) -> Any:
+    """Mark an exception as the program's own, as opposed to a failure to trace it."""
+    error = error() if isinstance(error, type) else error
+    if isinstance(error, Exception):
+        vars(error)["_raised_on_purpose"] = True
+    return error
+
+
+def _throw(error: Exception) -> None:
+    raise copy.copy(error)
+
+
+def _traced(block: Later) -> Any:
+    """Run a block that the graph may skip. What it raises is raised when the graph gets there."""
+    try:
+        return block()
+    except Exception as error:
+        if not vars(error).pop("_raised_on_purpose", False):
+            raise
+        when_run(functools.partial(_throw, error))
+        return UNSET
+
+
+def choose(test: Any, then: Later, otherwise: Later) -> Any:
+    if not isinstance(test := truth(test), Tensor):
+        return then() if test else otherwise()
+    with _located():
+        return cond(test, lambda: _traced(then), lambda: _traced(otherwise))
+
+
+def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
+    if not isinstance(test := truth(test), Tensor):
+        then() if test else otherwise()
+        return
+    variables = Variables(*describe())
+    before = variables.get()
+
+    def run(block: Later) -> Named:
+        variables.set(before)
+        block()
+        return variables.get()
+
+    after = choose(test, lambda: run(then), lambda: run(otherwise))
+    variables.set(before if after is UNSET else after)
+
+
+def _record_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], describe: Later) -> None:
+    """`test` and `body` get the number of turns so far."""
+    variables = Variables(*describe())
+
+    def holds(values: Named) -> Any:
+        variables.set(values)
+        return test(values["turn of the loop"])
+
+    def turn(values: Named) -> list[Named]:
+        variables.set(values)
+        count = values["turn of the loop"]
+        _traced(lambda: body(count))
+        return [Named(variables.get(), **{"turn of the loop": count + 1})]
+
+    with _located():
+        first = Named(variables.get(), **{"turn of the loop": ops.zeros([], dtypes.int64)})
+        variables.set(*while_loop(holds, turn, [first]))
+
+
+def loop(test: Later, body: Later, stop: Later, describe: Later) -> None:
+    def going() -> Any:
+        return all_of(lambda: not_(stop()), test)
+
+    while (first := going()) is True:
+        body()
+    if first is not False:
+        # The test is part of each turn, so that it runs once for each and may set variables.
+        latest = [first]
+
+        def turn(count: Any) -> None:
+            body()
+            latest[0] = going()
+
+        _record_loop(lambda count: latest[0], turn, describe)
+
+
+def for_each(items: Any, body: Callable[[Any], Any], stop: Later, describe: Later) -> None:
+    if (rows := counted(items)) is not None:
+        _record_loop(
+            lambda at: ops.logical_and(at < rows.length, ops.to_tensor(not_(stop()))),
+            lambda at: body(rows.item(at)),
+            describe,
+        )
+        return
+    guarded = 0
+    for item in items:
+        branch(stop(), lambda: None, functools.partial(body, item), describe)
+        if stop() is True:
+            break
+        if (guarded := guarded + is_unknown(stop())) > GUARDED_TURNS:
+            with _located():
+                raise ControlFlowError(
+                    f"a tensor may end this loop, so each of its over {GUARDED_TURNS} turns would "
+                    "be a branch of the graph. Write it with `while`, or over a range of a tensor."
+                )
+
+
+def not_(value: Any) -> Any:
+    value = truth(value)
+    return ops.logical_not(value) if isinstance(value, Tensor) else not value
+
+
+def all_of(first: Later, *rest: Later) -> Any:
+    value = truth(first())
+    return choose(value, lambda: all_of(*rest), lambda: False) if rest else value
+
+
+def any_of(first: Later, *rest: Later) -> Any:
+    value = truth(first())
+    return choose(value, lambda: True, lambda: any_of(*rest)) if rest else value
+
+
+def _is_flag(value: Any) -> bool:
+    is_bool = isinstance(value, Condition) or getattr(value, "dtype", None) is dtypes.bool
+    return is_bool and is_unknown(value)
+
+
+def and_(first: Later, *rest: Later) -> Any:
+    value = first()
+    if rest and _is_flag(value):
+        return all_of(lambda: value, *rest)
+    return choose(value, lambda: and_(*rest), lambda: value) if rest else value
+
+
+def or_(first: Later, *rest: Later) -> Any:
+    value = first()
+    if rest and _is_flag(value):
+        return any_of(lambda: value, *rest)
+    return choose(value, lambda: value, lambda: or_(*rest)) if rest else value
+
+
+def chain(left: Any, compare: Callable[[Any, Any], Any], get: Later, *rest: Any) -> Any:
+    """``left < right <= ...``, as a comparison and an operand for each step."""
+    right = get()
+    if not rest:
+        return compare(left, right)
+    return and_(lambda: compare(left, right), lambda: chain(right, *rest))
+
+
+def check(test: Any, *message: Later) -> bool:
+    def fail() -> None:
+        raise raised(AssertionError(*[get() for get in message]))
+
+    choose(test, lambda: None, fail)
+    return True
