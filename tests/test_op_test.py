@@ -8,7 +8,7 @@ import pytest
 import op_test
 import paddle
 from oarlock.core.state import state
-from oarlock.formats.op_types import OP_TYPES
+from oarlock.formats.op_types import OP_TYPES, PIR_TYPES
 from op_test import OpTest, convert_float_to_uint16, gradient_checker, testsuite
 from op_test.decorator_helper import prog_scope
 from op_test.utils import dygraph_guard, static_guard
@@ -221,8 +221,8 @@ def test_gradient_checker(order):
 
 
 def test_every_tensor_op_type_has_its_function():
-    for name, op in OP_TYPES.items():
-        assert op.function.startswith("nn.") or callable(base.layer_helper.function_of(name))
+    for op in (*OP_TYPES.values(), *PIR_TYPES.values()):
+        assert callable(op.implementation())
 
 
 def test_attributes_that_the_public_function_lacks():

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import paddle
 from oarlock import ops
 from oarlock.core.dtypes import DTypeLike
 from oarlock.core.tensor import Tensor
@@ -16,11 +14,10 @@ from oarlock.ops.define.writes import rebind
 
 
 def function_of(op_type: str) -> Callable[..., Any]:
-    """The public function that computes an op type."""
-    try:
-        return operator.attrgetter(OP_TYPES[op_type].function)(paddle)
-    except (KeyError, AttributeError):
-        raise NotImplementedError(f"the op type {op_type!r} is not supported.") from None
+    """The function that computes an op type."""
+    if op_type not in OP_TYPES:
+        raise NotImplementedError(f"the op type {op_type!r} is not supported.")
+    return OP_TYPES[op_type].implementation()
 
 
 class LayerHelper:

@@ -1,4 +1,4 @@
-"""Choosing among boxes. These read their inputs' values, so they run eagerly only."""
+"""Choosing among boxes. How many are kept is not known until a graph runs."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.tensor import Array, Tensor, array_of
-from oarlock.ops.define import public
+from oarlock.core.dims import shapes_differ
+from oarlock.core.dtypes import int32, int64
+from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, public, violated
+from oarlock.ops.framing import require_op
 
 
-def _boxes(x: Tensor, rank: int = 2) -> Array:
-    if x.ndim != rank or x._shape[-1] != 4:
-        raise ValueError(f"boxes need {rank} axes with 4 numbers last, got shape {list(x._shape)}.")
-    return array_of(x)
+def _check_boxes(x: Spec, rank: int = 2) -> None:
+    if x.ndim != rank or violated(x.shape[-1] != 4):
+        raise ValueError(f"boxes need {rank} axes with 4 numbers last, got shape {list(x.shape)}.")
 
 
 def _areas(boxes: Array, extra: float) -> Array:
@@ -49,6 +50,152 @@ def _suppress(
     return np.array(kept, np.int64)
 
 
+class Nms(Primitive):
+    """The positions of the boxes that overlap no earlier kept one by too much."""
+
+    def infer(self, boxes: Spec, *, threshold: float) -> Spec:
+        _check_boxes(boxes)
+        return Spec((Dim.fresh(),), int64)
+
+    def kernel(self, boxes: Array, *, threshold: float) -> Array:
+        return _suppress(boxes, np.arange(len(boxes)), threshold)
+
+
+def _detections(boxes: Spec, images: Any) -> tuple[Spec, ...]:
+    """Rows of (class, score, box), where each box came from, and the count for each image."""
+    count = Dim.fresh()
+    return Spec((count, 6), boxes.dtype), Spec((count, 1), int32), Spec((images,), int32)
+
+
+def _check_scores(boxes: Spec, scores: Spec) -> None:
+    _check_boxes(boxes, 3)
+    if scores.ndim != 3 or shapes_differ(scores.shape[::2], boxes.shape[:2]):
+        raise ValueError(
+            f"boxes of {list(boxes.shape)} need scores of [N, classes, M], "
+            f"got {list(scores.shape)}."
+        )
+
+
+def _joined(images: list[Array]) -> tuple[Array, ...]:
+    rows = np.concatenate([np.zeros((0, 7)), *images])
+    return rows[:, :6], rows[:, 6:], np.array([*map(len, images)])
+
+
+class MatrixNms(Primitive):
+    def infer(self, boxes: Spec, scores: Spec, *, options: Any) -> tuple[Spec, ...]:
+        _check_scores(boxes, scores)
+        return _detections(boxes, boxes.shape[0])
+
+    def kernel(self, everything: Array, values: Array, *, options: Any) -> tuple[Array, ...]:
+        least, before, after, post_threshold, gaussian, sigma, background, normalized = options
+        images = []
+        for image, (boxes, classes) in enumerate(zip(everything, values)):
+            found = [np.zeros((0, 7))]
+            for label, own in enumerate(classes):
+                order = _best_first(own, before)
+                if label == background or not len(order := order[own[order] > least]):
+                    continue
+                pairs = _overlap(boxes[order, None], boxes[order], float(not normalized))
+                overlap = np.tril(pairs, -1)
+                most = overlap.max(1)
+                decay = (
+                    np.exp((most**2 - overlap**2) * sigma)
+                    if gaussian
+                    else (1 - overlap) / (1 - most)
+                )
+                lowered = own[order] * np.fmin.reduce(
+                    decay, 1, initial=1, where=np.tri(len(order), k=-1, dtype=bool)
+                )
+                rows = np.c_[
+                    np.full(len(order), label), lowered, boxes[order], order + image * len(boxes)
+                ]
+                found.append(rows[lowered > post_threshold])
+            rows = np.concatenate(found)
+            images.append(rows[_best_first(rows[:, 1], after)])
+        return _joined(images)
+
+
+class MulticlassNms(Primitive):
+    """`Nms` for each class, as exported detectors end. Rows come by class, then best first.
+
+    With `counts` of boxes by image, the boxes are [M, classes, 4] and the scores [M, classes].
+    """
+
+    def infer(self, boxes: Spec, scores: Spec, *counts: Spec, options: Any) -> tuple[Spec, ...]:
+        if not counts:
+            _check_scores(boxes, scores)
+        elif shapes_differ(boxes.shape, (*scores.shape, 4)):
+            raise ValueError(f"scores of {list(scores.shape)} do not fit {list(boxes.shape)}.")
+        return _detections(boxes, (counts or [boxes])[0].shape[0])
+
+    def kernel(self, boxes: Array, scores: Array, *counts: Array, options: Any) -> Any:
+        least, before, after, threshold, normalized, eta, background = options
+        places = np.arange(math.prod(boxes.shape[:2])).reshape(boxes.shape[:2])
+        if counts:  # each of the three is then [classes, boxes of one image, ...]
+            cuts = np.cumsum(counts[0])[:-1]
+            parts = [np.split(x.swapaxes(0, 1), cuts, 1) for x in (boxes, scores, places)]
+        else:
+            shared = [np.broadcast_to(boxes[:, None], (*scores.shape, 4)), scores]
+            parts = [*map(list, shared), list(np.broadcast_to(places[:, None], scores.shape))]
+        images = []
+        for image in zip(*parts):
+            found = [np.zeros((0, 7))]
+            for label, (corners, own, place) in enumerate(zip(*image)):
+                order = np.flatnonzero(own > least)
+                if label != background and len(order):
+                    order = order[_best_first(own[order], before)]
+                    kept = _suppress(corners, order, threshold, float(not normalized), eta)
+                    kept = np.sort(kept) if counts else kept
+                    labels = np.full(len(kept), label)
+                    found.append(np.c_[labels, own[kept], corners[kept], place[kept]])
+            rows = np.concatenate(found)
+            images.append(rows[np.sort(_best_first(rows[:, 1], after))])
+        return _joined(images)
+
+
+class GenerateProposals(Primitive):
+    def infer(self, scores: Spec, deltas: Spec, *rest: Spec, options: Any) -> tuple[Spec, ...]:
+        if scores.ndim != 4 or violated(deltas.size != 4 * scores.size):
+            raise ValueError(
+                f"scores of [N, A, H, W] need deltas of [N, 4A, H, W], "
+                f"got {list(scores.shape)} and {list(deltas.shape)}."
+            )
+        count = Dim.fresh()
+        boxes, kept = Spec((count, 4), scores.dtype), Spec((count, 1), scores.dtype)
+        return boxes, kept, Spec(scores.shape[:1], int32)
+
+    def kernel(self, *inputs: Array, options: Any) -> tuple[Array, ...]:
+        before, after, threshold, min_size, eta, pixel_offset = options
+        priors, spreads = (x.reshape(-1, 4) for x in inputs[3:])
+        extra, found = float(pixel_offset), []
+        for own, deltas, size in zip(*inputs[:3], strict=True):
+            own, deltas = own.transpose(1, 2, 0).ravel(), deltas.transpose(1, 2, 0).reshape(-1, 4)
+            order = _best_first(own, before or -1)
+            prior, code = priors[order], deltas[order] * spreads[order]
+            sides = prior[:, 2:] - prior[:, :2] + extra
+            centre = prior[:, :2] + sides * (0.5 + code[:, :2])
+            half = np.exp(np.minimum(code[:, 2:], math.log(1000 / 16))) * sides / 2
+            corners = np.c_[centre - half, centre + half - extra]
+            boxes = np.maximum(np.minimum(corners, np.tile(size[1::-1] - extra, 2)), 0)
+            rows: Any = np.c_[boxes, own[order]][
+                (boxes[:, 2:] - boxes[:, :2] + extra >= max(min_size, 1)).all(1)
+            ]
+            if threshold > 0:
+                kept = _suppress(rows[:, :4], np.arange(len(rows)), threshold, extra, eta)
+                rows = rows[kept[: after if after > 0 else None]]
+            found.append(rows if len(rows) else np.zeros((1, 5)))  # as in Paddle, never none
+        rows = np.concatenate(found)
+        return rows[:, :4], rows[:, 4:], np.array([*map(len, found)])
+
+
+nms_op, matrix_nms_op, multiclass_nms_op = Nms(), MatrixNms(), MulticlassNms()
+generate_proposals_op = GenerateProposals()
+
+
+def _where(mask: Tensor) -> Tensor:
+    return ops.flatten(ops.nonzero(mask))
+
+
 @public()
 def nms(
     boxes: Tensor,
@@ -59,20 +206,25 @@ def nms(
     top_k: int | None = None,
 ) -> Tensor:
     """Return the boxes, best first, that overlap no better one of their category by too much."""
-    corners = _boxes(boxes)
+    _check_boxes(Spec.of(boxes._data))
+    count, threshold = boxes._shape[0], float(iou_threshold)
     for given in (scores, category_idxs):
-        if given is not None and given._shape != (len(corners),):
+        if given is not None and shapes_differ(given._shape, (count,)):
             raise ValueError(
-                f"{len(corners)} boxes need a score and category each, got {list(given._shape)}."
+                f"{count} boxes need a score and category each, got {list(given._shape)}."
             )
-    order = np.arange(len(corners)) if scores is None else _best_first(array_of(scores))
-    groups = [order]
-    if category_idxs is not None:
-        if categories is None:
-            raise ValueError("category_idxs needs the list of categories too.")
-        groups = [order[array_of(category_idxs)[order] == int(category)] for category in categories]
-    kept = [at for group in groups for at in _suppress(corners, group, iou_threshold)]
-    return ops.to_tensor(order[np.isin(order, kept)][:top_k], "int64")
+    order = ops.arange(count) if scores is None else ops.argsort(-scores, stable=True)
+    ranked = ops.gather(boxes, order)
+    if category_idxs is None:
+        kept = nms_op(ranked, threshold=threshold)
+    elif categories is None:
+        raise ValueError("category_idxs needs the list of categories too.")
+    else:
+        labels = ops.gather(category_idxs, order)
+        groups = [_where(labels == category) for category in dict.fromkeys(map(int, categories))]
+        found = [ops.gather(g, nms_op(ops.gather(ranked, g), threshold=threshold)) for g in groups]
+        kept = ops.sort(ops.concat(found)) if found else order[:0]
+    return ops.gather(order, kept[:top_k])
 
 
 @public()
@@ -92,42 +244,11 @@ def matrix_nms(
     name: str | None = None,
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """Lower scores by overlap. Return rows of (class, score, box), their counts and indices."""
-    everything, values = _boxes(bboxes, 3), array_of(scores)
-    if values.ndim != 3 or values.shape[::2] != everything.shape[:2]:
-        raise ValueError(
-            f"boxes of {list(everything.shape)} need scores of [N, classes, M], "
-            f"got {list(values.shape)}."
-        )
-    images = [np.zeros((0, 7))]
-    for image, (boxes, classes) in enumerate(zip(everything, values)):
-        found = [np.zeros((0, 7))]
-        for label, own in enumerate(classes):
-            order = _best_first(own, nms_top_k)
-            if label == background_label or not len(order := order[own[order] > score_threshold]):
-                continue
-            overlap = np.tril(_overlap(boxes[order, None], boxes[order], float(not normalized)), -1)
-            most = overlap.max(1)
-            with np.errstate(all="ignore"):
-                decay = (
-                    np.exp((most**2 - overlap**2) * gaussian_sigma)
-                    if use_gaussian
-                    else (1 - overlap) / (1 - most)
-                )
-            lowered = own[order] * np.fmin.reduce(
-                decay, 1, initial=1, where=np.tri(len(order), k=-1, dtype=bool)
-            )
-            rows = np.c_[
-                np.full(len(order), label), lowered, boxes[order], order + image * len(boxes)
-            ]
-            found.append(rows[lowered > post_threshold])
-        rows = np.concatenate(found)
-        images.append(rows[_best_first(rows[:, 1], keep_top_k)])
-    rows, counts = np.concatenate(images), [*map(len, images[1:])]
-    return (
-        ops.to_tensor(rows[:, :6], bboxes.dtype),
-        ops.to_tensor(counts, "int32") if return_rois_num else None,
-        ops.to_tensor(rows[:, 6:], "int32") if return_index else None,
+    options = (score_threshold, nms_top_k, keep_top_k, post_threshold, use_gaussian, gaussian_sigma)
+    rows, index, counts = matrix_nms_op(
+        bboxes, scores, options=(*options, background_label, normalized)
     )
+    return rows, counts if return_rois_num else None, index if return_index else None
 
 
 @public()
@@ -142,21 +263,24 @@ def distribute_fpn_proposals(
     name: str | None = None,
 ) -> tuple[list[Tensor], Tensor, list[Tensor] | None]:
     """Sort boxes into levels by size. Also return where each went, and each level's counts."""
-    sides = np.sqrt(_areas(_boxes(fpn_rois), float(pixel_offset)))
-    levels = np.floor(np.log2(sides / refer_scale + 1e-6) + refer_level).clip(min_level, max_level)
-    members = [np.flatnonzero(levels == level) for level in range(min_level, max_level + 1)]
+    _check_boxes(Spec.of(fpn_rois._data))
+    if not 0 <= max_level - min_level < 64:
+        raise ValueError(f"the levels must be 1 to 64, got {min_level} to {max_level}.")
+    with ops.no_grad():
+        sides = fpn_rois[:, 2:] - fpn_rois[:, :2]
+        areas = ops.where(ops.any(sides < 0, 1), 0, ops.prod(sides + float(pixel_offset), 1))
+        levels = ops.floor(ops.log2(ops.sqrt(areas) / refer_scale + 1e-6) + refer_level)
+        levels = ops.clip(levels, min_level, max_level)
+    members = [_where(levels == level) for level in range(min_level, max_level + 1)]
     counts = None
     if rois_num is not None:
-        given = array_of(rois_num)
-        if given.sum() != len(levels):
-            raise ValueError(f"rois_num {given.tolist()} does not add up to {len(levels)} boxes.")
-        owners = np.repeat(np.arange(len(given)), given)
-        counts = [
-            ops.to_tensor(np.bincount(owners[own], minlength=len(given)), "int32")
-            for own in members
-        ]
-    restore = ops.to_tensor(np.argsort(np.concatenate(members))[:, None], "int32")
-    return [ops.gather(fpn_rois, ops.to_tensor(own)) for own in members], restore, counts
+        fits = ops.sum(rois_num) == fpn_rois._shape[0]
+        given = require_op(rois_num, fits, message="rois_num does not add up to the boxes.")
+        ends = ops.unsqueeze(ops.cumsum(ops.cast(given, int64), 0), 1)
+        starts = ends - ops.unsqueeze(ops.cast(given, int64), 1)
+        counts = [ops.sum((starts <= own) & (own < ends), 1, int32) for own in members]
+    restore = ops.cast(ops.unsqueeze(ops.argsort(ops.concat(members)), 1), int32)
+    return [ops.gather(fpn_rois, own) for own in members], restore, counts
 
 
 @public()
@@ -176,37 +300,8 @@ def generate_proposals(
     name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """Move the best anchors, then clip and thin them. Return boxes, scores and counts."""
-    priors, spreads = (array_of(x).reshape(-1, 4) for x in (anchors, variances))
-    if scores.ndim != 4 or math.prod(bbox_deltas._shape) != 4 * math.prod(scores._shape):
-        raise ValueError(
-            f"scores of [N, A, H, W] need deltas of [N, 4A, H, W], "
-            f"got {list(scores._shape)} and {list(bbox_deltas._shape)}."
-        )
-    extra, found = float(pixel_offset), []
-    for own, deltas, size in zip(*map(array_of, (scores, bbox_deltas, img_size)), strict=True):
-        own, deltas = own.transpose(1, 2, 0).ravel(), deltas.transpose(1, 2, 0).reshape(-1, 4)
-        order = _best_first(own, pre_nms_top_n or -1)
-        prior, code = priors[order], deltas[order] * spreads[order]
-        sides = prior[:, 2:] - prior[:, :2] + extra
-        centre = prior[:, :2] + sides * (0.5 + code[:, :2])
-        half = np.exp(np.minimum(code[:, 2:], math.log(1000 / 16))) * sides / 2
-        boxes = np.maximum(
-            np.minimum(
-                np.c_[centre - half, centre + half - extra], np.tile(size[1::-1] - extra, 2)
-            ),
-            0,
-        )
-        rows: Any = np.c_[boxes, own[order]][
-            (boxes[:, 2:] - boxes[:, :2] + extra >= max(min_size, 1)).all(1)
-        ]
-        if nms_thresh > 0:
-            kept = _suppress(rows[:, :4], np.arange(len(rows)), nms_thresh, extra, eta)
-            rows = rows[kept[: post_nms_top_n if post_nms_top_n > 0 else None]]
-        found.append(rows if len(rows) else np.zeros((1, 5)))  # as in Paddle, never none
-    rows = np.concatenate(found)
-    counts = ops.to_tensor([*map(len, found)], "int32") if return_rois_num else None
-    return (
-        ops.to_tensor(rows[:, :4], scores.dtype),
-        ops.to_tensor(rows[:, 4:], scores.dtype),
-        counts,
+    options = (pre_nms_top_n, post_nms_top_n, nms_thresh, min_size, eta, pixel_offset)
+    boxes, kept, counts = generate_proposals_op(
+        scores, bbox_deltas, img_size, anchors, variances, options=options
     )
+    return boxes, kept, counts if return_rois_num else None

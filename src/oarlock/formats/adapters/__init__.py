@@ -1,0 +1,1 @@
+"""Functions for the op types whose arguments or results differ from those of a public op."""

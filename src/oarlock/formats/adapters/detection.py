@@ -1,0 +1,74 @@
+"""The op types of object detection. See `op_table.py` for the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.tensor import Tensor
+from oarlock.ops.detection import boxes, deformable, regions, selection
+
+Numbers = Sequence[Any]
+
+
+def _counts(rois: Tensor, counts: Tensor | None) -> Tensor:
+    """Without counts, there is one image."""
+    return ops.to_tensor([rois._shape[0]], "int32") if counts is None else counts
+
+
+def roi_align(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, *rest: Any) -> Tensor:
+    return regions.roi_align(x, rois, _counts(rois, counts), (height, width), *rest)
+
+
+def roi_pool(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float) -> Tensor:
+    return regions.roi_pool(x, rois, _counts(rois, counts), (height, width), scale)
+
+
+def psroi_pool(
+    x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float
+) -> Tensor:
+    return regions.psroi_pool(x, rois, _counts(rois, counts), (height, width), scale)
+
+
+def deformable_conv(x: Tensor, offset: Tensor, weight: Tensor, mask: Any, *geometry: Any) -> Tensor:
+    return deformable.deform_conv2d(x, offset, weight, None, *geometry, mask=mask)  # type: ignore[misc]
+
+
+def box_coder(
+    priors: Tensor, spread: Any, targets: Tensor, code: str, normal: bool, axis: int, fixed: Numbers
+) -> Tensor:
+    spread = (fixed or None) if spread is None else spread
+    return boxes.box_coder(priors, spread, targets, code, normal, axis)
+
+
+def prior_box(x: Tensor, image: Tensor, *attributes: Any) -> Any:
+    *first, step_w, step_h, offset, order = attributes
+    return boxes.prior_box(x, image, *[*first, (step_w, step_h), offset, order])
+
+
+def yolo_box(x: Tensor, sizes: Tensor, *attributes: Any) -> Any:
+    return boxes.yolo_box(x, sizes, *[*attributes[:5], None, *attributes[5:]])
+
+
+def matrix_nms(
+    bboxes: Tensor, scores: Tensor, least: float, before: int, after: int, post: float, *rest: Any
+) -> Any:
+    given = [least, post, before, after, *rest, True]
+    rows, counts, index = selection.matrix_nms(bboxes, scores, *given)
+    return rows, index, counts
+
+
+def multiclass_nms3(bboxes: Tensor, scores: Tensor, counts: Any, *attributes: Any) -> Any:
+    given = [_counts(bboxes, counts)] if scores.ndim == 2 else []
+    return selection.multiclass_nms_op(bboxes, scores, *given, options=attributes)
+
+
+def generate_proposals(*arguments: Any) -> Any:
+    return selection.generate_proposals(*arguments, return_rois_num=True)  # type: ignore[misc]
+
+
+def distribute_fpn_proposals(rois: Tensor, counts: Any, *attributes: Any) -> Any:
+    given = [*attributes, _counts(rois, counts)]
+    levels, restore, level_counts = selection.distribute_fpn_proposals(rois, *given)
+    return levels, level_counts, restore

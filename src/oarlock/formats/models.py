@@ -1,0 +1,174 @@
+"""The files of a saved model: a program, and the weights that it declares."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator, Mapping
+from typing import BinaryIO
+
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.formats import legacy, pir
+from oarlock.formats.description import (
+    MAX_PROGRAM_BYTES,
+    Model,
+    ModelError,
+    UnsupportedOps,
+    Variable,
+)
+from oarlock.formats.files import replacing
+from oarlock.formats.tensors import read_record, write_record
+
+Path = str | os.PathLike[str]
+PROGRAM_SUFFIXES, WEIGHTS_SUFFIX = (".json", ".pdmodel"), ".pdiparams"
+
+
+class MissingFile(ModelError, FileNotFoundError):
+    """Paddle raises ValueError or RuntimeError for this."""
+
+
+@contextlib.contextmanager
+def _reading(source: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError:
+        raise
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as e:
+        reason = e if type(e) is ValueError else f"{type(e).__name__}: {e!s:.200}"
+        raise ModelError(
+            f"{source} is damaged or is not {what}: {reason}. Download or export it again."
+        ) from None
+
+
+def _open(path: Path) -> BinaryIO:
+    if not os.path.isfile(path):
+        raise MissingFile(f"the model file {os.fspath(path)} does not exist.")
+    return open(path, "rb")
+
+
+def parse_program(data: bytes, source: str = "the program in memory") -> Model:
+    """Read either format. The result lists its unsupported ops, and has no weights yet."""
+    if len(data) > MAX_PROGRAM_BYTES:
+        raise ModelError(f"{source} is past the limit of {MAX_PROGRAM_BYTES >> 20} MiB.")
+    is_json = source.lower().endswith(".json") or b'"base_code"' in data[:256]
+    with _reading(source, "a model's program"):
+        model = (pir if is_json else legacy).read(data)
+        if not model.outputs:
+            raise ValueError("it has no outputs")
+    model.source = source
+    return model
+
+
+def read_program(path: Path) -> Model:
+    with _open(path) as file:
+        size = min(os.fstat(file.fileno()).st_size, MAX_PROGRAM_BYTES)
+        return parse_program(file.read(size + 1), os.fspath(path))
+
+
+def check_supported(model: Model) -> None:
+    if model.unsupported:
+        types = sorted(model.unsupported)
+        error = UnsupportedOps(f"{model.source} uses unsupported ops: {', '.join(types)}.")
+        error.types = types
+        raise error
+
+
+def _read_weight(file: BinaryIO, variable: Variable, model: Model, source: str) -> Array:
+    with _reading(source, f"the weights of {model.source}"):
+        array = read_record(file)
+    fits = array.ndim == len(variable.shape) and all(
+        declared in (-1, size) for declared, size in zip(variable.shape, array.shape)
+    )
+    # Before Paddle 2.5 a number had shape [1], and an LSTM's dropout state is stored empty.
+    fits = fits or {array.shape, variable.shape} <= {(), (1,)} or "dropout_state" in variable.name
+    if not fits or array.dtype != variable.dtype.numpy:
+        raise ModelError(
+            f"{source} holds {Spec.of(array)} where {model.source} declares {variable.name!r} as "
+            f"{Spec(variable.shape, variable.dtype)}. Take both files from one export."
+        )
+    return array
+
+
+def read_weights(model: Model, file: BinaryIO, source: str = "the weights in memory") -> None:
+    """Records have no names, and come in the order of the names that the program declares."""
+    for name, variable in sorted({v.name: v for v in model.stored}.items()):
+        model.weights[name] = _read_weight(file, variable, model, source)
+    if file.read(1):
+        raise ModelError(
+            f"{source} holds more than the {len(model.weights)} tensors that {model.source} "
+            "declares. Take both files from one export."
+        )
+
+
+def load(program: Path, weights: Path | None) -> Model:
+    """Without a file of `weights`, each one has a file of its name beside the program."""
+    model = read_program(program)
+    check_supported(model)
+    if weights is None:
+        for variable in model.stored:
+            path = os.path.join(os.path.dirname(program), os.path.basename(variable.name))
+            with _open(path) as file:
+                model.weights[variable.name] = _read_weight(file, variable, model, path)
+    elif model.stored:
+        with _open(weights) as file:
+            read_weights(model, file, os.fspath(weights))
+    return model
+
+
+def load_bytes(program: bytes, weights: bytes) -> Model:
+    model = parse_program(program)
+    check_supported(model)
+    read_weights(model, io.BytesIO(weights))
+    return model
+
+
+def find_program(prefix: Path) -> str:
+    paths = [os.fspath(prefix) + suffix for suffix in PROGRAM_SUFFIXES]
+    for path in paths:
+        if os.path.isfile(path):
+            return path
+    raise MissingFile(f"there is no saved model: neither {paths[0]} nor {paths[1]} exists.")
+
+
+def load_prefix(prefix: Path) -> Model:
+    return load(find_program(prefix), os.fspath(prefix) + WEIGHTS_SUFFIX)
+
+
+def write_weights(file: BinaryIO, weights: Mapping[str, Array]) -> None:
+    for name in sorted(weights):
+        write_record(file, weights[name])
+
+
+def save(prefix: Path, program: bytes, weights: Mapping[str, Array]) -> None:
+    """Replace a model's files. At no moment do an old one and a new one load together.
+
+    Both are on disk before the old program goes, and the new one arrives last.
+    """
+    prefix = os.fspath(prefix)
+    if not os.path.basename(prefix):
+        raise ValueError(f"a model's path must be of the form folder/name, got {prefix!r}.")
+
+    def remove(*suffixes: str) -> None:
+        for suffix in suffixes:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(os.path.realpath(prefix + suffix))
+
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context(replacing(prefix + PROGRAM_SUFFIXES[0]))]
+        files[0].write(program)
+        if weights:
+            files.append(stack.enter_context(replacing(prefix + WEIGHTS_SUFFIX)))
+            write_weights(files[1], weights)
+        for file in files:
+            file.flush()
+            os.fsync(file.fileno())
+        remove(*PROGRAM_SUFFIXES, *([] if weights else [WEIGHTS_SUFFIX]))

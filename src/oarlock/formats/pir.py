@@ -1,0 +1,107 @@
+"""Reading a program in PIR's JSON form."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+from oarlock.core.dtypes import BY_NAME
+from oarlock.formats.description import (
+    Block,
+    Model,
+    Operation,
+    Variable,
+    check_nesting,
+    checked_attributes,
+    checked_shape,
+)
+from oarlock.formats.op_types import PIR_TYPES
+
+ELEMENTS = {
+    "0.t_bool": "bool", "0.t_i8": "int8", "0.t_ui8": "uint8", "0.t_i16": "int16",
+    "0.t_i32": "int32", "0.t_i64": "int64", "0.t_f16": "float16", "0.t_bf16": "bfloat16",
+    "0.t_f32": "float32", "0.t_f64": "float64", "0.t_c64": "complex64", "0.t_c128": "complex128",
+}  # fmt: skip
+NON_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
+STRUCTURAL = {
+    "0.combine": "combine", "0.split": "unpack", "0.slice": "pick", "1.if": "if",
+    "1.while": "while", "1.assert": "assert",
+}  # fmt: skip
+IGNORED = ("0.shadow_output", "0.set_parameter")
+
+
+def read(data: bytes) -> Model:
+    document = json.loads(data)
+    if document["base_code"]["magic"] != "pir":
+        raise ValueError("it is JSON, but not a PIR program")
+    model, fetches = Model(), []
+    model.body = _block(document["program"]["regions"][0], model, fetches, 0)
+    model.outputs = [variable for _, variable in sorted(fetches, key=lambda pair: pair[0])]
+    return model
+
+
+def _value(item: dict[str, Any]) -> Any:
+    if item["#"] == "0.a_array":
+        return [*map(_value, item["D"])]
+    return NON_FINITE[item["VD"]] if "VD" in item else item.get("D")
+
+
+def _variable(name: str, reference: int, result: Any, trainable: bool = False) -> Variable:
+    if type(name) is not str or result["TT"]["#"] != "0.t_dtensor":
+        raise ValueError(f"{name!r:.60} is not a named dense tensor")
+    element, shape = result["TT"]["D"][:2]
+    dtype = BY_NAME[ELEMENTS[element["#"]]]
+    return Variable(name, reference, checked_shape(shape), dtype, trainable)
+
+
+def _block(region: Any, model: Model, fetches: list[Any], depth: int) -> Block:
+    check_nesting(depth)
+    (given,) = region["blocks"]
+    block = Block(arguments=[int(argument["#"]) for argument in given["args"]])
+    for item in given["ops"]:
+        kind = item["#"]
+        if kind == "p":
+            persistable, stop_gradient = (item.get("OA") or [1, 0])[:2]
+            variable = _variable(item["A"][3], int(item["O"]["%"]), item["O"], not stop_gradient)
+            if persistable:
+                model.stored.append(variable)
+            else:  # an LSTM's dropout state, which nothing reads
+                block.operations.append(Operation("nothing", None, {}, {}, [variable.reference]))
+            continue
+        attributes = {a["N"]: _value(a["AT"]) for a in item["A"]}
+        inputs, outputs = ([int(value["%"]) for value in item[side]] for side in "IO")
+        if kind in ("1.data", "1.feed"):
+            model.inputs.append(_variable(attributes["name"], outputs[0], item["O"][0]))
+        elif kind == "1.fetch":
+            variable = _variable(attributes["name"], inputs[0], item["O"][0])
+            fetches.append((attributes["col"], variable))
+        elif kind == "2.yield":
+            block.results = [*inputs]
+        elif kind in STRUCTURAL:
+            blocks = [_block(inner, model, fetches, depth + 1) for inner in item.get("regions", ())]
+            operation = Operation(
+                STRUCTURAL[kind], None, {"X": inputs}, attributes, outputs, blocks
+            )
+            block.operations.append(operation)
+        elif kind not in IGNORED:
+            block.operations.append(_operation(kind, inputs, attributes, outputs, model))
+    return block
+
+
+def _operation(
+    kind: str, inputs: list[int], attributes: Any, outputs: list[int], model: Model
+) -> Operation:
+    name = kind.removeprefix("1.")
+    op = PIR_TYPES.get(name) or PIR_TYPES.get(name.removesuffix("_"))
+    if op is None:
+        model.unsupported.add(name)
+        return Operation(f"pd_op.{name}", None, {}, {}, outputs)
+    slots = [*op.inputs, *(a.name for a in op.attributes if "@" in a.marks)]
+    if len(inputs) > len(slots) + (name == "full_"):  # that one fills its input
+        raise ValueError(f"an op of type {name} has {len(inputs)} inputs")
+    given = {slot: reference for slot, reference in zip(slots, inputs) if reference}
+    operation = Operation(name, op, given, checked_attributes(op, attributes, True), outputs)
+    if name.endswith("_") and "batch_norm" not in name:
+        operation.overwrites = inputs[name == "assign_out_"]
+    return operation

@@ -1,0 +1,81 @@
+"""A loaded model as a function of arrays, which any number of threads may call at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from oarlock.core.derived import mark_weight
+from oarlock.core.errors import SymbolicError
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped
+from oarlock.core.tensor import Array, Storage, Tensor, wrap
+from oarlock.formats import interpreter
+from oarlock.formats.description import Model, Variable
+from oarlock.graph.plan import Plan
+
+Function = Callable[[Sequence[Array]], list[Array]]
+
+
+def fits(variable: Variable, given: Spec) -> bool:
+    sizes = all(declared in (-1, size) for declared, size in zip(variable.shape, given.shape))
+    return sizes and given.ndim == len(variable.shape) and given.dtype is variable.dtype
+
+
+def misfit(variable: Variable, given: Spec) -> ValueError:
+    return ValueError(
+        f"the input {variable.name!r} must be {Spec(variable.shape, variable.dtype)}, "
+        f"where -1 is any size, but got {given}."
+    )
+
+
+def _borrowed(array: Array) -> Tensor:
+    x = wrap(array)
+    x._storage = Storage(shared=True)
+    return x
+
+
+class Runner:
+    """It traces the model once. One that a graph cannot hold runs op by op."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._weights = {name: _borrowed(array) for name, array in model.weights.items()}
+        for weight in self._weights.values():
+            mark_weight(weight)
+        self._functions = {tuple(model.inputs): self._compile(model.inputs)}
+
+    def _compile(self, inputs: Sequence[Variable]) -> Function:
+        try:
+            graph = interpreter.trace(self.model, inputs)
+        except SymbolicError:
+            return self._interpret
+        plan = Plan(graph)
+        needed = [graph.inputs.index(value) for value in plan.inputs]
+        return lambda arrays: plan([arrays[position] for position in needed])
+
+    def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
+        with scoped(tracer=None, grad_enabled=False):
+            inputs = [*map(_borrowed, arrays)]
+            return [y._data for y in interpreter.run(self.model, self._weights, inputs)]
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        """The outputs, for reading only: they may share memory with inputs and weights.
+
+        As in Paddle, a size that the file fixes may be another, if the ops allow that.
+        """
+        inputs, problem = list(self.model.inputs), None
+        for at, (variable, given) in enumerate(zip(inputs, map(Spec.of, arrays), strict=True)):
+            if not fits(variable, given):
+                problem = misfit(variable, given)
+                sizes = [m if m == n else -1 for m, n in zip(variable.shape, given.shape)]
+                inputs[at] = variable._replace(shape=tuple(sizes))
+                if given.ndim != len(variable.shape) or given.dtype is not variable.dtype:
+                    raise problem
+        try:
+            if (key := tuple(inputs)) not in self._functions:
+                self._functions[key] = self._compile(inputs)
+            return self._functions[key](arrays)
+        except (ValueError, IndexError) as error:
+            if problem is None:
+                raise
+            raise problem from error

@@ -1,0 +1,185 @@
+"""Where a predictor's model is, and how to run it."""
+
+from __future__ import annotations
+
+import enum
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from oarlock.formats import models
+from oarlock.formats.description import Model
+from oarlock.formats.models import Path
+
+PlaceType = enum.Enum("PlaceType", {"UNK": -1, "CPU": 0, "GPU": 1, "XPU": 2, "CUSTOM": 4})
+PrecisionType = enum.Enum("PrecisionType", {"Float32": 0, "Int8": 1, "Half": 2, "Bfloat16": 3})
+
+
+class Config:
+    """``Config(program_file, weights_file)``, ``Config(folder, name)`` or ``Config(folder)``.
+
+    Switches for Paddle's passes, memory reuse, logging and oneDNN are hints: they read back as
+    they were set, and change nothing.
+    """
+
+    Precision = PrecisionType
+    Float32, Int8, Half, Bfloat16 = PrecisionType
+
+    def __init__(self, model: Path | Config = "", params_file: Path | None = None) -> None:
+        self._folder = self._program = self._weights = ""
+        self._buffers: tuple[bytes, bytes] | None = None
+        self._threads: int | None = None
+        self._hints: dict[str, Any] = {}
+        if isinstance(model, Config):
+            vars(self).update(vars(model), _hints=dict(model._hints))
+        else:
+            self.set_model(model, params_file)
+
+    def set_model(self, model: Path, params_file: Path | None = None) -> None:
+        self._folder, self._program, self._weights, self._buffers = "", "", "", None
+        if params_file is None:
+            self._folder = os.fspath(model)
+        elif os.path.isdir(model):
+            prefix = os.path.join(model, params_file)
+            self._program = models.find_program(prefix)
+            self._weights = prefix + models.WEIGHTS_SUFFIX
+        else:
+            self._program, self._weights = os.fspath(model), os.fspath(params_file)
+
+    def set_prog_file(self, path: Path) -> None:
+        self._program = os.fspath(path)
+
+    def set_params_file(self, path: Path) -> None:
+        self._weights = os.fspath(path)
+
+    def set_model_buffer(
+        self, program: bytes, program_size: int, params: bytes, params_size: int
+    ) -> None:
+        """Take the contents of the two files from memory."""
+        self._buffers = bytes(program[:program_size]), bytes(params[:params_size])
+
+    def model_dir(self) -> str:
+        return self._folder
+
+    def prog_file(self) -> str:
+        return self._program
+
+    def params_file(self) -> str:
+        return self._weights
+
+    def model_from_memory(self) -> bool:
+        return self._buffers is not None
+
+    def _load(self) -> Model:
+        if self._buffers is not None:
+            return models.load_bytes(*self._buffers)
+        if self._program:
+            return models.load(self._program, self._weights or None)
+        if not self._folder:
+            raise ValueError("this Config has no model. Pass its two files to set_model.")
+        if os.path.exists(early := os.path.join(self._folder, "__model__")):
+            weights = os.path.join(self._folder, "__params__")
+            return models.load(early, weights if os.path.exists(weights) else None)
+        names = [name for name in os.listdir(self._folder) if name.endswith(models.WEIGHTS_SUFFIX)]
+        if len(names) != 1:
+            raise ValueError(
+                f"the folder {self._folder} holds {len(names)} saved models. "
+                "Pass the program's file and the weights' file."
+            )
+        prefix = names[0].removesuffix(models.WEIGHTS_SUFFIX)
+        return models.load_prefix(os.path.join(self._folder, prefix))
+
+    def set_cpu_math_library_num_threads(self, threads: int) -> None:
+        """Use at most this many threads. The default, and the ceiling, is every usable core."""
+        self._threads = max(operator.index(threads), 1)
+
+    def cpu_math_library_num_threads(self) -> int:
+        from oarlock.cpu.target import default_threads
+
+        return self._threads or default_threads()
+
+    def disable_gpu(self) -> None:
+        """A predictor always runs on the processor."""
+
+    def use_gpu(self) -> bool:
+        return False
+
+    use_xpu = tensorrt_engine_enabled = use_gpu
+
+    def enable_use_gpu(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError("enable_use_gpu: predictors run on the CPU. Call disable_gpu.")
+
+    def summary(self) -> str:
+        rows = {
+            "model_file": self._program or self._folder,
+            "params_file": self._weights,
+            "model_from_memory": self.model_from_memory(),
+            "cpu_math_thread": self.cpu_math_library_num_threads(),
+        }
+        return "\n".join(f"{name}: {value}" for name, value in (rows | self._hints).items())
+
+    # Hints.
+
+    def enable_memory_optim(self, x: bool = True) -> None:
+        self._hints["memory_optim"] = x
+
+    def switch_ir_optim(self, x: bool = True) -> None:
+        self._hints["ir_optim"] = x
+
+    def ir_optim(self) -> bool:
+        return self._hints.get("ir_optim", True)
+
+    def switch_use_feed_fetch_ops(self, x: bool = True) -> None:
+        self._hints["use_feed_fetch_ops"] = x
+
+    def use_feed_fetch_ops_enabled(self) -> bool:
+        return self._hints.get("use_feed_fetch_ops", False)
+
+    def switch_specify_input_names(self, x: bool = True) -> None:
+        self._hints["specify_input_name"] = x
+
+    def specify_input_name(self) -> bool:
+        return self._hints.get("specify_input_name", False)
+
+    def disable_glog_info(self) -> None:
+        self._hints["glog_info"] = False
+
+    def glog_info_disabled(self) -> bool:
+        return not self._hints.get("glog_info", True)
+
+    def enable_onednn(self) -> None:
+        self._hints["onednn"] = True
+
+    def disable_onednn(self) -> None:
+        self._hints["onednn"] = False
+
+    def onednn_enabled(self) -> bool:
+        return self._hints.get("onednn", False)
+
+    def set_onednn_cache_capacity(self, capacity: int = 0) -> None:
+        self._hints["onednn_cache_capacity"] = capacity
+
+    def set_onednn_op(self, op_types: Sequence[str]) -> None:
+        self._hints["onednn_op"] = sorted(op_types)
+
+    enable_mkldnn, disable_mkldnn, mkldnn_enabled = enable_onednn, disable_onednn, onednn_enabled
+    set_mkldnn_cache_capacity, set_mkldnn_op = set_onednn_cache_capacity, set_onednn_op
+
+    def enable_new_ir(self, x: bool = True) -> None:
+        self._hints["new_ir"] = x
+
+    def new_ir_enabled(self) -> bool:
+        return self._hints.get("new_ir", True)
+
+    def enable_new_executor(self, x: bool = True) -> None:
+        self._hints["new_executor"] = x
+
+    def set_optimization_level(self, opt_level: int = 2) -> None:
+        self._hints["optimization_level"] = opt_level
+
+    def set_optim_cache_dir(self, folder: Path) -> None:
+        self._hints["optim_cache_dir"] = folder
+
+    def delete_pass(self, name: str) -> None:
+        self._hints["deleted_passes"] = [*self._hints.get("deleted_passes", ()), name]

@@ -1,0 +1,184 @@
+"""Predictors, and the handles through which arrays go in and out."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import enum
+import operator
+import threading
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+import oarlock
+import paddle
+from oarlock.core import dtypes, tensor
+from oarlock.core.tensor import Array, array_of, wrap
+from oarlock.formats.description import Variable
+from oarlock.formats.runner import Runner
+from oarlock.ops.creation import read_array
+from paddle.inference.config import Config
+
+DataType = enum.Enum(
+    "DataType", "FLOAT32 INT64 INT32 UINT8 INT8 FLOAT16 BOOL FLOAT64 BFLOAT16", start=0
+)
+
+
+def get_num_bytes_of_data_type(dtype: DataType) -> int:
+    return dtypes.BY_NAME[dtype.name.lower()].itemsize
+
+
+def get_version() -> str:
+    return f"version: {paddle.__version__}\noarlock: {oarlock.__version__}\n"
+
+
+class _ThreadLimits:
+    """The pool is the process's, so while predictors run it has the lowest of their limits."""
+
+    def __init__(self) -> None:
+        self.lock, self.limits, self.usual = threading.Lock(), list[int](), 0
+
+    @contextlib.contextmanager
+    def at_most(self, limit: int) -> Iterator[None]:
+        from oarlock.cpu import threads
+
+        with self.lock:
+            self.usual = self.usual if self.limits else threads.count()
+            self.limits.append(limit)
+            threads.set_count(min([self.usual, *self.limits]))
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.limits.remove(limit)
+                threads.set_count(min([self.usual, *self.limits]))
+
+
+_limits = _ThreadLimits()
+
+
+class Tensor:
+    """One input or output of a predictor. It stays valid from run to run."""
+
+    def __init__(self, variable: Variable) -> None:
+        self._variable = variable
+        self._array: Array | None = None
+        self._shape = list(variable.shape)
+
+    def reshape(self, shape: Sequence[int]) -> None:
+        """Announce a shape. The next array that is copied in brings its own."""
+        self._shape = [*map(operator.index, shape)]
+
+    def _hold(self, array: Array) -> None:
+        self._array, self._shape = array, list(array.shape)
+
+    def copy_from_cpu(self, data: Array) -> None:
+        if not isinstance(data, np.ndarray):
+            raise TypeError(f"copy_from_cpu: expected a NumPy array, got {type(data).__name__}.")
+        self._hold(read_array(data))
+
+    def share_external_data(self, data: tensor.Tensor) -> None:
+        """Read this tensor's memory at each run, without a copy."""
+        self._hold(array_of(data))
+
+    def copy_to_cpu(self) -> Array:
+        if self._array is None:
+            raise RuntimeError(
+                f"copy_to_cpu: {self._variable.name!r} has no value yet. Call run first."
+            )
+        array = self._array.copy()
+        return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+
+    def shape(self) -> list[int]:
+        return list(self._shape)
+
+    def type(self) -> DataType:
+        dtype = self._variable.dtype if self._array is None else dtypes.dtype_of(self._array.dtype)
+        return DataType[dtype.label.upper()]
+
+
+class Predictor:
+    """A loaded model with handles of its own. Give each thread a `clone`."""
+
+    def __init__(self, config: Config) -> None:
+        self._runner, self._threads = Runner(config._load()), config._threads
+        self._make_handles()
+
+    def _make_handles(self) -> None:
+        model = self._runner.model
+        self._inputs, self._outputs = [*map(Tensor, model.inputs)], [*map(Tensor, model.outputs)]
+
+    def clone(self) -> Predictor:
+        """Another predictor that shares this one's weights and compiled plan."""
+        other = copy.copy(self)
+        other._make_handles()
+        return other
+
+    def get_input_names(self) -> list[str]:
+        return [handle._variable.name for handle in self._inputs]
+
+    def get_output_names(self) -> list[str]:
+        return [handle._variable.name for handle in self._outputs]
+
+    def get_input_handle(self, name: str) -> Tensor:
+        return self._inputs[_position(name, self.get_input_names(), "input")]
+
+    def get_output_handle(self, name: str) -> Tensor:
+        return self._outputs[_position(name, self.get_output_names(), "output")]
+
+    def run(self, inputs: Sequence[tensor.Tensor] | None = None) -> list[tensor.Tensor] | bool:
+        """Compute the output handles from the input handles; or, given tensors, return tensors."""
+        if inputs is not None:
+            if len(inputs) != len(self._inputs):
+                raise ValueError(
+                    f"run: the model takes {self.get_input_names()}, got {len(inputs)} tensors."
+                )
+            for handle, x in zip(self._inputs, inputs):
+                handle.share_external_data(x)
+        arrays = [handle._array for handle in self._inputs if handle._array is not None]
+        if len(arrays) < len(self._inputs):
+            missing = [handle._variable.name for handle in self._inputs if handle._array is None]
+            raise ValueError(f"run: the inputs {missing} have no value. Call copy_from_cpu first.")
+        for handle in self._outputs:
+            handle._array = None
+        with _limits.at_most(self._threads) if self._threads else contextlib.nullcontext():
+            results = self._runner(arrays)
+        for handle, array in zip(self._outputs, results):
+            handle._hold(array)
+        return True if inputs is None else [wrap(array.copy()) for array in results]
+
+    def clear_intermediate_tensor(self) -> None:
+        """A run frees each intermediate as soon as it is done with it, so none is left."""
+
+    def try_shrink_memory(self) -> int:
+        """A hint: the pool of freed blocks is bounded already. Returns the bytes freed."""
+        return 0
+
+
+def _position(name: str, names: list[str], side: str) -> int:
+    if name not in names:
+        raise ValueError(f"the model has no {side} named {name!r}; its {side}s are {names}.")
+    return names.index(name)
+
+
+def create_predictor(config: Config) -> Predictor:
+    """Load and compile the model. A damaged file or an unsupported op raises here."""
+    return Predictor(config)
+
+
+class PredictorPool:
+    """A predictor and its clones, one for each thread."""
+
+    def __init__(self, config: Config, size: int = 1) -> None:
+        if size < 1:
+            raise ValueError(f"PredictorPool: the size must be at least 1, got {size}.")
+        first = Predictor(config)
+        self._predictors = [first, *(first.clone() for _ in range(size - 1))]
+
+    def retrieve(self, index: int) -> Predictor:
+        if not 0 <= index < len(self._predictors):
+            raise ValueError(
+                f"retrieve: there are {len(self._predictors)} predictors, got {index}."
+            )
+        return self._predictors[index]
