@@ -4,12 +4,19 @@ from oarlock.core.places import CPUPlace
 from paddle._flags import get_flags, set_flags
 from paddle.base import core, dygraph, framework, layer_helper
 from paddle.base.core import CUDAPlace, Scope, is_compiled_with_cuda, is_compiled_with_rocm
-from paddle.base.framework import in_dygraph_mode, in_dynamic_or_pir_mode, in_pir_mode
+from paddle.base.framework import Variable, in_dygraph_mode, in_dynamic_or_pir_mode, in_pir_mode
 from paddle.static import (
+    BuildStrategy,
+    CompiledProgram,
     Executor,
     Program,
+    cpu_places,
     default_main_program,
     default_startup_program,
+    global_scope,
     gradients,
+    name_scope,
     program_guard,
+    scope_guard,
 )
+from paddle.utils import unique_name

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from types import SimpleNamespace
-from typing import Any
-
-import numpy as np
 
 from oarlock.core import dtypes
 from oarlock.core.places import CPUPlace, Place, PlaceLike, as_place
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Tensor
 from oarlock.ops.attributes import TensorKind
 from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
+from paddle.static.scope import DenseTensor, Scope
 
 __all__ = [
     "CPUPlace",
@@ -57,42 +55,3 @@ def is_float16_supported(place: PlaceLike) -> bool:
 
 
 is_bfloat16_supported = is_float16_supported
-
-
-class DenseTensor:
-    """An array that a Scope holds."""
-
-    def __init__(self) -> None:
-        self._array: Array = np.empty(0, np.float32)
-
-    def set(self, array: Any, place: PlaceLike) -> None:
-        as_place(place)
-        self._array = np.array(array)
-
-    def shape(self) -> list[int]:
-        return list(self._array.shape)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._array, dtype, copy=copy)
-
-
-class _Variable:
-    def __init__(self) -> None:
-        self._tensor = DenseTensor()
-
-    def get_tensor(self) -> DenseTensor:
-        return self._tensor
-
-
-class Scope:
-    """Arrays by name."""
-
-    def __init__(self) -> None:
-        self._variables: dict[str, _Variable] = {}
-
-    def var(self, name: str) -> _Variable:
-        """The variable of this name, made if it is new."""
-        return self._variables.setdefault(name, _Variable())
-
-    def find_var(self, name: str) -> _Variable | None:
-        return self._variables.get(name)

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
-from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_dtype, as_shape
+from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis, as_dtype, as_shape
 from paddle.nn.initializer import Constant, XavierUniform
 from paddle.nn.initializer.base import defaults
 from paddle.regularizer import WeightDecayRegularizer
+from paddle.static.program import declare, is_building
 from paddle.utils import unique_name
 
 
@@ -118,6 +120,43 @@ class ParamAttr:
         )
 
 
+class WeightNormParamAttr(ParamAttr):
+    """In a Program, a weight with a direction `_v`, and a length `_g` for each index of `dim`."""
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        name: str | None = None,
+        initializer: Any = None,
+        learning_rate: float = 1.0,
+        regularizer: Any = None,
+        trainable: bool = True,
+        do_model_average: bool = False,
+        need_clip: bool = True,
+    ) -> None:
+        super().__init__(
+            name, initializer, learning_rate, regularizer, trainable, do_model_average, need_clip
+        )
+        self.dim = dim
+
+    def _weight(self, owner: str, shape: ShapeLike, *options: Any) -> Tensor:
+        if not is_building():
+            raise RuntimeError("WeightNormParamAttr is for Programs. Use nn.utils.weight_norm.")
+        shape, name = as_shape(shape), self.name or unique_name.generate(f"{owner}.w")
+        kept = None if self.dim is None else as_axis(self.dim, len(shape))
+        axes = [axis for axis in range(len(shape)) if axis != kept]
+
+        def length(x: Tensor) -> Tensor:
+            return ops.sqrt(ops.sum(x * x, axes, keepdim=True)) if axes else ops.abs(x)
+
+        attr = ParamAttr()
+        vars(attr).update(vars(self), name=f"{name}_v")
+        v = make_parameter(owner, shape, attr, *options)
+        attr.name, attr.initializer = f"{name}_g", lambda g: ops.assign(length(v), g)
+        sizes = [size if axis == kept else 1 for axis, size in enumerate(shape)]
+        return v * (make_parameter(owner, sizes, attr, *options) / length(v))
+
+
 class LazyGuard(contextlib.AbstractContextManager[None]):
     """Parameters made in this block hold untouched zeros until their `initialize` is called."""
 
@@ -139,6 +178,8 @@ def make_parameter(
     """A parameter named after `owner`, or None if `attr` is False."""
     if (attr := ParamAttr._to_attr(attr)) is False:
         return None
+    if isinstance(attr, WeightNormParamAttr):
+        return attr._weight(owner, shape, dtype, is_bias, default_initializer)
     parameter = Parameter(
         shape=shape,
         dtype=dtype,
@@ -157,7 +198,7 @@ def make_parameter(
     else:
         with scoped(tracer=None, grad_enabled=False):
             chosen(parameter)
-    return parameter
+    return declare(parameter, chosen) if is_building() and not defaults.lazy else parameter
 
 
 def create_parameter(

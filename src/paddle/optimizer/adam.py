@@ -10,9 +10,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor
+from oarlock.graph.control import cond
 from oarlock.ops import updates
 from oarlock.ops.define.writes import update
 from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, Slots
+from paddle.optimizer.recording import real
 
 
 class _Moments(Optimizer):
@@ -20,9 +22,9 @@ class _Moments(Optimizer):
     _counter_names: Sequence[str] = ("beta1_pow_acc", "beta2_pow_acc")
 
     def _set_betas(self, beta1: Any, beta2: Any, epsilon: Any) -> None:
-        self._require(0 <= beta1 < 1, "beta1 must be in [0, 1)", beta1)
-        self._require(0 <= beta2 < 1, "beta2 must be in [0, 1)", beta2)
-        self._require(epsilon >= 0, "epsilon cannot be negative", epsilon)
+        self._require(0 <= float(beta1) < 1, "beta1 must be in [0, 1)", beta1)
+        self._require(0 <= float(beta2) < 1, "beta2 must be in [0, 1)", beta2)
+        self._require(float(epsilon) >= 0, "epsilon cannot be negative", epsilon)
         self._beta1, self._beta2, self._epsilon = beta1, beta2, epsilon
 
     def _settings(self, group: Group) -> Sequence[Any]:
@@ -36,6 +38,8 @@ def _corrections(slots: Slots, beta1: float, beta2: float) -> tuple[float, float
     """The biases of the mean and of the root mean square at this step, which is then counted."""
     first, second = slots.counters
     slots.counters = [first * beta1, second * beta2]
+    if isinstance(first, Tensor):
+        return 1 - real(first), ops.sqrt(1 - real(second))
     return 1 - float(first), math.sqrt(1 - float(second))
 
 
@@ -82,7 +86,7 @@ class Adam(_Moments):
     ) -> None:
         bias, root = _corrections(slots, beta1, beta2)
         op = updates.amsgrad_op if self._amsgrad else updates.adam_op
-        rate *= root / bias
+        rate = rate * (root / bias)
         update(op, slots.targets, grad, decay, shrink, rate, beta1, beta2, epsilon * root)
 
 
@@ -149,7 +153,7 @@ class AdamW(Adam):
     def _apply(self, slots: Slots, grad: Tensor, decay: float, rate: float, settings: Any) -> None:
         beta1, beta2, epsilon, shrinkage = settings
         if self._lr_ratio is not None:
-            rate *= float(self._lr_ratio(slots.param))
+            rate = rate * float(self._lr_ratio(slots.param))
         if (decays := self._apply_decay_param_fun) is not None and not decays(slots.param.name):
             shrinkage = 0.0
         self._advance(slots, grad, decay, 1 - rate * shrinkage, rate, beta1, beta2, epsilon)
@@ -176,9 +180,9 @@ class Adamax(_Moments):
         self._set_betas(beta1, beta2, epsilon)
 
     def _apply(self, slots: Slots, grad: Tensor, decay: float, rate: float, settings: Any) -> None:
-        rate /= 1 - float(slots.counters[0])
+        rate = rate / (1 - real(slots.counters[0]))
         update(updates.adamax_op, slots.targets, grad, decay, rate, *settings)
-        slots.counters[0] *= settings[0]
+        slots.counters = [slots.counters[0] * settings[0]]
 
 
 class _CountedFromOne(_Moments):
@@ -217,15 +221,20 @@ class RAdam(_CountedFromOne):
         first, second = first * beta1, second * beta2
         lag = (lag * (beta2 - second) + second) / (1 - second)  # t * beta2**t / (1 - beta2**t)
         slots.counters = [first, second, lag]
-        limit = 2 / (1 - type(lag)(beta2)) - 1
-        limit, length = float(limit), float(limit - 2 * lag)
-        rate /= 1 - float(first)
-        if length <= 5:
+        rounded = ops.full_like(lag, beta2) if isinstance(lag, Tensor) else type(lag)(beta2)
+        limit = 2 / (1 - rounded) - 1
+        limit, length = real(limit), real(limit - 2 * lag)
+        rate = rate / (1 - real(first))
+
+        def warm_up() -> None:
             update(updates.radam_warmup_op, slots.targets, grad, decay, rate, beta1, beta2)
-            return
-        damping = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
-        rate *= math.sqrt(damping * (1 - float(second)))
-        update(updates.adam_op, slots.targets, grad, decay, 1.0, rate, beta1, beta2, epsilon)
+
+        def adapt() -> None:
+            damping = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
+            damped = rate * (damping * (1 - real(second))) ** 0.5
+            update(updates.adam_op, slots.targets, grad, decay, 1.0, damped, beta1, beta2, epsilon)
+
+        cond(length <= 5, warm_up, adapt)
 
 
 class NAdam(_CountedFromOne):
@@ -258,9 +267,9 @@ class NAdam(_CountedFromOne):
         beta1, beta2, epsilon, pace = settings
         power, second, product = slots.counters
         power, second = power * 0.96, second * beta2
-        mu, next_mu = (beta1 * (1 - 0.5 * (float(power) * k) ** pace) for k in (1, 0.96))
+        mu, next_mu = (beta1 * (1 - 0.5 * (real(power) * k) ** pace) for k in (1, 0.96))
         slots.counters = [power, second, product * mu]
-        product, root = float(product * mu), math.sqrt(1 - float(second))
+        product, root = real(product * mu), (1 - real(second)) ** 0.5
         rates = (
             rate * root * next_mu / (1 - product * next_mu),
             rate * root * (1 - mu) / (1 - product),
@@ -310,6 +319,9 @@ class Lamb(_Moments):
             *slots.targets, shrinkage, root / bias, epsilon * root
         )
         if shrinkage > 0 or self.always_adapt:
-            size, length = (float(ops.linalg.vector_norm(x)) for x in (weight, direction))
-            rate *= size / length if size > 0 and length > 0 else 1.0
+            size, length = (real(ops.linalg.vector_norm(x)) for x in (weight, direction))
+            if isinstance(size, Tensor):
+                rate = rate * ops.where((size > 0) & (length > 0), size / length, 1.0)
+            elif size > 0 and length > 0:
+                rate *= size / length
         update(updates.sgd_op, [weight], direction, 0.0, rate)

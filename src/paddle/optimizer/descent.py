@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops import updates
 from oarlock.ops.define.writes import update
@@ -92,10 +93,18 @@ class ASGD(Optimizer):
         return [np.int64(0)]
 
     def _apply(self, slots: Slots, grad: Tensor, decay: float, rate: float, settings: Any) -> None:
-        (weight, total, history), steps = slots.targets, int(slots.counters[0])
-        targets = [weight, total, history[steps % self._batch_num]]
-        update(updates.asgd_op, targets, grad, decay, rate / min(steps + 1, self._batch_num))
-        slots.counters[0] += 1
+        (weight, total, history), (steps,) = slots.targets, slots.counters
+        if isinstance(steps, Tensor):
+            at, count = steps % self._batch_num, ops.clip(steps + 1, max=self._batch_num)
+            oldest = ops.clone(history[at])
+            update(updates.asgd_op, [weight, total, oldest], grad, decay, rate / count)
+            history[at] = oldest
+        else:
+            targets = [weight, total, history[int(steps) % self._batch_num]]
+            update(
+                updates.asgd_op, targets, grad, decay, rate / min(int(steps) + 1, self._batch_num)
+            )
+        slots.counters = [steps + 1]
 
 
 class Rprop(Optimizer):

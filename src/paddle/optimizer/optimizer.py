@@ -17,7 +17,10 @@ from oarlock.ops.assignment import clear_gradient
 from oarlock.ops.define.writes import write
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.lr import LRScheduler
+from paddle.optimizer.recording import real, record_step
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
+from paddle.static.backward import Step, append_backward, require_program
+from paddle.static.program import default_main_program, is_building, program_guard, program_of
 
 Rate = float | LRScheduler
 Parameters = Iterable[Tensor] | Iterable[dict[str, Any]] | None
@@ -77,7 +80,8 @@ class Optimizer:
             )
         if parameters is None and state.tracer is None:
             raise AttributeError(f"{kind}: parameters is missing. Pass model.parameters().")
-        if not isinstance(learning_rate, numbers.Real | LRScheduler):
+        is_input = isinstance(learning_rate, Tensor) and is_building()
+        if not (is_input or isinstance(learning_rate, numbers.Real | LRScheduler)):
             raise TypeError(
                 f"{kind}: learning_rate must be a float or an LRScheduler, got "
                 f"{type(learning_rate).__name__}."
@@ -90,6 +94,7 @@ class Optimizer:
         self._grad_clip, self._name = grad_clip, name
         self.regularization = _penalty(weight_decay)
         self._slots: dict[Tensor, Slots] = {}
+        self._recorded: dict[Tensor, Slots] = {}  # for Programs
         self._parameter_list: list[Any] = list(parameters or ())
         self._param_groups: list[Any] = self._parameter_list
         if self._parameter_list and isinstance(self._parameter_list[0], dict):
@@ -119,9 +124,9 @@ class Optimizer:
     def _all_parameters(self) -> list[Tensor]:
         return [param for group in self._groups() for param in group["params"]]
 
-    def _options(self, group: Group, *names: str) -> list[float]:
+    def _options(self, group: Group, *names: str) -> list[Any]:
         """The group's own numbers, or else the optimizer's."""
-        return [float(group[n] if n in group else getattr(self, f"_{n}")) for n in names]
+        return [real(group[n] if n in group else getattr(self, f"_{n}")) for n in names]
 
     def _require(self, holds: Any, what: str, value: Any) -> None:
         if not holds:
@@ -160,8 +165,8 @@ class Optimizer:
     def _refuse_graph(self, method: str) -> None:
         if state.tracer is not None:
             raise NotImplementedError(
-                f"{type(self).__name__}.{method}: optimizers cannot be part of a static Program "
-                "or a traced function. Call it eagerly, after loss.backward()."
+                f"{type(self).__name__}.{method}: a graph has no `grad` to step with. Call it "
+                "eagerly after loss.backward(), or in a static Program call minimize(loss)."
             )
 
     @staticmethod
@@ -179,10 +184,7 @@ class Optimizer:
                 slots = self._slots[param] = self._new_slots(param, group)
             own, weight, decay = param.__dict__, slots.targets[0], 0.0
             if (penalty := own.get("regularizer") or shared) is not None:
-                if type(penalty) is L2Decay:
-                    decay = float(penalty._coeff)
-                else:
-                    grad = grad + _penalty(penalty)(weight, grad, None)
+                grad, decay = self._penalized(weight, grad, penalty)
             if not grad._data.flags.c_contiguous:  # the fused pass runs over flat memory
                 grad = wrap(np.ascontiguousarray(grad._data))
             ratio = (own.get("optimize_attr") or own).get("learning_rate", 1.0)
@@ -190,6 +192,13 @@ class Optimizer:
             self._apply(slots, grad, decay, float(own_rate), settings)
             if weight is not param:
                 write(param, ops.cast(weight, param.dtype))
+
+    @staticmethod
+    def _penalized(weight: Tensor, grad: Tensor, penalty: Any) -> tuple[Tensor, float]:
+        """The gradient with a penalty's, except that an L2 penalty is left to `_apply`."""
+        if type(penalty) is L2Decay:
+            return grad, float(penalty._coeff)
+        return grad if penalty is None else grad + _penalty(penalty)(weight, grad, None), 0.0
 
     def _group_penalty(self, group: Group) -> Any:
         return _penalty(group.get("weight_decay", self.regularization))
@@ -209,7 +218,14 @@ class Optimizer:
         no_grad_set: Any = None,
         callbacks: Any = None,
     ) -> Pairs:
-        """List the (parameter, gradient) pairs that ``loss.backward()`` has left."""
+        """List the (parameter, gradient) pairs that ``loss.backward()`` has left.
+
+        In a Program, this adds the backward pass.
+        """
+        if isinstance(loss, Tensor) and program_of(loss) is not None:
+            return append_backward(
+                loss, parameters or self._all_parameters(), no_grad_set, callbacks
+            )
         self._refuse_graph("backward")
         skipped = {getattr(item, "name", item) for item in no_grad_set or ()}
         pairs = self._with_gradients(parameters or self._all_parameters())
@@ -217,13 +233,25 @@ class Optimizer:
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
         """Take a step with these gradients."""
-        self._refuse_graph("apply_gradients")
         left = {param: grad for param, grad in params_grads if grad is not None}
+        first = next(iter(left.values()), None)
+        if first is None or program_of(first) is None:
+            if left:
+                self._refuse_graph("apply_gradients")
+            self._step_groups(type(self)._step_group, left)
+            return []
+        program = require_program(first, "apply_gradients")
+        tracer = program._tracer
+        tracer.forward_end = tracer.forward_end or tracer.now()
+        with program_guard(program), scoped(tracer=tracer):
+            self._step_groups(record_step, left)
+        return Step()
+
+    def _step_groups(self, step: Any, left: dict[Tensor, Tensor]) -> None:
         with scoped(grad_enabled=False):
             for group in self._groups():
-                self._step_group(group, [(p, left.pop(p)) for p in group["params"] if p in left])
-            self._step_group({}, list(left.items()))
-        return []
+                step(self, group, [(p, left.pop(p)) for p in group["params"] if p in left])
+            step(self, {}, list(left.items()))
 
     def append_regularization_ops(
         self, parameters_and_grads: Pairs, regularization: Decay = None
@@ -245,10 +273,15 @@ class Optimizer:
         parameters: Sequence[Tensor] | None = None,
         no_grad_set: Any = None,
     ) -> tuple[list[Any], Pairs]:
-        """Take a step, after ``loss.backward()``. Also returns the pairs that it used."""
-        self._refuse_graph("minimize")
+        """Take a step, after ``loss.backward()``. Also returns the pairs that it used.
+
+        In a Program, this adds the backward pass and the step, which each run then takes.
+        """
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
-        return self.apply_gradients(pairs), pairs
+        if startup_program is None:
+            return self.apply_gradients(pairs), pairs
+        with program_guard(default_main_program(), startup_program):
+            return self.apply_gradients(pairs), pairs
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Make each gradient read as zeros, or with ``set_to_zero=False`` as None."""

@@ -17,7 +17,10 @@ from oarlock.graph.plan import Plan
 from oarlock.ops.conversion import to_numpy
 from oarlock.ops.creation import read_array
 from oarlock.ops.define.writes import store_result
+from paddle.static.backward import Step
+from paddle.static.options import CompiledProgram
 from paddle.static.program import Program, default_main_program
+from paddle.static.scope import DenseTensor, Scope, global_scope, named, replace, scope_guard
 from paddle.static.specs import InputSpec, check_input
 
 PLANS_KEPT = 32  # for each Program: one for each list of fetches
@@ -31,61 +34,89 @@ class Executor:
 
     def run(
         self,
-        program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
+        program: Program | CompiledProgram | None = None,
+        feed: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
         fetch_list: Any = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
-        scope: None = None,
+        scope: Scope | None = None,
         return_numpy: bool = True,
         use_program_cache: bool = False,
         use_prune: bool = False,
     ) -> list[Any]:
         """Compute the fetched tensors, and write to the outside tensors that the Program changes.
 
-        Only what those need is run, and plans are always cached, so the last two are only hints.
+        A startup Program gives state its first values. With `use_prune`, optimizers step only if
+        what `minimize` returned is fetched. Plans are always cached, so that switch is a hint.
         """
+        program = program._program if isinstance(program, CompiledProgram) else program
         program = default_main_program() if program is None else program
         if not isinstance(program, Program):
             raise TypeError(f"run: expected a Program, got {type(program).__name__}.")
-        if scope is not None:
-            raise NotImplementedError("run: scopes are not supported. Leave scope out.")
+        if isinstance(feed, list) and len(feed) == 1:  # one dict for each device
+            (feed,) = feed
+        if not isinstance(feed, Mapping | None):
+            raise TypeError(f"run: feed must be a dict by input name, got {type(feed).__name__}.")
         tracer = program._tracer
+        wanted = fetch_list if isinstance(fetch_list, list | tuple) else [fetch_list]
+        wanted = [fetch_list] if _is_step(fetch_list) else [x for x in wanted if x is not None]
+        steps = not use_prune or any(map(_is_step, wanted))
         with scoped(tracer=tracer):
-            wanted = [] if fetch_list is None else tree_leaves(fetch_list)
-            fetches = [tracer.lift(_find(program, item))._data for item in wanted]
+            items = tree_leaves([item for item in wanted if not _is_step(item)])
+            fetches = [tracer.lift(_find(program, item))._data for item in items]
             written = tracer.written()
+        if not steps and tracer.forward_end is not None:
+            captures = tracer.forward_end.captures.values()
+            written = [c for c in captures if c.proxy._data is not c.start._data]
         plan = _plan(program, (*fetches, *(capture.proxy._data for capture in written)))
-        with scoped(tracer=None, grad_enabled=False):
+        with scope_guard(scope or global_scope()), scoped(tracer=None, grad_enabled=False):
+            for start in program._starts.values():
+                start.run()
+            for refresh in tracer.refreshers:
+                refresh()
             results = [*map(wrap, plan(_inputs(program, plan, feed or {})))]
             fetched = [
                 to_numpy(x) if return_numpy else wrap(x._data.copy())
                 for x in results[: len(fetches)]
             ]
-            changes = [wrap(x._data.copy()) for x in results[len(fetches) :]]
-            for capture, value in zip(written, changes):
-                store_result(capture.source, value, ())
+            changes = [x._data.copy() for x in results[len(fetches) :]]
+            for (target, _, _), array in zip(written, changes):
+                if named.get(target._name or "") is target:
+                    replace(target, array)
+                else:
+                    store_result(target, wrap(array), ())
         return fetched
 
     def close(self) -> None:
         """Nothing is held between runs, so there is nothing to free."""
 
 
+def _is_step(item: Any) -> bool:
+    """Whether it is what `minimize` returns, or the first part of that."""
+    return type(item) is Step or (type(item) is tuple and bool(item) and type(item[0]) is Step)
+
+
 def _find(program: Program, item: Any) -> Tensor:
-    if isinstance(item, str) and item in program._feeds:
-        return program._feeds[item][1]
-    if not isinstance(item, Tensor):
-        raise TypeError(f"run: can fetch tensors and the names of inputs, got {item!r}.")
-    return item
+    if not isinstance(item, Tensor | str):
+        raise TypeError(f"run: can fetch tensors and their names, got {item!r}.")
+    return program.var(item) if isinstance(item, str) else item
 
 
 def _plan(program: Program, outputs: tuple[Value, ...]) -> Plan:
-    if outputs not in program._plans:
+    graph = program._tracer.graph
+    key = outputs, len(graph.nodes)  # a later node may have an effect
+    if key not in program._plans:
         if len(program._plans) >= PLANS_KEPT:
             program._plans.clear()
-        graph = program._tracer.graph
-        program._plans[outputs] = Plan(Graph(graph.inputs, graph.nodes, list(outputs)))
-    return program._plans[outputs]
+        known = {*graph.inputs, *(value for node in graph.nodes for value in node.outputs)}
+        used = [x for node in graph.nodes for x in node.inputs if isinstance(x, Value)]
+        if missing := [value for value in (*outputs, *used) if value not in known]:
+            raise ValueError(
+                f"run: the tensor {missing[0]} is not in this clone: it was made later, or only "
+                "training computes it. Fetch it from the original Program."
+            )
+        program._plans[key] = Plan(Graph(graph.inputs, graph.nodes, list(outputs)))
+    return program._plans[key]
 
 
 def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array]:
@@ -105,9 +136,15 @@ def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array
 
 
 def _read(given: Any, spec: InputSpec, name: str) -> Array:
-    if isinstance(given, Tensor):
-        array = array_of(given)
-    else:  # Python numbers have no dtype of their own
-        array = read_array(given, None if isinstance(given, np.ndarray) else spec.dtype)
+    given = np.asarray(given) if isinstance(given, DenseTensor) else given
+    try:
+        if isinstance(given, Tensor):
+            array = array_of(given)
+        else:  # Python numbers have no dtype of their own
+            array = read_array(given, None if isinstance(given, np.ndarray) else spec.dtype)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"run: the input {name!r} must be {Spec(spec.shape, spec.dtype)}: {error}"
+        ) from None
     check_input(spec, Spec.of(array), name)
     return array

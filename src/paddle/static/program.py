@@ -3,38 +3,161 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
-from oarlock import ops
+from oarlock.core.dims import same_shape
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.places import PlaceLike, as_place
-from oarlock.core.state import State, scoped, state
-from oarlock.core.tensor import Array, Tensor, is_symbolic
-from oarlock.core.trace import Tracer
+from oarlock.core.state import State, state
+from oarlock.core.tensor import Tensor, wrap
 from oarlock.graph.plan import Plan
 from oarlock.graph.text import render
+from oarlock.ops.define import check_choice
+from paddle.static.scope import Scope, fitted, global_scope, named, replace, scope_guard
 from paddle.static.specs import InputSpec, symbolic
+from paddle.static.tracer import ProgramTracer
+
+T = TypeVar("T", bound=Tensor)
 
 
-class ProgramTracer(Tracer):
-    hides_dims = True
+@dataclass
+class Start:
+    """How a startup Program gives a tensor its first value."""
 
-    def read(self, x: Tensor) -> Array | None:
-        """A Program is built once, so its author may read tensors from outside at any time."""
-        return super().read(x) if is_symbolic(x) else x._data
+    tensor: Tensor
+    initialize: Callable[[Tensor], Any]
+    first: Tensor | None  # what holds the value for the first run; later runs initialise again
+
+    def run(self) -> None:
+        fresh, self.first = self.first, None
+        if fresh is None:
+            self.initialize(fresh := wrap(self.tensor._data.copy()))
+        if fresh is not self.tensor:
+            replace(self.tensor, fresh._data)
+
+
+def is_parameter(x: Tensor) -> bool:
+    return hasattr(type(x), "trainable")
 
 
 class Program:
-    """A graph that ops are added to while static mode is on. Print it to read it."""
+    """A graph that ops are added to while static mode is on. Print it to read it.
+
+    It has one block, which is the Program itself: branches and loops are single ops.
+    """
+
+    num_blocks = 1
 
     def __init__(self) -> None:
-        self._tracer = ProgramTracer()
+        self._tracer = ProgramTracer(self)
         self._feeds: dict[str, tuple[InputSpec, Tensor, Any]] = {}  # spec, tensor, graph input
         self._plans: dict[Any, Plan] = {}
+        self._declared: dict[str, Tensor] = {}  # the state that was made for it
+        self._starts: dict[str, Start] = {}  # as a startup Program, what it initialises
+        self._found: dict[str, Tensor] = {}
+
+    def global_block(self) -> Program:
+        return self
+
+    current_block = global_block
+
+    def block(self, index: int) -> Program:
+        return self.blocks[index]
+
+    @property
+    def blocks(self) -> list[Program]:
+        return [self]
+
+    @property
+    def program(self) -> Program:
+        return self
+
+    def num_ops(self) -> int:
+        return len(self._tracer.graph.nodes)
+
+    def clone(self, for_test: bool = False) -> Program:
+        """A copy on the same parameters, from which this Program's tensors can be fetched too.
+
+        With `for_test` it has no backward pass or optimizer, and dropout and batch norm are off.
+        """
+        copy = Program()
+        copy._tracer, copy._feeds = self._tracer.clone(copy, for_test), dict(self._feeds)
+        copy._declared = {
+            k: x for k, x in self._declared.items() if not for_test or is_parameter(x)
+        }
+        copy._starts = dict(self._starts)
+        return copy
+
+    def _state(self) -> dict[str, Tensor]:
+        """The tensors that last from run to run, by name."""
+        used = [capture.source for capture in self._tracer.captures.values()]
+        started = [start.tensor for start in self._starts.values()]
+        return {x.name: x for x in (*self._declared.values(), *started, *used) if x.persistable}
+
+    def all_parameters(self) -> list[Tensor]:
+        """The parameters, trainable or not, in the order in which they were made."""
+        return [x for x in self._state().values() if is_parameter(x)]
+
+    def list_vars(self) -> list[Tensor]:
+        """The inputs, the state and the result of each op."""
+        feeds = [x for _, x, _ in self._feeds.values()]
+        return [*feeds, *self._state().values(), *self._tracer.results]
+
+    def has_var(self, name: str) -> bool:
+        if name in self._feeds:
+            self._found[name] = self._feeds[name][1]
+        elif name not in self._found or self._found[name]._name != name:
+            tensors = [*self._declared.values(), *self.list_vars()]
+            self._found = {x._name: x for x in tensors if x._name is not None}
+        return name in self._found
+
+    def var(self, name: str) -> Tensor:
+        """The tensor of this name."""
+        if not self.has_var(name):
+            raise ValueError(f"this Program has no tensor named {name!r}.")
+        return self._found[name]
+
+    def create_var(
+        self, name: str, shape: Sequence[int | None] = (), dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """A tensor without a value yet. Feed it, or let `py_func` fill it."""
+        spec = InputSpec(shape, dtype or default_dtype(), name)
+        if name not in self._feeds or self._feeds[name][0] != spec:
+            x = self._tracer.input(symbolic(spec), name)
+            x.name = name
+            self._feeds[name] = (spec, x, x._data)
+        return self._feeds[name][1]
+
+    def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, Tensor]:
+        """Copies of the parameters ("param"), of the other state ("opt") or of both, by name."""
+        check_choice("state_dict: mode", mode, ("param", "opt", "all"))
+        copies = {}
+        with scope_guard(scope or global_scope()):
+            for name, x in self._state().items():
+                if mode == "all" or is_parameter(x) == (mode == "param"):
+                    copies[name] = wrap(x._data.copy())
+                    copies[name].name = name
+        return copies
+
+    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
+        """Set the state that has these names. If a value does not fit, nothing changes."""
+        own = self._state()
+        if state_dict and own and own.keys().isdisjoint(state_dict):
+            raise ValueError(
+                f"set_state_dict: this Program has names such as {next(iter(own))}, and none of "
+                f"those given, such as {next(iter(state_dict))}. Names count the layers made so "
+                "far, so build the model under paddle.utils.unique_name.guard()."
+            )
+        pairs = [(x, fitted(x, state_dict[name])) for name, x in own.items() if name in state_dict]
+        with scope_guard(scope or global_scope()):
+            for x, array in pairs:
+                replace(x, array)
 
     def __str__(self) -> str:
-        return render(self._tracer.graph)
+        starts = [f"initialize {name}" for name in self._starts]
+        return "\n".join([*starts, render(self._tracer.graph)])
 
     __repr__ = __str__
 
@@ -100,28 +223,43 @@ def data(
         raise TypeError(f"data: the name must be a string, got {name!r}.")
     if lod_level:
         raise NotImplementedError("data: nested sequences (lod_level) are not supported.")
-    spec = InputSpec(shape, dtype or default_dtype(), name)
-    if name not in program._feeds or program._feeds[name][0] != spec:
-        x = program._tracer.input(symbolic(spec), name)
-        x.name = name
-        program._feeds[name] = (spec, x, x._data)
-    return program._feeds[name][1]
+    return program.create_var(name, shape, dtype)
 
 
-def gradients(
-    targets: Tensor | Sequence[Tensor],
-    inputs: Tensor | Sequence[Tensor],
-    target_gradients: Tensor | Sequence[Tensor | None] | None = None,
-    no_grad_set: Any = None,
-) -> list[Tensor | None]:
-    """Add the targets' gradients to their Program. An input that they do not reach gets None."""
-    first = targets if isinstance(targets, Tensor) else targets[0]
-    with scoped(tracer=first._data.tracer if is_symbolic(first) else state.tracer):
-        return ops.grad(
-            targets,
-            inputs,
-            target_gradients,
-            create_graph=True,
-            allow_unused=True,
-            no_grad_vars=list(no_grad_set or ()),
+def is_building() -> bool:
+    """Whether ops go to a Program, or to a branch or loop in one."""
+    return state.tracer is not None and state.tracer.hides_dims
+
+
+def declare(x: T, initialize: Callable[[Tensor], Any]) -> T:
+    """Make `x`, which has its first value, state of the default Programs.
+
+    State goes by name, so the result is an earlier tensor if one has that name and fits.
+    """
+    first, earlier = x, cast(Any, named.get(x.name))
+    alike = type(earlier) is type(x) and earlier.dtype is x.dtype and "_declared" in vars(earlier)
+    if alike and same_shape(earlier._shape, x._shape):
+        vars(earlier).update({k: v for k, v in vars(x).items() if not k.startswith("_")})
+        earlier.stop_gradient = x.stop_gradient
+        x = earlier
+    elif x.name in default_main_program()._declared:
+        raise ValueError(
+            f"this Program already has a {x.name} of another shape or dtype. Use another name."
         )
+    vars(x)["_declared"] = True
+    named[x.name] = default_main_program()._declared[x.name] = x
+    default_startup_program()._starts.setdefault(x.name, Start(x, initialize, first))
+    return x
+
+
+def declare_state(name: str, first: Tensor) -> Tensor:
+    """Declare a tensor that a startup Program sets to its present value, of equal elements."""
+    value = first._data.flat[0] if first._data.size else 0
+    first.name, first.persistable = name, True
+    return declare(first, lambda x: x._data.fill(value))
+
+
+def program_of(x: Tensor) -> Program | None:
+    """The Program that ops on `x` belong in: its own, or the default one if that is a clone."""
+    main, tracer = default_main_program(), getattr(x._data, "tracer", None)
+    return main if tracer in main._tracer.ancestors else getattr(tracer, "program", None)

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.testing import for_test
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.exponential import erf_op, exp_op, expm1_op, log1p_op, sigmoid_op, tanh_op
 from oarlock.ops.gathering import take_along_op
@@ -114,7 +115,8 @@ def rrelu(
         raise ValueError(f"expected 0 <= lower <= upper <= 1, got {lower} and {upper}.")
     if not training:
         return leaky_relu_op(x, (lower + upper) / 2)
-    return leaky_relu_op(x, ops.rand_like(x) * (upper - lower) + lower)
+    result = leaky_relu_op(x, ops.rand_like(x) * (upper - lower) + lower)
+    return for_test(result, lambda x: leaky_relu_op(x, (lower + upper) / 2), x)
 
 
 @elementwise(REAL_FLOAT)

@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.testing import for_test
 from oarlock.ops.joining import promoted
 from oarlock.ops.nn.softmax import softmax_grad_op, softmax_op
 from oarlock.ops.products import matmul_op
@@ -125,7 +126,8 @@ def attend(
         return attention_op(q, k, v, *bias, **attrs)
     weights = attention_weights(q, k, *bias, **attrs)
     kept = rand(weights._shape, dtypes.float32) >= dropout_p
-    return matmul_op(ops.where(kept, weights / ((1 - dropout_p) or 1), 0), v)
+    dropped = ops.where(kept, weights / ((1 - dropout_p) or 1), 0)
+    return matmul_op(for_test(dropped, lambda weights: weights, weights), v)
 
 
 @public()

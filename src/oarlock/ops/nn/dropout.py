@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     elementwise,
     public,
 )
+from oarlock.ops.define.testing import for_test
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.nn.windows import is_channels_last
 from oarlock.ops.random import rand
@@ -78,7 +79,8 @@ def dropout(
     def dropped(x: Tensor) -> Tensor:
         if not training:
             return x * (1 - p)
-        return dropout_op(_kept(x, p, axis), x, 1 / (1 - p + (p == 1)) if upscale else 1.0)
+        result = dropout_op(_kept(x, p, axis), x, 1 / (1 - p + (p == 1)) if upscale else 1.0)
+        return for_test(result, lambda x: x if upscale else x * (1 - p), x)
 
     return apply_in_place(dropped, x) if inplace else dropped(x)
 
@@ -122,7 +124,8 @@ def _alpha_dropout(x: Tensor, p: float, training: bool, axes: Any) -> Tensor:
     if not training or p == 0:
         return x
     scale = 0.0 if p == 1 else ((1 - p) * (1 + p * SELU_FLOOR**2)) ** -0.5
-    return alpha_dropout_op(_kept(x, p, axes), x, scale, -scale * SELU_FLOOR * p)
+    result = alpha_dropout_op(_kept(x, p, axes), x, scale, -scale * SELU_FLOOR * p)
+    return for_test(result, lambda x: x, x)
 
 
 @public()

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.fused_sum import fused_sum_op
+from oarlock.ops.define.testing import for_test
 from oarlock.ops.define.writes import update
 from oarlock.ops.reductions import Axes, mean_op, reduced_shape
 from oarlock.ops.shaping import with_shape
@@ -219,12 +220,17 @@ def batch_norm(
                 f"{what} must have shape [{math.prod(shape)}] for an input of shape "
                 f"{list(x._shape)} in {data_format}, got {list(running._shape)}."
             )
-    if (not training) if use_global_stats is None else use_global_stats:
+
+    def frozen(x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any) -> Tensor:
         weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
-        given = [_checked(each, 0, shape, x, "a statistic") for each in (running_mean, running_var)]
+        given = [_checked(each, 0, shape, x, "a statistic") for each in (mean, variance)]
         axis = channel_axis(x, data_format)
         return frozen_norm_op(x, *given, weight, bias, axis=axis, epsilon=float(epsilon))
+
+    if (not training) if use_global_stats is None else use_global_stats:
+        return frozen(x, running_mean, running_var, weight, bias)
     result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
+    for_test(result, frozen, x, running_mean, running_var, weight, bias)
     if not any(surely(size == 0) for size in x._shape):
         with ops.no_grad():
             for running, new in zip((running_mean, running_var), statistics):
