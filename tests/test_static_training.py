@@ -286,8 +286,8 @@ def test_mistakes_are_named():
         run(feed={"x": X}, fetch_list=["z"])
     with pytest.raises(TypeError, match=r"the input 'x' must be float32\[-1, -1\]"):
         run(feed={"x": "text"}, fetch_list=[x])
-    with pytest.raises(NotImplementedError, match="sync_batch_norm"):
-        static.BuildStrategy().sync_batch_norm = True
+    with pytest.raises(NotImplementedError, match="num_trainers"):
+        static.BuildStrategy().num_trainers = 2
     S.cond(x.sum() > 0, lambda: F.dropout(x), lambda: x)
     with pytest.raises(NotImplementedError, match="inside cond"):
         static.default_main_program().clone(for_test=True)

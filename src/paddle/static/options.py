@@ -22,20 +22,20 @@ _SWITCHES = """allow_cuda_graph_capture build_cinn_pass cache_runtime_context en
     fuse_all_optimizer_ops fuse_all_reduce_ops fuse_bn_act_ops fuse_bn_add_act_ops
     fuse_broadcast_ops fuse_dot_product_attention fuse_elewise_add_act_ops fuse_gemm_epilogue
     fuse_relu_depthwise_conv fuse_resunit fused_attention fused_feedforward memory_optimize
-    sequential_run use_hierarchical_allreduce"""
+    sequential_run sync_batch_norm use_hierarchical_allreduce"""
 _HINTS = dict.fromkeys(_SWITCHES.split(), False) | {
     "debug_graphviz_path": "",
     "reduce_strategy": ReduceStrategy.AllReduce,
     "mkldnn_enabled_op_types": frozenset(),
     "onednn_enabled_op_types": frozenset(),
 }
-_FIXED = {"sync_batch_norm": False, "async_mode": False, "num_trainers": 1, "trainer_id": 0}
+_FIXED = {"async_mode": False, "num_trainers": 1, "trainer_id": 0}
 
 
 class BuildStrategy:
     """Switches for fusion and memory, which are hints: the compiler decides those by itself.
 
-    The ones that would change a result, such as `sync_batch_norm`, cannot be turned on.
+    The ones that would change a result, such as `num_trainers`, cannot be changed.
     """
 
     ReduceStrategy = ReduceStrategy
