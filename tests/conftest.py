@@ -11,13 +11,29 @@ def pytest_addoption(parser):
         "--generate-all", action="store_true", help="generate kernels for small tensors too"
     )
     parser.addoption(
+        "--programs", type=int, default=150, help="how many random programs to compile"
+    )
+    parser.addoption(
         "--registers",
         metavar="COUNTxBYTES",
         help="shape kernels for other vector registers, such as 32x64, but run them here",
     )
 
 
+def verified(rewrite):
+    from oarlock.graph.verify import verify
+
+    def run(graph):
+        verify(result := rewrite(graph))
+        return result
+
+    return run
+
+
 def pytest_configure(config):
+    from oarlock.graph import passes
+
+    passes.PASSES[:] = map(verified, passes.PASSES)
     if registers := config.getoption("--registers"):
         from oarlock.cpu import target
 

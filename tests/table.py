@@ -117,13 +117,14 @@ def as_array(value):
 
 
 def run(mode, function, arrays, differentiable=()):
-    """`function` on tensors, in a mode: eager, static, unknown (static, no size known) or jit."""
-    if mode in ("eager", "jit"):
+    """`function` on tensors, in a mode: eager, static, unknown (no size known), jit or lazy."""
+    if mode in ("eager", "jit", "lazy"):
         tensors = [
             paddle.to_tensor(a, stop_gradient=at not in differentiable)
             for at, a in enumerate(arrays)
         ]
-        function = paddle.jit.to_static(function, full_graph=True) if mode == "jit" else function
+        if mode != "eager":
+            function = paddle.jit.to_static(function, full_graph=mode == "jit")
         return [as_array(x) for x in listed(function(*tensors))]
     paddle.enable_static()
     try:

@@ -126,11 +126,11 @@ def test_bad_input_raises_the_same_in_every_mode(call, error, words, mode):
 
 
 def test_python_cannot_branch_on_what_is_unknown():
-    x = paddle.ones([3])
+    x, plain = paddle.ones([3]), paddle.jit.api.not_to_static
     with pytest.raises(TypeError, match="not known until its graph runs"):
-        trace(lambda x: x if x.sum() > 0 else -x)(x)
+        trace(plain(lambda x: x if x.sum() > 0 else -x))(x)
     with pytest.raises(TypeError, match=r"n\d+ == 1` is not known"):
-        trace(lambda x: x if x.shape[0] == 1 else -x, static.InputSpec([None]))(x)
+        trace(plain(lambda x: x if x.shape[0] == 1 else -x), static.InputSpec([None]))(x)
 
 
 def test_a_tensor_of_a_program_stays_in_it(program):

@@ -26,7 +26,7 @@ each_differentiable_op = pytest.mark.parametrize(
 
 
 def modes(op):
-    return ["eager", "static", "jit", *["unknown"] * op.unknown_dims]
+    return ["eager", "static", "jit", "lazy", *["unknown"] * op.unknown_dims]
 
 
 def reference(op, arrays):

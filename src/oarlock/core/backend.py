@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 if TYPE_CHECKING:
     from oarlock.core.expression import Expression
     from oarlock.core.spec import Spec
 
 Kernel = Callable[..., Any]  # arrays in; an array or a tuple of arrays out
+
+
+class Epilogue(NamedTuple):
+    """A loop to run on an op's result, which is its input at `position`."""
+
+    expression: Expression
+    position: int
+    others: Sequence[Spec | None]  # its other operands, with None for a Python number
 
 
 class Backend(Protocol):
@@ -27,6 +35,17 @@ class Backend(Protocol):
 
     def update(self, expression: Expression) -> Kernel:
         """As `elementwise`, but the results overwrite the leading operands."""
+
+    def can_fuse(self, expression: Expression) -> bool:
+        """Whether the expression can be one generated loop. Such a loop never fails."""
+
+    def takes_epilogue(self, name: str) -> bool:
+        """Whether `select_finished` may give a kernel for that op."""
+
+    def select_finished(
+        self, name: str, specs: Sequence[Any], attrs: dict[str, Any], epilogue: Epilogue
+    ) -> Kernel | None:
+        """One kernel for a float32 op and its epilogue. It takes the operands of both."""
 
 
 _module = ""

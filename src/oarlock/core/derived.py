@@ -23,7 +23,7 @@ _by_array: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 def mark_weight(x: Tensor) -> None:
     """Let kernels keep what they derive from `x`, unless it is being trained."""
-    if is_symbolic(x) or (x._view is not None and x._view.steps):
+    if x._pending or is_symbolic(x) or (x._view is not None and x._view.steps):
         return
     storage = storage_of(x)
     if x._edge is not None and state.grad_enabled:

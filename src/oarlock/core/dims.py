@@ -228,6 +228,16 @@ class Dim:
         return " + ".join(sorted(parts, reverse=True)).replace("+ -", "- ")
 
 
+class Number(Dim):
+    """A Python int or float that each run of a graph supplies, as an elementwise operand."""
+
+    def __init__(self, position: int, kind: type) -> None:
+        atom = Atom(f"number{position}")
+        atom.is_float = kind is float
+        super().__init__({(atom,): 1})
+        self.position = position
+
+
 def number_type(size: Size) -> type:
     """int, or float after a true division or the like."""
     for atoms, factor in _terms(size).items():

@@ -39,6 +39,7 @@ class Op:
     name: str
     shortcuts: dict[Any, Any]  # for a back end that calls kernels without `__call__`
     has_effect = False  # whether a graph must run it although nothing uses its result
+    never_fails = False  # whether it succeeds on any elements, once `infer` has passed
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
         """Check the inputs' specs, and return the result's spec, or a tuple of specs."""
@@ -47,6 +48,10 @@ class Op:
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
         """Compute the result as an array, or a tuple of arrays."""
         raise NotImplementedError
+
+    def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
+        """`run` for operands of these shapes and dtypes."""
+        return lambda *operands: self.run(operands, attrs)
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
         """Put the call on the tape, if an input needs a gradient."""
@@ -101,6 +106,8 @@ class Primitive(Op):
     def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
         if state.tracer is not None:
             return state.tracer.apply(self, inputs, attrs)
+        if state.recorder is not None:
+            return state.recorder.apply(self, inputs, attrs)
         try:
             arrays = [x._data for x in inputs]
             result = self.kernel_for(arrays, attrs)(*arrays)

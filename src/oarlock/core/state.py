@@ -16,6 +16,7 @@ class State(threading.local):
 
     grad_enabled = True
     tracer: Tracer | None = None
+    recorder: Any = None  # puts off eager ops, under `to_static`. A tracer comes before it.
     saved_hooks: tuple[Callable[[Any], Any], Callable[[Any], Any]] | None = None  # pack, unpack
 
 
@@ -34,3 +35,9 @@ def scoped(**values: Any) -> Iterator[None]:
         for name in values:
             own.pop(name, None)
         own.update(before)
+
+
+def catch_up() -> None:
+    """Run the ops that have been put off, before memory that they read can change."""
+    if state.recorder is not None:
+        state.recorder.flush()

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.errors import GradientError
 from oarlock.core.node import Function, Leaf, Node, Output
-from oarlock.core.state import scoped, state
+from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Storage, Tensor, edge_of, wrap
 
 
@@ -118,6 +118,16 @@ def run_backward(
     With `targets`, only what leads to them runs, and their gradients are returned. Otherwise
     `keep` gets each node that accumulates its gradient. Nothing flows past the nodes in `stop`.
     """
+    if state.recorder is not None and state.tracer is None:
+        catch_up()
+        with scoped(recorder=None):
+            options = {"targets": targets, "stop": stop, "keep": keep}
+            return run_backward(
+                seeds,
+                retain_graph=retain_graph,
+                create_graph=create_graph,
+                **options,  # type: ignore[arg-type]
+            )
     oldest = min([node.order for node in targets]) if targets else -1
     order = _schedule([node for node, _ in seeds], stop, oldest)
     useful: set[Node] | None = None

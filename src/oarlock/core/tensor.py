@@ -82,6 +82,7 @@ class Tensor(Methods):
     _storage: Storage | None = None
     _view: View | None = None
     _name: str | None = None
+    _pending: Any = None  # see Note [Pending tensors] in `graph/pending.py`
     _past_writes = 0  # to storages that it no longer has
     persistable = False
 

@@ -80,6 +80,8 @@ class Literal:
 
 
 class Constant(Primitive):
+    never_fails = True
+
     def infer(self, *, value: Literal) -> Spec:
         return Spec.of(value.array)
 

@@ -25,7 +25,7 @@ from oarlock.core.dims import evaluate
 from oarlock.core.node import Node
 from oarlock.core.op import Attrs, Primitive
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Storage, Tensor, is_symbolic, storage_of, wrap
 
 Step = tuple["ViewOp", Attrs]
@@ -72,8 +72,9 @@ class View:
 
 def replay(x: Tensor, steps: Sequence[Step]) -> Tensor:
     """Apply the steps as pure ops: the result is not registered as an alias."""
-    for op, attrs in steps:
-        x = Primitive.__call__(op, x, **attrs)
+    with scoped(recorder=None):
+        for op, attrs in steps:
+            x = Primitive.__call__(op, x, **attrs)
     return x
 
 
@@ -87,6 +88,12 @@ def share(x: Tensor) -> Storage:
             storage = x._storage = Storage()
         storage.shared, storage.whole = True, x._data
     return storage
+
+
+def export(x: Tensor) -> None:
+    """Prepare for another library to see, and perhaps change, the memory of `x`."""
+    catch_up()
+    share(x).exported = True
 
 
 def view_of(x: Tensor) -> View:
@@ -131,8 +138,13 @@ class ViewOp(Primitive):
         return self.may_overlap
 
     def __call__(self, x: Tensor, **attrs: Any) -> Tensor:  # type: ignore[override]
-        if state.tracer is not None and isinstance(x, Tensor):
-            x = state.tracer.lift(x)
+        if state.tracer is not None:
+            x = state.tracer.lift(x) if isinstance(x, Tensor) else x
+        elif state.recorder is not None:
+            if getattr(x, "_pending", None):
+                return state.recorder.apply(self, (x,), attrs)
+            with scoped(recorder=None):
+                return self(x, **attrs)
         view = view_of(x)
         data = x._data
         aliases = type(data) is np.ndarray and (not self.may_copy or data.flags.c_contiguous)
@@ -202,6 +214,8 @@ def restride(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
 
 class Copy(Primitive):
     """A row-major copy."""
+
+    never_fails = True
 
     def infer(self, x: Spec) -> Spec:
         return x

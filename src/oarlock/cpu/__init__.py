@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.expression import Expression
 from oarlock.core.spec import Spec
 from oarlock.cpu import kernels, loops, runtime, target, threads
@@ -27,6 +27,20 @@ def update(expression: Expression) -> Kernel:
     return (
         loops.select_update(expression) if runtime.is_available() else expression.reference_update
     )
+
+
+def can_fuse(expression: Expression) -> bool:
+    return runtime.is_available() and loops.can_generate(expression)
+
+
+def takes_epilogue(name: str) -> bool:
+    return name in ("conv", "conv_transpose", "matmul", "linear") and has_kernel(name)
+
+
+def select_finished(
+    name: str, specs: Sequence[Any], attrs: dict[str, Any], epilogue: Epilogue
+) -> Kernel | None:
+    return kernels.SELECTORS[name](*specs, epilogue=epilogue, **attrs)
 
 
 def describe() -> str:

@@ -39,7 +39,7 @@ from oarlock.cpu.objects import OBJECT, TYPE
 from oarlock.ops.define.elementwise import Elementwise
 
 MAX_INPUTS, MAX_RANK = 16, 14
-NAMES = ("tracer", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
+NAMES = ("tracer", "recorder", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
 OBJECTS: dict[str, Any] = {
     "none": None,
     "true": True,
@@ -102,9 +102,8 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
     inputs, attrs = count - 1, var(0)
     with when(keywords != 0):
         attrs.set(call("PyTuple_Size", I64, keywords))
-    with when(
-        (inputs < 0) | (inputs + attrs > MAX_INPUTS) | ~_is(_object("state"), "tracer", "none")
-    ):
+    eager = _is(_object("state"), "tracer", "none") & _is(_object("state"), "recorder", "none")
+    with when((inputs < 0) | (inputs + attrs > MAX_INPUTS) | ~eager):
         finish(in_python())
 
     # The key has each operand's type, or dtype and perhaps shape, as bytes; then the attributes.

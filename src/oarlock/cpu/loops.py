@@ -41,7 +41,7 @@ HOT = frozenset(
     "tanh sigmoid small_power square lerp logaddexp relu gelu silu swish hardswish hardsigmoid "
     "equal less_than less_equal greater_than greater_equal relu6 leaky_relu "
     "standardize project biased_scores dropout kept_loss hardtanh not_equal "
-    "lstm_step gru_step".split()
+    "lstm_step gru_step rescale norm_scale".split()
 )
 LARGE = 32_768
 
@@ -105,18 +105,19 @@ def compiled(expression: Expression) -> Callable[..., Any]:
     return objects.as_callable("elementwise", compiler.symbols["elementwise_call"], np.array(plan))
 
 
-def _can_generate(expression: Expression) -> bool:
+def can_generate(expression: Expression) -> bool:
     operands = len(expression.inputs) + len(expression.outputs)
     return operands <= broadcasting.MAX_OPERANDS and fusion.can_generate(expression)
 
 
 def select_kernel(name: str, expression: Expression) -> Kernel:
     reference = expression.reference
-    if not _can_generate(expression):
+    if not can_generate(expression):
         return reference
     arrays = [at for at, is_number in enumerate(expression.numbers) if not is_number]
     types = {expression.inputs[at] for at in arrays} - {dtypes.bool}
-    if name.removesuffix("_grad") in HOT and types == {dtypes.float32}:
+    is_hot = any(part.removesuffix("_grad") in HOT for part in name.split("+"))
+    if is_hot and types == {dtypes.float32}:
         return compiled(expression)
 
     def by_size(*operands: Any) -> Any:
@@ -151,7 +152,7 @@ def update_flat(expression: Expression, single: tuple[bool, ...]) -> None:
 
 
 def select_update(expression: Expression) -> Kernel:
-    if not _can_generate(expression):
+    if not can_generate(expression):
         return expression.reference_update
     targets = len(expression.outputs)
 

@@ -34,6 +34,7 @@ STACK_BYTES = (
     32 << 10
 )  # the most for a workspace, because a program's threads may have small stacks
 NO_MEMORY = 2
+REST = Type("rest", 64)  # as a last argument: a pointer to all further Python objects
 
 
 @functools.cache
@@ -145,9 +146,12 @@ def arguments(*types: Type) -> list[Any]:
             call("PyErr_BadArgument", None)
             finish(value_of(0, OBJECT))
 
-    refuse(_entry.count != len(types))
+    refuse(_entry.count < len(types) - 1 if types[-1] is REST else _entry.count != len(types))
     values = []
     for position, type in enumerate(types):
+        if type is REST:
+            values.append(_entry.args + position)
+            break
         x = _entry.args[position]
         if type.kind == "p":
             refuse(~objects.is_array(x))

@@ -2,81 +2,187 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.core import backend
-from oarlock.core.dims import evaluate
+from oarlock.core.backend import Kernel
+from oarlock.core.derived import mark_weight
+from oarlock.core.dims import Number, evaluate
 from oarlock.core.errors import label
+from oarlock.core.op import Attrs, Op, Primitive
 from oarlock.core.state import scoped
-from oarlock.core.tensor import Array
-from oarlock.core.trace import Graph, Node, Value
-from oarlock.graph.passes import decompose, defined_symbols, prune, used_symbols
+from oarlock.core.tensor import Array, wrap
+from oarlock.core.trace import Graph, Node, Value, constant_op, forbid_op
+from oarlock.core.views import relayout
+from oarlock.graph.debug import report
+from oarlock.graph.passes import defined_symbols, lower, used_symbols
+from oarlock.graph.text import render
+from oarlock.ops.define import observers
+
+SHAPES_KEPT = 32  # sets of input shapes for which a plan remembers its kernels
 
 
 class Step(NamedTuple):
+    """A node, in terms of the slots that hold its operands and results."""
+
     node: Node
+    fetch: Callable[[list[Any]], Sequence[Any]]
+    results: int | slice
+    frees: list[int]  # what nothing needs afterwards
     symbolic: bool  # whether its operands or attributes hold unknown sizes
-    learns: list[tuple[str, Value, int]]  # sizes that depend on data
-    frees: list[Value]  # what nothing needs afterwards
+    sizes: list[tuple[int, Any]]  # operands that are unknown sizes
+    learns: list[tuple[str, int, int]]  # sizes that depend on data: symbol, slot and axis
 
 
-def lower(graph: Graph) -> Graph:
-    """Expand the composites that have no kernel of their own."""
-    has_kernel = backend.current().has_kernel
-    return prune(decompose(graph, keep=lambda node: node.body is None or has_kernel(node.op.name)))
+class Binding(NamedTuple):
+    """A plan's kernels for one set of input shapes."""
+
+    slots: list[Any]
+    calls: list[tuple[Kernel, Any, Any, list[int], Node]]
 
 
 class Plan:
-    """A lowered graph. It is made once, and runs on any sizes that its inputs allow."""
+    """A lowered graph. It is made once, runs on any sizes that its inputs allow, and in threads.
+
+    The first run on some shapes checks them and chooses kernels; later ones only call those.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph = lower(graph)
+        report(lambda: f"compiling\n{render(graph)}")
+        with scoped(recorder=None):
+            self.graph = graph = lower(graph)
+        report(lambda: f"its kernels\n{render(graph)}")
         self.inputs = graph.inputs  # only those that it needs
-        self._learns = list(defined_symbols(graph.inputs))
-        known = {symbol for symbol, _, _ in self._learns}
+        self._slots: list[Any] = [None] * len(graph.inputs)  # as they start, with the constants
+        self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers
+        self._weights: list[Any] = []
+        self._steps: list[Step] = []
+        self._bindings: dict[Any, Binding] = {}
+
+        places = {value: at for at, value in enumerate(graph.inputs)}
+        self._learns = [(s, places[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
+        known, kept = {symbol for symbol, _, _ in self._learns}, set(graph.outputs)
         last_use = {
             x: node
             for node in graph.nodes
             for x in (*node.outputs, *node.inputs)
             if type(x) is Value
         }
-        results = set(graph.outputs)
-        self._steps = []
         for node in graph.nodes:
+            operands = [places[x] if type(x) is Value else self._add(x) for x in node.inputs]
+            first = len(self._slots)
+            places.update({y: self._add(None) for y in node.outputs})
+            if node.op is constant_op:
+                self._keep_constant(first, node.attrs["value"].array)
+                continue
             learns = [found for found in defined_symbols(node.outputs) if found[0] not in known]
             known.update(symbol for symbol, _, _ in learns)
             touched = {x for x in (*node.inputs, *node.outputs) if type(x) is Value}
-            frees = [x for x in touched if last_use[x] is node and x not in results]
-            self._steps.append(Step(node, bool(used_symbols(node)), learns, frees))
+            sizes = [(at, x) for at, x in zip(operands, node.inputs) if type(x) is not Value]
+            self._steps.append(
+                Step(
+                    node,
+                    _getter(operands),
+                    slice(first, len(self._slots)),
+                    [places[x] for x in touched if last_use[x] is node and x not in kept],
+                    bool(used_symbols(node)),
+                    [(at, x) for at, x in sizes if type(x) is not Number],
+                    [(symbol, places[value], axis) for symbol, value, axis in learns],
+                )
+            )
+        self._results = _getter([places[value] for value in graph.outputs])
+        self._depends_on_data = any(step.learns for step in self._steps)
 
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+    def _add(self, operand: Any) -> int:
+        if type(operand) is Number:
+            self._numbers.append((len(self._slots), operand.position))
+        self._slots.append(operand)
+        return len(self._slots) - 1
+
+    def _keep_constant(self, slot: int, array: Array) -> None:
+        self._slots[slot] = array
+        self._weights.append(weight := wrap(array))
+        mark_weight(weight)  # so that kernels pack it once
+
+    def __call__(self, arrays: Sequence[Array], numbers: Mapping[int, Any] = {}) -> list[Array]:
         """The outputs for `self.inputs`. They may share memory with inputs and with each other."""
-        values: dict[Value, Any] = dict(zip(self.inputs, arrays))
-        sizes: dict[str, int] = {}
-        for symbol, value, axis in self._learns:
-            sizes.setdefault(symbol, values[value].shape[axis])
-        with scoped(tracer=None, grad_enabled=False):
-            for node, symbolic, learns, frees in self._steps:
-                operands = [values[x] if type(x) is Value else x for x in node.inputs]
-                attrs = node.attrs
-                if symbolic:
-                    operands = [evaluate(x, sizes) for x in operands]
-                    attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
-                try:
-                    result = node.op.run(operands, attrs)
-                except Exception as error:
-                    label(error, node.origin.op)
-                    error.add_note(f"The op was recorded at {node.origin.file}:{node.origin.line}")
-                    raise
-                values.update(zip(node.outputs, result if type(result) is tuple else [result]))
-                for symbol, value, axis in learns:
-                    sizes[symbol] = values[value].shape[axis]
-                for value in frees:
-                    del values[value]
-        return [values[value] for value in self.graph.outputs]
+        key = tuple([array.shape for array in arrays])
+        binding = None if observers.are_watching() else self._bindings.get(key)
+        slots = (binding.slots if binding else self._slots).copy()
+        slots[: len(self.inputs)] = arrays
+        for slot, position in self._numbers:
+            slots[slot] = numbers[position]
+        with scoped(tracer=None, recorder=None, grad_enabled=False):
+            if binding is None:
+                self._bind(key, slots)
+                return list(self._results(slots))
+            try:
+                for kernel, fetch, results, frees, node in binding.calls:  # noqa: B007
+                    slots[results] = kernel(*fetch(slots))
+                    for slot in frees:
+                        slots[slot] = None
+            except Exception as error:
+                _blame(error, node)
+                raise
+        return list(self._results(slots))
+
+    def _bind(self, key: Any, slots: list[Any]) -> None:
+        """Run step by step, and remember the kernels."""
+        sizes: dict[str, Any] = {}
+        for symbol, slot, axis in self._learns:
+            sizes.setdefault(symbol, slots[slot].shape[axis])
+        binding = Binding(self._slots.copy(), [])
+        for node, fetch, results, frees, symbolic, operands, learns in self._steps:
+            attrs = node.attrs
+            if symbolic:
+                attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
+                for slot, size in operands:
+                    binding.slots[slot] = slots[slot] = evaluate(size, sizes)
+            try:
+                kernel = _kernel(node.op, fetch(slots), attrs)
+                result = observers.call(node.op.name, kernel, fetch(slots))
+            except Exception as error:
+                _blame(error, node)
+                raise
+            if type(result) is not tuple:
+                results = results.start  # type: ignore[union-attr]
+            slots[results] = result
+            del result
+            for symbol, slot, axis in learns:
+                sizes[symbol] = slots[slot].shape[axis]
+            for slot in frees:
+                slots[slot] = None
+            if node.op is not forbid_op:
+                binding.calls.append((kernel, fetch, results, frees, node))
+        if not self._depends_on_data:
+            if len(self._bindings) >= SHAPES_KEPT:
+                self._bindings.clear()
+            self._bindings[key] = binding
+
+
+def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def _kernel(op: Op, operands: Sequence[Any], attrs: Attrs) -> Kernel:
+    if isinstance(op, Primitive) and type(op).run is not Primitive.run:
+        return functools.partial(_run, op, attrs)
+    return op.kernel_for(operands, attrs)
+
+
+def _run(op: Op, attrs: Attrs, *operands: Any) -> Any:
+    return op.run(operands, attrs)
+
+
+def _blame(error: Exception, node: Node) -> None:
+    label(error, node.origin.op)
+    error.add_note(f"The op was recorded at {node.origin.file}:{node.origin.line}")
 
 
 def unshared(results: Sequence[Array], others: Sequence[Array]) -> list[Array]:
@@ -85,7 +191,7 @@ def unshared(results: Sequence[Array], others: Sequence[Array]) -> list[Array]:
     owned = []
     for array in results:
         if id(_owner(array)) in seen or not _is_dense(array):
-            array = array.copy()
+            array = relayout(array)
         seen.add(id(_owner(array)))
         owned.append(array)
     return owned
@@ -98,4 +204,8 @@ def _owner(array: Array) -> Array:
 
 
 def _is_dense(array: Array) -> bool:
-    return array.flags.writeable and (array.base is None or array.flags.c_contiguous)
+    """Whether its elements fill a block of memory, in any order of axes."""
+    if not array.flags.writeable or array.flags.c_contiguous:
+        return array.flags.writeable
+    order = sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True)
+    return array.transpose(order).flags.c_contiguous

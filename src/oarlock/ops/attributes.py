@@ -14,7 +14,7 @@ from oarlock.core.errors import SymbolicError
 from oarlock.core.op import not_a_tensor
 from oarlock.core.places import as_place
 from oarlock.core.tensor import is_symbolic, storage_of
-from oarlock.core.views import copy_op, is_contiguous, share
+from oarlock.core.views import copy_op, export, is_contiguous
 from oarlock.ops.define import (
     Array,
     DTypeLike,
@@ -240,7 +240,7 @@ def get_strides(self: Tensor) -> list[int]:
 def data_ptr(self: Tensor) -> int:
     """Return the address of the first element. Later in-place writes keep it."""
     _memory(self)
-    share(self).exported = True
+    export(self)
     return self._data.ctypes.data
 
 

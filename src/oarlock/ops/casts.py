@@ -21,7 +21,7 @@ imag_op = scalar("imag", PART, np.imag, lambda grad, out, x: grad * 1j, holomorp
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """Convert to `dtype`. If `x` has it already, `x` itself is returned."""
     dtype = as_dtype(dtype)
-    return x if dtypes.dtype_of(x._data.dtype) is dtype else cast_op(x, dtype=dtype)
+    return x if x.dtype is dtype else cast_op(x, dtype=dtype)
 
 
 @method

@@ -114,6 +114,8 @@ def to_tensor(
 
 
 class Full(Primitive):
+    never_fails = True
+
     def infer(self, *, shape: Shape, value: Any, dtype: DType) -> Spec:
         return Spec(shape, dtype)
 
@@ -138,6 +140,8 @@ def _fill(shape: Shape, element: Array) -> Array:
 
 class SharedZeros(Primitive):
     """Zeros that take no memory, for an op that only reads them."""
+
+    never_fails = True
 
     def infer(self, *, shape: Shape, dtype: DType) -> Spec:
         return Spec(shape, dtype)
@@ -273,6 +277,8 @@ def zeros_of(spec: Spec) -> Tensor:
 
 class Range(Primitive):
     """``start + step * i`` for i below `size`, computed in 64 bits."""
+
+    never_fails = True
 
     def infer(self, *, size: Size, start: Any, step: Any, dtype: DType) -> Spec:
         return Spec((size,), dtype)

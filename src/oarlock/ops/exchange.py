@@ -15,7 +15,7 @@ from oarlock.core import dtypes
 from oarlock.core.places import as_place
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Storage, edge_of, is_symbolic, wrap
-from oarlock.core.views import copy_op, detached, share
+from oarlock.core.views import copy_op, detached, export
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -61,7 +61,7 @@ def _dtype_code(capsule: Any) -> Any:
 def _export(x: Tensor, **options: Any) -> Any:
     if is_symbolic(x):
         raise BufferError("a tensor of a graph has no memory to share until that runs.")
-    share(x).exported = True
+    export(x)
     array = x._data
     if min(array.strides, default=0) < 0 and options.get("copy") is not False:
         array = array.copy()  # PyTorch aborts on negative strides

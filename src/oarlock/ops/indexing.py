@@ -193,7 +193,8 @@ def _pick(x: Tensor, picks: Picks) -> Tensor:
 @method
 def __getitem__(self: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and ``...`` give a view; lists, masks and index tensors a copy."""
-    if state.tracer is None and type(self._data) is np.ndarray and type(key) is not Tensor:
+    eager = state.tracer is None and not self._pending and type(self._data) is np.ndarray
+    if eager and type(key) is not Tensor:
         items = key if type(key) is tuple else (key,)
         if (index := basic_index(items, self._data.shape)) is not None:
             view = view_of(self)
@@ -202,10 +203,10 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
                 array = self._data[(*items, ...)]
             return slice_op.viewed(self, view, array, {"index": index})
     try:
-        if type(key) is Tensor and (shape := key._data.shape) and self._data.ndim:
+        if type(key) is Tensor and (shape := key._data.shape) and self.ndim:
             if (dtype := key.dtype) is dtypes.int64 and len(shape) == 1:
                 return gather_op(self, key, axis=0)
-            if dtype is dtypes.bool and same_shape(shape, self._data.shape):
+            if dtype is dtypes.bool and same_shape(shape, self._shape):
                 return ops.searching.masked_select_op(self, key)
         index, picks = read_subscript(key, self._shape)
         x = self if index is None else slice_op(self, index=index)

@@ -24,9 +24,9 @@ from oarlock.ops.define import (
 
 def promoted(*tensors: Tensor) -> list[Tensor]:
     """The tensors in their common dtype."""
-    first = tensors[0]._data.dtype
+    first = tensors[0].dtype
     for x in tensors:
-        if x._data.dtype is not first:
+        if x.dtype is not first:
             break
     else:
         return list(tensors)
@@ -49,6 +49,8 @@ def _merged(xs: Sequence[Spec], skip: int | None) -> list[int]:
 
 
 class Concat(Primitive):
+    never_fails = True
+
     def infer(self, *xs: Spec, axis: int) -> Spec:
         shape = _merged(xs, axis)
         shape[axis] = sum(x.shape[axis] for x in xs)
@@ -62,6 +64,8 @@ class Concat(Primitive):
 
 
 class Stack(Primitive):
+    never_fails = True
+
     def infer(self, *xs: Spec, axis: int) -> Spec:
         shape = _merged(xs, None)
         return Spec([*shape[:axis], len(xs), *shape[axis:]], xs[0].dtype)
@@ -83,12 +87,12 @@ def concat(
 ) -> Tensor:
     """Join tensors along an existing axis. Those of shape [0] are left out, whatever the rank."""
     xs = promoted(*as_tensors(x))
-    rank = xs[0]._data.ndim
+    rank = xs[0].ndim
     for t in xs:
-        if t._data.ndim != rank:
+        if t.ndim != rank:
             xs = [t for t in xs if not same_shape(t._shape, (0,))]
             break
-    known = type(axis) is int and 0 <= axis < rank == xs[0]._data.ndim
+    known = type(axis) is int and 0 <= axis < rank == xs[0].ndim
     return concat_op(*xs, axis=axis if known else ops.slicing.axis_of(xs[0], axis))
 
 

@@ -31,6 +31,7 @@ from oarlock.ops.slicing import along
 class Matmul(Primitive):
     """For operands of rank 2 or more and one dtype. Leading axes broadcast."""
 
+    never_fails = True
     widens = True
 
     def infer(
@@ -101,7 +102,7 @@ def matmul(
     >>> paddle.matmul(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([1, 1])).tolist()
     [3, 7]
     """
-    a, b = x._data, y._data
+    a, b = (x, y) if x._pending or y._pending else (x._data, y._data)
     if a.dtype is not b.dtype:
         x, y = promoted(x, y)
     if a.ndim > 1 and b.ndim > 1:
@@ -110,8 +111,8 @@ def matmul(
         return matmul_op(x, y)
     if not (a.ndim and b.ndim):
         raise ValueError("a 0-d tensor is not a matrix. Use multiply for a number.")
-    rows = x if a.ndim > 1 else with_shape(x, (1, *a.shape))
-    columns = y if b.ndim > 1 else with_shape(y, (*b.shape, 1))
+    rows = x if a.ndim > 1 else with_shape(x, (1, *x._shape))
+    columns = y if b.ndim > 1 else with_shape(y, (*y._shape, 1))
     result = matmul(rows, columns, transpose_x and a.ndim > 1, transpose_y and b.ndim > 1)
     *batch, height, width = result._shape
     return with_shape(result, [*batch, *[height] * (a.ndim > 1), *[width] * (b.ndim > 1)])

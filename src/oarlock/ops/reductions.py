@@ -50,6 +50,7 @@ def accumulator(x: Array) -> Any:
 
 
 class Reduction(Primitive):
+    never_fails = True
     widens = True
 
     def result_dtype(self, dtype: DType) -> DType:
@@ -72,6 +73,8 @@ class Sum(Reduction):
 
 class SumTo(Primitive):
     """Undoes a broadcast from `shape`. With unknown sizes, the axes are known only at run time."""
+
+    never_fails = True
 
     def infer(self, x: Spec, *, shape: Shape) -> Spec:
         return Spec(shape, x.dtype)

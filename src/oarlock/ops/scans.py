@@ -45,6 +45,7 @@ def _delayed(x: Tensor, axis: int, first: int) -> Tensor:
 
 
 class Cumsum(Primitive):
+    never_fails = True
     widens = True
 
     def infer(self, x: Spec, *, axis: int) -> Spec:

@@ -32,6 +32,7 @@ from oarlock.ops.define import (
 
 
 class Reshape(ViewOp):
+    never_fails = True
     may_copy = True
 
     def infer(self, x: Spec, *, shape: Shape) -> Spec:
@@ -60,6 +61,8 @@ class Reshape(ViewOp):
 
 
 class Transpose(ViewOp):
+    never_fails = True
+
     def infer(self, x: Spec, *, perm: tuple[int, ...]) -> Spec:
         if sorted(perm) != list(range(x.ndim)):
             raise ValueError(
@@ -85,6 +88,7 @@ def inverse_permutation(perm: Sequence[int]) -> tuple[int, ...]:
 class Broadcast(ViewOp):
     """Repeats elements without copying them. Public ops copy such a view before returning it."""
 
+    never_fails = True
     may_overlap = True
 
     def infer(self, x: Spec, *, shape: Shape) -> Spec:
@@ -178,8 +182,8 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
 
 
 def _reverse_axes(x: Tensor) -> Tensor:
-    attrs = {"perm": tuple(range(x._data.ndim - 1, -1, -1))}
-    if state.tracer is None and type(x._data) is np.ndarray:
+    attrs = {"perm": tuple(range(x.ndim - 1, -1, -1))}
+    if state.tracer is None and not x._pending and type(x._data) is np.ndarray:
         return transpose_op.viewed(x, view_of(x), x._data.T, attrs)
     return transpose_op(x, **attrs)
 

@@ -50,6 +50,8 @@ def _numpy_index(index: Index) -> tuple[Any, ...]:
 
 
 class Slice(ViewOp):
+    never_fails = True
+
     def infer(self, x: Spec, *, index: Index) -> Spec:
         shape, lengths = [], iter(x.shape)
         for item in index:
@@ -83,6 +85,8 @@ class Slice(ViewOp):
 class PutSlice(PartialWrite):
     """`x` with a slice replaced by `value`, which broadcasts to it."""
 
+    never_fails = True
+
     def infer(self, x: Spec, value: Spec, *, index: Index) -> Spec:
         ops.shaping.broadcast_op.infer(value, shape=slice_op.infer(x, index=index).shape)
         return x
@@ -99,6 +103,8 @@ class PutSlice(PartialWrite):
 
 class Split(Primitive):
     """Copies of consecutive parts of an axis, whose sizes add up to its own."""
+
+    never_fails = True
 
     def infer(self, x: Spec, *, axis: int, sizes: tuple[Size, ...]) -> tuple[Spec, ...]:
         return tuple([Spec((*x.shape[:axis], n, *x.shape[axis + 1 :]), x.dtype) for n in sizes])
@@ -136,6 +142,8 @@ def corner(x: Tensor, shape: Sequence[Size]) -> Tensor:
 
 def pieces(x: Tensor, axis: int, items: Sequence[Any]) -> list[Tensor]:
     """Views that tile an axis. They share one tape node, so backward is linear in their number."""
+    if x._pending and state.tracer is None and state.recorder is not None:
+        return list(state.recorder.apply(_pieces, (x,), {"axis": axis, "items": tuple(items)}))
     parts = [along(x, axis, item) for item in items]
     if state.tracer is not None:
         x = state.tracer.lift(x)
@@ -146,6 +154,10 @@ def pieces(x: Tensor, axis: int, items: Sequence[Any]) -> list[Tensor]:
         for position, part in enumerate(parts):
             part._edge = Output(node, position)
     return parts
+
+
+def _pieces(x: Tensor, *, axis: int, items: Sequence[Any]) -> tuple[Tensor, ...]:
+    return tuple(pieces(x, axis, items))
 
 
 def _joined(join: Any, specs: Sequence[Spec], axis: int, grads: Grads) -> list[Tensor]:

@@ -13,20 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived
 from oarlock.core.op import kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels import depthwise, direct, winograd
 from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.kernels.epilogues import UNFINISHED, finish_rows, finished
 from oarlock.cpu.kernels.gemm import NO_BIAS
 from oarlock.cpu.kernels.images import (
     Geometry,
     as_planar,
     floats,
     image_shape,
-    logical,
     pixels,
     suits,
 )
@@ -51,21 +51,29 @@ def _grouped(weight: Array, groups: int) -> Array:
 
 
 @tuned("conv")
-def conv(x: Spec, weight: Spec, *bias: Spec, groups: int, **sliding: Any) -> Kernel | None:
+def conv(
+    x: Spec,
+    weight: Spec,
+    *bias: Spec,
+    groups: int,
+    epilogue: Epilogue | None = None,
+    **sliding: Any,
+) -> Kernel | None:
     if not (suits(x, weight, *bias) and _is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
-    shape = image_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
+    shape = image_shape(result := conv_op.infer(x, weight, groups=groups, **sliding).shape)
     method = _method(shape, x.shape[1], groups, geometry)
 
-    def run(array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
+    def compute(finish: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
         prepared = derived(
             weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
         )
-        method.convolve(out := floats(*shape), pixels(array), prepared, row_major(shift), geometry)
-        return logical(out, x.ndim)
+        out = floats(*shape)
+        method.convolve(out, pixels(array), prepared, row_major(shift), geometry, finish)
+        return out
 
-    return run
+    return finished(compute, epilogue, result, image=True)
 
 
 def _phases(size: int, window: int, stride: int, padding: int, dilation: int) -> list[Any]:
@@ -86,12 +94,18 @@ def _phases(size: int, window: int, stride: int, padding: int, dilation: int) ->
 
 @tuned("conv_transpose")
 def conv_transpose(
-    y: Spec, weight: Spec, *, size: Any, groups: int, **sliding: Any
+    y: Spec,
+    weight: Spec,
+    *,
+    size: Any,
+    groups: int,
+    epilogue: Epilogue | None = None,
+    **sliding: Any,
 ) -> Kernel | None:
     if not (suits(y, weight) and _is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
-    shape = image_shape((y.shape[0], weight.shape[1] * groups, *size))
+    shape = image_shape(result := (y.shape[0], weight.shape[1] * groups, *size))
     parts = []
     for (rows, down, first), (columns, across, second) in itertools.product(
         *[_phases(shape[1 + axis], *(pair[axis] for pair in geometry)) for axis in (0, 1)]
@@ -102,7 +116,7 @@ def conv_transpose(
             (place, own, (..., down, across), plain, _method(own, y.shape[1], groups, plain))
         )
 
-    def run(array: Array, weights: Array) -> Array:
+    def compute(finish: Any, array: Array, weights: Array) -> Array:
         out, image = floats(*shape), pixels(array)
         for place, own, taps, plain, method in parts:
             if not all(plain.window):
@@ -112,14 +126,16 @@ def conv_transpose(
             prepared = derived(
                 weights, key, lambda: method.prepare(_grouped(weights, groups).swapaxes(1, 2)[taps])
             )
-            method.convolve(
-                part := out if own == shape else floats(*own), image, prepared, NO_BIAS, plain
-            )
-            if part is not out:
-                copy_into(out[place], part)
-        return logical(out, y.ndim)
+            if own == shape:
+                method.convolve(out, image, prepared, NO_BIAS, plain, finish)
+                return out
+            method.convolve(part := floats(*own), image, prepared, NO_BIAS, plain, UNFINISHED)
+            copy_into(out[place], part)
+        if epilogue:
+            finish_rows()(out, out.size // shape[3], *finish)
+        return out
 
-    return run
+    return finished(compute, epilogue, result, image=True)
 
 
 @tuned("conv_weight_grad")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from oarlock.codegen.language import F32, divide_up, fma, loop, minimum, spans, var, when
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.epilogues import FINISH, finisher
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats
 from oarlock.cpu.runtime import arguments, kernel, parallel
 
@@ -18,7 +21,8 @@ def prepare(weight: Array) -> Array:
 
 @kernel
 def convolve_channels() -> None:
-    out, x, weight, bias, *numbers = arguments(FLOATS, FLOATS, FLOATS, FLOATS, *GEOMETRY)
+    out, x, weight, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *FINISH)
+    finish = finisher(out, address, rest)
     geometry, lanes = Geometry.from_numbers(numbers), 4 * target.host().lanes(4)
     height, width, channels, biased = out.size(1), out.size(2), out.size(3), bias.size(0)
     work = width * channels * (geometry.window[0] * geometry.window[1] + 4) // 2
@@ -31,10 +35,13 @@ def convolve_channels() -> None:
                 with when(biased > 0):
                     total += bias[span]
                 (out + (line * width + column) * channels)[span] = total
+        finish(out + line * width * channels, 0, width, channels)
 
 
-def convolve(out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry) -> None:
-    convolve_channels()(out, x, weight, bias, *geometry.numbers)
+def convolve(
+    out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry, finish: Any
+) -> None:
+    convolve_channels()(out, x, weight, bias, *geometry.numbers, *finish)
 
 
 @kernel

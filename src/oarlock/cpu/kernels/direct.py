@@ -25,6 +25,7 @@ from oarlock.core import dtypes
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels import panels
 from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.kernels.epilogues import FINISH, UNFINISHED, finisher
 from oarlock.cpu.kernels.gemm import NO_BIAS, gemm
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.kernels.tiles import Matrix, Operands, Tiling
@@ -39,7 +40,8 @@ prepare = panels.packed
 
 @kernel
 def convolve_directly() -> None:
-    out, x, packed, bias, *numbers = arguments(FLOATS, FLOATS, FLOATS, FLOATS, *GEOMETRY)
+    out, x, packed, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *FINISH)
+    finish = finisher(out, address, rest)
     geometry, tiling = Geometry.from_numbers(numbers), Tiling(F32)
     groups, inputs, lanes = packed.size(0), packed.size(3), tiling.lanes
     outputs, k, line = out.size(3) // groups, packed.size(2) * inputs, x.size(2) * x.size(3)
@@ -85,15 +87,24 @@ def convolve_directly() -> None:
             return packed + group * packed.stride(0) + left * k + start * tiling.columns, k
 
         c = Matrix(out + group * outputs, out.size(3), 1)
-        return Operands(fill, panels_at, c, bias + group * outputs, minimum(bias.size(0), outputs))
+        return Operands(
+            fill,
+            panels_at,
+            c,
+            bias + group * outputs,
+            minimum(bias.size(0), outputs),
+            lambda start, left, *sizes: finish(start, group * outputs + left, *sizes),
+        )
 
     tiling.sweep(
         groups, out.size(0) * out.size(1) * out.size(2), outputs, k, MAX_HEIGHT, False, operands
     )
 
 
-def convolve(out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry) -> None:
-    convolve_directly()(out, x, packed, bias, *geometry.numbers)
+def convolve(
+    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, finish: Any
+) -> None:
+    convolve_directly()(out, x, packed, bias, *geometry.numbers, *finish)
 
 
 def _windows(x: Array, y: Array, geometry: Geometry) -> Array:
@@ -135,7 +146,7 @@ def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Arra
             patches = patches.reshape(groups, apart, -1, k).swapaxes(0, 1)
             grads = grads.reshape(apart, -1, groups, outputs).transpose(0, 2, 3, 1)
             products = floats(apart, groups, outputs, k)
-            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups)
+            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups, *UNFINISHED)
             sums = products.sum(0) if apart > 1 else products[0]
             total = sums if total is None else np.add(total, sums, out=total)
     assert total is not None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from oarlock.codegen.language import (
     var,
 )
 from oarlock.core import dtypes
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived, is_marked
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
@@ -35,6 +34,7 @@ from oarlock.core.tensor import Array
 from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.epilogues import FINISH, UNFINISHED, finish_rows, finished, finisher
 from oarlock.cpu.kernels.panels import packed
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Operands, Tiling
@@ -64,7 +64,8 @@ def _matrix(x: ArrayArgument, c: ArrayArgument, batch: Value) -> Matrix:
 def gemm(dtype: DType, prepacked: bool = False) -> None:
     """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
     tiling = Tiling(type_of(dtype))
-    c, a, b, bias, batches = arguments(*[pointer(tiling.type)] * 4, I64)
+    c, a, b, bias, batches, *rest = arguments(*[pointer(tiling.type)] * 4, I64, *FINISH)
+    finish = finisher(c, *rest)
 
     def operands(batch: Value, block: Value) -> Operands:
         x, z = _matrix(a, c, batch), _matrix(c, c, batch)
@@ -79,7 +80,7 @@ def gemm(dtype: DType, prepacked: bool = False) -> None:
         def fill(strip: Value, row: Value, rows: Value, start: Value, depth: Value) -> None:
             tiling.pack_strip(strip, x.at(row, start), rows, depth)
 
-        return Operands(fill, panels, z, bias, bias.size(0), x)
+        return Operands(fill, panels, z, bias, bias.size(0), finish, x)
 
     tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, not prepacked, operands)
 
@@ -131,7 +132,7 @@ def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
                 z.at(row, left).start[span] = totals[span]
 
 
-def product(result: Spec, b: Spec, biased: bool) -> Callable[..., Array]:
+def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> Kernel | None:
     """A function of A, B and perhaps a bias that gives ``a @ b + bias``. No size is zero."""
     dtype, (*batch, m, n) = result.dtype, result.shape
     new, batches = allocator(result.shape, dtype), math.prod(batch)
@@ -139,32 +140,34 @@ def product(result: Spec, b: Spec, biased: bool) -> Callable[..., Array]:
     if merges:
         m, batches = m * batches, 1
 
-    def thin(c: Array, a: Array, b: Array, bias: Array, batches: int) -> None:
+    def thin(c: Array, a: Array, b: Array, bias: Array, batches: int, *finish: Any) -> None:
         by_columns = b.strides[-1] != b.itemsize and b.strides[-2] == b.itemsize
         b = b if by_columns or b.strides[-1] == b.itemsize else row_major(b)
         thin_product(dtype, m, by_columns)(c, row_major(a), b, bias, batches)
+        if epilogue:
+            finish_rows()(c, batches * m, *finish)
 
-    def reusing(c: Array, a: Array, b: Array, bias: Array, batches: int) -> None:
+    def reusing(c: Array, a: Array, b: Array, *rest: Any) -> None:
         if not is_marked(b):
-            gemm(dtype)(c, a, b, bias, batches)
+            gemm(dtype)(c, a, b, *rest)
             return
         whole = derived(b, "panels", lambda: packed(b.T[None, :, :, None, None]))
-        gemm(dtype, True)(c, a, whole, bias, batches)
+        gemm(dtype, True)(c, a, whole, *rest)
 
     reuses = m <= FEW_ROWS and b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32
     function: Any = thin if m <= THIN else reusing if reuses else gemm(dtype)
 
-    def run(a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
+    def compute(finish: Any, a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
         out = new()
         if merges:
-            function(out.reshape(m, n), row_major(a).reshape(m, -1), b, bias, 1)
+            function(out.reshape(m, n), row_major(a).reshape(m, -1), b, bias, 1, *finish)
         else:
-            function(out, a, b, bias, batches)
+            function(out, a, b, bias, batches, *finish)
         return out
 
-    if merges or reuses or m <= THIN:
-        return run
-    return bind(function, [result], [batches] if biased else [NO_BIAS, batches])
+    if merges or reuses or m <= THIN or epilogue:
+        return finished(compute, epilogue, result.shape, image=False)
+    return bind(function, [result], [*[NO_BIAS] * (not biased), batches, *UNFINISHED])
 
 
 def _suits(*xs: Spec) -> bool:
@@ -176,19 +179,25 @@ def _suits(*xs: Spec) -> bool:
 
 @tuned("matmul")
 def matmul(
-    x: Spec, y: Spec, *, transpose_x: bool = False, transpose_y: bool = False
+    x: Spec,
+    y: Spec,
+    *,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    epilogue: Epilogue | None = None,
 ) -> Kernel | None:
     if not _suits(x, y):
         return None
-    run = product(matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y), y, False)
-    if not (transpose_x or transpose_y):
+    result = matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
+    run = product(result, y, False, epilogue)
+    if run is None or not (transpose_x or transpose_y):
         return run
-    return lambda a, b: run(a.mT if transpose_x else a, b.mT if transpose_y else b)
+    return lambda a, b, *rest: run(a.mT if transpose_x else a, b.mT if transpose_y else b, *rest)
 
 
 @tuned("linear")
-def linear(x: Spec, weight: Spec, bias: Spec) -> Kernel | None:
+def linear(x: Spec, weight: Spec, bias: Spec, epilogue: Epilogue | None = None) -> Kernel | None:
     if not (_suits(x, weight, bias) and x.ndim > 1 and bias.shape == weight.shape[1:]):
         return None
-    run = product(Spec((*x.shape[:-1], *bias.shape), x.dtype), weight, True)
-    return lambda a, b, c: run(a, b, row_major(c))
+    run = product(Spec((*x.shape[:-1], *bias.shape), x.dtype), weight, True, epilogue)
+    return run and (lambda a, b, c, *rest: run(a, b, row_major(c), *rest))

@@ -56,6 +56,7 @@ class Operands(NamedTuple):
     c: Matrix
     bias: Value
     bias_size: Value  # 0 for none
+    finish: Callable[..., None]  # (start, left, rows, width) is called on each finished strip
     a: Matrix | None = None  # to be prefetched
 
 
@@ -228,3 +229,6 @@ class Tiling:
                         select(first, bias + column, c.start), select(first, 0, c.pitch), 1
                     )
                     self.store(sums, c, base, bottom - row, width - column)
+                with when(start + depth == k):
+                    rows = minimum(self.rows, bottom - row)
+                    operands.finish(operands.c.at(row, left).start, left, rows, width)

@@ -19,13 +19,16 @@ from oarlock.codegen.language import (
     divide_up,
     fma,
     loop,
+    minimum,
     pointer,
     scratch,
     select,
+    when,
 )
 from oarlock.core import dtypes
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.epilogues import FINISH, UNFINISHED, finisher
 from oarlock.cpu.kernels.gemm import NO_BIAS, gemm
 from oarlock.cpu.kernels.images import FLOATS, Geometry, floats, is_within
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
@@ -88,9 +91,10 @@ def transform(matrix: Transform, to_image: bool) -> None:
 
     Pixels outside the image are read from, or written to, the vector `spare`.
     """
-    planes, image, spare, bias, first, down, across, top, left = arguments(
-        *[FLOATS] * 4, *[I64] * 5
+    planes, image, spare, bias, first, down, across, top, left, *rest = arguments(
+        *[FLOATS] * 4, *[I64] * 5, *FINISH
     )
+    finish = finisher(image, *rest)
     size, channels, plane = len(matrix if to_image else matrix[0]), image.size(3), planes.stride(0)
     for tile in parallel(planes.size(1), 100 * channels):
         places = scratch(pointer(FLOATS.element), size * size)
@@ -108,6 +112,11 @@ def transform(matrix: Transform, to_image: bool) -> None:
                 for i, row in enumerate(_apply(matrix, square)):
                     for j, vector in enumerate(row):
                         (own + (6 * i + j) * plane)[at] = vector
+        if to_image:
+            count = minimum(size, image.size(2) - (first + tile) % across * 4)
+            for row in loop(size):
+                with when(places[row * size] != spare):
+                    finish(places[row * size], 0, count, channels)
 
 
 def _locate(
@@ -140,12 +149,14 @@ def _to_planes(
     matrix: Transform, image: Array, tiles: range, grid: Any, padding: Any = (0, 0)
 ) -> Array:
     planes, zeros = _planes(len(tiles), image.shape[3]), np.zeros(image.shape[3], np.float32)
-    transform(matrix, False)(planes, image, zeros, NO_BIAS, tiles.start, *grid, *padding)
+    transform(matrix, False)(
+        planes, image, zeros, NO_BIAS, tiles.start, *grid, *padding, *UNFINISHED
+    )
     return planes
 
 
 def _product(a: Array, b: Array) -> Array:
-    gemm(dtypes.float32)(c := _planes(a.shape[1], b.shape[2]), a, b, NO_BIAS, 36)
+    gemm(dtypes.float32)(c := _planes(a.shape[1], b.shape[2]), a, b, NO_BIAS, 36, *UNFINISHED)
     return c
 
 
@@ -162,10 +173,14 @@ def prepare(weight: Array) -> Array:
     return _to_planes(G, image, range(len(image)), (1, 1))
 
 
-def convolve(out: Array, x: Array, weights: Array, bias: Array, geometry: Geometry) -> None:
+def convolve(
+    out: Array, x: Array, weights: Array, bias: Array, geometry: Geometry, finish: Any
+) -> None:
     for tiles, grid in _chunks(out):
         products = _product(_to_planes(B, x, tiles, grid, geometry.padding), weights)
-        transform(A, True)(products, out, floats(out.shape[3]), bias, tiles.start, *grid, 0, 0)
+        transform(A, True)(
+            products, out, floats(out.shape[3]), bias, tiles.start, *grid, 0, 0, *finish
+        )
 
 
 def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Array:
@@ -179,5 +194,7 @@ def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Arra
         sums = _product(inputs.mT, grads)
         total = sums if total is None else np.add(total, sums, out=total)
     image = floats(x.shape[3], 3, 3, y.shape[3])
-    transform(tuple(zip(*G)), True)(total, image, floats(y.shape[3]), NO_BIAS, 0, 1, 1, 0, 0)
+    transform(tuple(zip(*G)), True)(
+        total, image, floats(y.shape[3]), NO_BIAS, 0, 1, 1, 0, 0, *UNFINISHED
+    )
     return image.transpose(3, 0, 1, 2)

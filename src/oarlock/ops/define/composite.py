@@ -63,7 +63,7 @@ class Composite(Primitive):
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
         def compute(*arrays: Array) -> Any:
-            with scoped(tracer=None, grad_enabled=False):
+            with scoped(tracer=None, recorder=None, grad_enabled=False):
                 result = self.decomposed(*map(_borrow, arrays), **attrs)
             found: list[Array] = []
             for x in result if type(result) is tuple else [result]:

@@ -49,6 +49,8 @@ class Elementwise(Op):
     def __call__(self, *operands: Any, **attrs: Any) -> Any:
         if state.tracer is not None:
             return state.tracer.apply(self, [*map(as_operand, operands)], attrs)
+        if state.recorder is not None:
+            return state.recorder.apply(self, operands, attrs)
         arrays = [x._data if isinstance(x, Tensor) else x for x in operands]
         key = _types(operands, attrs)
         try:
@@ -109,9 +111,15 @@ class Elementwise(Op):
         return specs[0] if len(specs) == 1 else tuple(specs)
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
-        with scoped(tracer=None, grad_enabled=False):
+        with scoped(tracer=None, recorder=None, grad_enabled=False):
             result = self(*[x if type(x) in OF_PYTHON else wrap(x) for x in arrays], **attrs)
         return tuple(x._data for x in result) if type(result) is tuple else result._data
+
+    def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
+        if any(type(x) is int and not -(2**63) <= x < 2**63 for x in arrays):
+            return super().kernel_for(arrays, attrs)
+        broadcast_shapes(*(x.shape for x in arrays if type(x) not in OF_PYTHON))
+        return self.variant(arrays, attrs).choose()
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
         operands = [x._data if isinstance(x, Tensor) else x for x in inputs]
@@ -263,8 +271,12 @@ class Variant:
         self.kernel: Kernel = self._first_call
 
     def _first_call(self, *arrays: Any) -> Any:
-        self.kernel = backend.current().elementwise(self.op.name, self.expression)
-        return self.kernel(*arrays)
+        return self.choose()(*arrays)
+
+    def choose(self) -> Kernel:
+        if self.kernel == self._first_call:
+            self.kernel = backend.current().elementwise(self.op.name, self.expression)
+        return self.kernel
 
     def backward(self, needs: tuple[bool, ...]) -> Backward:
         if (backward := self._backwards.get(needs)) is None:

@@ -22,6 +22,8 @@ def _as_tuple(result: Any) -> tuple[Any, ...]:
 class FusedSum(Primitive):
     """``fused_sum_op(*tensors, of=op, axes=axes)`` gives a tuple of sums, with the axes kept."""
 
+    never_fails = True
+
     def infer(self, *xs: Spec, of: Elementwise, axes: tuple[int, ...]) -> tuple[Spec, ...]:
         reduced_shape = ops.reductions.reduced_shape
         return tuple(

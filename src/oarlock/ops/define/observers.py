@@ -38,6 +38,18 @@ def _wrap_dispatch() -> None:
         kind.__call__ = _watched(kind.__call__)
 
 
+def are_watching() -> bool:
+    return bool(_observers)
+
+
+def call(name: str, kernel: Any, operands: Any) -> Any:
+    """Run one kernel of a graph, for the observers to see."""
+    result = kernel(*operands)
+    for observer in list(_observers.values()):
+        observer(name, tuple(map(wrap, result if type(result) is tuple else [result])))
+    return result
+
+
 def observe(purpose: str, observer: Observer | None) -> None:
     """Set or remove the observer for this purpose, in all threads. It must not run ops."""
     if observer is None:

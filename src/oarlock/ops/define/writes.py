@@ -20,7 +20,7 @@ from oarlock.core.errors import ArgumentTypeError, GradientError
 from oarlock.core.node import Function, Leaf, Node
 from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of, wrap
 from oarlock.core.views import Step, copy_op, relayout, replay
 from oarlock.ops.define.elementwise import Elementwise, cast_op
@@ -115,6 +115,7 @@ def _redirect(x: Tensor, old: Node | None, new: Node | None) -> None:
 
 
 def store(target: Array, source: Array) -> None:
+    catch_up()
     if not target.flags.writeable:
         raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
     np.copyto(target, _apart(source, target))
@@ -244,6 +245,7 @@ def store_result(out: Any, result: Any, operands: Sequence[Any]) -> Any:
 
 def writable_array(x: Tensor) -> Array:
     """The array of the eager tensor `x`, for a kernel to change. This counts as a write."""
+    catch_up()
     _check_no_overlap(x)
     storage = storage_of(x)
     if storage.saves and not storage.shared:  # leave the old elements to backward
@@ -267,6 +269,11 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
             for target, result in zip(targets, results if type(results) is tuple else [results]):
                 write(target, ops.cast(result, target.dtype))
         return
+    if state.recorder is not None and _can_wait(targets, operands):
+        with scoped(grad_enabled=False):
+            result = ops.cast(op(*targets, *operands, **attrs), targets[0].dtype)
+        state.recorder.overwrite(targets[0], result)
+        return
     arrays: list[Any] = []
     types: list[Any] = [op, *attrs.items()]
     for x in (*targets, *operands):
@@ -278,6 +285,15 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
     if (kernel := _updaters.get(key := tuple(types))) is None:
         kernel = _updaters[key] = backend.current().update(op.variant(arrays, attrs).expression)
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
+
+
+def _can_wait(targets: Sequence[Tensor], operands: Sequence[Any]) -> bool:
+    """Whether this is a running statistic, whose update need not interrupt a recording."""
+    x, *others = targets
+    if others or not any(isinstance(a, Tensor) and a._pending for a in operands):
+        return False
+    shapes = [a._shape for a in operands if isinstance(a, Tensor)]
+    return x._edge is None and not is_shared(x) and all(s in ((), x._shape) for s in shapes)
 
 
 _updaters: dict[tuple[Any, ...], Any] = {}

@@ -60,6 +60,7 @@ def _check(x: Spec, weight: Spec, channels: Any, groups: int) -> None:
 
 
 class Conv(Primitive):
+    never_fails = True
     widens = True
 
     def infer(self, x: Spec, weight: Spec, *bias: Spec, groups: int, **sliding: Any) -> Spec:
@@ -92,6 +93,7 @@ class Conv(Primitive):
 class ConvTranspose(Primitive):
     """The gradient of `Conv` for an input of that spatial `size`."""
 
+    never_fails = True
     widens = True
 
     def infer(self, y: Spec, weight: Spec, *, size: Shape, groups: int, **sliding: Any) -> Spec:
@@ -115,6 +117,7 @@ class ConvTranspose(Primitive):
 
 
 class ConvWeightGrad(Primitive):
+    never_fails = True
     widens = True
 
     def infer(self, x: Spec, y: Spec, *, window: Shape, groups: int, **sliding: Any) -> Spec:

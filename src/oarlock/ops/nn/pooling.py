@@ -98,6 +98,9 @@ def max_pool_grad_op(grad: Tensor, x: Tensor, **attrs: Any) -> Tensor:
     return with_shape(spread, x._shape)
 
 
+max_pool_op.never_fails = True  # its indices are its own
+
+
 @max_pool_op.gradient
 def _(grad: Tensor, out: Spec, x: Tensor, **attrs: Any) -> Tensor:
     return max_pool_grad_op(grad, x, **attrs)

@@ -93,6 +93,7 @@ def weighted_sum_op(start: Tensor, *pairs: Tensor) -> Tensor:
 class Resample(Primitive):
     """Gives one axis a new size. With `back`, it is the transpose of the opposite resizing."""
 
+    never_fails = True
     widens = True
 
     def infer(self, x: Spec, *, axis: int, size: Any, how: Any, back: bool) -> Spec:

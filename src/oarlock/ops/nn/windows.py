@@ -10,6 +10,7 @@ import numpy as np
 from oarlock.core.dims import dim_max
 from oarlock.core.op import Primitive
 from oarlock.core.state import state
+from oarlock.core.views import copy_op
 from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, surely, violated
 from oarlock.ops.shaping import transpose_op
 
@@ -110,6 +111,8 @@ def to_channels_first(x: Tensor) -> Tensor:
 
 def to_channels_last(result: Tensor) -> Tensor:
     """Transpose a result that nothing else holds. Unlike a view, this keeps its hidden layout."""
+    if result._pending:
+        return copy_op(transpose_op(result, perm=(0, *range(2, result.ndim), 1)))
     moved = Primitive.__call__(transpose_op, result, perm=(0, *range(2, result.ndim), 1))
     if state.tracer is None:
         moved._storage = result._storage

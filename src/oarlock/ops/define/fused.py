@@ -1,0 +1,68 @@
+"""Ops that the graph compiler makes from several others. They have no gradients of their own."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.core import backend
+from oarlock.core.backend import Epilogue, Kernel
+from oarlock.core.dims import broadcast_shapes
+from oarlock.core.expression import Expression
+from oarlock.core.op import Attrs, Op, Primitive
+from oarlock.core.spec import Spec
+from oarlock.ops.define.elementwise import Elementwise
+
+
+class Loop(Elementwise):
+    """One expression, over operands of exactly its types. It is its own only variant."""
+
+    def __init__(self, name: str, expression: Expression) -> None:
+        self.name, self.expression = name, expression
+        self.results = expression.output_dtypes
+
+    def variant(self, operands: Sequence[Any], attrs: Attrs) -> Any:
+        return self
+
+    @functools.cached_property
+    def kernel(self) -> Kernel:
+        return backend.current().elementwise(self.name, self.expression)
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        return self.kernel_for(arrays, attrs)(*arrays)
+
+    def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
+        broadcast_shapes(*(x.shape for x in arrays if hasattr(x, "shape")))
+        return self.kernel
+
+
+class Finished(Op):
+    """A primitive of `count` operands, and a loop over its result and the remaining operands."""
+
+    def __init__(self, first: Primitive, count: int, loop: Loop, position: int) -> None:
+        self.name = f"{first.name}+{loop.name}"
+        self.first, self.count, self.loop, self.position = first, count, loop, position
+
+    def _around(self, result: Any, operands: Sequence[Any]) -> list[Any]:
+        """The loop's operands."""
+        rest = operands[self.count :]
+        return [*rest[: self.position], result, *rest[self.position :]]
+
+    def infer(self, *operands: Any, **attrs: Any) -> Any:
+        result = self.first.infer(*operands[: self.count], **attrs)
+        return self.loop.infer(*self._around(getattr(result, "result", result), operands))
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        return self.kernel_for(arrays, attrs)(*arrays)
+
+    def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
+        count = self.count
+        specs = [Spec.of(x) if hasattr(x, "shape") else None for x in arrays]
+        first = self.first.kernel_for(arrays[:count], attrs)  # this checks the shapes
+        epilogue = Epilogue(self.loop.expression, self.position, specs[count:])
+        if kernel := backend.current().select_finished(
+            self.first.name, specs[:count], attrs, epilogue
+        ):
+            return kernel
+        return lambda *given: self.loop.run(self._around(first(*given[:count]), given), {})

@@ -1,0 +1,226 @@
+"""`to_static(full_graph=True)`: trace once for each kind of input, and run that graph."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import inspect
+import threading
+import types
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.dtypes import default_dtype
+from oarlock.core.node import Leaf
+from oarlock.core.spec import Spec
+from oarlock.core.state import catch_up, scoped, state
+from oarlock.core.tensor import Tensor, edge_of
+from oarlock.core.trace import Tracer, snapshot
+from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.core.views import copy_op
+from oarlock.graph.debug import report
+from oarlock.graph.function import Segment
+from oarlock.ops.creation import to_tensor
+from oarlock.ops.define.writes import is_shared, store_result
+from paddle.static.specs import InputSpec, check_input, symbolic
+
+TRACES_KEPT = 64
+
+
+class _Slot:
+    """Stands in the traced result for a tensor that each call makes anew."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+
+
+class Trace:
+    """One run of the Python function on symbolic tensors."""
+
+    def __init__(self, call: Callable[[Any], Any], arguments: Any, specs: dict[int, Spec]) -> None:
+        tracer = Tracer()
+        given = _tensors(arguments)
+        proxies = [tracer.stand_in(x, specs.get(id(x))) for x in given]
+        inputs = [snapshot(proxy) for proxy in proxies]
+        stand_ins = tracer.arguments = {id(x): proxy for x, proxy in zip(given, proxies)}
+        outputs: list[Tensor] = []
+
+        def keep(item: Any) -> Any:
+            if not isinstance(item, Tensor):
+                return item
+            outputs.append(snapshot(tracer.lift(item)))
+            return _Slot(len(outputs) - 1)
+
+        with scoped(tracer=tracer, saved_hooks=None):
+            self.result = tree_map(
+                keep, call(tree_map(lambda x: stand_ins.get(id(x), x), arguments))
+            )
+            captures = list(tracer.captures.values())
+            proxies += [capture.proxy for capture in captures]
+            inputs += [capture.start for capture in captures]
+            self.written = {
+                position: keep(proxy)
+                for position, (proxy, start) in enumerate(zip(proxies, inputs))
+                if tracer.lift(proxy)._data is not start._data
+            }
+        self.captured = [capture.source for capture in captures]
+        self.signatures = [*map(_signature, self.captured)]
+        self.segment = Segment(tracer, inputs, outputs)
+        self.assumptions = tracer.assumptions
+        self.pinned = {at: x for at, x in enumerate(given) if id(x) in tracer.reached}
+        sources = [*given, *self.captured]
+        self.leaves = [_is_trainable(sources[position]) for position in self.written]
+
+    def is_current(self, arguments: Any) -> bool:
+        """Whether tracing again would find the same outside state."""
+        if self.signatures != [*map(_signature, self.captured)]:
+            return False
+        given = _tensors(arguments)
+        inputs = [*given, *self.captured]
+        return (
+            all(holds() for holds in self.assumptions)
+            and all(given[position] is x for position, x in self.pinned.items())
+            and (not self.written or len({*map(id, inputs)}) == len(inputs))
+            and self.leaves == [_is_trainable(inputs[position]) for position in self.written]
+        )
+
+    def __call__(self, arguments: Any) -> Any:
+        inputs = [*_tensors(arguments), *self.captured]
+        sources = list(inputs)
+        for position in self.written:
+            target = inputs[position]
+            if any(x is not target and np.shares_memory(x._data, target._data) for x in inputs):
+                raise ValueError(
+                    "to_static: the function changes a tensor in place that shares memory with "
+                    "another of its inputs. Pass the whole tensor and slice it inside."
+                )
+            if state.grad_enabled and is_shared(target) and any(self.segment.differentiable):
+                sources[position] = copy_op(target)  # backward may need the old elements
+        results = self.segment(sources)
+        for position, slot in self.written.items():
+            target = inputs[position]
+            # A trainable leaf can only have been written under no_grad.
+            with scoped(grad_enabled=state.grad_enabled and not _is_trainable(target)):
+                store_result(target, results[slot.position], ())
+        return tree_map(lambda x: results[x.position] if type(x) is _Slot else x, self.result)
+
+
+def _tensors(arguments: Any) -> list[Tensor]:
+    """Each tensor once, so that one passed twice is still one inside."""
+    return list({id(x): x for x in tree_leaves(arguments) if isinstance(x, Tensor)}.values())
+
+
+def _signature(x: Tensor) -> tuple[Any, ...]:
+    return x._data.shape, x._data.dtype, edge_of(x) is None
+
+
+def _is_trainable(x: Tensor) -> bool:
+    return isinstance(edge_of(x), Leaf)
+
+
+def _is_layer(item: Any) -> bool:
+    return hasattr(type(item), "sublayers")
+
+
+def _named_layers(function: Any) -> list[Any]:
+    """The layers that a function has as its `self`, in its closure or as globals."""
+    found = [getattr(function, "__self__", None)]
+    if code := getattr(function, "__code__", None):
+        found += map(function.__globals__.get, code.co_names)
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):  # it is not set yet
+                found.append(cell.cell_contents)
+    return [*filter(_is_layer, found)]
+
+
+def _layer_state(layer: Any) -> tuple[Any, ...]:
+    """Ids will do, because a trace keeps the tensors that it uses alive."""
+    return layer, layer.training, *map(id, (*layer._parameters.values(), *layer._buffers.values()))
+
+
+class WholeGraphs:
+    """The traces of one function. Its Python code runs only while it is traced."""
+
+    def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any] | None) -> None:
+        self._function, self._input_spec = function, input_spec
+        self._signature = inspect.signature(function)
+        self.traces: dict[Any, Trace] = {}
+        self._lock = threading.RLock()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        catch_up()
+        bound = self._signature.bind(*args, **kwargs)
+        arguments = tree_map(
+            lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, (bound.args, bound.kwargs)
+        )
+        declared = self._declared(arguments[0])
+        key = self._key(arguments, declared)
+        with self._lock:
+            trace = self.traces.pop(key, None)
+            if trace is None or not trace.is_current(arguments):
+                report(lambda: f"tracing {name_of(self._function)}: {self._why(trace, key)}")
+                specs = {tensor: symbolic(spec) for tensor, spec in declared.items()}
+                function = convert_whole(self._function)
+                trace = Trace(lambda a: function(*a[0], **a[1]), arguments, specs)
+            self.traces[key] = trace
+            if len(self.traces) > TRACES_KEPT:
+                del self.traces[next(iter(self.traces))]
+        with scoped(recorder=None):
+            return trace(arguments)
+
+    def _why(self, stale: Trace | None, key: Any) -> str:
+        if stale is not None:
+            return "a tensor that it uses from outside has another shape, dtype or gradient"
+        if not self.traces:
+            return "its first call"
+        causes = "its arguments", "its layers", "the gradient mode", "the default dtype"
+        pairs = zip(causes, key, next(reversed(self.traces)))
+        return " and ".join(cause for cause, new, old in pairs if new != old) + " changed"
+
+    def _declared(self, args: Sequence[Any]) -> dict[int, InputSpec]:
+        """The InputSpec of each tensor that has one, by the tensor's id."""
+        found = {}
+        for position, (specs, arg) in enumerate(zip(self._input_spec or (), args)):
+            for spec, x in zip(tree_leaves(specs), tree_leaves(arg)):
+                spec = InputSpec.from_tensor(spec) if isinstance(spec, Tensor) else spec
+                if isinstance(spec, InputSpec) and isinstance(x, Tensor):
+                    check_input(spec, Spec.of(x._data), spec.name or f"argument {position}")
+                    found[id(x)] = spec
+        return found
+
+    def _key(self, arguments: Any, declared: dict[int, InputSpec]) -> Any:
+        """Everything that the Python code may have depended on, apart from outside state."""
+        positions = {id(x): position for position, x in enumerate(_tensors(arguments))}
+
+        def describe(item: Any) -> Any:
+            if isinstance(item, Tensor):
+                shape, *rest = _signature(item)
+                return positions.get(id(item), id(item)), declared.get(id(item), shape), *rest
+            if isinstance(item, list | tuple | dict):
+                return type(item), *map(describe, item.items() if isinstance(item, dict) else item)
+            if _is_layer(item):
+                return (*map(_layer_state, item.sublayers(include_self=True)),)
+            if (
+                not isinstance(item, Hashable)
+                and hasattr(item, "__dict__")
+                and (dataclasses.is_dataclass(item) or isinstance(item, types.SimpleNamespace))
+            ):
+                return type(item), describe(vars(item))
+            is_key = isinstance(item, Hashable) and type(item) is not float
+            return type(item), item if is_key else repr(item)
+
+        owner = getattr(self._function, "__self__", None)
+        outside = [None if _is_layer(owner) else owner, *_named_layers(self._function)]
+        return describe(arguments), describe(outside), state.grad_enabled, default_dtype()
+
+
+def name_of(function: Any) -> str:
+    return getattr(function, "__qualname__", type(function).__name__)
+
+
+def convert_whole(function: Callable[..., Any]) -> Callable[..., Any]:
+    from paddle.jit.conversion import convert  # it loads `ast`, which default mode never needs
+
+    return convert(function)
