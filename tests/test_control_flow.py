@@ -131,6 +131,29 @@ def calling(x):
 
 
 @case
+def collecting(x):
+    states, positive, h = [], [x[0]], paddle.zeros_like(x)
+    for row in x:
+        h = paddle.tanh(h + row)
+        states.append(h)
+        if row[0] > 0.5:
+            positive.append(positive[-1] * row)
+    total = paddle.concat(positive).sum() * len(states)
+    return paddle.stack(states, axis=1) + states[-1][:, None] + total
+
+
+@case
+def decoding(x):
+    tokens = []
+    for _ in range(4):
+        if x.sum() > 20:
+            break
+        x = x * x + 1
+        tokens.append(x)
+    return paddle.concat(tokens, -1)
+
+
+@case
 def primitives(x):
     def body(i, y):
         return i + 1, cond(y.sum() > 1, lambda: y * 0.5, lambda: y + x)
@@ -230,7 +253,7 @@ def test_raise_assert_and_print_happen_when_the_graph_runs(capsys):
 def appending(x):
     found = []
     for row in x:
-        found.append(row)
+        found.insert(0, row)
     return paddle.stack(found)
 
 

@@ -137,15 +137,11 @@ def _join(
 
     if any(t is not UNSET and not (_is_container(t) and keys(t) == keys(model)) for t in (a, b)):
         raise _mismatch(name, a, b, paths)
-    items = {
-        key: _join(
-            join,
-            *(UNSET if tree is UNSET else tree[key] for tree in (a, b)),  # type: ignore[call-arg]
-            name=f"`{key}`" if isinstance(model, Named) else f"{name}[{key!r}]",
-            paths=paths,
-        )
-        for key in keys(model)
-    }
+    items = {}
+    for key in keys(model):
+        left, right = (UNSET if tree is UNSET else tree[key] for tree in (a, b))
+        part = f"`{key}`" if isinstance(model, Named) else f"{name}[{key!r}]"
+        items[key] = _join(join, left, right, part, paths)
     if all(item is model[key] for key, item in items.items()):
         return model
     if isinstance(model, dict):
@@ -193,6 +189,7 @@ def _stop_gradients(results: Sequence[Tensor], flows: Sequence[bool]) -> None:
             y._edge = None
 
 
+WRITTEN = "a tensor that is changed in place"
 BRANCHES = ("if the condition holds", "if it does not")
 
 
@@ -237,10 +234,8 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
     sources = {key: c.source for tracer in tracers for key, c in tracer.captures.items()}
     inputs = [[t.capture(key, source).start for key, source in sources.items()] for t in tracers]
     changed = list(dict.fromkeys(key for tracer in tracers for key in tracer.changed()))
-    written = [
-        join(*(t.captures[key].proxy for t in tracers), name="a tensor that is changed in place")  # type: ignore[call-arg]
-        for key in changed
-    ]
+    first, second = (tracer.captures for tracer in tracers)
+    written = [join(first[key].proxy, second[key].proxy, WRITTEN) for key in changed]
     then, otherwise = (
         Subgraph(tracers[side], inputs[side], [pair[side] for pair in pairs]) for side in (0, 1)
     )
@@ -374,7 +369,7 @@ class _Loop:
         for key in tracer.changed():
             _, proxy, start = tracer.captures[key]
             kind = self.kinds.get(key) or Kind(Spec.of(start._data), start._edge is not None)
-            self._widen(key, kind, proxy, "a tensor that is changed in place", start)
+            self._widen(key, kind, proxy, WRITTEN, start)
             self.settled = self.settled and key not in tracer.folded
         return self.settled
 

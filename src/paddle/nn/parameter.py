@@ -11,12 +11,13 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.state import scoped
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis, as_dtype, as_shape
 from paddle.nn.initializer import Constant, XavierUniform
 from paddle.nn.initializer.base import defaults
 from paddle.regularizer import WeightDecayRegularizer
 from paddle.static.program import declare, is_building
+from paddle.static.scope import Scope, global_scope, scope_guard
 from paddle.utils import unique_name
 
 
@@ -26,7 +27,7 @@ class Parameter(Tensor):
     ``Parameter(tensor)`` shares the tensor's elements; ``Parameter(shape, dtype)`` holds zeros.
     """
 
-    persistable = True
+    persistable = is_parameter = True
     _init_func: Callable[[Tensor], Any] | None = None
 
     def __init__(self, data: Any = None, requires_grad: Any = True, **options: Any) -> None:
@@ -62,6 +63,16 @@ class Parameter(Tensor):
         if not isinstance(trainable, bool):
             raise ValueError(f"trainable must be True or False, got {trainable!r}.")
         self.stop_gradient = not trainable
+
+    def get_value(self, scope: Scope | None = None) -> Tensor:
+        """A copy of the value that a Program has for it in this scope."""
+        with scope_guard(scope or global_scope()):
+            return wrap(self._data.copy())
+
+    def set_value(self, value: Any, scope: Scope | None = None) -> None:
+        """Replace the elements. In static mode that happens at once, and adds no op."""
+        with scope_guard(scope or global_scope()):
+            super().set_value(value)
 
     def initialize(self) -> None:
         """Run the initializer that `LazyGuard` put off."""

@@ -34,7 +34,7 @@ class _Moments(Optimizer):
         return [*map(number, self._settings(group)[: len(self._counter_names)])]
 
 
-def _corrections(slots: Slots, beta1: float, beta2: float) -> tuple[float, float]:
+def _corrections(slots: Slots, beta1: float, beta2: float) -> tuple[Any, Any]:
     """The biases of the mean and of the root mean square at this step, which is then counted."""
     first, second = slots.counters
     slots.counters = [first * beta1, second * beta2]

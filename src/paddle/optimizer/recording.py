@@ -63,7 +63,7 @@ def record_step(optimizer: Optimizer, group: Group, pairs: Pairs) -> None:
         weight = kept.targets[0]
         grad, decay = optimizer._penalized(weight, grad, own.get("regularizer") or shared)
         ratio = (own.get("optimize_attr") or own).get("learning_rate", 1.0)
-        own_rate = _asked_each_run(ratio) if isinstance(ratio, LRScheduler) else rate * ratio
+        own_rate: Any = _asked_each_run(ratio) if isinstance(ratio, LRScheduler) else rate * ratio
         slots = type(kept)(param, kept.targets, [ops.flatten(x)[0] + 0 for x in kept.counters])
         optimizer._apply(slots, grad, decay, own_rate, settings)
         for target, counter in zip(kept.counters, slots.counters):

@@ -137,6 +137,7 @@ def static_pylayer(
 
         @staticmethod
         def backward(ctx: Any, *grads: Tensor) -> Any:
+            assert backward_fn is not None
             parts = _listed(backward_fn(*grads))
             return tuple(None if x.stop_gradient else g for x, g in zip(inputs, parts, strict=True))
 

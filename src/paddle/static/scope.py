@@ -60,6 +60,10 @@ class DenseTensor:
         with scope_guard(self._scope or global_scope()), scoped(tracer=None):
             return np.asarray(to_numpy(self._tensor), dtype)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """It is saved as its array."""
+        return np.asarray(self).__reduce_ex__(protocol)
+
 
 class _Variable:
     def __init__(self) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,20 @@ from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define.elementwise import Elementwise
 
 Observer = Callable[[str, tuple[Tensor, ...]], None]  # gets an op's name and its results
+Timer = Callable[[str, Sequence[Any], int], None]  # gets its name, inputs and start, as it ends
 
 _observers: dict[str, Observer] = {}
+_timers: list[Timer] = []
 _unwatched: dict[Any, Any] = {}  # each class's own `__call__`, while it is wrapped
 
 
 def _watched(call: Any) -> Any:
     def watched(op: Any, *inputs: Any, **attrs: Any) -> Any:
+        start = time.perf_counter_ns()
         result = call(op, *inputs, **attrs)
         if state.tracer is None:
+            for timer in _timers:
+                timer(op.name, inputs, start)
             for observer in list(_observers.values()):
                 observer(op.name, result if type(result) is tuple else (result,))
         return result
@@ -55,10 +61,20 @@ def observe(purpose: str, observer: Observer | None) -> None:
     if observer is None:
         _observers.pop(purpose, None)
     else:
-        if not _unwatched:
-            _wrap_dispatch()
         _observers[purpose] = observer
-    if not _observers:
+    _update_dispatch()
+
+
+def time_ops(timer: Timer | None) -> None:
+    """Set or remove the timer of ops in all threads."""
+    _timers[:] = [] if timer is None else [timer]
+    _update_dispatch()
+
+
+def _update_dispatch() -> None:
+    if (_observers or _timers) and not _unwatched:
+        _wrap_dispatch()
+    if not (_observers or _timers):
         while _unwatched:
             kind, call = _unwatched.popitem()
             kind.__call__ = call

@@ -4,30 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import Condition, Dim, dim_max, dim_min, number_type
-from oarlock.core.errors import SymbolicError
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import detached
 from oarlock.graph.control import truth
 from oarlock.graph.effects import when_run
-
-
-class Counted:
-    """Something to loop over whose length is unknown."""
-
-    def __init__(self, length: Any, item: Callable[[Any], Any]) -> None:
-        self.length, self.item = length, item
-
-    def __iter__(self) -> NoReturn:
-        raise SymbolicError(
-            "the length of this sequence is not known until the graph runs. Loop over it with a "
-            "`for` statement, or give that dimension a fixed size."
-        )
+from paddle.jit.conversion.lists import JOINS, Counted, TensorList
 
 
 def is_unknown(value: Any) -> bool:
@@ -38,6 +25,8 @@ def is_unknown(value: Any) -> bool:
 
 
 def counted(items: Any) -> Counted | None:
+    if isinstance(items, TensorList):
+        return Counted(items.rows()._shape[0], items.rows().__getitem__)
     if isinstance(items, Tensor) and items.ndim and isinstance(items._shape[0], Dim):
         return Counted(items._shape[0], lambda at: items[at])
     return items if isinstance(items, Counted) else None
@@ -103,8 +92,8 @@ def _number(kind: type, *args: Any, **options: Any) -> Any:
     if isinstance(value, Dim) and (kind is float or number_type(value) is int):
         return value / 1 if kind is float else value
     if isinstance(value, Dim):
-        return _scalar(ops.full([], value, dtypes.float64))
-    value = truth(value) if isinstance(value, Condition) else value
+        return _scalar(ops.to_tensor(value, dtypes.float64))
+    value = value if isinstance(value, Tensor) else ops.to_tensor(truth(value))
     wide = value.dtype is dtypes.float64
     number = _scalar(
         value, dtypes.int64 if kind is int else value.dtype if wide else dtypes.float32
@@ -132,5 +121,6 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(min): _min,
     id(max): _max,
     id(print): _print,
+    **JOINS,
     **{id(kind): functools.partial(_number, kind) for kind in (bool, int, float)},
 }

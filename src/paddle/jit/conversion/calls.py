@@ -15,6 +15,7 @@ from paddle.jit.conversion import flow
 from paddle.jit.conversion.builtin import REPLACEMENTS
 from paddle.jit.conversion.rewrite import RUNTIME
 from paddle.jit.conversion.source import converted_code
+from paddle.jit.conversion.variables import held
 
 _swapping = threading.RLock()
 
@@ -63,7 +64,7 @@ def _convert_function(function: FunctionType) -> FunctionType:
         inner = getattr(function, "__wrapped__", None)
         if not isinstance(inner, FunctionType) or (converted := convert(inner)) is inner:
             return function
-        cells = {k: CellType(converted) if flow.held(c) is inner else c for k, c in cells.items()}
+        cells = {k: CellType(converted) if held(c) is inner else c for k, c in cells.items()}
     elif (code := converted_code(code, code.co_filename)) is None:
         return function
     cells[RUNTIME] = _runtime

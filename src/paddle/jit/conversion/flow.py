@@ -7,7 +7,6 @@ import copy
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from types import CellType
 from typing import Any
 
 from oarlock import ops
@@ -18,7 +17,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.graph.control import UNSET, ControlFlowError, Named, cond, truth, while_loop
 from oarlock.graph.effects import when_run
 from paddle.jit.conversion.builtin import counted, is_unknown
-from paddle.jit.conversion.jumps import RESULT
+from paddle.jit.conversion.variables import Later, Variables
 
 __all__ = [
     "all_of",
@@ -35,69 +34,7 @@ __all__ = [
     "raised",
 ]
 
-Later = Callable[[], Any]
 GUARDED_TURNS = 2000  # of a Python loop that a tensor may end
-
-
-def held(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return UNSET
-
-
-def _cells(function: Any) -> dict[str, CellType]:
-    names = ["return" if name == RESULT else name for name in function.__code__.co_freevars]
-    return dict(zip(names, function.__closure__ or ()))
-
-
-def _found(get: Later) -> Any:
-    try:
-        return get()
-    except (NameError, AttributeError):
-        return UNSET
-
-
-def _contents(item: Any) -> list[Any]:
-    return [*item, *item.values()] if isinstance(item, dict) else list(item)
-
-
-class Variables:
-    """What a block may change: variables that are read later, other ones, and attributes."""
-
-    def __init__(self, kept: Later, rest: Later, attributes: list[Any], watched: list[Any]) -> None:
-        self.cells = _cells(kept)
-        self.scratch = [(cell, held(cell)) for cell in _cells(rest).values()]
-        self.attributes = {text: (get(), name) for get, name, text in attributes}
-        self.containers = [
-            (item, _contents(item), text)
-            for get, text in watched
-            if isinstance(item := _found(get), list | dict | set)
-        ]
-
-    def get(self) -> Named:
-        for item, before, text in self.containers:
-            if [*map(id, _contents(item))] != [*map(id, before)]:
-                raise ControlFlowError(
-                    f"the {type(item).__name__} `{text}` is changed under a condition or in a loop "
-                    "that depends on a tensor. Collect the values in a tensor instead, as in "
-                    "`rows = paddle.concat([rows, row[None]])`, or give the loop a fixed length."
-                )
-        values = Named({name: held(cell) for name, cell in self.cells.items()})
-        for text, (owner, name) in self.attributes.items():
-            values[text] = getattr(owner, name, UNSET)
-        return values
-
-    def set(self, values: Named) -> None:
-        for cell, value in [*self.scratch, *((c, values[name]) for name, c in self.cells.items())]:
-            cell.cell_contents = value
-            if value is UNSET:
-                del cell.cell_contents
-        for text, (owner, name) in self.attributes.items():
-            if values[text] is not getattr(owner, name, UNSET):
-                delattr(owner, name) if values[text] is UNSET else setattr(
-                    owner, name, values[text]
-                )
 
 
 @contextlib.contextmanager
@@ -159,7 +96,7 @@ def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
         return variables.get()
 
     after = choose(test, lambda: run(then), lambda: run(otherwise))
-    variables.set(before if after is UNSET else after)
+    variables.finish(before if after is UNSET else after)
 
 
 def _record_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], describe: Later) -> None:
@@ -178,7 +115,7 @@ def _record_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], describ
 
     with _located():
         first = Named(variables.get(), **{"turn of the loop": ops.zeros([], dtypes.int64)})
-        variables.set(*while_loop(holds, turn, [first]))
+        variables.finish(*while_loop(holds, turn, [first]))
 
 
 def loop(test: Later, body: Later, stop: Later, describe: Later) -> None:

@@ -102,8 +102,12 @@ class Rewriter(ast.NodeTransformer):
             ", ".join(sorted(names))
             for names in (changed & self.kept[node], changed - self.kept[node])
         )
+        calls = [n.func for n in nodes if type(n) is ast.Call and type(n.func) is ast.Attribute]
+        grown = {n.value.id for n in calls if n.attr == "append" and type(n.value) is ast.Name}
+        lists = ", ".join(sorted(grown - changed))
         listed = [" ".join(sorted(items)) for items in (attributes, watched)]
-        return f"lambda: (lambda: [{kept}], lambda: [{rest}], [{listed[0]}], [{listed[1]}])"
+        named = ", ".join(f"lambda: [{names}]" for names in (kept, rest, lists))
+        return f"lambda: ({named}, [{listed[0]}], [{listed[1]}])"
 
     def _test(self, node: ast.expr) -> ast.expr:
         """An expression of which only the truth matters."""

@@ -1,0 +1,92 @@
+"""Reading and setting what a block may change, around each time that it is traced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import CellType
+from typing import Any
+
+from oarlock.graph.control import UNSET, ControlFlowError, Named
+from paddle.jit.conversion.jumps import RESULT
+from paddle.jit.conversion.lists import Superseded, TensorList, can_stack
+
+Later = Callable[[], Any]
+
+
+def held(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return UNSET
+
+
+def _cells(function: Any) -> dict[str, CellType]:
+    names = ["return" if name == RESULT else name for name in function.__code__.co_freevars]
+    return dict(zip(names, function.__closure__ or ()))
+
+
+def _found(get: Later) -> Any:
+    try:
+        return get()
+    except (NameError, AttributeError):
+        return UNSET
+
+
+def _contents(item: Any) -> list[Any]:
+    return [*item, *item.values()] if isinstance(item, dict) else list(item)
+
+
+class Variables:
+    """What a block may change: variables that are read later, other ones, and attributes."""
+
+    def __init__(
+        self, kept: Later, rest: Later, grown: Later, attributes: list[Any], watched: list[Any]
+    ) -> None:
+        self.cells = _cells(kept)
+        self.scratch = [(cell, held(cell)) for cell in _cells(rest).values()]
+        self.attributes = {text: (get(), name) for get, name, text in attributes}
+        self.lists = []
+        for name, cell in _cells(grown).items():
+            if can_stack(items := held(cell)):
+                cell.cell_contents = TensorList(items)
+                self.lists.append((cell, items, held(cell).stacked))
+            if isinstance(held(cell), TensorList):
+                self.attributes[f"the list {name}"] = held(cell), "stacked"
+        self.containers = [
+            (item, _contents(item), text)
+            for get, text in watched
+            if isinstance(item := _found(get), list | dict | set)
+        ]
+
+    def get(self) -> Named:
+        for item, before, text in self.containers:
+            if [*map(id, _contents(item))] != [*map(id, before)]:
+                raise ControlFlowError(
+                    f"the {type(item).__name__} `{text}` is changed under a condition or in a loop "
+                    "that depends on a tensor. Only `append` of tensors of one shape to a local "
+                    "list can be converted. Use that or a tensor, or give the loop a fixed length."
+                )
+        values = Named({name: held(cell) for name, cell in self.cells.items()})
+        for text, (owner, name) in self.attributes.items():
+            values[text] = getattr(owner, name, UNSET)
+        return values
+
+    def set(self, values: Named) -> None:
+        for cell, value in [*self.scratch, *((c, values[name]) for name, c in self.cells.items())]:
+            cell.cell_contents = value
+            if value is UNSET:
+                del cell.cell_contents
+        for text, (owner, name) in self.attributes.items():
+            if values[text] is not getattr(owner, name, UNSET):
+                delattr(owner, name) if values[text] is UNSET else setattr(
+                    owner, name, values[text]
+                )
+
+    def finish(self, values: Named) -> None:
+        """Set the values that hold after the block. A list that it left alone stays a list."""
+        self.set(values)
+        for cell, items, stacked in self.lists:
+            if held(cell).stacked is stacked:
+                cell.cell_contents = items
+            else:
+                items.append(Superseded())

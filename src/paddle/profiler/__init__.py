@@ -1,0 +1,22 @@
+"""Where the time goes: a table by op, and a trace for Chrome's viewer or Perfetto."""
+
+from paddle.profiler.events import RecordEvent
+from paddle.profiler.profiler import (
+    Profiler,
+    ProfilerState,
+    ProfilerTarget,
+    export_chrome_tracing,
+    make_scheduler,
+)
+from paddle.profiler.tables import SortedKeys, SummaryView
+
+__all__ = [
+    "Profiler",
+    "ProfilerState",
+    "ProfilerTarget",
+    "RecordEvent",
+    "SortedKeys",
+    "SummaryView",
+    "export_chrome_tracing",
+    "make_scheduler",
+]
