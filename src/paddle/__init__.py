@@ -44,6 +44,7 @@ _DEFERRED = {
     ),
     **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
     "adaptive_avg_pool1d": "paddle.nn.functional",
+    "DataParallel": "paddle.distributed.parallel",
     "LazyGuard": "paddle.nn.parameter",
     "ParamAttr": "paddle.nn.parameter",
     "create_parameter": "paddle.nn.parameter",

@@ -4,11 +4,15 @@ from . import amp as amp
 from . import autograd as autograd
 from . import base as base
 from . import callbacks as callbacks
+from . import common_ops_import as common_ops_import
+from . import core as core
 from . import device as device
+from . import distributed as distributed
 from . import distribution as distribution
 from . import fft as fft
 from . import framework as framework
 from . import hapi as hapi
+from . import incubate as incubate
 from . import inference as inference
 from . import io as io
 from . import jit as jit
@@ -25,6 +29,7 @@ from . import utils as utils
 from . import version as version
 from . import vision as vision
 from oarlock.core.places import CPUPlace as CPUPlace
+from paddle.distributed.parallel import DataParallel as DataParallel
 from oarlock.ops.random import Generator as Generator
 from paddle.nn.parameter import LazyGuard as LazyGuard
 from paddle._mapping import MmapStorage as MmapStorage
@@ -270,7 +275,7 @@ from paddle.amp._casting import is_autocast_enabled as is_autocast_enabled
 from paddle.device import is_compiled_with_cuda as _is_compiled_with_cinn
 from paddle.device import is_compiled_with_cuda as is_compiled_with_cuda
 from paddle.device import is_compiled_with_custom_device as is_compiled_with_custom_device
-from paddle.device import is_compiled_with_cuda as _is_compiled_with_distribute
+from paddle.device import is_compiled_with_distribute as is_compiled_with_distribute
 from paddle.device import is_compiled_with_cuda as _is_compiled_with_ipu
 from paddle.device import is_compiled_with_cuda as _is_compiled_with_rocm
 from paddle.device import is_compiled_with_cuda as _is_compiled_with_xpu
@@ -638,7 +643,6 @@ int32: dtype
 int64: dtype
 int8: dtype
 is_compiled_with_cinn = _is_compiled_with_cinn
-is_compiled_with_distribute = _is_compiled_with_distribute
 is_compiled_with_ipu = _is_compiled_with_ipu
 is_compiled_with_rocm = _is_compiled_with_rocm
 is_compiled_with_xpu = _is_compiled_with_xpu

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -133,6 +134,14 @@ class _Owner:
         return grad
 
 
+_pass = threading.local()
+
+
+def backward_finishers() -> dict[Any, Any]:
+    """For hooks to fill: functions to call once the outermost `backward` has succeeded."""
+    return _pass.finishers
+
+
 def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool = False) -> None:
     """Accumulate gradients in the `grad` of every leaf that the tensors depend on."""
     outputs = _listed(tensors)
@@ -155,7 +164,15 @@ def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool 
             for hook in list(node.after_accumulation.values()):
                 hook()
 
-    run_backward(seeds, retain_graph=retain_graph, create_graph=create_graph, keep=keep)
+    outermost = not hasattr(_pass, "finishers")
+    finishers = vars(_pass).setdefault("finishers", {})
+    try:
+        run_backward(seeds, retain_graph=retain_graph, create_graph=create_graph, keep=keep)
+    finally:
+        if outermost:
+            del _pass.finishers
+    for finish in finishers.values() if outermost else ():
+        finish()
 
 
 def refuse_dump(path: str | None) -> None:

@@ -38,7 +38,12 @@ def is_compiled_with_cuda() -> bool:
 
 
 is_compiled_with_rocm = is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_cuda
-is_compiled_with_cinn = is_compiled_with_distribute = is_available = is_compiled_with_cuda
+is_compiled_with_cinn = is_available = is_compiled_with_cuda
+
+
+def is_compiled_with_distribute() -> bool:
+    """True: `paddle.distributed` is there. Several processes also need MPI."""
+    return True
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:

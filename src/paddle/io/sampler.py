@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from oarlock.collectives import placement
 from oarlock.ops.random import generator as engine_generator
 from paddle.io.dataset import IterableDataset
 
@@ -174,10 +174,9 @@ class DistributedBatchSampler(BatchSampler):
     ) -> None:
         self.dataset, self.batch_size = dataset, check_batch_size(batch_size)
         self.shuffle, self.drop_last, self.epoch = shuffle, drop_last, 0
-        self.nranks = (
-            int(os.getenv("PADDLE_TRAINERS_NUM", "1")) if num_replicas is None else num_replicas
-        )
-        self.local_rank = int(os.getenv("PADDLE_TRAINER_ID", "0")) if rank is None else rank
+        place = placement.current()
+        self.nranks = place.size if num_replicas is None else num_replicas
+        self.local_rank = place.rank if rank is None else rank
         if not 0 <= self.local_rank < self.nranks:
             raise AssertionError(
                 f"DistributedBatchSampler: there is no rank {self.local_rank} among {self.nranks}."

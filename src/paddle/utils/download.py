@@ -11,6 +11,11 @@ WEIGHTS_HOME = os.path.expanduser("~/.cache/paddle/hapi/weights")
 _PATIENCE = 60  # seconds of silence after which a download fails
 
 
+def is_url(path: str) -> bool:
+    """Whether `path` is an http or https address."""
+    return path.startswith(("http://", "https://"))
+
+
 def _md5(path: str) -> str:
     with open(path, "rb") as file:
         digest = hashlib.md5(usedforsecurity=False)

@@ -17,6 +17,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.places import as_place
 from oarlock.core.state import scoped
+from oarlock.core.state import state as engine_state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.attributes import get_default_dtype
 from oarlock.ops.attributes import to as converted
@@ -30,6 +31,12 @@ from paddle.utils import unique_name
 Hook = Callable[..., Any]
 StateDict = dict[str, Any]
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def in_declarative_mode() -> bool:
+    """Whether ops are being recorded into a graph that will run without this Python code."""
+    tracer = engine_state.tracer
+    return tracer is not None and not getattr(tracer, "lazy", False)
 
 
 class IncompatibleKeys(NamedTuple):
@@ -230,6 +237,17 @@ class Layer(Tree):
         found = OrderedDict() if destination is None else destination
         prefix = structured_name_prefix if prefix is None else prefix
         return self.__collect(found, include_sublayers, prefix, use_hook, keep_vars, False)
+
+    def sharded_state_dict(self, structured_name_prefix: str = "") -> StateDict:
+        """`state_dict`, with each tensor as a `ShardedWeight` that knows its place in the whole."""
+        from paddle.distributed import build_sharded_state_dict
+
+        own = self.__collect({}, False, "", False, True, False)
+        found = build_sharded_state_dict(own, None, structured_name_prefix)
+        for name, layer in self._sub_layers.items():
+            if layer is not None:
+                found.update(layer.sharded_state_dict(f"{structured_name_prefix}{name}."))
+        return found
 
     def to_static_state_dict(
         self,

@@ -128,7 +128,7 @@ class BatchNorm3D(_BatchNormBase):
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """Batch normalisation at any rank, over the batch that this process sees."""
+    """Batch normalisation that trains on the statistics of all processes' batches together."""
 
     def __init__(
         self,
@@ -148,6 +148,18 @@ class SyncBatchNorm(_BatchNormBase):
             self.bias = self.create_parameter(
                 [num_features], ParamAttr(trainable=False), self._dtype, is_bias=True
             )
+
+    def forward(self, input: Tensor) -> Tensor:
+        from paddle.distributed.communication.group import _data_ranks
+
+        frozen = not self.training if self._use_global_stats is None else self._use_global_stats
+        if frozen or (ranks := _data_ranks()).size == 1:
+            return super().forward(input)
+        from oarlock.collectives.normalization import sync_batch_norm
+
+        state = self._mean, self._variance, self.weight, self.bias
+        options = self._momentum, self._epsilon, self._data_format
+        return sync_batch_norm(input, *state, *options, ranks)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:

@@ -1,0 +1,169 @@
+"""An optimizer whose parameters are split over ranks, or whose state is."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oarlock import ops
+from oarlock.collectives.differentiable import all_reduce_op
+from oarlock.collectives.tensors import broadcast_all
+from oarlock.core.tensor import Tensor, array_of, edge_of
+from paddle.distributed.communication.group import Group, _ranks_of
+from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict, ShardedWeight
+from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm, ClipGradByNorm, Pairs
+from paddle.optimizer import LBFGS, Optimizer
+
+
+class _Select(ClipGradBase):
+    """Clips as one process with the whole model would, then keeps the pairs that this rank owns."""
+
+    def __init__(self, owner: ParallelOptimizer, clip: Any) -> None:
+        self.owner, self.clip = owner, clip
+
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        pairs = [(p, g) for p, g in params_grads if g is not None]
+        by_norm = type(self.clip) in (ClipGradByGlobalNorm, ClipGradByNorm)
+        if by_norm and self.owner._model.size > 1:
+            pairs = self._by_whole_norms(pairs)
+        elif self.clip is not None:
+            pairs = self.clip(pairs)
+        self.owner._stepped.update(p for p, _ in pairs)
+        return [(p, g) for p, g in pairs if self.owner._owns(p)]
+
+    def _by_whole_norms(self, pairs: Pairs) -> Any:
+        clipped = {p: g for p, g in pairs if getattr(p, "need_clip", True)}
+        if not clipped:
+            return pairs
+        ranks = self.owner._model
+        shares = [1 if getattr(p, "is_distributed", False) else 1 / ranks.size for p in clipped]
+        own = [ops.sum(ops.cast(g, "float64") ** 2) * n for g, n in zip(clipped.values(), shares)]
+        squares = array_of(all_reduce_op(ops.stack(own), ranks=ranks)).copy()
+        if isinstance(self.clip, ClipGradByGlobalNorm):
+            squares[:] = squares.sum()
+        for (p, g), square in zip(clipped.items(), squares):
+            if not (norm := math.sqrt(square)) <= self.clip.clip_norm:
+                clipped[p] = g * (self.clip.clip_norm / norm)
+        return [(p, clipped.get(p, g)) for p, g in pairs]
+
+
+class ParallelOptimizer:
+    """Stands for an optimizer on each rank.
+
+    Each parameter has an owner in the `sharding` group, which alone keeps its state, steps it and
+    sends it to the others. Norms for clipping are summed over the `model` group.
+    """
+
+    def __init__(self, optimizer: Any, sharding: Group | None, model: Group) -> None:
+        optimizer = getattr(optimizer, "_inner_opt", optimizer)
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(f"expected an optimizer, got {optimizer!r}.")
+        vars(self).update(
+            _inner_opt=optimizer,
+            _sharding=_ranks_of(sharding),
+            _model=_ranks_of(model),
+            _stepped=set(),
+            _owners={},
+        )
+        if isinstance(optimizer, LBFGS) and self._sharding.size * self._model.size > 1:
+            raise NotImplementedError("LBFGS needs all its state on each rank. Use DataParallel.")
+        load = [0] * self._sharding.size
+        for param in sorted(optimizer._all_parameters(), key=lambda p: -math.prod(p._shape)):
+            owner = self._owners[param] = load.index(min(load))
+            load[owner] += math.prod(param._shape) * (edge_of(param) is not None)
+        self._drop_foreign_state()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_inner_opt"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._inner_opt, name, value)
+
+    def _owns(self, param: Tensor) -> bool:
+        return self._owners.get(param, 0) == self._sharding.rank
+
+    def _drop_foreign_state(self) -> None:
+        for param in [p for p in self._inner_opt._slots if not self._owns(p)]:
+            del self._inner_opt._slots[param]
+
+    @contextlib.contextmanager
+    def _stepping(self) -> Iterator[None]:
+        inner = self._inner_opt
+        places = [(vars(inner), "_grad_clip")]
+        places += [(group, "grad_clip") for group in inner._groups() if "grad_clip" in group]
+        for place, key in places:
+            place[key] = _Select(self, place[key])
+        self._stepped.clear()
+        try:
+            yield
+        finally:
+            for place, key in places:
+                place[key] = place[key].clip
+        changed = [p for p in inner._all_parameters() if p in self._stepped]
+        for rank in range(self._sharding.size):
+            own = [p for p in changed if self._owners.get(p, 0) == rank]
+            broadcast_all(self._sharding, own, rank)
+
+    def step(self, *args: Any, **kwargs: Any) -> Any:
+        with self._stepping():
+            return self._inner_opt.step(*args, **kwargs)
+
+    def minimize(self, *args: Any, **kwargs: Any) -> Any:
+        with self._stepping():
+            return self._inner_opt.minimize(*args, **kwargs)
+
+    def apply_gradients(self, params_grads: Pairs) -> Any:
+        with self._stepping():
+            return self._inner_opt.apply_gradients(params_grads)
+
+    def _own_slots(self) -> list[Any]:
+        """The state of each parameter that this rank steps, made now if it has had no step."""
+        inner = self._inner_opt
+        for group in [] if isinstance(inner, LBFGS) else inner._groups():
+            for param in group["params"]:
+                if self._owns(param) and edge_of(param) is not None and param not in inner._slots:
+                    inner._slots[param] = inner._new_slots(param, group)
+        for slots in inner._slots.values():
+            for x in slots.targets:
+                if hasattr(slots.param, "_cut") and x._shape == slots.param._shape:
+                    x._cut = slots.param._cut
+        return list(inner._slots.values())
+
+    def state_dict(self) -> dict[str, Any]:
+        """This rank's part of the state. It has every key before the first step too."""
+        self._own_slots()
+        return self._inner_opt.state_dict()
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take this rank's part of the state."""
+        self._inner_opt.set_state_dict(state_dict)
+        self._drop_foreign_state()
+
+    load_state_dict = set_state_dict
+
+    def sharded_state_dict(self, model_sharded_state_dict: ShardedStateDict) -> ShardedStateDict:
+        """This rank's state under the model's keys. Loading a checkpoint into it sets the state."""
+        weights = {w.local_tensor: w for w in reversed(model_sharded_state_dict.values())}
+        inner, found = self._inner_opt, {}
+        for slots in self._own_slots():
+            weight = weights[slots.param]
+            names = [*inner._slot_names, *inner._counter_names]
+            tensors = dict(zip(names, inner._named(slots).values()))
+            if slots.targets[0] is not slots.param:
+                tensors["w"] = slots.targets[0]
+            for name, x in tensors.items():
+                key, place = f"{weight.key}.{name}_0", (weight.global_shape, weight.global_offset)
+                if x._shape != slots.param._shape or name in inner._counter_names:
+                    place = x._shape, (0,) * x.ndim
+                found[key] = ShardedWeight(key, x, x._shape, *place)
+                if name in inner._counter_names:
+                    at = inner._counter_names.index(name)
+                    found[key]._loaded = functools.partial(_set_counter, slots.counters, at, x)
+        return found
+
+
+def _set_counter(counters: list[Any], at: int, x: Tensor) -> None:
+    counters[at] = array_of(x).flat[0]

@@ -1,0 +1,19 @@
+"""Groups and the collectives with gradients, under the path that model code imports."""
+
+from paddle.distributed.communication.group import Group, _get_global_group, new_group
+from paddle.distributed.fleet.layers.mpu.mp_ops import (
+    _c_concat,
+    _c_identity,
+    _c_split,
+    _mp_allreduce,
+)
+
+__all__ = [
+    "Group",
+    "_c_concat",
+    "_c_identity",
+    "_c_split",
+    "_get_global_group",
+    "_mp_allreduce",
+    "new_group",
+]

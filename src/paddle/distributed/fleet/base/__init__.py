@@ -1,0 +1,1 @@
+"""The strategy of a job, and the grid of its ranks."""

@@ -1,0 +1,1 @@
+"""Layers whose work is spread over ranks."""

@@ -1,0 +1,16 @@
+"""Layers and wrappers for model parallelism."""
+
+from paddle.distributed.fleet.meta_parallel.parallel_layers import (
+    ColumnParallelLinear,
+    LayerDesc,
+    LocalSharedLayerDesc,
+    ParallelCrossEntropy,
+    PipelineLayer,
+    RNGStatesTracker,
+    RowParallelLinear,
+    SharedLayerDesc,
+    VocabParallelEmbedding,
+    get_rng_state_tracker,
+    model_parallel_random_seed,
+)
+from paddle.distributed.fleet.meta_parallel.pipeline_parallel import PipelineParallel

@@ -1,0 +1,3 @@
+"""Trading time for memory in backward."""
+
+from paddle.distributed.fleet.recompute.recompute import recompute, recompute_sequential

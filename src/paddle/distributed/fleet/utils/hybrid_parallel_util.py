@@ -1,0 +1,29 @@
+"""The steps of `fleet.distributed_model`, for scripts that take them by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from oarlock.collectives.reducer import average_gradients
+from oarlock.core.tensor import Tensor
+from paddle.distributed.communication.group import _ranks_of
+from paddle.distributed.parallel import sync_params_buffers
+from paddle.nn import Layer
+
+
+def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: Any) -> None:
+    """Average the gradients over the ranks whose batches differ: without `hcg`, over all."""
+    average_gradients(list(parameter_list), _ranks_of(hcg and hcg._batch_group))
+
+
+def broadcast_dp_parameters(model: Layer, hcg: Any, fuse_params: bool = True) -> None:
+    """Give the data-parallel group the state of its first rank."""
+    group = hcg.get_data_parallel_group()
+    sync_params_buffers(model, group, group.ranks[0])
+
+
+def broadcast_mp_parameters(model: Layer, hcg: Any, fuse_params: bool = True) -> None:
+    """Give the tensor-parallel group the unsplit state of its first rank."""
+    group = hcg.get_model_parallel_group()
+    sync_params_buffers(model, group, group.ranks[0], is_model_parallel=True)

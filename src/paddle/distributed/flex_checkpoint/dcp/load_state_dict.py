@@ -1,0 +1,118 @@
+"""Loading a checkpoint into the tensors that this rank has, however they were spread when saved."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+
+from oarlock.collectives.tensors import overwrite
+from oarlock.core.tensor import Tensor, wrap
+from paddle.distributed.communication.group import Group, get_world_size
+from paddle.distributed.flex_checkpoint.dcp._reading import Stored, block, open_checkpoint
+from paddle.distributed.flex_checkpoint.dcp._rules import Tensors, rewrite
+from paddle.distributed.flex_checkpoint.dcp.metadata import Metadata, leaves
+from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight, as_sharded
+
+
+def _whole(x: Stored) -> Tensor:
+    return wrap(np.array(x.read(), order="C"))
+
+
+def _listing(keys: Any) -> str:
+    return ", ".join(sorted(keys)[:5]) + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
+
+
+def _below(path: tuple[Any, ...], index: Metadata, stored: Tensors) -> dict[str, Any]:
+    """By dotted key, the rest of the path of everything that was saved under `path`."""
+    paths = {key: (key,) for key in stored} | index.flat_mapping
+    depth = len(path)
+    return {key: own[depth:] for key, own in paths.items() if own[:depth] == path and own[depth:]}
+
+
+def load_state_dict(
+    state_dict: dict[str, Any],
+    path: str | os.PathLike[str],
+    process_group: Group | None = None,
+    coordinator_rank: int = 0,
+    unique_id: int | None = None,
+    offload: bool = False,
+    mw_name_compatibility: bool = True,
+    aoa_config: dict[str, Any] | None = None,
+    safetensors: bool = False,
+    worker_groups: Any = None,
+    comm_method: str = "broadcast",
+) -> None:
+    """Fill a nested dict in place from a checkpoint, or from a folder of safetensors files.
+
+    Tensors keep their dtypes, plain data is replaced, and an empty dict gets all that was saved
+    under it. If anything is missing or does not fit, nothing changes. Each rank reads for itself
+    and finds the format from the files, so only `unique_id` and `aoa_config` are more than hints.
+    """
+    if not isinstance(state_dict, dict):
+        raise TypeError(f"load_state_dict: expected a dict, got {type(state_dict).__name__}.")
+    found, index = open_checkpoint(path, unique_id)
+    stored: Tensors = dict(found)
+    objects = index.objects or {}
+    places = leaves(state_dict)
+    values = {key: owner[own[-1]] for key, (own, owner) in places.items()}
+    weights = {
+        k: as_sharded(k, x) for k, x in values.items() if isinstance(x, Tensor | ShardedWeight)
+    }
+    used = rewrite(stored, aoa_config or {}, weights)
+    empty = [(places[k][0], x) for k, x in values.items() if isinstance(x, dict) and not x]
+    fills = [(x, _below(own, index, stored)) for own, x in empty or [((), {})][: not state_dict]]
+    plain = [k for k, x in values.items() if k not in weights and not isinstance(x, dict)]
+
+    missing = [key for key in weights if key not in stored]
+    if missing := missing + [key for key in plain if key not in objects and key not in stored]:
+        raise KeyError(f"load_state_dict: {os.fspath(path)} lacks {_listing(missing)}.")
+    for key, weight in weights.items():
+        if (x := stored[key]) is not None and x.shape != weight.global_shape:
+            raise ValueError(
+                f"load_state_dict: {key} has shape {list(weight.global_shape)}, but "
+                f"{list(x.shape)} in {os.fspath(path)}."
+            )
+
+    def value(key: str) -> Any:
+        return objects[key] if (x := stored.get(key)) is None else _whole(x)
+
+    for key, weight in weights.items():
+        if (x := stored[key]) is not None:
+            _fill(weight, x)
+    for key in plain:
+        places[key][1][places[key][0][-1]] = value(key)
+    for target, below in fills:
+        used.update(below)
+        for key, (*parents, name) in below.items():
+            owner = target if values else state_dict
+            for parent in parents:
+                owner = owner.setdefault(parent, {})
+            owner[name] = value(key)
+    if (unused := found.keys() - used - values.keys()) and get_world_size() == 1:
+        warnings.warn(f"load_state_dict: nothing asked for {_listing(unused)}.", stacklevel=2)
+
+
+def _fill(weight: ShardedWeight, x: Stored) -> None:
+    target = weight.local_tensor
+    own = x.read()[block(weight.global_offset, weight.local_shape)]
+    overwrite(target, own.astype(target.dtype.numpy, order="C"))
+    vars(target).pop("_init_func", None)  # what `LazyGuard` put off must not run now
+    if weight._loaded is not None:
+        weight._loaded()
+
+
+def load_merged_state_dict(
+    path: str | os.PathLike[str],
+    prefix: str | None = None,
+    unique_id: int | None = None,
+    offload: bool = False,
+    aoa_config: dict[str, Any] | None = None,
+    safetensors: bool = False,
+) -> dict[str, Tensor]:
+    """Return a checkpoint's whole tensors by their dotted keys: those that start with `prefix`."""
+    stored: Tensors = dict(open_checkpoint(path, unique_id)[0])
+    rewrite(stored, aoa_config or {}, {})
+    return {k: _whole(x) for k, x in stored.items() if x is not None and k.startswith(prefix or "")}

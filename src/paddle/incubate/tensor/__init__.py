@@ -1,0 +1,3 @@
+"""Experimental tensor functions."""
+
+from paddle.incubate.tensor import manipulation
