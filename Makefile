@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint stubs bench footprint
+.PHONY: demo test test-slow lint stubs bench bench-distributed footprint
 
 demo: .venv/demo.ready
 	$(BIN)/python examples/digits.py
@@ -29,6 +29,9 @@ stubs: .venv/lint.ready
 bench: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready
 	$(BIN)/python benchmarks/compare.py --torch .venv/peers/torch/bin/python \
 		--paddle .venv/peers/paddle/bin/python $(if $(ONLY),--only $(ONLY))
+
+bench-distributed: .venv/mpi.ready
+	$(BIN)/python benchmarks/distributed.py
 
 footprint: .venv/demo.ready .venv/peers/torch/ready
 	$(BIN)/python benchmarks/footprint.py --torch .venv/peers/torch/bin/python

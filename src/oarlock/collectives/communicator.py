@@ -113,7 +113,8 @@ class Communicator:
 
     def __init__(self, handle: Any = None, patience: float = PATIENCE) -> None:
         self.handle, self.patience = handle, patience
-        self.rank, self.size = (0, 1) if handle is None else (handle.rank, handle.size)
+        self.rank: int = 0 if handle is None else handle.rank
+        self.size: int = 1 if handle is None else handle.size
         self._worker = ThreadPoolExecutor(1, "collectives")
         self._queued: deque[Future[Any]] = deque()
         if handle is not None:
@@ -214,19 +215,19 @@ class Communicator:
         if self._agree(f"all_gather of {describe(array)}"):
             self.handle.Allgather(_raw(array), _raw(rows))
         else:
-            rows.flat = array
+            _raw(rows)[:] = _raw(array)
 
     def gather(self, array: Array, rows: Array | None, root: int) -> None:
         if self._agree(f"gather of {describe(array)} to member {root}"):
             self.handle.Gather(_raw(array), None if rows is None else _raw(rows), root)
         elif rows is not None:
-            rows.flat = array
+            _raw(rows)[:] = _raw(array)
 
     def scatter(self, rows: Array | None, array: Array, root: int) -> None:
         if self._agree(f"scatter of {describe(array)} from member {root}"):
             self.handle.Scatter(None if rows is None else _raw(rows), _raw(array), root)
         elif rows is not None:
-            array.flat = rows
+            _raw(array)[:] = _raw(rows)
 
     def all_to_all(self, sent: Array, counts: list[int], got: Array, room: list[int]) -> None:
         """Send `counts[i]` elements to rank i, and take `room[i]` from it."""
@@ -239,7 +240,7 @@ class Communicator:
                 [_raw(sent), [n * words for n in counts]], [_raw(got), [n * words for n in room]]
             )
         else:
-            got.flat = sent
+            _raw(got)[:] = _raw(sent)
 
     # Objects go as pickles, between the ranks of one job only.
 

@@ -147,8 +147,8 @@ class Call:
             return parts[0].reshape(-1), sizes
         flat = np.empty(sum(sizes), dtype)
         pieces = np.split(flat, np.cumsum(sizes[:-1]))
-        fills = [(part.reshape(-1), piece) for part, piece in zip(parts, pieces)]
-        self.copies.insert(0, lambda: [np.copyto(*pair) for pair in fills])
+        for part, piece in zip(parts, pieces):
+            self.copies.insert(0, functools.partial(np.copyto, part.reshape(-1), piece))
         return flat, sizes
 
     def target_rows(self, out: Any, like: Array) -> Array:

@@ -37,7 +37,7 @@ class ScatterOp(PyLayer):
         return scatter(input)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
         return grad
 
 
