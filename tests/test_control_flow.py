@@ -17,7 +17,7 @@ def case(function):
 
 
 def compiled(function, *specs):
-    return paddle.jit.to_static(convert(function), list(specs) or None, full_graph=True)
+    return paddle.jit.to_static(function, list(specs) or None, full_graph=True)
 
 
 @case
@@ -154,6 +154,20 @@ def decoding(x):
 
 
 @case
+def containers(x):
+    found, pair = {"sum": x[0]}, []
+    for row in x:
+        found["sum"] = found["sum"] * row + x.max().item()
+    if x.sum() > 0:
+        found["sign"] = 1
+        pair += [x, x * 2]
+    else:
+        found["sign"] = -1
+        pair.extend([-x, x * x])
+    return found["sum"] * found["sign"] + pair[0] * pair[1]
+
+
+@case
 def primitives(x):
     def body(i, y):
         return i + 1, cond(y.sum() > 1, lambda: y * 0.5, lambda: y + x)
@@ -233,6 +247,38 @@ def test_sublayers_are_converted_and_only_the_chosen_branch_writes():
     assert "forward" not in vars(traced[0])
 
 
+class Counting(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("seen", paddle.zeros([1]))
+
+    def forward(self, x):
+        before = self.seen
+        if x > 0:
+            self.seen += x
+        return self.seen * 10 + before
+
+
+def test_assigning_to_a_buffer_lasts():
+    layer = paddle.jit.to_static(Counting(), full_graph=True)
+    assert [layer(paddle.to_tensor([x])).item() for x in (1.0, -1.0, 2.0)] == [10, 11, 31]
+    assert layer.seen.item() == 3
+
+
+def test_assigning_to_an_attribute_spares_what_it_held():
+    class Keeping(paddle.nn.Layer):
+        def forward(self, x):
+            self.last = x
+            return x + 1
+
+    layer, mine = Keeping(), paddle.zeros([1])
+    layer(mine)
+    graph = compiled(layer.forward)
+    for value in 1.0, 2.0, 3.0:
+        graph(paddle.to_tensor([value]))
+        assert (layer.last.item(), mine.item()) == (value, 0)
+
+
 def test_raise_assert_and_print_happen_when_the_graph_runs(capsys):
     def checked(x):
         if x.sum() < 0:
@@ -264,6 +310,11 @@ def ranks(x):
     return y
 
 
+def reading(x):
+    y = x + 1
+    return y.numpy()
+
+
 def from_none(x):
     h = None
     for row in x:
@@ -273,7 +324,12 @@ def from_none(x):
 
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(appending, "`found` is changed"), (ranks, "`y` is a float32"), (from_none, "`h` is None")],
+    [
+        (appending, "`found` is changed"),
+        (ranks, "`y` is a float32"),
+        (from_none, "`h` is None"),
+        (reading, "not known until"),
+    ],
 )
 def test_what_cannot_be_converted_names_its_line(function, message):
     line = function.__code__.co_firstlineno + 2

@@ -92,5 +92,7 @@ def test_docstring_examples(name):
     [SOURCE.parent / "README.md", *(SOURCE.parent / "docs").glob("*.md")],
     ids=lambda p: p.name,
 )
-def test_snippets_in_the_manual(page, in_child):
-    in_child("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)))
+def test_snippets_in_the_manual(page, in_child, tmp_path):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    (tmp_path / "page.py").write_text(code, "utf-8")  # to_static reads a function's source
+    in_child("import runpy; runpy.run_path('page.py', run_name='__main__')")

@@ -43,7 +43,7 @@ def truth(pred: Any) -> bool | Tensor:
         pred = pred != 0
     if isinstance(pred, Condition):
         return _as_tensor(pred)
-    if not isinstance(pred, Tensor) or tracer is None or getattr(tracer, "lazy", False):
+    if not isinstance(pred, Tensor) or tracer is None:
         return bool(pred)
     if any(surely(size != 1) for size in pred._shape):
         raise NotScalarError(

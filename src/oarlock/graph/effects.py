@@ -55,7 +55,7 @@ observe_op, call_op = Observe(), Call("py_func", has_effect=True)
 
 def when_run(function: Callable[..., Any], *tensors: Tensor) -> None:
     """Call `function` with the values of the tensors: now, or each time that the graph runs."""
-    if state.tracer is None or getattr(state.tracer, "lazy", False):
+    if state.tracer is None:
         function(*tensors)
     else:
         observe_op(*tensors, function=function)

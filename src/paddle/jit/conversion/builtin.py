@@ -19,7 +19,7 @@ from paddle.jit.conversion.lists import JOINS, Counted, TensorList
 
 def is_unknown(value: Any) -> bool:
     tracer = state.tracer
-    if not isinstance(value, Tensor) or tracer is None or getattr(tracer, "lazy", False):
+    if not isinstance(value, Tensor) or tracer is None:
         return isinstance(value, Dim | Condition)
     return tracer.read(value) is None
 
@@ -99,6 +99,12 @@ def _number(kind: type, *args: Any, **options: Any) -> Any:
         value, dtypes.int64 if kind is int else value.dtype if wide else dtypes.float32
     )
     return detached(number)
+
+
+def item(x: Tensor, *position: int) -> Any:
+    if position or not is_unknown(x):
+        return x.item(*position)
+    return detached(ops.reshape(x, []))
 
 
 def _print(*values: Any, **options: Any) -> None:

@@ -6,13 +6,16 @@ import contextlib
 import functools
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
-from oarlock.core.errors import in_library
+from oarlock.core.errors import SymbolicError, in_library
+from oarlock.core.tensor import Tensor
 from paddle.jit.conversion import flow
-from paddle.jit.conversion.builtin import REPLACEMENTS
+from paddle.jit.conversion.buffers import owner, written_back
+from paddle.jit.conversion.builtin import REPLACEMENTS, item
 from paddle.jit.conversion.rewrite import RUNTIME
 from paddle.jit.conversion.source import converted_code
 from paddle.jit.conversion.variables import held
@@ -24,20 +27,37 @@ def convert(function: Any) -> Any:
     """A function that does the same, and under a tracer records control flow on tensors.
 
     Methods, layers and partial functions are converted too. What has no Python source, belongs
-    to a library or has the attribute `_not_to_static` is returned as it is.
+    to a library or has the attribute `_not_to_static` runs as it is.
     """
+    if getattr(function, "_not_to_static", False):
+        return function
+    converted = _convert(function)
+
+    @functools.wraps(function, updated=())
+    def run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            with written_back():
+                return converted(*args, **kwargs)
+        except SymbolicError as error:
+            flow.locate(error, reversed([*traceback.walk_tb(error.__traceback__)]))
+            raise
+
+    return run
+
+
+def _convert(function: Any) -> Any:
     if isinstance(function, MethodType):
-        inner = convert(function.__func__)
+        inner = _convert(function.__func__)
         return function if inner is function.__func__ else MethodType(inner, function.__self__)
     if isinstance(function, FunctionType):
         return function if vars(function).get("_not_to_static") else _convert_function(function)
     if type(function) is functools.partial:
-        return functools.partial(convert(function.func), *function.args, **function.keywords)
+        return functools.partial(_convert(function.func), *function.args, **function.keywords)
     kind = type(function)
     if isinstance(function, type) or getattr(kind, "_not_to_static", False):
         return function
     if kind.__module__.startswith("paddle.jit") and hasattr(function, "dygraph_function"):
-        return convert(function.dygraph_function)
+        return _convert(function.dygraph_function)
     if hasattr(kind, "sublayers"):
         return functools.partial(_call_layer, function)
     return _own_call(function)
@@ -45,7 +65,7 @@ def convert(function: Any) -> Any:
 
 def _own_call(instance: Any) -> Any:
     call = type(instance).__call__ if callable(instance) else None
-    if isinstance(call, FunctionType) and (converted := convert(call)) is not call:
+    if isinstance(call, FunctionType) and (converted := _convert(call)) is not call:
         return MethodType(converted, instance)
     return instance
 
@@ -62,7 +82,7 @@ def _convert_function(function: FunctionType) -> FunctionType:
         return function
     if _is_foreign(function):  # such as `no_grad`, around a function of the user's
         inner = getattr(function, "__wrapped__", None)
-        if not isinstance(inner, FunctionType) or (converted := convert(inner)) is inner:
+        if not isinstance(inner, FunctionType) or (converted := _convert(inner)) is inner:
             return function
         cells = {k: CellType(converted) if held(c) is inner else c for k, c in cells.items()}
     elif (code := converted_code(code, code.co_filename)) is None:
@@ -79,7 +99,7 @@ def _convert_function(function: FunctionType) -> FunctionType:
 def _forward_converted(layer: Any) -> Iterator[None]:
     own, forward = vars(layer), layer.forward
     before = {"forward": own["forward"]} if "forward" in own else {}
-    own.update(forward=convert(forward), _jit_converted=True)
+    own.update(forward=_convert(forward), _jit_converted=True)
     try:
         yield
     finally:
@@ -98,7 +118,11 @@ def _call_layer(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def callee(function: Callable[..., Any]) -> Any:
-    return REPLACEMENTS.get(id(function)) or convert(function)
+    if type(function) is MethodType and function.__func__ is Tensor.item:
+        return functools.partial(item, function.__self__)
+    return REPLACEMENTS.get(id(function)) or _convert(function)
 
 
-_runtime = CellType(SimpleNamespace(callee=callee, **{n: getattr(flow, n) for n in flow.__all__}))
+_runtime = CellType(
+    SimpleNamespace(callee=callee, owner=owner, **{n: getattr(flow, n) for n in flow.__all__})
+)

@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import linecache
 import sys
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
 from typing import Any
 
 from oarlock import ops
@@ -37,19 +40,23 @@ __all__ = [
 GUARDED_TURNS = 2000  # of a Python loop that a tensor may end
 
 
+def locate(error: Exception, frames: Iterable[tuple[FrameType, int]]) -> None:
+    """Start the message with the first of these lines that is the user's, once."""
+    for frame, line in frames:
+        module = frame.f_globals.get("__name__", "")
+        if not (in_library(module) or module == "contextlib" or vars(error).get("_located")):
+            error.args = (f"to_static: {frame.f_code.co_filename}:{line}: {error}",)
+            vars(error).update(_located=True, _message=None)
+            if not linecache.getline(frame.f_code.co_filename, line):
+                error.add_note("This code has no source to convert. Define the function in a file.")
+
+
 @contextlib.contextmanager
 def _located() -> Iterator[None]:
-    """Start an error about control flow with the user's line."""
     try:
         yield
     except ControlFlowError as error:
-        if not vars(error).get("located"):
-            frame = sys._getframe(2)
-            while frame.f_back and in_library(frame.f_globals.get("__name__", "")):
-                frame = frame.f_back
-            where = f"{frame.f_code.co_filename}:{frame.f_lineno}"
-            error.args = (f"to_static: {where}: {error.args[0]}",)
-            vars(error)["located"] = True
+        locate(error, traceback.walk_stack(sys._getframe()))
         raise
 
 
@@ -87,7 +94,7 @@ def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
     if not isinstance(test := truth(test), Tensor):
         then() if test else otherwise()
         return
-    variables = Variables(*describe())
+    variables = Variables(*describe(), in_loop=False)
     before = variables.get()
 
     def run(block: Later) -> Named:
@@ -101,7 +108,7 @@ def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
 
 def _record_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], describe: Later) -> None:
     """`test` and `body` get the number of turns so far."""
-    variables = Variables(*describe())
+    variables = Variables(*describe(), in_loop=True)
 
     def holds(values: Named) -> Any:
         variables.set(values)

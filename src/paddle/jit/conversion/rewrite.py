@@ -90,19 +90,20 @@ class Rewriter(ast.NodeTransformer):
             if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store
             if _path(n) not in (None, *changed)
         }
-        owners = [
-            n.func.value for n in nodes if type(n) is ast.Call and type(n.func) is ast.Attribute
-        ]
-        owners += [
+        calls = [n.func for n in nodes if type(n) is ast.Call and type(n.func) is ast.Attribute]
+        stored = [
             n.value for n in nodes if type(n) is ast.Subscript and type(n.ctx) is not ast.Load
         ]
-        owners += [n.target for n in nodes if type(n) is ast.AugAssign]
-        watched = {f"(lambda: {ast.unparse(n)}, {ast.unparse(n)!r})," for n in owners if _path(n)}
+        used = [*(n.value for n in calls), *(n.target for n in nodes if type(n) is ast.AugAssign)]
+        watched = {
+            f"(lambda: {ast.unparse(n)}, {ast.unparse(n)!r}, {n in stored}),"
+            for n in (*stored, *used)
+            if _path(n)
+        }
         kept, rest = (
             ", ".join(sorted(names))
             for names in (changed & self.kept[node], changed - self.kept[node])
         )
-        calls = [n.func for n in nodes if type(n) is ast.Call and type(n.func) is ast.Attribute]
         grown = {n.value.id for n in calls if n.attr == "append" and type(n.value) is ast.Name}
         lists = ", ".join(sorted(grown - changed))
         listed = [" ".join(sorted(items)) for items in (attributes, watched)]
@@ -181,6 +182,12 @@ class Rewriter(ast.NodeTransformer):
             node.args = parse(f"__class__, {parameters[0].arg}", node).value.elts
         if name not in SEE_THEIR_CALLER:
             node.func = _call("callee", node, node.func)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store):
+            node.value = _call("owner", node, node.value)
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:

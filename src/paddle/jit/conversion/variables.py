@@ -40,7 +40,14 @@ class Variables:
     """What a block may change: variables that are read later, other ones, and attributes."""
 
     def __init__(
-        self, kept: Later, rest: Later, grown: Later, attributes: list[Any], watched: list[Any]
+        self,
+        kept: Later,
+        rest: Later,
+        grown: Later,
+        attributes: list[Any],
+        watched: list[Any],
+        *,
+        in_loop: bool,
     ) -> None:
         self.cells = _cells(kept)
         self.scratch = [(cell, held(cell)) for cell in _cells(rest).values()]
@@ -52,11 +59,15 @@ class Variables:
                 self.lists.append((cell, items, held(cell).stacked))
             if isinstance(held(cell), TensorList):
                 self.attributes[f"the list {name}"] = held(cell), "stacked"
-        self.containers = [
-            (item, _contents(item), text)
-            for get, text in watched
-            if isinstance(item := _found(get), list | dict | set)
-        ]
+        # A loop would make tensors of a container's numbers, so it only checks most containers.
+        self.carried: dict[str, Any] = {}
+        self.containers = []
+        for get, text, is_stored_to in watched:
+            if isinstance(item := _found(get), list | dict) and (is_stored_to or not in_loop):
+                self.carried[f"{text}[...]"] = item
+            elif isinstance(item, list | dict | set):
+                self.containers.append((item, _contents(item), text))
+        self.containers = [c for c in self.containers if f"{c[2]}[...]" not in self.carried]
 
     def get(self) -> Named:
         for item, before, text in self.containers:
@@ -69,9 +80,13 @@ class Variables:
         values = Named({name: held(cell) for name, cell in self.cells.items()})
         for text, (owner, name) in self.attributes.items():
             values[text] = getattr(owner, name, UNSET)
+        values.update({text: item.copy() for text, item in self.carried.items()})
         return values
 
     def set(self, values: Named) -> None:
+        for text, item in self.carried.items():
+            item.clear()
+            (item.update if isinstance(item, dict) else item.extend)(values[text])
         for cell, value in [*self.scratch, *((c, values[name]) for name, c in self.cells.items())]:
             cell.cell_contents = value
             if value is UNSET:
