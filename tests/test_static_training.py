@@ -278,6 +278,24 @@ def test_auc_counts_the_pairs_in_order():
         assert area == pytest.approx(np.mean(p[y == 1][:, None] > p[y == 0]))
 
 
+def test_a_loader_feeds_a_program_without_adding_ops():
+    x = static.data("x", [None, 4])
+    total, main = x.sum(), static.default_main_program()
+    size = main.num_ops()
+    loader = paddle.io.DataLoader([(row,) for row in X], [x], return_list=False, batch_size=2)
+    sums = [run(feed=batch, fetch_list=[total])[0] for batch in loader]
+    np.testing.assert_allclose(sums, X.reshape(3, -1).sum(1), rtol=1e-5)
+    assert main.num_ops() == size
+
+
+def test_the_rate_can_be_fed():
+    weight = static.create_parameter([1], "float32", is_bias=True)
+    optimizer.SGD(static.data("rate", [1])).minimize(weight.sum())
+    for rate in 0.5, 2.0:
+        run(feed={"rate": [rate]})
+    assert value(weight) == -2.5
+
+
 def test_mistakes_are_named():
     x = static.data("x", [None, None])
     with pytest.raises(ValueError, match=r"fc: .*unknown size"):

@@ -333,6 +333,10 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The state, under ``<parameter name>_<slot>_0``, with the scheduler's."""
+        if self._recorded and not self._slots:
+            raise AssertionError(
+                "state_dict: this optimizer's state is in its Program. Use paddle.static.save."
+            )
         named = [self._named(slots).items() for slots in self._slots.values()]
         result: dict[str, Any] = dict(item for slot in zip(*named) for item in slot)
         if len(result) < sum(map(len, named)):

@@ -104,7 +104,7 @@ def _find(program: Program, item: Any) -> Tensor:
 
 def _plan(program: Program, outputs: tuple[Value, ...]) -> Plan:
     graph = program._tracer.graph
-    key = outputs, len(graph.nodes)  # a later node may have an effect
+    key = outputs, program._tracer.effects
     if key not in program._plans:
         if len(program._plans) >= PLANS_KEPT:
             program._plans.clear()

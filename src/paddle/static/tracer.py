@@ -28,6 +28,7 @@ class ProgramTracer(Tracer):
         super().__init__()
         self.program = program
         self.results: list[Tensor] = []  # so that they can be found by name
+        self.effects = 0  # how many nodes every run must include
         self.ancestors: list[Tracer] = []  # what it was cloned from; their tensors are its own too
         self.forward_end: Point | None = None  # where the first backward pass starts
         self.refreshers: list[Callable[[], None]] = []  # set inputs such as the learning rate
@@ -48,6 +49,7 @@ class ProgramTracer(Tracer):
 
     def apply(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Any:
         result = super().apply(op, inputs, attrs)
+        self.effects += op.has_effect
         self.results += result if type(result) is tuple else [result]
         return result
 

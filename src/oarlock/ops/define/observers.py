@@ -26,7 +26,7 @@ def _watched(call: Any) -> Any:
         start = time.perf_counter_ns()
         result = call(op, *inputs, **attrs)
         if state.tracer is None:
-            for timer in _timers:
+            for timer in _timers if state.recorder is None else ():  # it may only be put off
                 timer(op.name, inputs, start)
             for observer in list(_observers.values()):
                 observer(op.name, result if type(result) is tuple else (result,))

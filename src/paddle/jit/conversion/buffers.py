@@ -55,7 +55,7 @@ def written_back() -> Iterator[None]:
         _before.reset(token)
         for buffers, earlier in before.values():
             for name, old in earlier.items():
-                new = buffers.get(name)
+                new: Any = buffers.get(name)
                 if isinstance(old, Tensor) and _outlasts(old, new):
                     buffers[name] = _holder(old)
                     changes.append((buffers[name], new))

@@ -101,7 +101,7 @@ def _number(kind: type, *args: Any, **options: Any) -> Any:
     return detached(number)
 
 
-def item(x: Tensor, *position: int) -> Any:
+def item(x: Any, *position: int) -> Any:
     if position or not is_unknown(x):
         return x.item(*position)
     return detached(ops.reshape(x, []))
