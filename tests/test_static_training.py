@@ -296,6 +296,16 @@ def test_the_rate_can_be_fed():
     assert value(weight) == -2.5
 
 
+def test_master_weights_start_from_their_parameters():
+    weight = static.create_parameter([1], "float16", is_bias=True)
+    optimizer.SGD(1e-4, multi_precision=True).minimize(weight.sum())
+    weight.set_value([1.0])
+    start()
+    for _ in range(100):
+        run()
+    assert value(weight) == np.float16(0.99)
+
+
 def test_mistakes_are_named():
     x = static.data("x", [None, None])
     with pytest.raises(ValueError, match=r"fc: .*unknown size"):

@@ -16,7 +16,7 @@ from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis,
 from paddle.nn.initializer import Constant, XavierUniform
 from paddle.nn.initializer.base import defaults
 from paddle.regularizer import WeightDecayRegularizer
-from paddle.static.program import declare, is_building
+from paddle.static.program import Derived, declare, is_building
 from paddle.static.scope import Scope, global_scope, scope_guard
 from paddle.utils import unique_name
 
@@ -163,7 +163,7 @@ class WeightNormParamAttr(ParamAttr):
         attr = ParamAttr()
         vars(attr).update(vars(self), name=f"{name}_v")
         v = make_parameter(owner, shape, attr, *options)
-        attr.name, attr.initializer = f"{name}_g", lambda g: ops.assign(length(v), g)
+        attr.name, attr.initializer = f"{name}_g", Derived(lambda g: ops.assign(length(v), g))
         sizes = [size if axis == kept else 1 for axis, size in enumerate(shape)]
         return v * (make_parameter(owner, sizes, attr, *options) / length(v))
 

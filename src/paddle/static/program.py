@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
+from oarlock import ops
 from oarlock.core.dims import same_shape
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.places import PlaceLike, as_place
@@ -38,6 +40,10 @@ class Start:
             replace(self.tensor, fresh._data)
 
 
+class Derived(functools.partial[Any]):
+    """An initializer that reads other state, and so must run after that has been initialised."""
+
+
 def is_parameter(x: Tensor) -> bool:
     return hasattr(type(x), "trainable")
 
@@ -49,6 +55,7 @@ class Program:
     """
 
     num_blocks = 1
+    _seed = 0
 
     def __init__(self) -> None:
         self._tracer = ProgramTracer(self)
@@ -57,6 +64,17 @@ class Program:
         self._declared: dict[str, Tensor] = {}  # the state that was made for it
         self._starts: dict[str, Start] = {}  # as a startup Program, what it initialises
         self._found: dict[str, Tensor] = {}
+
+    @property
+    def random_seed(self) -> int:
+        """Setting it to anything but 0 calls `paddle.seed`, so do that before making layers."""
+        return self._seed
+
+    @random_seed.setter
+    def random_seed(self, seed: int) -> None:
+        self._seed = seed
+        if seed:
+            ops.seed(seed)
 
     def global_block(self) -> Program:
         return self
@@ -248,7 +266,9 @@ def declare(x: T, initialize: Callable[[Tensor], Any]) -> T:
         )
     vars(x)["_declared"] = True
     named[x.name] = default_main_program()._declared[x.name] = x
-    default_startup_program()._starts.setdefault(x.name, Start(x, initialize, first))
+    starts = default_startup_program()._starts
+    if x.name not in starts or starts[x.name].tensor is not x:
+        starts[x.name] = Start(x, initialize, None if isinstance(initialize, Derived) else first)
     return x
 
 
