@@ -181,9 +181,21 @@ def test_convolutions(channels, window, stride, padding, dilation, transposed):
     )
 
 
-@pytest.mark.parametrize("shape, padding", [((3, 32, 18, 15), 1), ((2, 48, 70, 61), [0, 3, 2, 0])])
-def test_winograd_sizes(shape, padding):
-    arrays = noise(*shape), noise(64, shape[1], 3, 3), noise(64)
+@quick
+@given(
+    st.sampled_from([*CHANNELS[:5], (5, 5, 5)]), pairs(1, 5), pairs(1, 2), pairs(0, 3), pairs(1, 2)
+)
+def test_convolutions_of_wide_images(channels, window, stride, padding, dilation):
+    inputs, outputs, groups = channels
+    options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    arrays = noise(1, inputs, 9, 203), noise(outputs, inputs // groups, *window), noise(outputs)
+    agrees_with_float64(lambda *xs: conv2d(*xs, **options), arrays)
+
+
+@pytest.mark.parametrize("outputs", [64, 35, 530])
+@pytest.mark.parametrize("shape, padding", [((3, 32, 18, 15), 1), ((2, 43, 70, 21), [0, 3, 2, 0])])
+def test_winograd_sizes(shape, padding, outputs):
+    arrays = noise(*shape), noise(outputs, shape[1], 3, 3), noise(outputs)
     agrees_with_float64(lambda *xs: conv2d(*xs, padding=padding), arrays, 5e-5)
 
 

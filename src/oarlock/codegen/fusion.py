@@ -43,13 +43,17 @@ def _or_nan(result: Value, a: Value) -> Value:
     return (result.view(bits) | -(a != a).to(bits)).view(a.type)
 
 
+def _is_plain_number(x: Value) -> bool:
+    return x.constant is not None and x.constant == x.constant
+
+
 def largest(a: Value, b: Value) -> Value:
     """NaN if either is."""
-    return _or_nan(maximum(a, b), a)
+    return maximum(b, a) if _is_plain_number(b) else _or_nan(maximum(a, b), a)
 
 
 def smallest(a: Value, b: Value) -> Value:
-    return _or_nan(minimum(a, b), a)
+    return minimum(b, a) if _is_plain_number(b) else _or_nan(minimum(a, b), a)
 
 
 def _rounding(name: str) -> Callable[[Value], Value]:

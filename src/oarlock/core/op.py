@@ -197,7 +197,15 @@ def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:
     if array.base is None:
         return array.copy() if any(array is x for x in inputs) else array
     borrowed = not array.flags.writeable or any(np.may_share_memory(array, x) for x in inputs)
-    return array.copy() if borrowed or not array.flags.forc else array
+    return array.copy() if borrowed or not is_dense(array) else array
+
+
+def is_dense(array: Array) -> bool:
+    """Whether its elements fill a block of memory, in any order of axes."""
+    if array.flags.forc:
+        return True
+    order = sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True)
+    return array.transpose(order).flags.c_contiguous
 
 
 class PrimitiveNode(SavingNode):

@@ -33,6 +33,7 @@ from oarlock.core.expression import Expression
 from oarlock.cpu import broadcasting, compiler, objects, runtime, target
 from oarlock.cpu.broadcasting import AHEAD, OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
 from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.ops.define import custom
 
 # Compiling takes longer than NumPy needs for thousands of small calls. So only these ops and their
 # gradients are always generated, in float32; everything else is from `LARGE` elements up.
@@ -116,7 +117,8 @@ def select_kernel(name: str, expression: Expression) -> Kernel:
         return reference
     arrays = [at for at, is_number in enumerate(expression.numbers) if not is_number]
     types = {expression.inputs[at] for at in arrays} - {dtypes.bool}
-    is_hot = any(part.removesuffix("_grad") in HOT for part in name.split("+"))
+    parts = [part.removesuffix("_grad") for part in name.split("+")]
+    is_hot = any(part in HOT or part.startswith(custom.PREFIX) for part in parts)
     if is_hot and types == {dtypes.float32}:
         return compiled(expression)
 

@@ -13,7 +13,7 @@ from oarlock.core.backend import Kernel
 from oarlock.core.derived import mark_weight
 from oarlock.core.dims import Number, evaluate
 from oarlock.core.errors import label
-from oarlock.core.op import Attrs, Op, Primitive
+from oarlock.core.op import Attrs, Op, Primitive, is_dense
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, wrap
 from oarlock.core.trace import Graph, Node, Value, constant_op, forbid_op
@@ -190,7 +190,7 @@ def unshared(results: Sequence[Array], others: Sequence[Array]) -> list[Array]:
     seen = {id(_owner(array)) for array in others}
     owned = []
     for array in results:
-        if id(_owner(array)) in seen or not _is_dense(array):
+        if id(_owner(array)) in seen or not (array.flags.writeable and is_dense(array)):
             array = relayout(array)
         seen.add(id(_owner(array)))
         owned.append(array)
@@ -201,11 +201,3 @@ def _owner(array: Array) -> Array:
     while isinstance(array.base, np.ndarray):
         array = array.base
     return array
-
-
-def _is_dense(array: Array) -> bool:
-    """Whether its elements fill a block of memory, in any order of axes."""
-    if not array.flags.writeable or array.flags.c_contiguous:
-        return array.flags.writeable
-    order = sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True)
-    return array.transpose(order).flags.c_contiguous

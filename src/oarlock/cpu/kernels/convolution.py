@@ -18,7 +18,7 @@ from oarlock.core.derived import derived
 from oarlock.core.op import kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu.kernels import depthwise, direct, winograd
+from oarlock.cpu.kernels import depthwise, direct, fused_winograd, shallow, winograd
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.kernels.epilogues import UNFINISHED, finish_rows, finished
 from oarlock.cpu.kernels.gemm import NO_BIAS
@@ -33,11 +33,16 @@ from oarlock.cpu.kernels.images import (
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.ops.nn.convolution import conv_op
 
+FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
+
 
 def _method(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> Any:
     if groups == inputs == shape[3] > 1:
         return depthwise
-    return winograd if winograd.pays(shape, inputs, groups, geometry) else direct
+    if winograd.pays(shape, inputs, groups, geometry):
+        return fused_winograd if fused_winograd.suits(inputs, shape[3]) else winograd
+    depth = math.prod(geometry.window) * inputs // groups
+    return shallow if shallow.suits(depth, shape[3] // groups) else direct
 
 
 def _is_modest(stride: Any, padding: Any, dilation: Any) -> bool:
@@ -65,12 +70,15 @@ def conv(
     shape = image_shape(result := conv_op.infer(x, weight, groups=groups, **sliding).shape)
     method = _method(shape, x.shape[1], groups, geometry)
 
+    in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
+
     def compute(finish: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
         prepared = derived(
             weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
         )
         out = floats(*shape)
-        method.convolve(out, pixels(array), prepared, row_major(shift), geometry, finish)
+        image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)
+        method.convolve(out, image, prepared, row_major(shift), geometry, finish)
         return out
 
     return finished(compute, epilogue, result, image=True)
@@ -92,6 +100,29 @@ def _phases(size: int, window: int, stride: int, padding: int, dilation: int) ->
     return phases
 
 
+def _tiled(y: Spec, shape: Sequence[int], groups: int, geometry: Geometry) -> Any:
+    """If windows tile the result, each of their rows is a pointwise convolution."""
+    (down, across), (batch, height, width, inputs) = geometry.window, image_shape(y.shape)
+    plain = (groups, *geometry[1:]) == (1, geometry.window, (0, 0), (1, 1))
+    fills = tuple(shape[1:3]) == (height * down, width * across)
+    if not (plain and fills and down * across > 1 and shallow.suits(inputs, across * shape[3])):
+        return None
+    pointwise = Geometry((1, 1), (1, 1), (0, 0), (1, 1))
+
+    def prepare(weights: Array) -> Array:
+        rows = as_planar(weights).transpose(2, 3, 1, 0)
+        return shallow.prepare(rows.reshape(down, -1, inputs, 1, 1))
+
+    def compute(finish: Any, array: Array, weights: Array) -> Array:
+        out, prepared = floats(*shape), derived(weights, _tiled, lambda: prepare(weights))
+        results = out.reshape(batch, height, down, width, -1).swapaxes(2, 3)
+        image = np.broadcast_to(pixels(array)[:, :, :, None], (*results.shape[:4], inputs))
+        shallow.run(results, image, prepared, NO_BIAS, shape[3], pointwise, finish)
+        return out
+
+    return compute
+
+
 @tuned("conv_transpose")
 def conv_transpose(
     y: Spec,
@@ -106,6 +137,8 @@ def conv_transpose(
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
     shape = image_shape(result := (y.shape[0], weight.shape[1] * groups, *size))
+    if tiled := _tiled(y, shape, groups, geometry):
+        return finished(tiled, epilogue, result, image=True)
     parts = []
     for (rows, down, first), (columns, across, second) in itertools.product(
         *[_phases(shape[1 + axis], *(pair[axis] for pair in geometry)) for axis in (0, 1)]
@@ -129,8 +162,10 @@ def conv_transpose(
             if own == shape:
                 method.convolve(out, image, prepared, NO_BIAS, plain, finish)
                 return out
-            method.convolve(part := floats(*own), image, prepared, NO_BIAS, plain, UNFINISHED)
-            copy_into(out[place], part)
+            part = out[place] if method is shallow else floats(*own)
+            method.convolve(part, image, prepared, NO_BIAS, plain, UNFINISHED)
+            if method is not shallow:
+                copy_into(out[place], part)
         if epilogue:
             finish_rows()(out, out.size // shape[3], *finish)
         return out

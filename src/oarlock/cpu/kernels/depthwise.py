@@ -4,44 +4,96 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.codegen.language import F32, divide_up, fma, loop, minimum, spans, var, when
+from oarlock.codegen.language import (
+    Span,
+    Value,
+    divide_up,
+    either,
+    fma,
+    loop,
+    maximum,
+    minimum,
+    spans,
+    var,
+    when,
+)
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.epilogues import FINISH, finisher
-from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats
+from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats, is_within
+from oarlock.cpu.kernels.panels import SMALLEST_NORMAL
 from oarlock.cpu.runtime import arguments, kernel, parallel
 
 PARTS = 16  # partial sums of a weight's gradient
+PIXELS = 8  # that are summed in registers
+BLOCK = 3072  # elements of the result that an epilogue gets at once
 
 
 def prepare(weight: Array) -> Array:
-    return row_major(weight[:, 0, 0].transpose(1, 2, 0))
+    taps = weight[:, 0, 0].transpose(1, 2, 0).copy()
+    taps[abs(taps) < SMALLEST_NORMAL] = 0
+    return taps
 
 
 @kernel
-def convolve_channels() -> None:
+def convolve_channels(taps: int, stride: int) -> None:
+    """A few pixels along a row share their loads, if `taps` of a window's row lie side by side.
+
+    For other windows, `taps` is 1 and `stride` is 0.
+    """
     out, x, weight, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *FINISH)
-    finish = finisher(out, address, rest)
-    geometry, lanes = Geometry.from_numbers(numbers), 4 * target.host().lanes(4)
-    height, width, channels, biased = out.size(1), out.size(2), out.size(3), bias.size(0)
-    work = width * channels * (geometry.window[0] * geometry.window[1] + 4) // 2
+    geometry, lanes = Geometry.from_numbers(numbers), target.host().lanes(4)
+    height, width, channels = out.size(1), out.size(2), out.size(3)
+    finish, (window_height, window_width) = finisher(out, address, rest), geometry.window
+    reach = (PIXELS - 1) * stride + taps if stride else PIXELS
+    block = maximum(BLOCK // (PIXELS * channels), 1) * PIXELS
+
+    def sum_windows(line: Value, column: Value, span: Span, inside: bool) -> list[Value]:
+        shift = bias[Span.up_to(span.start, bias.size(0), lanes)]
+        sums = [var(shift) for _ in range(PIXELS)]
+        for down in loop(window_height):
+            y = geometry.source(0, line % height, down)
+            row = x + (line // height * x.size(1) + y) * x.size(2) * channels
+            with when(is_within(y, x.size(1))):
+                for across in [0] if stride else loop(window_width):
+                    own = weight + (down * window_width + across) * channels
+                    weights = [(own + tap * channels)[span] for tap in range(taps)]
+                    left = geometry.source(1, column, across)
+                    for i in range(reach):
+                        at = left + (i if stride else i * geometry.stride[1])
+                        mask = None if inside else span.mask & is_within(at, x.size(2))
+                        vector = (row + at * channels)[span._replace(mask=mask)]
+                        for pixel, total in enumerate(sums):
+                            if 0 <= (tap := i - pixel * (stride or 1)) < taps:
+                                total.set(fma(vector, weights[tap], total))
+        return sums
+
+    work = width * channels * (window_height * window_width + 16) // 8
     for line in parallel(out.size(0) * height, work):
-        for column in loop(width):
-            for span in spans(channels, lanes):
-                total = var(0.0, F32.vector(lanes))
-                for tap, pixel in geometry.taps(x, line // height, line % height, column):
-                    total.set(fma((x + pixel)[span], (weight + tap * channels)[span], total))
-                with when(biased > 0):
-                    total += bias[span]
-                (out + (line * width + column) * channels)[span] = total
-        finish(out + line * width * channels, 0, width, channels)
+        results = out + line * width * channels
+        for begin in loop(0, width, block):
+            end = minimum(begin + block, width)
+            for column in loop(begin, end, PIXELS):
+                right = geometry.source(1, column + PIXELS - 1, window_width - 1)
+                within = (geometry.source(1, column, 0) >= 0) & (right < x.size(2))
+                for inside in either(within & (column + PIXELS <= width) & (channels >= lanes)):
+                    for start in loop(0, channels, lanes):
+                        span = Span.up_to(start, channels, lanes)
+                        if inside:  # the last vector overlaps the one before
+                            span = Span(minimum(start, channels - lanes), lanes)
+                        for i, total in enumerate(sum_windows(line, column, span, inside)):
+                            with when(column + i < width):
+                                (results + (column + i) * channels)[span] = total
+            finish(results + begin * channels, 0, end - begin, channels)
 
 
 def convolve(
     out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry, finish: Any
 ) -> None:
-    convolve_channels()(out, x, weight, bias, *geometry.numbers, *finish)
+    taps, stride = geometry.window[1], geometry.stride[1]
+    shares = geometry.dilation[1] == 1 and stride < taps <= 7 and stride <= 2
+    function = convolve_channels(taps, stride) if shares else convolve_channels(1, 0)
+    function(out, x, weight, bias, *geometry.numbers, *finish)
 
 
 @kernel

@@ -7,6 +7,7 @@ result counts as a row-major matrix, whose columns are the channels of an image.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 from oarlock.codegen import fusion
 from oarlock.codegen.language import (
     ADDRESS,
+    BOOL,
     I64,
     Value,
     call,
@@ -25,6 +27,7 @@ from oarlock.codegen.language import (
     pointer,
     select,
     spans,
+    value_of,
     when,
 )
 from oarlock.core.backend import Epilogue, Kernel
@@ -40,11 +43,14 @@ from oarlock.cpu.runtime import REST, ArrayArgument, arguments, kernel, parallel
 FINISH = (I64, REST)
 UNFINISHED = (0,)
 BLOCK = 2048  # elements
+NARROW = 64  # an operand for fewer columns is repeated until it fills whole vectors
 
 
-def finisher(out: ArrayArgument, address: Value, arrays: Value) -> Callable[..., None]:
+def finisher(
+    out: ArrayArgument, address: Value, arrays: Value, columns: Value | None = None
+) -> Callable[..., None]:
     """In a kernel: `finish(start, left, rows, width)`, for a block of `out` at column `left`."""
-    columns = out.size(-1)
+    columns = out.size(-1) if columns is None else columns
 
     def finish(start: Value, left: Any, rows: Any, width: Any) -> None:
         with when(address != 0):
@@ -69,30 +75,37 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
     def body(arrays: Value, block: Value, offset: Value, left: Value, *sizes: Value) -> None:
         rows, width, columns = sizes
         others = [at for at in range(len(expression.inputs)) if at != position]
-        fixed, streams, flat = {}, {position: (block, columns)}, width == columns
+        fixed, streams, period = {}, {position: (block, value_of(True, BOOL))}, rows * width
         for number, at in enumerate(others):
             array = arrays[number]
             x = objects.data(array, fusion.type_of(expression.inputs[at]))
             if single[number]:
                 fixed[at] = x[0]
-            else:  # it has one row for all, or one for each
-                whole = objects.shape(array)[0] > 1
-                streams[at] = x + select(whole, offset, left), select(whole, columns, 0)
-                flat &= whole
+                continue
+            whole = objects.shape(array)[0] > 1  # or else it is one row, perhaps repeated
+            streams[at] = x + select(whole, offset, left), whole
+            period = select(whole, period, objects.shape(array)[1])
         results = [block] + [
             objects.data(arrays[len(others) + number], FLOATS.element) + offset
             for number in range(len(expression.outputs) - 1)
         ]
-        lanes = target.host().lanes(4)
-        for row in loop(select(flat, 1, rows)):
-            for span in spans(select(flat, rows * width, width), lanes):
-                inputs = fixed | {at: (x + row * step)[span] for at, (x, step) in streams.items()}
+        lanes, flat, end = target.host().lanes(4), width == columns, rows * columns
+        for start in loop(0, end, select(flat, period, columns)):
+            for span in spans(select(flat, minimum(period, end - start), width), lanes):
+                inputs = fixed | {
+                    at: (x + select(whole, start, 0))[span] for at, (x, whole) in streams.items()
+                }
                 for result, value in zip(results, fusion.evaluate(expression, inputs, lanes)):
-                    (result + row * columns)[span] = value
+                    (result + start)[span] = value
 
     runtime.start()
     function = define("finish", [pointer(OBJECT), FLOATS, *[I64] * 5], None, body)
     return compiler.load([function])["finish"]
+
+
+def _as_row(copies: int, x: Array) -> Array:
+    row = row_major(x).reshape(1, -1)
+    return row if copies == 1 else row.repeat(copies, 0).reshape(1, -1)
 
 
 def finished(
@@ -110,6 +123,7 @@ def finished(
 
     expression, position, specs = epilogue
     columns = shape[axis]
+    copies = 16 // math.gcd(columns, 16) if columns < NARROW and math.prod(shape) > BLOCK else 1
     readers: list[Any] = []
     one_row = tuple(columns if at == axis else 1 for at in range(rank))
     dtypes = [dtype.numpy for at, dtype in enumerate(expression.inputs) if at != position]
@@ -120,7 +134,7 @@ def finished(
         elif own == (1,) * rank:
             readers.append(np.asarray)
         elif own == one_row:
-            readers.append(lambda x: row_major(x).reshape(1, columns))
+            readers.append(functools.partial(_as_row, copies))
         elif own == tuple(shape):
             readers.append(lambda x: lay_out(x.reshape(shape)).reshape(-1, columns))
         else:

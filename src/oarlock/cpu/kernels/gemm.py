@@ -151,7 +151,7 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
         if not is_marked(b):
             gemm(dtype)(c, a, b, *rest)
             return
-        whole = derived(b, "panels", lambda: packed(b.T[None, :, :, None, None]))
+        whole = derived(b, "panels", lambda: packed(b.T[None, :, :, None, None], least=0.0))
         gemm(dtype, True)(c, a, whole, *rest)
 
     reuses = m <= FEW_ROWS and b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32

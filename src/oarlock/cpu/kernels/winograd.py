@@ -65,11 +65,11 @@ def pays(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> 
         (1, 1),
         1,
     )
-    wide = min(inputs, outputs) >= 32 and inputs % LANES == outputs % LANES == 0
+    wide = min(inputs, outputs) >= LANES and inputs * outputs >= 32 * 32
     return plain and wide and batch * tiles >= 48 and height * width >= 8 * tiles
 
 
-def _apply(matrix: Transform, square: Any) -> Any:
+def apply(matrix: Transform, square: Any) -> Any:
     """``matrix @ square @ matrix.T`` on vectors."""
 
     def dot(factors: Sequence[float], vectors: Sequence[Value]) -> Value:
@@ -98,18 +98,19 @@ def transform(matrix: Transform, to_image: bool) -> None:
     size, channels, plane = len(matrix if to_image else matrix[0]), image.size(3), planes.stride(0)
     for tile in parallel(planes.size(1), 100 * channels):
         places = scratch(pointer(FLOATS.element), size * size)
-        _locate(places, image, spare, size, first + tile, down, across, top, left)
-        for channel in loop(0, channels, LANES):
+        locate(places, image, spare, size, first + tile, down, across, top, left)
+        for start in loop(0, channels, LANES):
+            channel = minimum(start, channels - LANES)  # the last vector overlaps the one before
             at, own = Span(channel, LANES), planes + tile * channels
             if to_image:
                 square = [[(own + (6 * i + j) * plane)[at] for i in range(6)] for j in range(6)]
                 shift = bias[Span.up_to(channel, bias.size(0), LANES)]
-                for i, row in enumerate(_apply(matrix, square)):
+                for i, row in enumerate(apply(matrix, square)):
                     for j, vector in enumerate(row):
                         places[i * size + j][at] = vector + shift
             else:
                 square = [[places[i * size + j][at] for i in range(size)] for j in range(size)]
-                for i, row in enumerate(_apply(matrix, square)):
+                for i, row in enumerate(apply(matrix, square)):
                     for j, vector in enumerate(row):
                         (own + (6 * i + j) * plane)[at] = vector
         if to_image:
@@ -119,7 +120,7 @@ def transform(matrix: Transform, to_image: bool) -> None:
                     finish(places[row * size], 0, count, channels)
 
 
-def _locate(
+def locate(
     places: Value,
     image: ArrayArgument,
     spare: Value,

@@ -104,6 +104,12 @@ class Resample(Primitive):
         return Spec((*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype)
 
     def kernel(self, x: Array, *, axis: int, size: int, how: Any, back: bool) -> Array:
+        if x.ndim == 4 and not x.flags.c_contiguous and x.strides[1] == x.itemsize:
+            image = x.transpose(0, 2, 3, 1)  # it stays channels-last
+            if image.flags.c_contiguous:
+                moved = (0, 3, 1, 2)[axis]
+                image = self.kernel(image, axis=moved, size=size, how=how, back=back)
+                return image.transpose(0, 3, 1, 2)
         index, weight = _table(x.shape[axis], size, how, back)
         if how[0] == "nearest" and not back:
             return gather_op.run([x, index[0]], {"axis": axis})
