@@ -1,11 +1,24 @@
 """Oarlock: the engine behind ``import paddle``.
 
-``__version__`` is the only public name here. Every subpackage is private and may change.
+The names in ``__all__`` are public. Every subpackage is private and may change.
 """
+
+from typing import TYPE_CHECKING, Any
 
 from oarlock.core import backend as _backend
 
+if TYPE_CHECKING:
+    from oarlock.ops.define.custom import elementwise
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["__version__", "elementwise"]
 
 _backend.install("oarlock.cpu")
+
+
+def __getattr__(name: str) -> Any:
+    if name != "elementwise":
+        raise AttributeError(f"module 'oarlock' has no attribute {name!r}")
+    from oarlock.ops.define.custom import elementwise
+
+    return elementwise
