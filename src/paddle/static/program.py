@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from oarlock import ops
 from oarlock.core.dims import same_shape
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.places import PlaceLike, as_place
@@ -17,6 +16,7 @@ from oarlock.core.tensor import Tensor, wrap
 from oarlock.graph.plan import Plan
 from oarlock.graph.text import render
 from oarlock.ops.define import check_choice
+from oarlock.ops.random import generator
 from paddle.static.scope import Scope, fitted, global_scope, named, replace, scope_guard
 from paddle.static.specs import InputSpec, symbolic
 from paddle.static.tracer import ProgramTracer
@@ -74,7 +74,7 @@ class Program:
     def random_seed(self, seed: int) -> None:
         self._seed = seed
         if seed:
-            ops.seed(seed)
+            generator.manual_seed(seed)
 
     def global_block(self) -> Program:
         return self
