@@ -69,6 +69,13 @@ def test_a_failing_rank_ends_the_job(tmp_path, death, cause):
     assert not (tmp_path / "finished").exists()
 
 
+def test_a_rank_that_raises_ends_a_job_of_bare_mpiexec(tmp_path):
+    (tmp_path / "job.py").write_text(FAILING.format("raise ValueError('bad sample')"))
+    words, env = mpiexec.command([sys.executable, "job.py"], 2)
+    status, output = run(tmp_path, words, **env)
+    assert status != 0 and "ValueError: bad sample" in output, output
+
+
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_stopping_the_launcher_ends_the_job(tmp_path, name):
     def stop(job):

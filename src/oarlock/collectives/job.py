@@ -7,6 +7,7 @@ import functools
 import math
 import os
 import sys
+import time
 import traceback
 from typing import Any
 
@@ -54,6 +55,9 @@ def _share_cores(machine: Any) -> None:
 def _abort(status: int) -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.flush()
+    if os.getenv(placement.SUPERVISOR) == str(os.getppid()):
+        os._exit(status)  # an abort would kill the supervisor before it has shown the cause
+    time.sleep(0.5)  # for mpiexec to pass the output on
     mpi().COMM_WORLD.Abort(status)
 
 

@@ -21,6 +21,7 @@ STARTERS = [
     ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"],
 ]
 PADDLE = ["PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM", "PADDLE_LOCAL_RANK", "PADDLE_LOCAL_SIZE"]
+SUPERVISOR = "OARLOCK_SUPERVISOR"  # the id of the process that watches this rank, if one does
 
 
 def _read(names: list[str]) -> Placement:

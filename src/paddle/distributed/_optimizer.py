@@ -11,8 +11,9 @@ from typing import Any
 from oarlock import ops
 from oarlock.collectives.differentiable import all_reduce_op
 from oarlock.collectives.tensors import broadcast_all
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, array_of, edge_of
-from paddle.distributed.communication.group import Group, _ranks_of
+from paddle.distributed.communication.group import Group, _ranks_of, get_world_size
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict, ShardedWeight
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm, ClipGradByNorm, Pairs
 from paddle.optimizer import LBFGS, Optimizer
@@ -91,6 +92,13 @@ class ParallelOptimizer:
 
     @contextlib.contextmanager
     def _stepping(self) -> Iterator[None]:
+        if state.tracer is not None and get_world_size() > 1:
+            raise NotImplementedError(
+                "a static Program trains on one process only. Train eagerly, or with to_static."
+            )
+        if self._sharding.size == self._model.size == 1:
+            yield
+            return
         inner = self._inner_opt
         places = [(vars(inner), "_grad_clip")]
         places += [(group, "grad_clip") for group in inner._groups() if "grad_clip" in group]

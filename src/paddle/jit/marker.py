@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from paddle.jit.api import not_to_static
+
+__all__ = ["not_to_static", "unified"]
+
 
 def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:
     """Say that a function or class works eagerly and in a graph as it is written.

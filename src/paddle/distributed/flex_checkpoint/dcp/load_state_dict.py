@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import warnings
 from typing import Any
@@ -15,6 +16,7 @@ from paddle.distributed.flex_checkpoint.dcp._reading import Stored, block, open_
 from paddle.distributed.flex_checkpoint.dcp._rules import Tensors, rewrite
 from paddle.distributed.flex_checkpoint.dcp.metadata import Metadata, leaves
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight, as_sharded
+from paddle.framework.io import load
 
 
 def _whole(x: Stored) -> Tensor:
@@ -63,7 +65,9 @@ def load_state_dict(
     }
     used = rewrite(stored, aoa_config or {}, weights)
     empty = [(places[k][0], x) for k, x in values.items() if isinstance(x, dict) and not x]
-    fills = [(x, _below(own, index, stored)) for own, x in empty or [((), {})][: not state_dict]]
+    fills = [
+        (x, _below(own, index, stored)) for own, x in (empty if values else [((), state_dict)])
+    ]
     plain = [k for k, x in values.items() if k not in weights and not isinstance(x, dict)]
 
     missing = [key for key in weights if key not in stored]
@@ -77,7 +81,7 @@ def load_state_dict(
             )
 
     def value(key: str) -> Any:
-        return objects[key] if (x := stored.get(key)) is None else _whole(x)
+        return load(io.BytesIO(objects[key]))[0] if (x := stored.get(key)) is None else _whole(x)
 
     for key, weight in weights.items():
         if (x := stored[key]) is not None:
@@ -87,7 +91,7 @@ def load_state_dict(
     for target, below in fills:
         used.update(below)
         for key, (*parents, name) in below.items():
-            owner = target if values else state_dict
+            owner = target
             for parent in parents:
                 owner = owner.setdefault(parent, {})
             owner[name] = value(key)

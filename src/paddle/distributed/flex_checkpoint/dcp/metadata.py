@@ -41,7 +41,7 @@ class Metadata:
     state_dict_metadata: dict[str, list[LocalTensorMetadata]] = field(default_factory=dict)
     storage_metadata: dict[LocalTensorIndex, str] = field(default_factory=dict)
     flat_mapping: dict[str, tuple[Any, ...]] = field(default_factory=dict)
-    objects: dict[str, Any] | None = None  # what is not a tensor; Paddle's files lack it
+    objects: dict[str, bytes] | None = None  # other values, each as `paddle.save` writes it
 
 
 def newest_id(folder: str) -> int | None:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import pickle
 import re
+import warnings
 from typing import Any
 
 import numpy as np
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor, array_of, wrap
+from oarlock.formats.checkpoints import Refused
 from oarlock.formats.files import replacing
 from paddle.distributed.communication._calls import member
 from paddle.distributed.communication.group import Group, _ranks_of
@@ -24,7 +27,7 @@ from paddle.distributed.flex_checkpoint.dcp.metadata import (
     read_index,
 )
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight, as_sharded
-from paddle.framework.io import save
+from paddle.framework.io import load, save
 
 
 def _choose_files(folder: str, number: int | None, ranks: int, suffix: str) -> Any:
@@ -58,8 +61,18 @@ def _index(offers: list[Any], files: list[str]) -> Metadata:
     return index
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+def _packed(key: str, value: Any) -> bytes:
+    """A value that is not a tensor, unless it could not be loaded again."""
+    with warnings.catch_warnings(action="ignore"):
+        save([value], stream := io.BytesIO())
+    try:
+        load(io.BytesIO(stream.getvalue()))
+    except Refused:
+        raise TypeError(
+            f"save_state_dict: {key} holds a {type(value).__name__}, which could not be loaded "
+            "without running code. Save tensors and plain data."
+        ) from None
+    return stream.getvalue()
 
 
 def save_state_dict(
@@ -82,13 +95,13 @@ def save_state_dict(
     ranks, folder = _ranks_of(process_group).drain(), os.fspath(path)
     root = member(coordinator_rank, process_group) if coordinator_rank else 0
     weights, objects, paths = {}, {}, {}
-    for key, (paths[key], owner) in leaves(state_dict).items():
-        value = owner[paths[key][-1]]
+    for key, (own_path, owner) in leaves(state_dict).items():
+        paths[key], value = own_path, owner[own_path[-1]]
         value = ops.to_tensor(value) if isinstance(value, np.ndarray) else value
         if isinstance(value, Tensor | ShardedWeight):
             weights[key] = as_sharded(key, value)
         else:
-            objects[key] = _plain(value)
+            objects[key] = _packed(key, value)
     pieces = {
         key: LocalTensorMetadata(
             w.global_offset, w.local_shape, w.local_tensor.dtype.label, w.global_shape

@@ -1,11 +1,10 @@
-"""The steps of tensor-parallel layers, with gradients. `group` defaults to `fleet`'s."""
+"""The steps of tensor-parallel layers, with gradients. `group` defaults to all ranks."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from oarlock import ops
-from oarlock.collectives.communicator import Communicator
 from oarlock.collectives.differentiable import all_gather_op, all_reduce_op, fan_out_op, own_part_op
 from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Tensor
@@ -14,18 +13,13 @@ from oarlock.ops.nn.cross_entropy import softmax_with_cross_entropy
 from oarlock.ops.nn.lookup import checked_ids_op, embedding
 from paddle.distributed.communication._calls import ReduceOp
 from paddle.distributed.communication.group import Group, _ranks_of
-from paddle.distributed.fleet.base.topology import model_group
-
-
-def _ranks(group: Group | None) -> Communicator:
-    return _ranks_of(model_group(group))
 
 
 def _c_identity(
     tensor: Tensor, group: Group | None = None, skip_c_identity_dynamic: bool = False
 ) -> Tensor:
     """Return `tensor`, whose gradient is then summed over the ranks."""
-    return tensor if (ranks := _ranks(group)).size == 1 else fan_out_op(tensor, ranks=ranks)
+    return tensor if (ranks := _ranks_of(group)).size == 1 else fan_out_op(tensor, ranks=ranks)
 
 
 def _mp_allreduce(
@@ -39,18 +33,18 @@ def _mp_allreduce(
     """Return the sum over the ranks. Its gradient passes unchanged."""
     if op != ReduceOp.SUM:
         raise NotImplementedError("_mp_allreduce: only a sum has a gradient. Use all_reduce.")
-    return tensor if (ranks := _ranks(group)).size == 1 else all_reduce_op(tensor, ranks=ranks)
+    return tensor if (ranks := _ranks_of(group)).size == 1 else all_reduce_op(tensor, ranks=ranks)
 
 
 def _c_concat(tensor: Tensor, group: Group | None = None) -> Tensor:
     """Join the ranks' tensors along the last axis."""
-    ranks = _ranks(group)
+    ranks = _ranks_of(group)
     return tensor if ranks.size == 1 else all_gather_op(tensor, ranks=ranks, axis=tensor.ndim - 1)
 
 
 def _c_split(tensor: Tensor, group: Group | None = None) -> Tensor:
     """Return this rank's part of the last axis."""
-    ranks = _ranks(group)
+    ranks = _ranks_of(group)
     return tensor if ranks.size == 1 else own_part_op(tensor, ranks=ranks, axis=tensor.ndim - 1)
 
 
@@ -79,7 +73,7 @@ def _c_softmax_with_cross_entropy(
 ) -> Any:
     """Each sample's cross entropy, where the ranks hold equal runs of the classes in order."""
     label = ops.unsqueeze(label, -1) if label.ndim == logits.ndim - 1 else label
-    if (ranks := _ranks(group)).size == 1:
+    if (ranks := _ranks_of(group)).size == 1:
         return softmax_with_cross_entropy(logits, label, False, ignore_index, True, return_softmax)
     if label.ndim != logits.ndim or label._shape[-1] != 1:
         raise ValueError(
