@@ -109,3 +109,13 @@ def test_rules(tmp_path, rules, want):
 def test_bad_rules_are_named(rule):
     with pytest.raises(ValueError, match=f"the rule '{rule}' does not apply"):
         dist.load_state_dict({}, FIXTURES / "distcp", aoa_config={"aoa_statements": [rule]})
+
+
+def test_rules_run_backwards_for_exporting():
+    layer = paddle.nn.Linear(1, 16)
+    layer.weight.set_value(QKV.astype("float32"))
+    rules = [f"q^T, k^T, v^T -> x, {HEADS}", "x -> weight", "_ -> bias"]
+    found = dict(layer.full({"aoa_statements": rules, "aoa_config_reverse": True}))
+    np.testing.assert_equal(
+        {k: x.numpy() for k, x in found.items()}, {"q": Q.T, "k": K.T, "v": V.T}
+    )

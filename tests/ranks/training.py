@@ -270,8 +270,9 @@ def check_tensor_parallel():
         teach(want, whole, [step])
         dist.save_state_dict(model.state_dict() | optimizer.sharded_state_dict(state), "language")
         merged = dist.load_merged_state_dict("language")
+        gathered = dict(model.full())
         for name, x in want.state_dict().items():
-            close(merged[name], x, 1e-7)
+            close([merged[name], gathered[name]], [x, x], 1e-7)
     with pytest.raises(ValueError, match="from 0 to 11, got 12"):
         mp.VocabParallelEmbedding(12, 4)(T([12]))
     with pytest.raises(AssertionError, match="does not divide among 2 ranks"):

@@ -63,7 +63,7 @@ def _abort(status: int) -> None:
 
 def _fail(show: Any, kind: type[BaseException], *details: Any) -> None:
     try:
-        print(f"Rank {placement.current().rank} failed, so the job ends.", file=sys.stderr)
+        sys.stderr.write(f"Rank {placement.current().rank} failed, so the job ends.\n")
         show(kind, *details)
     finally:
         _abort(130 if kind is KeyboardInterrupt else 1)

@@ -69,7 +69,7 @@ class ParallelOptimizer:
             _stepped=set(),
             _owners={},
         )
-        if isinstance(optimizer, LBFGS) and self._sharding.size * self._model.size > 1:
+        if isinstance(optimizer, LBFGS) and self._is_spread:
             raise NotImplementedError("LBFGS needs all its state on each rank. Use DataParallel.")
         load = [0] * self._sharding.size
         for param in sorted(optimizer._all_parameters(), key=lambda p: -math.prod(p._shape)):
@@ -82,6 +82,10 @@ class ParallelOptimizer:
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._inner_opt, name, value)
+
+    @property
+    def _is_spread(self) -> bool:
+        return self._sharding.size * self._model.size > 1
 
     def _owns(self, param: Tensor) -> bool:
         return self._owners.get(param, 0) == self._sharding.rank
@@ -96,7 +100,7 @@ class ParallelOptimizer:
             raise NotImplementedError(
                 "a static Program trains on one process only. Train eagerly, or with to_static."
             )
-        if self._sharding.size == self._model.size == 1:
+        if not self._is_spread:
             yield
             return
         inner = self._inner_opt

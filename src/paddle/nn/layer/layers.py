@@ -8,7 +8,7 @@ import re
 import textwrap
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -248,6 +248,12 @@ class Layer(Tree):
             if layer is not None:
                 found.update(layer.sharded_state_dict(f"{structured_name_prefix}{name}."))
         return found
+
+    def full(self, aoa_config: Any = None, **kwargs: Any) -> Iterator[tuple[str, Tensor]]:
+        """Yield the state by name, joined over the tensor-parallel ranks and then rewritten."""
+        from paddle.distributed.flex_checkpoint.dcp.full_param import full_param
+
+        return full_param(self.sharded_state_dict(), aoa_config, **kwargs)
 
     def to_static_state_dict(
         self,

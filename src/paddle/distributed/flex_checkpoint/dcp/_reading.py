@@ -57,7 +57,7 @@ def block(offset: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
     return (*(slice(start, start + size) for start, size in zip(offset, shape)), ...)
 
 
-def _assembled(key: str, shape: Any, pieces: dict[tuple[int, ...], Array]) -> Stored:
+def assembled(key: str, shape: Any, pieces: dict[tuple[int, ...], Array]) -> Stored:
     ends = [np.add(offset, array.shape) for offset, array in pieces.items()]
     reach = tuple(map(int, np.max(ends, axis=0)))
     shape = reach if shape is None else tuple(shape)
@@ -92,7 +92,7 @@ def open_checkpoint(path: Any, number: int | None) -> tuple[dict[str, Stored], M
             raise ValueError(f"{file} in {folder} lacks {name.tensor_key}, which its index lists.")
         pieces.setdefault(name.tensor_key, {})[tuple(name.global_offset)] = array
     shapes = {key: known[0].global_shape for key, known in index.state_dict_metadata.items()}
-    return {key: _assembled(key, shapes[key], own) for key, own in pieces.items()}, index
+    return {key: assembled(key, shapes[key], own) for key, own in pieces.items()}, index
 
 
 def _loose_tensors(folder: str, arrays_in: Callable[[str], Any]) -> dict[str, Stored]:
@@ -104,5 +104,5 @@ def _loose_tensors(folder: str, arrays_in: Callable[[str], Any]) -> dict[str, St
         for key, array in arrays_in(name).items():
             if key in found:
                 raise ValueError(f"several files in {folder} hold {key}, and no index joins them.")
-            found[key] = _assembled(key, array.shape, {(0,) * array.ndim: array})
+            found[key] = assembled(key, array.shape, {(0,) * array.ndim: array})
     return found

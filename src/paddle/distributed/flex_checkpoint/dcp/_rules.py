@@ -137,15 +137,26 @@ def _apply(rule: str, tensors: Tensors, wanted: Mapping[str, ShardedWeight]) -> 
     return names
 
 
+def _reversed(rule: str) -> str:
+    sources, targets, options = _parse(rule)
+    options.pop("dtype", None)  # the source's is unknown
+    if "src_dtype" in options:
+        options["dtype"] = options["src_dtype"]
+    if order := options.get("permute"):
+        options["permute"] = np.argsort(ast.literal_eval(str(order))).tolist()
+    words = [*sources, *(f"{name}={value!r}" for name, value in options.items())]
+    return f"{', '.join(targets)} -> {', '.join(words)}"
+
+
 def rewrite(tensors: Tensors, config: Any, wanted: Mapping[str, ShardedWeight]) -> set[str]:
-    """Add each rule's targets to `tensors`, and return the names that served as sources."""
-    if config.get("aoa_config_reverse"):
-        raise NotImplementedError("aoa_config_reverse is not supported. Write the rules forwards.")
+    """Add each rule's targets to `tensors`, and return the names whose last use was as a source."""
     used: set[str] = set()
-    for rule in config.get("aoa_statements", ()):
+    backwards = config.get("aoa_config_reverse")
+    for rule in config.get("aoa_statements", [])[:: -1 if backwards else 1]:
         try:
-            for instance in _instances(rule, list(tensors)):
+            for instance in _instances(_reversed(rule) if backwards else rule, list(tensors)):
                 used.update(_apply(instance, tensors, wanted))
+                used.difference_update(name.removesuffix("^T") for name in _parse(instance)[1])
         except (ValueError, SyntaxError, LookupError) as error:
             raise ValueError(f"the rule {rule!r} does not apply: {error}.") from None
     return used

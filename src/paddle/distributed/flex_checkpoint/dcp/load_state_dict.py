@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock.collectives.tensors import overwrite
 from oarlock.core.tensor import Tensor, wrap
-from paddle.distributed.communication.group import Group, get_world_size
+from paddle.distributed.communication.group import Group, _ranks_of, is_initialized
 from paddle.distributed.flex_checkpoint.dcp._reading import Stored, block, open_checkpoint
 from paddle.distributed.flex_checkpoint.dcp._rules import Tensors, rewrite
 from paddle.distributed.flex_checkpoint.dcp.metadata import Metadata, leaves
@@ -50,8 +50,8 @@ def load_state_dict(
     """Fill a nested dict in place from a checkpoint, or from a folder of safetensors files.
 
     Tensors keep their dtypes, plain data is replaced, and an empty dict gets all that was saved
-    under it. If anything is missing or does not fit, nothing changes. Each rank reads for itself
-    and finds the format from the files, so only `unique_id` and `aoa_config` are more than hints.
+    under it. If anything is missing or does not fit, nothing changes. All ranks of `process_group`
+    call this, and read for themselves. The options but `unique_id` and `aoa_config` are hints.
     """
     if not isinstance(state_dict, dict):
         raise TypeError(f"load_state_dict: expected a dict, got {type(state_dict).__name__}.")
@@ -95,7 +95,11 @@ def load_state_dict(
             for parent in parents:
                 owner = owner.setdefault(parent, {})
             owner[name] = value(key)
-    if (unused := found.keys() - used - values.keys()) and get_world_size() == 1:
+    unused = found.keys() - used - values.keys()
+    if is_initialized():
+        ranks = _ranks_of(process_group).drain()
+        unused = unused.intersection(*ranks.all_gather_object(unused, "load_state_dict"))
+    if unused:
         warnings.warn(f"load_state_dict: nothing asked for {_listing(unused)}.", stacklevel=2)
 
 
