@@ -238,7 +238,7 @@ softmax_with_cross_entropy/cross_entropy_with_softmax=N.: Logits Label; soft_lab
 bilinear_tensor_product/bilinear=nn.linear.: X Y Weight Bias; ; Out
 roi_align=D.: X ROIs RoisNum; pooled_height:i pooled_width:i spatial_scale:f sampling_ratio:i
   aligned:b=false; Out
-roi_pool=D.: X ROIs RoisNum; pooled_height:i pooled_width:i spatial_scale:f; Out +t
+roi_pool=D.: X ROIs RoisNum; pooled_height:i pooled_width:i spatial_scale:f; Out Argmax
 psroi_pool=D.: X ROIs RoisNum; pooled_height:i pooled_width:i ~output_channels:i spatial_scale:f;
   Out
 deformable_conv=D. deformable_conv_v1/=D.deformable_conv: Input Offset Filter Mask; strides:I

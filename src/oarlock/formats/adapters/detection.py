@@ -21,8 +21,11 @@ def roi_align(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, *re
     return regions.roi_align(x, rois, _counts(rois, counts), (height, width), *rest)
 
 
-def roi_pool(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float) -> Tensor:
-    return regions.roi_pool(x, rois, _counts(rois, counts), (height, width), scale)
+def roi_pool(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float) -> Any:
+    given = x, rois, _counts(rois, counts)
+    places = regions.region_maxima_op(*given, bins=(height, width), scale=float(scale))
+    maxima = ops.where(places < 0, 0, ops.indexing.take_slices(ops.flatten(x), places, 0))
+    return maxima, ops.where(places < 0, -1, places % (x._shape[2] * x._shape[3]))
 
 
 def psroi_pool(

@@ -1,0 +1,23 @@
+"""Writing a graph as a PIR program.
+
+`writer` replays the graph and holds what is written so far. The other files give it a rule for
+each op that PIR has a counterpart of; any other op is replaced by its body.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from oarlock.core.tensor import Array
+from oarlock.core.trace import Graph, Value
+from oarlock.formats.writing import control, layers, pointwise, tensors
+from oarlock.formats.writing.writer import Weight, Writer
+
+
+def write(
+    graph: Graph, inputs: Mapping[Value, str], weights: Mapping[Value, Weight], outputs: Sequence[str] = ()
+) -> tuple[bytes, dict[str, Array]]:
+    """The program, and by name the weights that it declares. Each input of the graph that the
+    outputs need must be among `inputs` or `weights`.
+    """
+    return Writer().write(graph, inputs, weights, outputs)

@@ -1,0 +1,42 @@
+"""Rules for branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Tensor
+from oarlock.formats.writing import document
+from oarlock.formats.writing.document import Json
+from oarlock.formats.writing.writer import current, rule
+from oarlock.graph.subgraph import Subgraph
+
+
+def _region(body: Subgraph, operands: Sequence[Tensor], carried: int = 0) -> Json:
+    """The first `carried` operands become arguments of the block; the rest are used in place."""
+    writer, specs = current(), body.graph.inputs[:carried]
+    numbers = [-next(writer.numbers) for _ in specs]
+    writer.flowing.update(numbers)
+    with writer.block() as ops:
+        given = [*map(writer.handle, specs, numbers), *operands[carried:]]
+        writer.append("2.yield", writer.own(writer.replay(body.graph, given)), [], [])
+    return document.region(ops, [{"#": n, "TT": document.type_of(s)} for n, s in zip(numbers, specs)])
+
+
+def _control(name: str, out: Any, inputs: Sequence[Tensor], regions: list[Json]) -> list[Tensor]:
+    results = current().append(name, inputs, [], [out] if isinstance(out, Spec) else out)
+    current().ops[-1]["regions"] = regions
+    return results
+
+
+@rule("cond")
+def _cond(out: Any, pred: Tensor, *operands: Tensor, **attrs: Any) -> list[Tensor]:
+    regions = [_region(attrs[branch], operands) for branch in ("then", "otherwise")]
+    return _control("1.if", out, [pred], regions)
+
+
+@rule("while_loop")
+def _while(out: Any, pred: Tensor, *operands: Tensor, body: Subgraph, results: Any) -> list[Tensor]:
+    count = len(results)
+    return _control("1.while", out, [pred, *operands[:count]], [_region(body, operands, count)])

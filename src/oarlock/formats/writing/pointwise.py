@@ -1,0 +1,65 @@
+"""The rule for elementwise ops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.core.op import Attrs
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Tensor
+from oarlock.formats.op_types import PIR_TYPES
+from oarlock.formats.writing.writer import pir, rule
+from oarlock.ops.define.elementwise import Elementwise, Scalar
+from oarlock.ops.shaping import broadcast
+
+# Ops whose operands are all inputs of the PIR op of the same name, or of the one given here.
+SAME = """rsqrt sigmoid reciprocal sign relu silu hardswish softsign mish isnan isinf isfinite fmax
+    fmin logical_and logical_or logical_xor logical_not gelu""".split()
+RENAMED = {"pow": "elementwise_pow", "log_sigmoid": "logsigmoid", "tanhshrink": "tanh_shrink"}
+# Ops whose operands after the first are these attributes, where they are plain numbers.
+WITH_NUMBERS = {
+    "hardsigmoid": ("slope", "offset"),
+    "hardtanh": ("t_min", "t_max"),
+    "leaky_relu": ("negative_slope",),
+    "softplus": ("beta", "threshold"),
+    "scale": ("scale", "bias"),
+    "clip": ("min", "max"),
+}
+
+
+@rule("elementwise")
+def _elementwise(out: Spec, op: Elementwise, operands: Sequence[Any], attrs: Attrs) -> Any:
+    name, (x, *rest) = op.name, operands
+    if name == "cast":
+        return x if isinstance(x, Tensor) else ops.full([], x, out.dtype)
+    plain = isinstance(x, Tensor) and all(type(n) in (int, float) for n in rest)
+    if name in WITH_NUMBERS and plain and x.dtype in (dtypes.float32, dtypes.float64):
+        if name == "hardtanh" and rest == [0, 6]:
+            return pir("relu6", x)
+        return pir(name, x, **dict(zip(WITH_NUMBERS[name], rest, strict=True)), **attrs)
+    if not (isinstance(op, Scalar) or name in SAME or name in RENAMED):
+        return NotImplemented
+    compute = op.variant([y._data if isinstance(y, Tensor) else y for y in operands], attrs).compute
+    given = [
+        ops.cast(y, dtype) if isinstance(y, Tensor) else ops.full([], y, dtype)
+        for y, dtype in zip(operands, compute)
+    ]
+    if name == "where":
+        if out.dtype is dtypes.bool:
+            return (given[0] & given[1]) | (~given[0] & given[2])
+        return pir("where", *[broadcast(y, out.shape) for y in given])
+    if name == "neg":
+        return pir("scale", *given, scale=-1.0)
+    if name == "polygamma" and not any(attrs.values()):
+        name, attrs = "digamma", {}
+    if name == "hypot":
+        return ops.sqrt(given[0] * given[0] + given[1] * given[1])
+    if name in ("floor", "ceil", "round", "trunc") and not out.dtype.is_inexact:
+        return given[0]
+    name = RENAMED.get(name, name)
+    if name not in PIR_TYPES or len(PIR_TYPES[name].inputs) != len(given):
+        return NotImplemented
+    return pir(name, *given, **attrs)
