@@ -92,6 +92,8 @@ def checked_attributes(op: OpType, given: Mapping[str, Any], pir: bool) -> dict[
                 found[attribute.name] = attribute.checked(given[name])
             except ValueError as error:
                 raise ValueError(f"in an op of type {op.pir or op.name}, {error}") from None
+    if "is_test" in found:  # as in Paddle, a saved model never drops out or updates statistics
+        found["is_test"] = True
     return found
 
 

@@ -32,13 +32,11 @@ LONGEST_SIZE = 400  # characters in a size's formula, past which it gets a symbo
 Values = MutableMapping[Hashable, Any]  # tensors, `Known` vectors, and lists of either
 
 
-def run(
-    model: Model, weights: Mapping[str, Tensor], inputs: Sequence[Tensor], training: bool = False
-) -> list[Tensor]:
+def run(model: Model, weights: Mapping[str, Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
     """The model's outputs. Under a tracer, a model that a graph cannot hold is a SymbolicError."""
     values: Values = {v.reference: weights[v.name] for v in model.stored}
     values.update(zip([v.reference for v in model.inputs], inputs, strict=True))
-    Interpreter(model, training).block(model.body, values)
+    Interpreter(model).block(model.body, values)
     outputs = [_tensors(values.get(v.reference)) for v in model.outputs]
     for variable, output in zip(model.outputs, outputs):
         if not isinstance(output, Tensor):
@@ -118,8 +116,8 @@ def apply(op: OpType, given: dict[str, Any]) -> Any:
 
 
 class Interpreter:
-    def __init__(self, model: Model, training: bool) -> None:
-        self.model, self.training = model, training
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self.symbols: dict[str, Any] = {}  # for long sizes, by their formulas
 
     def block(self, block: Block, values: Values) -> list[Any]:
@@ -145,8 +143,6 @@ class Interpreter:
 
     def _compute(self, operation: Operation, op: OpType, values: Values) -> Sequence[Any]:
         given = dict(operation.attributes)
-        if "is_test" in given:
-            given["is_test"] = given["is_test"] or not self.training
         for slot, reference in operation.inputs.items():
             given[slot] = _lookup(values, reference)
             if given[slot] is None and slot not in ("Array", "DropoutStateIn"):
@@ -182,7 +178,7 @@ class Interpreter:
         if state.tracer is None:
             values.update(own)
             return self.block(block, values)
-        results = Interpreter(self.model, self.training).block(block, ChainMap(own, values))
+        results = Interpreter(self.model).block(block, ChainMap(own, values))
         if not all(isinstance(x, Tensor | Known) for x in results):
             raise SymbolicError("a branch or loop builds a list of tensors.")
         return _tensors(results)

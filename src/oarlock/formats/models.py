@@ -55,11 +55,15 @@ def _open(path: Path) -> BinaryIO:
     return open(path, "rb")
 
 
+def is_json_program(data: bytes) -> bool:
+    return b'"base_code"' in data[:256]
+
+
 def parse_program(data: bytes, source: str = "the program in memory") -> Model:
     """Read either format. The result lists its unsupported ops, and has no weights yet."""
     if len(data) > MAX_PROGRAM_BYTES:
         raise ModelError(f"{source} is past the limit of {MAX_PROGRAM_BYTES >> 20} MiB.")
-    is_json = source.lower().endswith(".json") or b'"base_code"' in data[:256]
+    is_json = source.lower().endswith(".json") or is_json_program(data)
     with _reading(source, "a model's program"):
         model = (pir if is_json else legacy).read(data)
         if not model.outputs:
@@ -141,6 +145,22 @@ def find_program(prefix: Path) -> str:
 
 def load_prefix(prefix: Path) -> Model:
     return load(find_program(prefix), os.fspath(prefix) + WEIGHTS_SUFFIX)
+
+
+def load_named(
+    path: Path, model_filename: str | None = None, params_filename: str | None = None
+) -> Model:
+    """From a prefix, or from a folder in which the files have these names or Paddle 1's."""
+    is_prefix = any(os.path.isfile(f"{path}{suffix}") for suffix in PROGRAM_SUFFIXES)
+    if not os.path.isdir(path) or (is_prefix and model_filename is None):
+        return load_prefix(path)
+    program = os.path.join(path, model_filename or "__model__")
+    weights = os.path.join(path, params_filename or "__params__")
+    if not os.path.isfile(program):
+        program = find_program(program) if model_filename else find_program(path)
+    if params_filename and not os.path.isfile(weights):
+        weights += WEIGHTS_SUFFIX
+    return load(program, weights if params_filename or os.path.isfile(weights) else None)
 
 
 def write_weights(file: BinaryIO, weights: Mapping[str, Array]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from oarlock.core.derived import mark_weight
 from oarlock.core.errors import SymbolicError
+from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
@@ -79,3 +80,16 @@ class Runner:
             if problem is None:
                 raise
             raise problem from error
+
+
+class WholeModel(Primitive):
+    """A model that a graph cannot hold op by op, as one node. Its weights are fixed."""
+
+    def infer(self, *inputs: Spec, runner: Runner) -> tuple[Spec, ...]:
+        return tuple(map(interpreter.symbolic, runner.model.outputs))
+
+    def kernel(self, *arrays: Array, runner: Runner) -> tuple[Array, ...]:
+        return tuple(array.copy() for array in runner(arrays))
+
+
+whole_model_op = WholeModel()

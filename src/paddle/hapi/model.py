@@ -83,7 +83,7 @@ class Model:
         if not paddle.in_dynamic_mode():
             raise RuntimeError("Model runs eagerly only. Call paddle.disable_static() first.")
         self.network, self._inputs, self._labels = network, _listed(inputs), _listed(labels)
-        self.stop_training = False
+        self.stop_training, self._last_inputs = False, list[Any]()
         self.prepare()
 
     def prepare(
@@ -114,12 +114,20 @@ class Model:
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
         return self.network.parameters(*args, **kwargs)
 
+    def _call(self, inputs: Any) -> Any:
+        """Run the network, and note its inputs for an export, with a free batch size."""
+        tensors = _tensors(inputs)
+        self._last_inputs = [
+            paddle.static.InputSpec([None, *x.shape[1:]][: x.ndim], x.dtype) for x in tensors
+        ]
+        return self.network(*tensors)
+
     def _forward(self, inputs: Any, labels: Any) -> tuple[list[Tensor], list[Any]]:
         """The losses, and each metric's result on this batch."""
         with (
             contextlib.nullcontext() if self._scaler is None else paddle.amp.auto_cast(**self._amp)
         ):
-            both = [*_listed(self.network(*_tensors(inputs))), *_tensors(labels)]
+            both = [*_listed(self._call(inputs)), *_tensors(labels)]
         losses = _listed(self._loss(*both)) if self._loss else []
         with paddle.no_grad():
             computed = [_listed(metric.compute(*both)) for metric in self._metrics]
@@ -159,7 +167,7 @@ class Model:
     def predict_batch(self, inputs: Any) -> list[Array]:
         self._set_training(False)
         with paddle.no_grad():
-            return [*map(np.asarray, _listed(self.network(*_tensors(inputs))))]
+            return [*map(np.asarray, _listed(self._call(inputs)))]
 
     def _figure_names(self) -> list[str]:
         return ["loss"] * bool(self._loss) + [n for m in self._metrics for n in _listed(m.name())]
@@ -299,9 +307,17 @@ class Model:
         return [np.vstack(parts) if stack_outputs else parts for parts in zip(*results)]
 
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
-        """Write the parameters to `path`.pdparams, and any optimizer state to `path`.pdopt."""
+        """Write the parameters to `path`.pdparams, and any optimizer state to `path`.pdopt.
+
+        Without `training`, export the network for inference, as `paddle.jit.save` does.
+        """
         if not training:
-            raise NotImplementedError("save: exporting a model for inference is not supported.")
+            if not (specs := self._inputs or self._last_inputs):
+                raise RuntimeError(
+                    "save: the model's inputs are unknown. Pass `inputs` to Model, or run it first."
+                )
+            paddle.jit.save(self.network, path, specs)
+            return
         if not os.path.basename(path := os.fspath(path)):
             raise ValueError(
                 f"save: the path must end in the start of a file's name, got {path!r}."

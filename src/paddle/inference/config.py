@@ -78,9 +78,8 @@ class Config:
             return models.load(self._program, self._weights or None)
         if not self._folder:
             raise ValueError("this Config has no model. Pass its two files to set_model.")
-        if os.path.exists(early := os.path.join(self._folder, "__model__")):
-            weights = os.path.join(self._folder, "__params__")
-            return models.load(early, weights if os.path.exists(weights) else None)
+        if os.path.exists(os.path.join(self._folder, "__model__")):
+            return models.load_named(self._folder)
         names = [name for name in os.listdir(self._folder) if name.endswith(models.WEIGHTS_SUFFIX)]
         if len(names) != 1:
             raise ValueError(

@@ -15,7 +15,10 @@ from oarlock.formats.writing.writer import Weight, Writer
 
 
 def write(
-    graph: Graph, inputs: Mapping[Value, str], weights: Mapping[Value, Weight], outputs: Sequence[str] = ()
+    graph: Graph,
+    inputs: Mapping[Value, str],
+    weights: Mapping[Value, Weight],
+    outputs: Sequence[str] = (),
 ) -> tuple[bytes, dict[str, Array]]:
     """The program, and by name the weights that it declares. Each input of the graph that the
     outputs need must be among `inputs` or `weights`.

@@ -21,7 +21,9 @@ def _region(body: Subgraph, operands: Sequence[Tensor], carried: int = 0) -> Jso
     with writer.block() as ops:
         given = [*map(writer.handle, specs, numbers), *operands[carried:]]
         writer.append("2.yield", writer.own(writer.replay(body.graph, given)), [], [])
-    return document.region(ops, [{"#": n, "TT": document.type_of(s)} for n, s in zip(numbers, specs)])
+    return document.region(
+        ops, [{"#": n, "TT": document.type_of(s)} for n, s in zip(numbers, specs)]
+    )
 
 
 def _control(name: str, out: Any, inputs: Sequence[Tensor], regions: list[Json]) -> list[Tensor]:

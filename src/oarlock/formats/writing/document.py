@@ -35,7 +35,10 @@ def _value(kind: str, value: Any) -> Json:
     if kind not in _KINDS:
         return {"#": "0.a_array", "D": [_value(kind.lower(), item) for item in value]}
     if kind in "fd" and not math.isfinite(value):
-        return {"#": _KINDS[kind], "VD": "NaN" if value != value else "-INF" if value < 0 else "INF"}
+        return {
+            "#": _KINDS[kind],
+            "VD": "NaN" if value != value else "-INF" if value < 0 else "INF",
+        }
     value = value.label if kind == "t" else _CASTS.get(kind, lambda x: x)(value)
     return {"#": _KINDS[kind], "D": value}
 

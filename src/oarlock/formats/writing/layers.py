@@ -68,7 +68,13 @@ def _conv_transpose(out: Spec, x: Tensor, weight: Tensor, *, size: Shape, **attr
         return NotImplemented
     geometry = {"strides": stride, "dilations": dilation, "paddings": padding}
     return _sliding(
-        "conv{}d_transpose", out, x, weight, groups=attrs["groups"], output_padding=extra, **geometry
+        "conv{}d_transpose",
+        out,
+        x,
+        weight,
+        groups=attrs["groups"],
+        output_padding=extra,
+        **geometry,
     )
 
 
@@ -111,7 +117,9 @@ def _frozen_norm(out: Spec, x: Tensor, *parameters: Tensor, axis: int, epsilon: 
     if x.ndim > 5 or x.dtype.is_narrow:
         return NotImplemented
     layout = "NCHW" if axis == 1 else "NHWC"
-    return pir("batch_norm", x, *parameters, epsilon=epsilon, data_format=layout, use_global_stats=True)
+    return pir(
+        "batch_norm", x, *parameters, epsilon=epsilon, data_format=layout, use_global_stats=True
+    )
 
 
 @rule("normalize")
@@ -136,7 +144,9 @@ def _log_softmax(out: Spec, x: Tensor, *, axis: int) -> Tensor:
 
 
 @rule("grid_sample")
-def _grid_sample(out: Spec, x: Tensor, grid: Tensor, *, mode: str, padding: str, corners: bool) -> Any:
+def _grid_sample(
+    out: Spec, x: Tensor, grid: Tensor, *, mode: str, padding: str, corners: bool
+) -> Any:
     return pir("grid_sample", x, grid, mode=mode, padding_mode=padding, align_corners=corners)
 
 
@@ -148,7 +158,11 @@ def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: boo
         return NotImplemented
     rank, moved = RANKS[mode] or 2, swap_axes(x, axis, -1)
     direct = x.ndim == rank + 2 and axis >= 2
-    image = x if direct else with_shape(moved, (math.prod(moved._shape[:-1]), *[1] * rank, x._shape[axis]))
+    image = (
+        x
+        if direct
+        else with_shape(moved, (math.prod(moved._shape[:-1]), *[1] * rank, x._shape[axis]))
+    )
     at = axis - 2 if direct else rank - 1
     sizes = [size if i == at else n for i, n in enumerate(image._shape[2:])]
     results = [Spec((*image._shape[:2], *sizes), x.dtype)]
@@ -183,7 +197,9 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
     if attrs["mode"] == "GRU":  # undo the rotation of its gates
         weight, bias = (ops.roll(w, -size, 0) for w in (weight, bias))
     ways = 1 + attrs["reverse"]  # the op runs backward only as the second of two directions
-    lengths = ops.sum(ops.cast(running, dtypes.int32), [0, 2], dtypes.int32) if running.ndim else None
+    lengths = (
+        ops.sum(ops.cast(running, dtypes.int32), [0, 2], dtypes.int32) if running.ndim else None
+    )
     flips = attrs["reverse"] and lengths is None
     ways, x = (1, pir("flip", x, axis=[0])) if flips else (ways, x)
     y, _, finals = pir(
@@ -204,7 +220,9 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
 
 
 @rule("region_means")
-def _region_means(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any) -> Any:
+def _region_means(
+    out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any
+) -> Any:
     given = boxes, ops.cast(counts, dtypes.int32)
     attrs = {"pooled_height": bins[0], "pooled_width": bins[1], "spatial_scale": how[0]}
     if len(how) == 3:

@@ -110,7 +110,9 @@ def _reshape(out: Spec, x: Tensor, *, shape: Shape) -> Tensor:
         sizes[unknown[0]] = -1
     else:
         for axis in unknown:
-            sizes[axis] = 0 if axis < x.ndim and surely(shape[axis] == x._shape[axis]) else shape[axis]
+            sizes[axis] = (
+                0 if axis < x.ndim and surely(shape[axis] == x._shape[axis]) else shape[axis]
+            )
     return pir("reshape", x, shape=sizes, results=[out])
 
 

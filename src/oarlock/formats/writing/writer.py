@@ -130,10 +130,16 @@ class Writer(Tracer):
                 "OA": [attribute("stop_gradient", "B", stops)] if results else [],
             }
         )
-        return [
-            self.append("0.split", [number], [], y) if isinstance(y, list) else self.handle(y, number)
-            for number, y in zip(numbers, results)
-        ] if name != "0.combine" else numbers
+        return (
+            [
+                self.append("0.split", [number], [], y)
+                if isinstance(y, list)
+                else self.handle(y, number)
+                for number, y in zip(numbers, results)
+            ]
+            if name != "0.combine"
+            else numbers
+        )
 
     def _input(self, x: Any) -> int:
         if isinstance(x, list):
@@ -187,7 +193,10 @@ class Writer(Tracer):
         if (key := repr(size)) not in self.sizes:
             terms = []
             for atoms, factor in size.terms.items():
-                factors = [*map(self._atom, atoms), *[self.size(factor)] * (factor != 1 or not atoms)]
+                factors = [
+                    *map(self._atom, atoms),
+                    *[self.size(factor)] * (factor != 1 or not atoms),
+                ]
                 terms.append(functools.reduce(operator.mul, factors))
             self.sizes[key] = functools.reduce(operator.add, terms)
         return self.sizes[key]

@@ -1,0 +1,145 @@
+"""`jit.save`: trace a layer or a function, and write it as a model that runs without its code."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.dims import surely
+from oarlock.core.state import scoped
+from oarlock.core.tensor import Tensor
+from oarlock.core.trace import Graph, Tracer, Value
+from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.formats import models, writing
+from oarlock.ops.creation import to_tensor
+from paddle.jit.api import StaticFunction
+from paddle.jit.conversion import convert
+from paddle.nn import Layer
+from paddle.static.models import weights_of
+from paddle.static.specs import InputSpec, symbolic
+
+HINTS = {"clip_extra", "combine_params", "skip_prune_program", "with_hook"}
+OPTIONS = {"output_spec", "input_names_after_prune", "skip_forward"}
+
+
+def save(
+    layer: Layer | Callable[..., Any],
+    path: models.Path,
+    input_spec: Sequence[Any] | None = None,
+    **configs: Any,
+) -> None:
+    """Write `path`.json and `path`.pdiparams. A layer is traced as in evaluation mode.
+
+    `input_spec` has an InputSpec or an example for each argument. Without it, those given to
+    `to_static` serve, or else the last call's. Each other `to_static` method of a layer goes to
+    `path`.method.json. `output_spec` lists the results to keep, by position or as tensors that
+    only one result has the shape and dtype of.
+    """
+    if unknown := configs.keys() - HINTS - OPTIONS:
+        raise ValueError(f"save: the options {sorted(unknown)} are not supported.")
+    if not callable(layer):
+        raise TypeError(f"save: expected a Layer or a function, got {type(layer).__name__}.")
+    if not isinstance(input_spec, list | tuple | None):
+        raise TypeError(f"save: input_spec must be a list, got {type(input_spec).__name__}.")
+    methods: dict[str, Any] = {"": layer}
+    if isinstance(layer, Layer):
+        layer = (
+            getattr(layer, "_layers", layer) if type(layer).__name__ == "DataParallel" else layer
+        )
+        methods = {} if configs.get("skip_forward") else {"": layer}
+        for name, member in inspect.getmembers_static(layer):
+            if isinstance(member, StaticFunction) and name != "forward" and name[:8] != "_static_":
+                methods[f".{name}"] = getattr(layer, name)
+    with _evaluating(layer):
+        files = {
+            suffix: _export(function, *((None, {}) if suffix else (input_spec, configs)))
+            for suffix, function in methods.items()
+        }
+    for suffix, (program, weights) in files.items():
+        models.save(os.fspath(path) + suffix, program, weights)
+
+
+@contextlib.contextmanager
+def _evaluating(layer: Any) -> Iterator[None]:
+    owner = getattr(getattr(layer, "dygraph_function", layer), "__self__", layer)
+    parts = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
+    modes = [part.training for part in parts]
+    try:
+        for part in parts:
+            part.training = False
+        yield
+    finally:
+        for part, mode in zip(parts, modes):
+            part.training = mode
+
+
+def _declared(function: Any) -> Sequence[Any]:
+    """The inputs that a function knows of by itself."""
+    if isinstance(function, Layer) and hasattr(function, "_input_spec"):  # it was loaded
+        return function._input_spec()
+    function = function.forward if isinstance(function, Layer) else function
+    for specs in (getattr(function, name, None) for name in ("_input_spec", "_last_specs")):
+        if specs is not None:
+            return specs
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        raise ValueError(
+            "save: the inputs are unknown. Pass input_spec, or call the to_static function first."
+        ) from None
+    return []
+
+
+def _export(function: Any, input_spec: Any, configs: dict[str, Any]) -> Any:
+    specs = _declared(function) if input_spec is None else input_spec
+    signature = inspect.signature(function.forward if isinstance(function, Layer) else function)
+    parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
+    tracer, inputs = Tracer(), dict[Value, str]()
+
+    def declare(spec: Any, default: str) -> Any:
+        if isinstance(spec, Tensor | np.ndarray):
+            spec = InputSpec(spec.shape, spec.dtype)
+        if not isinstance(spec, InputSpec):
+            return spec
+        if spec.name in inputs.values():
+            raise ValueError(f"save: two inputs are named {spec.name!r}.")
+        name = spec.name or (f"{default}_{len(inputs)}" if default in inputs.values() else default)
+        x = tracer.input(symbolic(spec), name)
+        inputs[x._data] = name
+        return x
+
+    with scoped(tracer=tracer, grad_enabled=False):
+        names = [*parameters, *["x"] * len(specs)]
+        arguments = [tree_map(lambda s, n=n: declare(s, n), tree) for tree, n in zip(specs, names)]  # type: ignore[misc]
+        results = [y for y in tree_leaves(convert(function)(*arguments)) if y is not None]
+        outputs = [tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))._data for y in results]
+    if not outputs:
+        raise ValueError("save: the function returns no tensor, so there is nothing to save.")
+    if configs.get("output_spec") is not None:
+        outputs = [outputs[_position(item, outputs)] for item in configs["output_spec"]]
+    if (kept := configs.get("input_names_after_prune")) is not None:
+        inputs = {value: name for value, name in inputs.items() if name in kept}
+    graph = Graph(tracer.graph.inputs, tracer.graph.nodes, outputs)
+    return writing.write(graph, inputs, weights_of(tracer))
+
+
+def _position(item: Any, outputs: Sequence[Value]) -> int:
+    if isinstance(item, int):
+        return item
+    matches = [
+        position
+        for position, y in enumerate(outputs)
+        if (y.dtype, y.ndim) == (item.dtype, item.ndim)
+        and not any(surely(m != n) for m, n in zip(y.shape, item._shape))
+    ]
+    if len(matches) != 1:
+        raise ValueError(
+            f"save: {len(matches)} results are like the {list(item.shape)} tensor in output_spec. "
+            "List the positions of the results to keep, such as [0]."
+        )
+    return matches[0]
