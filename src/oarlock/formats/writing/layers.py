@@ -174,8 +174,7 @@ def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: boo
         attrs |= {"interp_method": mode, "results": results}  # type: ignore[dict-item]
         scales = [scale if i == at else 1 for i in range(rank)] if scale else []
         given = None if scale else ops.to_tensor(sizes, dtypes.int32)
-        layout = "NCDHW" if rank == 3 else "NCHW"
-        result = pir(f"{mode}_interp", image, given, scale=scales, data_format=layout, **attrs)
+        result = pir(f"{mode}_interp", image, given, scale=scales, **attrs)
     return result if direct else swap_axes(with_shape(result, (*moved._shape[:-1], size)), axis, -1)
 
 

@@ -40,6 +40,12 @@ def _elementwise(out: Spec, op: Elementwise, operands: Sequence[Any], attrs: Att
         if name == "hardtanh" and rest == [0, 6]:
             return pir("relu6", x)
         return pir(name, x, **dict(zip(WITH_NUMBERS[name], rest, strict=True)), **attrs)
+    if name in ("add", "multiply") and type(x) in (int, float):
+        x, rest = rest[0], [x]
+        plain = isinstance(x, Tensor)
+    if name in ("add", "subtract", "multiply") and plain and x.dtype is dtypes.float32:
+        factor, bias = {"add": (1, rest[0]), "subtract": (1, -rest[0])}.get(name, (rest[0], 0))
+        return pir("scale", x, scale=factor, bias=bias)
     if not (isinstance(op, Scalar) or name in SAME or name in RENAMED):
         return NotImplemented
     compute = op.variant([y._data if isinstance(y, Tensor) else y for y in operands], attrs).compute

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from oarlock.ops.shaping import broadcast, inverse_permutation, with_shape
 from oarlock.ops.slicing import Index, slice_op
 
 LAST = 2**31 - 1  # the end of a slice that reaches to the end of its axis
+MOST_AXES = 6  # that Paddle can slice
 
 
 def is_fixed(sizes: Sequence[Any]) -> bool:
@@ -118,7 +120,14 @@ def _reshape(out: Spec, x: Tensor, *, shape: Shape) -> Tensor:
 
 @rule("transpose")
 def _transpose(out: Spec, x: Tensor, *, perm: tuple[int, ...]) -> Tensor:
-    return x if perm == tuple(range(x.ndim)) else pir("transpose", x, perm=perm)
+    writer = current()
+    x, earlier = writer.transposes.get(writer.ids[x._data], (x, range(x.ndim)))
+    perm = tuple(earlier[axis] for axis in perm)
+    if perm == tuple(range(x.ndim)):
+        return x
+    result = pir("transpose", x, perm=perm)
+    writer.transposes[writer.ids[result._data]] = x, perm
+    return result
 
 
 @rule("broadcast")
@@ -160,6 +169,12 @@ def _ranges(x: Tensor, index: Index) -> tuple[dict[str, list[Any]], list[int], l
 @rule("slice")
 def _slice(out: Spec, x: Tensor, *, index: Index) -> Tensor:
     ranges, backward, shape = _ranges(x, index)
+    if x.ndim > MOST_AXES:
+        for axis, item in enumerate(item for item in index if item is not None):
+            before, after = x._shape[:axis], x._shape[axis + 1 :]
+            rows = with_shape(x, (math.prod(before), x._shape[axis], math.prod(after)))
+            x = with_shape(ops.slicing.along(rows, 1, item), (*before, shape[axis], *after))
+        return with_shape(x, out.shape)
     steps, results = ranges.pop("steps"), [Spec(shape, x.dtype)]
     if not all(surely(step == 1) for step in steps):
         x = pir("strided_slice", x, strides=steps, results=results, **ranges)

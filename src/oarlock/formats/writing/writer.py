@@ -30,6 +30,8 @@ from oarlock.ops.define.elementwise import Elementwise, Scalar
 # ops, and returns the result, or NotImplemented to have the op replaced by its body.
 RULES: dict[str, Callable[..., Any]] = {}
 PLACED = ("full", "full_int_array", "arange", "eye", "uniform", "gaussian", "linspace")
+# Equal ops are written once, but for these.
+UNSHARED = ("1.uniform", "1.gaussian", "1.if", "1.while", "2.yield", "0.combine")
 RANDOM = ("uniform", "sample")  # their first input is the generator's state, which files lack
 _ATOMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "//": operator.floordiv,
@@ -75,7 +77,9 @@ class Writer(Tracer):
         self.numbers = itertools.count(1)
         self.sources: ChainMap[str, Any] = ChainMap()  # by symbol, a tensor and its axis
         self.sizes: ChainMap[Any, Tensor] = ChainMap()  # the Dims and atoms computed so far
+        self.written_ops: ChainMap[str, list[int]] = ChainMap()  # their results, by their text
         self.products: dict[int, tuple[Tensor, ...]] = {}  # the operands of each `linear`
+        self.transposes: dict[int, tuple[Tensor, Any]] = {}  # the operand and the order of each
 
     def write(
         self,
@@ -93,8 +97,8 @@ class Writer(Tracer):
                         f"the outputs need the input {value.name!r}, which is not among the feeds."
                     )
                 given[value] = given[value] if value in given else self.weight(weights[value])
-            results = self.own(self.replay(graph, [given[value] for value in graph.inputs]))
-            for column, y in enumerate(results):
+            results = self.replay(graph, [given[value] for value in graph.inputs])
+            for column, y in enumerate(self.own(results)):
                 name = names[column] if names else f"fetch_name_{column}"
                 attributes = [attribute("name", "s", name), attribute("col", "i", column)]
                 self.append("1.fetch", [y], attributes, [y._data])
@@ -117,6 +121,19 @@ class Writer(Tracer):
     ) -> list[Any]:
         """Write one op. An input or a result's spec may be a list, and an input None."""
         given = [self._input(x) for x in inputs]
+        key = repr((name, given, attributes))
+        if name in UNSHARED or key not in self.written_ops:
+            self.written_ops[key] = self._write_op(name, given, attributes, results)
+        if name == "0.combine":
+            return self.written_ops[key]
+        return [
+            self.append("0.split", [n], [], y) if isinstance(y, list) else self.handle(y, n)
+            for n, y in zip(self.written_ops[key], results)
+        ]
+
+    def _write_op(
+        self, name: str, given: list[int], attributes: list[Json], results: Sequence[Any]
+    ) -> list[int]:
         numbers = [next(self.numbers) for _ in results]
         flows = name in ("1.data", "1.if", "1.while") or not self.flowing.isdisjoint(given)
         stops = [not flows or not (isinstance(y, list) or y.dtype.is_inexact) for y in results]
@@ -130,16 +147,7 @@ class Writer(Tracer):
                 "OA": [attribute("stop_gradient", "B", stops)] if results else [],
             }
         )
-        return (
-            [
-                self.append("0.split", [number], [], y)
-                if isinstance(y, list)
-                else self.handle(y, number)
-                for number, y in zip(numbers, results)
-            ]
-            if name != "0.combine"
-            else numbers
-        )
+        return numbers
 
     def _input(self, x: Any) -> int:
         if isinstance(x, list):
@@ -173,16 +181,23 @@ class Writer(Tracer):
         made = {y["%"] for op in self.ops if op["#"] != "1.data" for y in op["O"]}
         found = []
         for y in results:
-            found.append(y if self.ids[y._data] in made else pir("assign", y))
+            while self.ids[y._data] not in made:
+                count, y = len(self.ops), pir("assign", y)
+                made.update([self.ids[y._data]] * (len(self.ops) > count))
+            found.append(y)
             made.discard(self.ids[y._data])
         return found
 
     @contextlib.contextmanager
     def block(self) -> Iterator[list[Json]]:
-        outer = self.ops, self.sources, self.sizes
-        self.ops, self.sources, self.sizes = [], self.sources.new_child(), self.sizes.new_child()
+        outer, scopes = self.ops, (self.sources, self.sizes, self.written_ops)
+        self.ops = []
+        for scope in scopes:
+            scope.maps.insert(0, {})
         yield self.ops
-        self.ops, self.sources, self.sizes = outer
+        self.ops = outer
+        for scope in scopes:
+            del scope.maps[0]
 
     # Sizes.
 
