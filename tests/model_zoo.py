@@ -107,9 +107,9 @@ ZOO = {
     "positive": (lambda: Model(lambda x: called(P, "log log2 log10 sqrt rsqrt acosh lgamma digamma",
         x + 3)), X),
     "activations": (lambda: Model(lambda x: called(F, """relu relu6 silu swish sigmoid softsign
-        log_sigmoid tanhshrink hardswish hardsigmoid mish gelu elu celu selu leaky_relu hardshrink
+        log_sigmoid tanhshrink hardswish hardsigmoid mish gelu elu selu leaky_relu hardshrink
         softshrink softplus hardtanh thresholded_relu softmax log_softmax glu normalize""", x * 4)
-        + [F.gelu(x, True), F.hardsigmoid(x, 0.2, 0.4), F.leaky_relu(x, 0.3)]), X),
+        + [F.gelu(x, True), F.celu(x, 2.0), F.hardsigmoid(x, 0.2, 0.4), F.leaky_relu(x, 0.3)]), X),
     "binary": (lambda: Model(lambda x, y: called(P, """add subtract multiply divide maximum minimum
         fmax fmin atan2 equal not_equal less_than less_equal greater_than greater_equal remainder""",
         x, y) + [x.abs() ** y, x**2, 2 - x, 3 / x, x * 2 + 1, P.lerp(x, y, 0.3)]), X, Y),

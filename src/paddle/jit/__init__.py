@@ -4,7 +4,14 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from paddle.jit.api import to_static
+from paddle.jit.api import (
+    enable_to_static,
+    ignore_module,
+    not_to_static,
+    set_code_level,
+    set_verbosity,
+    to_static,
+)
 
 if _TYPE_CHECKING:
     from paddle.jit.saving import save

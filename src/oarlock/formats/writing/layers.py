@@ -156,6 +156,7 @@ def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: boo
     mode, align, scale, smooth = how
     if back or smooth:
         return NotImplemented
+    scale = scale if scale and scale % 1 else None  # sizes say the same, and oneDNN takes those
     rank, moved = RANKS[mode] or 2, swap_axes(x, axis, -1)
     direct = x.ndim == rank + 2 and axis >= 2
     image = (
@@ -201,10 +202,12 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
     )
     flips = attrs["reverse"] and lengths is None
     ways, x = (1, pir("flip", x, axis=[0])) if flips else (ways, x)
+    # With oneDNN on, Paddle mishandles a list of what `stack` or `reshape` has made.
+    firsts = [pir("tile", ops.unsqueeze(state, 0), repeat_times=[ways, 1, 1]) for state in states]
     y, _, finals = pir(
         "rnn",
         x,
-        [ops.stack([state] * ways) for state in states],
+        firsts,
         [weight, hidden] * ways + [bias, hidden_bias] * ways,
         lengths,
         ops.zeros([1], dtypes.uint8),
