@@ -144,3 +144,22 @@ def test_kernels_fit_a_small_stack(in_child):
         threading.Thread(target=work).start()
     """)
     assert said.splitlines() == ["[64.0, 1.0, 128.0]"] * 2
+
+
+def test_blocks_that_the_pool_cuts_never_overlap_and_join_again(in_child):
+    grown = in_child("""
+        import numpy as np, paddle
+        from oarlock.cpu import memory
+        paddle.ones([1]) + 1, paddle.ones([6_000_000])
+        rng, live = np.random.default_rng(0), {}
+        for step in range(3000):
+            if len(live) > rng.integers(40):
+                x = live.pop(key := rng.choice(list(live)))
+                assert (x.numpy() == key).all()
+            else:
+                live[step] = paddle.full([int(2 ** rng.uniform(13, 18))], step, "float32")
+        cuts, total = memory.state[memory.CUTS], memory.state[[memory.SPARE, memory.IN_USE]].sum()
+        del live, x
+        print(cuts > 0, total <= 24_000_000, memory.state[memory.CUTS], memory.state[memory.COUNT])
+    """)
+    assert grown == "True True 0 1" or not runtime.is_available()

@@ -1,8 +1,11 @@
 """The memory pool, in the kernel language.
 
 A new block of memory costs a page fault for each 4 KB, which is often more than the kernel that
-fills it. So freed blocks are kept, within a bound. The pool is a NumPy allocator, which means that
-its arrays are ordinary ones, and reference kernels use it too. NumPy calls it with the GIL held.
+fills it. So freed blocks are kept, within a bound. Rather than grow, the pool cuts a larger block,
+and joins the parts again as they are freed: the memory for the largest input serves every other.
+
+The pool is a NumPy allocator, which means that its arrays are ordinary ones, and reference kernels
+use it too. NumPy calls it with the GIL held.
 """
 
 from __future__ import annotations
@@ -24,6 +27,7 @@ from oarlock.codegen.language import (
     Value,
     call,
     define,
+    either,
     finish,
     loop,
     maximum,
@@ -44,15 +48,24 @@ from oarlock.cpu.objects import capsule_pointer, python_function
 
 POOLED_BYTES = 1 << 16  # smaller blocks are left to malloc
 MAX_SPARE_BYTES = 1 << 30
-SLACK_BYTES = 64 << 20  # blocks in use and spare ones stay within this and 5/4 of the peak in use
-MAX_SPARE_BLOCKS = 512
+SLACK_BYTES = 16 << 20  # blocks in use and spare ones stay within this and 5/4 of the peak in use
+MAX_SPARE_BLOCKS = 1024
+MAX_CUTS = 256  # so that the parts, which cannot be given back, never fill the list
+HEADER = 64  # bytes before a block
 
-IN_USE, PEAK, SPARE, COUNT, MADE, BLOCKS = range(6)  # words of the state; oldest block first
-RAW, RAW_SIZE, CAPACITY = -1, -2, -3  # words before a block
+IN_USE, PEAK, SPARE, COUNT, MADE, CUTS, BLOCKS = range(7)  # words of the state; oldest block first
+RAW, RAW_SIZE, CAPACITY, WHOLE = range(-4, 0)  # words of a header. An uncut block has WHOLE bytes.
 CONTEXT, MALLOC, CALLOC, REALLOC, FREE = range(5)  # words of a NumPy allocator
 WORDS = pointer(I64)
 
 state = keep_forever(np.zeros(BLOCKS + 2 * MAX_SPARE_BLOCKS, np.int64))  # address and capacity
+
+
+def _put(pool: Value, block: Value) -> None:
+    entry = pool + BLOCKS + 2 * pool[COUNT]
+    entry[0], entry[1] = block.view(I64), block[CAPACITY]
+    pool[COUNT] += 1
+    pool[SPARE] += block[CAPACITY]
 
 
 def _take(pool: Value, position: Any) -> Value:
@@ -69,9 +82,25 @@ def _release(numpy: Value, block: Value) -> None:
 
 
 def _shrink(numpy: Value, limit: Any) -> None:
-    pool = symbol("pool_state", I64)
-    for _ in repeat(lambda: (pool[SPARE] > maximum(limit, 0)) | (pool[COUNT] == MAX_SPARE_BLOCKS)):
-        _release(numpy, _take(pool, 0))
+    pool, at = symbol("pool_state", I64), var(0)
+
+    def is_over() -> Value:
+        crowded = pool[COUNT] >= MAX_SPARE_BLOCKS - 2
+        return (at < pool[COUNT]) & ((pool[SPARE] > maximum(limit, 0)) | crowded)
+
+    for _ in repeat(is_over):
+        block = pool[BLOCKS + 2 * at].view(WORDS)
+        for is_whole in either(block[CAPACITY] == block[WHOLE]):
+            if is_whole:
+                _release(numpy, _take(pool, at.read()))
+            else:
+                at += 1
+
+
+def _colour(pool: Value) -> Value:
+    """Blocks start at varied places in a page, or a kernel's streams would share cache sets."""
+    pool[MADE] += 1
+    return pool[MADE] * 17 % 64 * 64
 
 
 def _obtain(numpy: Value, size: Value, zeroed: Value) -> Value:
@@ -79,9 +108,7 @@ def _obtain(numpy: Value, size: Value, zeroed: Value) -> Value:
     with when(pooled):
         in_use = pool[IN_USE] + size
         _shrink(numpy, maximum(pool[PEAK], in_use) // 4 * 5 + SLACK_BYTES - in_use)
-    # Blocks start at varied places in a page, or a kernel's streams would share cache sets.
-    pool[MADE] += 1
-    padding = 128 + select(pooled, pool[MADE] * 17 % 64 * 64, 0)
+    padding = 2 * HEADER + select(pooled, _colour(pool), 0)
     raw = var(0)
     for _ in loop(2):
         with when((raw == 0) & (zeroed == 0)):
@@ -94,6 +121,7 @@ def _obtain(numpy: Value, size: Value, zeroed: Value) -> Value:
         finish(value_of(0, WORDS))
     block = ((raw + padding) & -64).view(WORDS)
     block[RAW], block[RAW_SIZE], block[CAPACITY] = raw, size + padding, size
+    block[WHOLE] = size
     return _lend(pool, block)
 
 
@@ -107,29 +135,48 @@ def _lend(pool: Value, block: Value) -> Value:
 def _malloc(numpy: Value, size: Value) -> Value:
     pool = symbol("pool_state", I64)
     with when(size >= POOLED_BYTES):
-        best, limit = var(-1), var(size + size // 4)
+        may_cut = (pool[IN_USE] + pool[SPARE] + size > pool[PEAK]) & (pool[CUTS] < MAX_CUTS)
+        tight = size + size // 4
+        best, limit = var(-1), var(select(may_cut, 2**62, tight))
         for position in loop(pool[COUNT]):  # the tightest fit, and of those the last one freed
             capacity = pool[BLOCKS + 2 * position + 1]
             with when((capacity >= size) & (capacity <= limit)):
                 best.set(position)
                 limit.set(capacity)
         with when(best >= 0):
-            finish(_lend(pool, _take(pool, best.read())))
+            block, kept = _take(pool, best.read()), ((size + 63) & -64) + _colour(pool)
+            with when((limit > tight) & (limit - kept - HEADER >= POOLED_BYTES)):
+                rest = (block.view(I64) + kept + HEADER).view(WORDS)
+                for word in (RAW, RAW_SIZE, WHOLE):
+                    rest[word] = block[word]
+                block[CAPACITY], rest[CAPACITY] = kept, limit - kept - HEADER
+                pool[CUTS] += 1
+                _put(pool, rest)
+            finish(_lend(pool, block))
     return call("pool_obtain", WORDS, numpy, size, 0)
 
 
-def _free(numpy: Value, block: Value, size: Value) -> None:
-    with when(block == 0):
+def _free(numpy: Value, freed: Value, size: Value) -> None:
+    with when(freed == 0):
         finish()
-    pool, capacity = symbol("pool_state", I64), block[CAPACITY]
-    with when(capacity < POOLED_BYTES):
-        _release(numpy, block)
+    with when(freed[CAPACITY] < POOLED_BYTES):
+        _release(numpy, freed)
         finish()
-    entry = pool + BLOCKS + 2 * pool[COUNT]
-    entry[0], entry[1] = block.view(I64), capacity
-    pool[COUNT] += 1
-    pool[IN_USE] -= capacity
-    pool[SPARE] += capacity
+    pool, block, at = symbol("pool_state", I64), var(freed), var(0)
+    pool[IN_USE] -= freed[CAPACITY]
+    for _ in repeat(lambda: (at < pool[COUNT]) & (block[CAPACITY] < block[WHOLE])):
+        own, other = block.view(I64), pool[BLOCKS + 2 * at]
+        capacity, other_capacity = block[CAPACITY], pool[BLOCKS + 2 * at + 1]
+        touches = (own + capacity + HEADER == other) | (other + other_capacity + HEADER == own)
+        for joins in either(touches & (other.view(WORDS)[RAW] == block[RAW])):
+            if joins:
+                _take(pool, at.read())
+                block.set(minimum(own, other).view(WORDS))
+                block[CAPACITY] = capacity + HEADER + other_capacity
+                pool[CUTS] -= 1
+            else:
+                at += 1
+    _put(pool, block.read())
     _shrink(numpy, MAX_SPARE_BYTES)
 
 

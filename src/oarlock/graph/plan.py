@@ -111,7 +111,8 @@ class Plan:
     def __call__(self, arrays: Sequence[Array], numbers: Mapping[int, Any] = {}) -> list[Array]:
         """The outputs for `self.inputs`. They may share memory with inputs and with each other."""
         key = tuple([array.shape for array in arrays])
-        binding = None if observers.are_watching() else self._bindings.get(key)
+        watched = observers.are_watching() or observers.are_timing()
+        binding = None if watched else self._bindings.get(key)
         slots = (binding.slots if binding else self._slots).copy()
         slots[: len(self.inputs)] = arrays
         for slot, position in self._numbers:

@@ -124,6 +124,7 @@ def finished(
     expression, position, specs = epilogue
     columns = shape[axis]
     copies = 16 // math.gcd(columns, 16) if columns < NARROW and math.prod(shape) > BLOCK else 1
+    lay_out = pixels if image else row_major
     readers: list[Any] = []
     one_row = tuple(columns if at == axis else 1 for at in range(rank))
     dtypes = [dtype.numpy for at, dtype in enumerate(expression.inputs) if at != position]
@@ -139,7 +140,6 @@ def finished(
             readers.append(lambda x: lay_out(x.reshape(shape)).reshape(-1, columns))
         else:
             return None
-    lay_out = pixels if image else row_major
     single = tuple(spec is None or spec.size == 1 for spec in specs)
     address, extra = _compiled(expression, position, single), range(len(expression.outputs) - 1)
     stored = image_shape(tuple(shape)) if image else shape

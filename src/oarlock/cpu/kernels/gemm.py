@@ -45,7 +45,6 @@ from oarlock.ops.products import matmul_op
 
 MAX_HEIGHT = 1536  # rows of C in one item, which are revisited for each block of depth
 THIN = 3  # with this few rows, B is read where it lies, because packing it would cost the most
-FEW_ROWS = 96  # up to here packing B is a large share of the work, so a marked B is packed once
 THIN_WIDTH = 2048  # long runs of B suit the processor's prefetching
 NO_BIAS = np.empty(0)
 
@@ -154,7 +153,7 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
         whole = derived(b, "panels", lambda: packed(b.T[None, :, :, None, None], least=0.0))
         gemm(dtype, True)(c, a, whole, *rest)
 
-    reuses = m <= FEW_ROWS and b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32
+    reuses = b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32  # a weight is packed once
     function: Any = thin if m <= THIN else reusing if reuses else gemm(dtype)
 
     def compute(finish: Any, a: Array, b: Array, bias: Array = NO_BIAS) -> Array:

@@ -128,8 +128,8 @@ def locate(
     tile: Value,
     down: Value,
     across: Value,
-    top: Value,
-    left: Value,
+    top: Any,
+    left: Any,
 ) -> None:
     sample, y, x = tile // across // down, tile // across % down * 4 - top, tile % across * 4 - left
     for i in loop(size):

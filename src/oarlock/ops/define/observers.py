@@ -48,9 +48,16 @@ def are_watching() -> bool:
     return bool(_observers)
 
 
+def are_timing() -> bool:
+    return bool(_timers)
+
+
 def call(name: str, kernel: Any, operands: Any) -> Any:
     """Run one kernel of a graph, for the observers to see."""
+    start = time.perf_counter_ns()
     result = kernel(*operands)
+    for timer in _timers:
+        timer(name, [wrap(x) for x in operands if hasattr(x, "shape")], start)
     for observer in list(_observers.values()):
         observer(name, tuple(map(wrap, result if type(result) is tuple else [result])))
     return result

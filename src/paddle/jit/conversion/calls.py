@@ -72,6 +72,8 @@ def _own_call(instance: Any) -> Any:
 
 def _is_foreign(function: FunctionType) -> bool:
     module = function.__globals__.get("__name__") or ""
+    if function.__globals__.get("_not_to_static"):  # by `ignore_module`
+        return True
     return in_library(module) or module.partition(".")[0] in sys.stdlib_module_names
 
 
