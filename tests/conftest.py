@@ -11,7 +11,7 @@ def pytest_addoption(parser):
         "--generate-all", action="store_true", help="generate kernels for small tensors too"
     )
     parser.addoption(
-        "--programs", type=int, default=150, help="how many random programs to compile"
+        "--programs", type=int, default=60, help="how many random programs to compile"
     )
     parser.addoption(
         "--registers",

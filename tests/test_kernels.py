@@ -281,6 +281,20 @@ def test_fused_attention(length, keys, size, causal, masked):
     close(got, np.einsum("bhqk,bkhd->bqhd", weights, v))
 
 
+@settings(quick, max_examples=40)
+@given(*[st.sampled_from([1, 7, 101])] * 2, st.sampled_from([16, 48, 64]), *[st.booleans()] * 2)
+def test_fused_attention_gradient(length, keys, size, causal, masked):
+    arrays = noise(2, length, 2, size), noise(2, keys, 2, size), noise(2, keys, 2, size)[::-1]
+    mask = noise(2, 1, length, keys) > -1
+    mask[0, 0, 0] = False
+
+    def function(q, k, v):
+        y = scaled_dot_product_attention(q, k, v, T(mask) if masked else None, 0.0, causal)
+        return y + 0.1 * (q + k[:, :1])  # so that no gradient is all rounding
+
+    agrees_with_float64(function, arrays)
+
+
 def test_a_recurrent_weight_that_is_packed_once():
     lstm = paddle.nn.LSTM(8, 100)
 

@@ -17,10 +17,11 @@ from oarlock.core.op import kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu.binding import bind
-from oarlock.cpu.kernels import fused_attention
+from oarlock.cpu.kernels import fused_attention, fused_attention_gradient
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.kernels.gemm import THIN
 from oarlock.cpu.kernels.selection import tuned
+from oarlock.cpu.kernels.strips import tile_for
 from oarlock.cpu.memory import allocator
 from oarlock.ops.nn.attention import attention_grad_op, attention_op
 
@@ -83,10 +84,34 @@ def attention(q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any) -> Kernel | 
     return run
 
 
+def _fused_gradient(
+    q: Spec, k: Spec, v: Spec, bias: Sequence[Spec], scale: float, causal_from: int | None
+) -> Kernel | None:
+    keys, size = k.shape[2:]
+    reach, full = keys if causal_from is None else causal_from, (*q.shape[:3], keys)
+    plain = all(x.dtype is dtypes.float32 and x.size for x in (q, k, v, *bias)) and reach >= 0
+    fits = v.shape[3] == size and all(x.shape[3] == keys for x in bias)
+    if not (plain and fits and fused_attention_gradient.suits(keys, size)):
+        return None
+    function = fused_attention_gradient.attend_backward(bool(bias), *tile_for(size))
+    news = [allocator(x.shape, x.dtype) for x in (q, k, v)]
+
+    def run(*arrays: Array) -> tuple[Array, ...]:
+        results = tuple(new() for new in news)
+        heads = [x if x.strides[3] == x.itemsize else row_major(x) for x in arrays[:4]]
+        biases = [np.broadcast_to(row_major(x), full) for x in arrays[4:]]
+        function(*results, *heads, *biases, float(scale), reach)
+        return results
+
+    return run
+
+
 @tuned("attention_grad")
 def attention_grad(
     grad: Spec, q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any
 ) -> Kernel | None:
+    if fused := _fused_gradient(q, k, v, bias, **attrs):
+        return fused
     if _fits_one_block(q, k):
         return None
 

@@ -25,6 +25,7 @@ from oarlock.cpu import target
 from oarlock.cpu.kernels import shallow, winograd
 from oarlock.cpu.kernels.epilogues import FINISH, finisher
 from oarlock.cpu.kernels.images import FLOATS, Geometry
+from oarlock.cpu.kernels.strips import Strip, in_panels, multiply, tile_for
 from oarlock.cpu.kernels.winograd import A, B, apply, locate
 from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 
@@ -71,9 +72,9 @@ def convolve_tiles(rows: int, vectors: int) -> None:
                 last, own = minimum(rows, count - tile) - 1, planes + number * before
                 starts = [own + (tile + minimum(row, last)) * inputs for row in range(rows)]
                 results = products + number * after + tile * outputs
-                strip = shallow.Strip(starts, lambda at: at, results, outputs, last)
-                weights = packed + number * packed.stride(0)
-                shallow.multiply(strip, weights, inputs, outputs, vectors)
+                strip = Strip(starts, lambda at: at, results, outputs, last)
+                weights = in_panels(packed + number * packed.stride(0), inputs, vectors)
+                multiply(strip, weights, inputs, outputs, vectors)
 
         for tile in loop(count):
             locate(places, out, spare, 4, first + tile, down, across, 0, 0)
@@ -94,5 +95,5 @@ def convolve(
     out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, finish: Any
 ) -> None:
     zeros = np.zeros(x.shape[3], np.float32)
-    function = convolve_tiles(*shallow.tile_for(out.shape[3]))
+    function = convolve_tiles(*tile_for(out.shape[3]))
     function(out, x, packed, bias, zeros, *geometry.padding, *finish)

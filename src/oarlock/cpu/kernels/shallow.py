@@ -7,29 +7,26 @@ windows reach into the padding is copied first.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from oarlock.codegen.language import (
-    F32,
     I64,
     Span,
     Value,
     divide_up,
     either,
-    fma,
     loop,
     maximum,
     minimum,
     select,
     spans,
-    var,
 )
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels import direct, panels
 from oarlock.cpu.kernels.epilogues import FINISH, finisher
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, is_within
+from oarlock.cpu.kernels.strips import Strip, in_panels, multiply, tile_for
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel, workspace
 
 MAX_DEPTH = 1024  # elements in a window, so that a strip's windows stay in the first-level cache
@@ -41,15 +38,6 @@ weight_gradient = direct.weight_gradient
 
 def suits(depth: int, outputs: int) -> bool:
     return depth <= MAX_DEPTH and depth * outputs <= MAX_WEIGHTS
-
-
-def tile_for(outputs: int) -> tuple[int, int]:
-    """The pixels and the vectors of outputs that are summed in registers, wasting the fewest."""
-    host = target.host()
-    tiles = [(8, 3), (6, 4), (8, 2)] if host.registers >= 32 else [(6, 2), (4, 3)]
-    if outputs <= host.lanes(4):
-        return 8, 1
-    return min(tiles, key=lambda tile: -outputs % (tile[1] * host.lanes(4)))
 
 
 def prepare(weight: Array) -> Array:
@@ -75,40 +63,6 @@ def _copy_windows(
                     to[Span(span.start, lanes)] = source[span]
                 for i in loop(select(x.stride(4) == 1, 0, inputs)):
                     to[i] = source[i * x.stride(4)]
-
-
-class Strip(NamedTuple):
-    """A few rows of a product. Those after the `last` repeat it."""
-
-    starts: list[Value]  # of the operand's rows
-    offset: Callable[[Value], Value]  # of an element of such a row
-    results: Value
-    pitch: Value
-    last: Any
-
-
-def multiply(
-    strip: Strip, weights: Value, depth: Value, outputs: Value, vectors: int, bias: Any = None
-) -> None:
-    """Store the strip times packed weights, plus a bias: a pointer and its length."""
-    lanes = target.host().lanes(4)
-    columns = vectors * lanes
-    for left in loop(0, outputs, columns):
-        panel, lefts = weights + left * depth, [left + i * lanes for i in range(vectors)]
-        shifts = [bias[0][Span.up_to(at, bias[1], lanes)] if bias else 0.0 for at in lefts]
-        sums = [[var(shift, F32.vector(lanes)) for shift in shifts] for _ in strip.starts]
-        for at in loop(depth):
-            line = [panel[Span(at * columns + i * lanes, lanes)] for i in range(vectors)]
-            offset = strip.offset(at)
-            for start, totals in zip(strip.starts, sums):
-                factor = start[offset]
-                for total, weight in zip(totals, line):
-                    total.set(fma(factor, weight, total))
-        for whole in either(left + columns <= outputs):
-            places = [Span(at, lanes) if whole else Span.up_to(at, outputs, lanes) for at in lefts]
-            for row, totals in enumerate(sums):
-                for place, total in zip(places, totals):
-                    (strip.results + minimum(row, strip.last) * strip.pitch)[place] = total
 
 
 @kernel
@@ -143,6 +97,11 @@ def convolve_strips(rows: int, vectors: int) -> None:
             for i in loop(inputs):
                 inside[tap * inputs + i] = start + i * x.stride(4)
                 copied[tap * inputs + i] = tap * inputs + i
+        weights = in_panels(packed + group * packed.stride(0), depth, vectors)
+
+        def shift(row: int, at: Value) -> Value:
+            return (bias + group * outputs)[Span.up_to(at, minimum(bias.size(0), outputs), lanes)]
+
         top, bottom = (geometry.source(0, y, tap) for tap in (0, geometry.window[0] - 1))
         for begin in loop(first, minimum(first + share, width), block):
             end = minimum(begin + block, width)
@@ -158,8 +117,7 @@ def convolve_strips(rows: int, vectors: int) -> None:
                 starts = [start + minimum(row, last) * step for row in range(rows)]
                 table = select(within, inside, copied)
                 strip = Strip(starts, table.__getitem__, results + column * pitch, pitch, last)
-                shifts = bias + group * outputs, minimum(bias.size(0), outputs)
-                multiply(strip, packed + group * packed.stride(0), depth, outputs, vectors, shifts)
+                multiply(strip, weights, depth, outputs, vectors, shift)
             folded = outputs > channels
             pixels = (end - begin) * select(folded, outputs // channels, 1)
             first_channel = select(pitch == outputs, 0, group * outputs)
