@@ -50,8 +50,8 @@ FIRST_STEP = """
 """
 
 
-def run(code: str, python: str = sys.executable, framework: str = "paddle", **env: str) -> str:
-    command = [os.path.abspath(python), "-c", START + textwrap.dedent(code), framework]
+def run(code: str, python: str = sys.executable, mode: str = "paddle", **env: str) -> str:
+    command = [os.path.abspath(python), "-c", START + textwrap.dedent(code), *mode.split()]
     return subprocess.check_output(
         command, cwd=Path(__file__).parent, env=os.environ | env, text=True
     ).strip()

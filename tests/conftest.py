@@ -10,9 +10,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--generate-all", action="store_true", help="generate kernels for small tensors too"
     )
-    parser.addoption(
-        "--programs", type=int, default=60, help="how many random programs to compile"
-    )
+    parser.addoption("--programs", type=int, default=60, help="how many random programs to compile")
     parser.addoption(
         "--registers",
         metavar="COUNTxBYTES",

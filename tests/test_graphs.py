@@ -126,7 +126,7 @@ def test_bad_input_raises_the_same_in_every_mode(call, error, words, mode):
 
 
 def test_python_cannot_branch_on_what_is_unknown():
-    x, plain = paddle.ones([3]), paddle.jit.api.not_to_static
+    x, plain = paddle.ones([3]), paddle.jit.not_to_static
     with pytest.raises(TypeError, match="not known until its graph runs"):
         trace(plain(lambda x: x if x.sum() > 0 else -x))(x)
     with pytest.raises(TypeError, match=r"n\d+ == 1` is not known"):

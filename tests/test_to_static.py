@@ -302,11 +302,11 @@ def test_a_long_loop_is_run_in_parts(monkeypatch):
 
 def test_the_switch_and_rollback():
     net = to_static(nn.Linear(2, 2))
-    paddle.jit.api.enable_to_static(False)
+    paddle.jit.enable_to_static(False)
     try:
         net(tensor(1, 2))
     finally:
-        paddle.jit.api.enable_to_static(True)
+        paddle.jit.enable_to_static(True)
     assert net.forward.get_traced_count() == 0
     net.forward.rollback()
     assert not hasattr(net.forward, "rollback")
