@@ -38,7 +38,7 @@ class Attribute(NamedTuple):
         if self.kind == "t":
             by = DTYPE_BY_CODE if type(value) is int else dtypes.BY_NAME
             if value in by or value == -1 or str(value).lower().startswith("undefined"):
-                return by.get(value)  # type: ignore[attr-defined]
+                return by.get(value)
         else:
             items = value if type(value) is list else [value]
             if all(type(item) in _ITEM_TYPES[self.kind.lower()] for item in items):

@@ -35,7 +35,7 @@ def read(data: bytes) -> Model:
     document = json.loads(data)
     if document["base_code"]["magic"] != "pir":
         raise ValueError("it is JSON, but not a PIR program")
-    model, fetches = Model(), []
+    model, fetches = Model(), list[Any]()
     model.body = _block(document["program"]["regions"][0], model, fetches, 0)
     model.outputs = [variable for _, variable in sorted(fetches, key=lambda pair: pair[0])]
     return model

@@ -48,7 +48,7 @@ def weights_of(tracer: Tracer) -> dict[Value, Weight]:
 
 
 def _listed(given: Tensors, what: str) -> list[Tensor]:
-    tensors = list(given) if isinstance(given, list | tuple) else [given]
+    tensors: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if not all(isinstance(x, Tensor) for x in tensors):
         raise ValueError(f"{what} must be a tensor of a Program or a list of them, got {given!r}.")
     return tensors
@@ -92,7 +92,9 @@ def as_weight(model: Model, variable: Variable, name: str) -> Tensor:
     from paddle.nn.parameter import Parameter
 
     trainable = variable.trainable and variable.dtype.is_inexact
-    return Parameter(wrap(model.weights[variable.name]), trainable, name=name)
+    weight = Parameter(wrap(model.weights[variable.name]), trainable, name=name)
+    weight.persistable = True
+    return weight
 
 
 def as_program(model: Model, weights: Mapping[str, Tensor] | None = None) -> list[Any]:

@@ -47,17 +47,19 @@ def box_coder(
 
 def prior_box(x: Tensor, image: Tensor, *attributes: Any) -> Any:
     *first, step_w, step_h, offset, order = attributes
-    return boxes.prior_box(x, image, *[*first, (step_w, step_h), offset, order])
+    given: list[Any] = [*first, (step_w, step_h), offset, order]
+    return boxes.prior_box(x, image, *given)
 
 
 def yolo_box(x: Tensor, sizes: Tensor, *attributes: Any) -> Any:
-    return boxes.yolo_box(x, sizes, *[*attributes[:5], None, *attributes[5:]])
+    given: list[Any] = [*attributes[:5], None, *attributes[5:]]  # the name comes in between
+    return boxes.yolo_box(x, sizes, *given)
 
 
 def matrix_nms(
     bboxes: Tensor, scores: Tensor, least: float, before: int, after: int, post: float, *rest: Any
 ) -> Any:
-    given = [least, post, before, after, *rest, True]
+    given: list[Any] = [least, post, before, after, *rest, True]
     rows, counts, index = selection.matrix_nms(bboxes, scores, *given)
     return rows, index, counts
 
@@ -72,6 +74,6 @@ def generate_proposals(*arguments: Any) -> Any:
 
 
 def distribute_fpn_proposals(rois: Tensor, counts: Any, *attributes: Any) -> Any:
-    given = [*attributes, _counts(rois, counts)]
+    given: list[Any] = [*attributes, _counts(rois, counts)]
     levels, restore, level_counts = selection.distribute_fpn_proposals(rois, *given)
     return levels, level_counts, restore

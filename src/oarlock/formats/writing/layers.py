@@ -172,7 +172,7 @@ def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: boo
         result = pir("pool2d", image, pooling_type="avg", results=results, **window)
     else:
         attrs = {"align_corners": align == "corners", "align_mode": int(align == "start")}
-        attrs |= {"interp_method": mode, "results": results}  # type: ignore[dict-item]
+        attrs |= {"interp_method": mode, "results": results}
         scales = [scale if i == at else 1 for i in range(rank)] if scale else []
         given = None if scale else ops.to_tensor(sizes, dtypes.int32)
         result = pir(f"{mode}_interp", image, given, scale=scales, **attrs)

@@ -278,7 +278,8 @@ class Writer(Tracer):
         self, op: Op, inputs: Sequence[Any], attrs: Attrs, specs: Sequence[Spec], body: Graph | None
     ) -> list[Any]:
         operands = [wrap(x) if isinstance(x, Value) else x for x in inputs]
-        result, out = NotImplemented, specs[0] if len(specs) == 1 else specs
+        out = specs[0] if len(specs) == 1 else specs
+        result: Any = NotImplemented
         if isinstance(op, Elementwise):
             result = RULES["elementwise"](out, op, operands, attrs)
         elif op.name in RULES:

@@ -1,0 +1,22 @@
+"""Read the text in an image with RapidOCR and its PP-OCRv4 models.
+
+pip install rapidocr-paddle
+python examples/ocr.py page.png
+"""
+
+import argparse
+from pathlib import Path
+
+from rapidocr_paddle import RapidOCR
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Print each line of text and its confidence.")
+    parser.add_argument("image", type=Path)
+    lines, _ = RapidOCR()(parser.parse_args().image.read_bytes())
+    for _, text, confidence in lines or []:
+        print(f"{confidence:.2f}  {text}")
+
+
+if __name__ == "__main__":
+    main()
