@@ -115,6 +115,17 @@ def test_unknown_sizes_stay_free(prefix):
         close(by_predictor(prefix, x), net(paddle.to_tensor(x)).numpy())
 
 
+def test_a_deep_model_of_two_free_inputs(prefix):
+    def residual(x, y):
+        for _ in range(40):
+            x = x + (x * y).tanh()
+        return x
+
+    paddle.jit.save(residual, prefix, [InputSpec([None, 4])] * 2)
+    inputs = [paddle.to_tensor(X), paddle.to_tensor(X[:1] ** 2)]
+    close(predictor(prefix).run(inputs)[0].numpy(), residual(*inputs).numpy())
+
+
 def test_a_loaded_layer_is_fine_tuned(prefix):
     export(prefix)
     net = paddle.jit.load(prefix)

@@ -13,7 +13,7 @@ from oarlock.core.errors import SymbolicError
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, array_of
-from oarlock.core.trace import Graph, Tracer
+from oarlock.core.trace import Graph
 from oarlock.formats.description import (
     MAX_TENSOR_BYTES,
     Block,
@@ -25,6 +25,7 @@ from oarlock.formats.description import (
 )
 from oarlock.formats.op_types import OpType
 from oarlock.formats.sizes import RULES, Known
+from oarlock.formats.tracer import ModelTracer
 from oarlock.ops.define import as_int
 from oarlock.ops.shaping import with_shape
 
@@ -50,7 +51,7 @@ def symbolic(variable: Variable) -> Spec:
 
 def trace(model: Model, inputs: Sequence[Variable] | None = None) -> Graph:
     """The model as a graph, with its weights as constants and its free sizes as Dims."""
-    tracer = Tracer()
+    tracer = ModelTracer()
     with scoped(tracer=tracer, grad_enabled=False):
         given = [tracer.input(symbolic(v), v.name) for v in inputs or model.inputs]
         weights = {name: tracer.constant(array) for name, array in model.weights.items()}
@@ -160,7 +161,7 @@ class Interpreter:
             )
 
     def _checked(self, x: Any) -> Any:
-        """Formulas can double in length with each op, where sizes that may differ broadcast."""
+        """A file can make a size's formula double in length with each op."""
         if not isinstance(x, Tensor):
             return x
         self._check_size(x._shape, x.dtype.itemsize)

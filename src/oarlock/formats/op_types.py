@@ -79,6 +79,8 @@ class OpType(NamedTuple):
             else value
             for name, value in values.items()
         }
+        if self.name == "split" and values.get("num"):
+            values["sections"] = values["num"]
         given = [*map(values.get, self.inputs)]
         given += [
             next((values[n] for n in (*a.tensors, a.name) if values.get(n) is not None), None)
@@ -114,8 +116,6 @@ class OpType(NamedTuple):
     def modernized(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The same call without the attributes that only Paddle's legacy ops have."""
         values = dict(values)
-        if self.name == "split" and values.get("num"):
-            values["sections"] = values["num"]
         if any(values.get(name) for name in ("reduce_all", "flatten", "asvector")):
             values.update(dim=None, axis=None)
         x, y, axis = values.get("X"), values.get("Y"), values.get("axis", -1)
