@@ -81,6 +81,19 @@ def check_to_static_and_amp():
                 same_state(train(model, adam(net), share()), want)
 
 
+def check_calls_inside_to_static():
+    @paddle.jit.to_static
+    def spread(x):
+        y = x * 2
+        dist.all_reduce(y, sync_op=False).wait()
+        dist.all_gather(parts := [], x + y)
+        return paddle.concat(parts) + 1
+
+    for step in range(4):
+        total = 2 * step * SIZE + SIZE * (SIZE - 1)
+        close(spread(T([1.0 * step + RANK])), np.arange(SIZE) + step + total + 1)
+
+
 def check_buckets_leave_during_backward():
     net = perceptron()
     model = paddle.DataParallel(net, comm_buffer_size=1e-5, last_comm_buffer_size=1e-5)
@@ -173,6 +186,28 @@ def check_sync_batch_norm():
         same_state(net, want, 1e-7)
         for mine, wanted in zip(net.parameters()[:4], want.parameters()):
             close(mine.grad, wanted.grad, 1e-7)
+
+
+def check_model_fit():
+    x, y = normal(0, 2 * ROWS, 4), np.arange(2 * ROWS)[:, None] % 3
+    want, net = perceptron(), perceptron(seed=RANK)
+    optimizer = paddle.optimizer.SGD(0.1, want.parameters())
+    for _ in range(2):
+        (2 * nn.functional.cross_entropy(want(T(x)), T(y))).backward()
+        optimizer.step()
+        optimizer.clear_grad()
+    model = paddle.Model(net)
+    loss, metric = nn.CrossEntropyLoss(), paddle.metric.Accuracy()
+    model.prepare(paddle.optimizer.SGD(0.1, net.parameters()), loss, metric)
+    data, odd = (paddle.io.TensorDataset([T(x[:n]), T(y[:n])]) for n in (2 * ROWS, 13))
+    model.fit(data, odd, ROWS // SIZE, 2, save_dir=f"fit{SIZE}", accumulate_grad_batches=2)
+    same_state(net, want)
+    close(paddle.load(f"fit{SIZE}/final.pdparams")["0.weight"], want[0].weight)
+    scores = want(T(x[:13])).numpy()
+    figures = model.evaluate(odd, batch_size=8)  # in one step, and 13 does not divide
+    close(figures["acc"], np.mean(scores.argmax(1) == y[:13, 0]), 1e-6)
+    close(figures["loss"], [loss(T(scores), T(y[:13])).item()])
+    close(model.predict(odd, 4, stack_outputs=True, verbose=0)[0], scores)
 
 
 def check_sharded_optimizer():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from oarlock.collectives import placement
 from oarlock.core.tensor import Array, Tensor
 from paddle.hapi.callbacks import (
     Callback,
@@ -21,7 +22,7 @@ from paddle.hapi.callbacks import (
     ProgBarLogger,
 )
 from paddle.hapi.model_summary import summary
-from paddle.io import DataLoader, Dataset
+from paddle.io import DataLoader, Dataset, DistributedBatchSampler
 from paddle.metric import Metric
 from paddle.nn import Layer
 
@@ -41,6 +42,15 @@ def _tensors(values: Any) -> list[Tensor]:
     return [x if isinstance(x, Tensor) else paddle.to_tensor(x) for x in _listed(values)]
 
 
+def _job() -> Any:
+    """The helpers for a job of several ranks, or None in a single process."""
+    if placement.current().size == 1:
+        return None
+    from paddle.hapi import _ranks
+
+    return _ranks
+
+
 def _length(batches: Any, limit: int | None = None) -> int | None:
     with contextlib.suppress(TypeError, ValueError, RuntimeError):  # a stream has no length
         return min(len(batches), limit or len(batches))
@@ -54,7 +64,7 @@ class _Events:
         self, model: Model, callbacks: Any, params: dict[str, Any], log_freq: int = 1
     ) -> None:
         self.callbacks: list[Callback] = _listed(callbacks)
-        if params["verbose"]:
+        if params["verbose"] and placement.current().rank == 0:
             self.ensure(ProgBarLogger(log_freq, params["verbose"]), first=True)
         self.model, self.params = model, params
 
@@ -77,7 +87,10 @@ class Model:
     """Trains, evaluates and runs a network, eagerly.
 
     A batch is a list whose leading items are the inputs: as many as `inputs` has specs, or one.
+    In a job of several ranks, they share out the batches of `fit` and `evaluate`.
     """
+
+    _joiner: Any = None  # while the ranks share out an evaluation
 
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if not paddle.in_dynamic_mode():
@@ -110,6 +123,7 @@ class Model:
         self._scaler = paddle.amp.GradScaler(**scaling) if mixed else None
         if self._amp.get("level") == "O2":
             self.network = paddle.amp.decorate(self.network, level="O2")
+        self._parallel = job.parallel(self.network) if optimizer and (job := _job()) else None
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
         return self.network.parameters(*args, **kwargs)
@@ -120,7 +134,7 @@ class Model:
         self._last_inputs = [
             paddle.static.InputSpec([None, *x.shape[1:]][: x.ndim], x.dtype) for x in tensors
         ]
-        return self.network(*tensors)
+        return (self.network if self._parallel is None else self._parallel)(*tensors)
 
     def _forward(self, inputs: Any, labels: Any) -> tuple[list[Tensor], list[Any]]:
         """The losses, and each metric's result on this batch."""
@@ -128,6 +142,8 @@ class Model:
             contextlib.nullcontext() if self._scaler is None else paddle.amp.auto_cast(**self._amp)
         ):
             both = [*_listed(self._call(inputs)), *_tensors(labels)]
+        if self._joiner is not None:
+            both = self._joiner(both, len(_listed(inputs)[0]))
         losses = _listed(self._loss(*both)) if self._loss else []
         with paddle.no_grad():
             computed = [_listed(metric.compute(*both)) for metric in self._metrics]
@@ -143,9 +159,11 @@ class Model:
                 "training needs an optimizer and a loss. Pass them to `prepare` first."
             )
         self._set_training(True)
-        losses, results = self._forward(inputs, labels)
-        total = sum(losses[1:], losses[0])
-        (total if self._scaler is None else self._scaler.scale(total)).backward()
+        local = not update and hasattr(self._parallel, "no_sync")
+        with self._parallel.no_sync() if local else contextlib.nullcontext():
+            losses, results = self._forward(inputs, labels)
+            total = sum(losses[1:], losses[0])
+            (total if self._scaler is None else self._scaler.scale(total)).backward()
         if update:
             if self._scaler is None:
                 self._optimizer.step()
@@ -207,7 +225,13 @@ class Model:
 
     def _evaluate(self, batches: Any, events: _Events, limit: int | None = None) -> dict[str, Any]:
         events("eval_begin", {"steps": _length(batches, limit), "metrics": self._figure_names()})
-        logs = self._run("eval", batches, events, lambda _, x, y: self.eval_batch(x, y), limit)
+        sampler = getattr(batches, "batch_sampler", None)
+        if isinstance(sampler, DistributedBatchSampler) and sampler.nranks > 1 and (job := _job()):
+            self._joiner = job.Joiner(len(sampler.dataset))
+        try:
+            logs = self._run("eval", batches, events, lambda _, x, y: self.eval_batch(x, y), limit)
+        finally:
+            self._joiner = None
         events("eval_end", logs)
         return logs
 
@@ -266,10 +290,14 @@ class Model:
             if num_iters is not None:
                 num_iters -= logs.get("step", -1) + 1
             if evaluation is not None and epoch % eval_freq == 0:
+                if job := _job():
+                    job.align(self.network)
                 logs = self._evaluate(evaluation, events)
             if self.stop_training or num_iters == 0:
                 break
         events("train_end", logs)
+        if job := _job():
+            job.barrier()  # so that every rank finds what the first has saved
 
     def evaluate(
         self,
@@ -297,7 +325,7 @@ class Model:
         callbacks: Callback | Sequence[Callback] | None = None,
     ) -> list[Any]:
         """For each output, a tuple of its batches, or with `stack_outputs` one array."""
-        batches, results = _loader(test_data, batch_size, num_workers), []
+        batches, results = _loader(test_data, batch_size, num_workers, shared=False), []
         events = _Events(self, callbacks, {"verbose": verbose, "metrics": []}).start()
         events("predict_begin", {"steps": _length(batches)})
         logs = self._run(
@@ -309,8 +337,15 @@ class Model:
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
         """Write the parameters to `path`.pdparams, and any optimizer state to `path`.pdopt.
 
-        Without `training`, export the network for inference, as `paddle.jit.save` does.
+        Without `training`, export the network for inference, as `paddle.jit.save` does. In a job
+        of several ranks, only the first writes.
         """
+        if getattr(self._optimizer, "_is_spread", False):
+            raise NotImplementedError(
+                "save: this rank has only a part of the state. Use distributed.save_state_dict."
+            )
+        if placement.current().rank:
+            return
         if not training:
             if not (specs := self._inputs or self._last_inputs):
                 raise RuntimeError(
@@ -363,9 +398,12 @@ class Model:
         return summary(self.network, self._inputs if input_size is None else input_size, dtype)
 
 
-def _loader(data: Any, batch_size: int, workers: int, **options: Any) -> Any:
+def _loader(data: Any, batch_size: int, workers: int, shared: bool = True, **options: Any) -> Any:
     if not isinstance(data, Dataset):
         return data
     if isinstance(data, paddle.io.IterableDataset):
         options.pop("shuffle", None)
+    elif shared and (job := _job()):
+        sampler = job.sampler(data, batch_size, **options)
+        return DataLoader(data, batch_sampler=sampler, num_workers=workers)
     return DataLoader(data, batch_size=batch_size, num_workers=workers, **options)
