@@ -83,6 +83,15 @@ def by_length(x):
     return total
 
 
+def decoding(cell, head, x):
+    state, steps, at = P.zeros([P.shape(x)[0], 4]), [], P.zeros([], "int64")
+    while at < P.shape(x)[1]:
+        state, _ = cell(x[:, at], state)
+        steps.append(head(state))
+        at += 1
+    return P.stack(steps, 1), steps[-1]
+
+
 def sizes(x):
     n, c, h, w = (P.shape(x)[axis] for axis in range(4))
     return (
@@ -171,6 +180,8 @@ ZOO = {
     "simple_rnn": (lambda: Model(recurrent, nn.SimpleRNN(4, 3, time_major=True)), SEQUENCE),
     "branching": (lambda: Model(branching), X),
     "by_length": (lambda: Model(by_length), X),
+    "decoding": (lambda: Model(decoding, nn.GRUCell(4, 4), nn.Linear(4, 3)), SEQUENCE),
+    "statistics": (lambda: Model(lambda x: [P.median(x, 1), *P.cummax(x, 1), P.diff(x)]), IMAGE),
     "regions": (lambda: Model(lambda x, b, n: [V.roi_align(x, b, n, 2, 0.5), V.roi_pool(x, b, n, 2),
         V.psroi_pool(P.concat([x, -x], 1), b, n, 2)]), IMAGE, boxes(3), COUNTS),
     "anchors": (lambda: Model(lambda x, b: [*V.prior_box(x, P.tile(x, [1, 1, 4, 4]), [4.0], [8.0], [2.0], flip=True),

@@ -65,6 +65,8 @@ logsumexp: X; axis:I keepdim:b ~reduce_all:b=false; Out
 arg_max/argmax arg_min/argmin: X; @axis:l keepdims:b ~flatten:b=false dtype:t; Out
 cumsum: X; @axis:i ~flatten:b=false !exclusive:b=false !reverse:b=false; Out
 logcumsumexp: X; axis:i ~flatten:b=false !exclusive:b=false !reverse:b=false; Out
+cummax cummin: x; axis:i dtype:t; out indices
+/median=T.: X; axis:A keepdim:b mode:s; Out +t
 cumprod: X; dim:i !exclusive:b=false !reverse:b=false; Out
 argsort=T.: X; axis:i=-1 descending:b=false stable:b=false; Out Indices
 top_k_v2/topk top_k/=topk: X; @k|K:i axis:i largest:b=true sorted:b=true; Out Indices
@@ -142,6 +144,7 @@ scatter_nd_add: X Index Updates; ; Out
 create_array=T.: ; ~dtype:t; Out
 /array_write_=T.: Array X; @index:l; Out
 read_from_array/array_read=T.: X; @index|I:l; Out
+/slice_array_dense=T.array_item /slice_array=T.array_item: X; @starts:L @ends:L; Out
 lod_array_length/array_length=T.: X; ; Out
 tensor_array_to_tensor/array_to_tensor=T.: X; axis:i use_stack:b; Out OutIndex
 select_input=T.: X* @Mask; ; Out

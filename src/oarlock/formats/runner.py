@@ -78,6 +78,7 @@ class Runner:
             return self._functions[key](arrays)
         except (ValueError, IndexError) as error:
             if problem is None:
+                error.add_note(f"While running {self.model.source}")
                 raise
             raise problem from error
 

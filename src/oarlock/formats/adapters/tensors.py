@@ -13,7 +13,7 @@ from oarlock.core import dtypes
 from oarlock.core.dims import Dim, surely
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
-from oarlock.ops.define import as_axis, as_int
+from oarlock.ops.define import as_axis, as_int, as_ints
 from oarlock.ops.shaping import with_shape
 
 MAX_LIST = 1 << 20  # tensors in one list
@@ -54,6 +54,12 @@ def power(x: Tensor, exponent: Any) -> Tensor:
 
 def frobenius_norm(x: Tensor, axes: Ints | None, keepdim: bool) -> Tensor:
     return ops.sqrt(ops.sum(x * x, axes, keepdim=bool(keepdim)))
+
+
+def median(x: Tensor, axes: Ints, keepdim: bool, mode: str) -> Tensor:
+    (axis,) = axes or [None]
+    result = ops.median(x, axis, keepdim, mode)
+    return result if isinstance(result, Tensor) else result[0]
 
 
 def argsort(x: Tensor, axis: int, descending: bool, stable: bool) -> tuple[Tensor, Tensor]:
@@ -253,6 +259,12 @@ def array_write_(array: list[Tensor] | None, x: Tensor, index: Any) -> list[Tens
 
 def array_read(array: list[Tensor], index: Any) -> Tensor:
     return array[_position(index, len(array))]
+
+
+def array_item(array: list[Tensor], starts: Any, ends: Any) -> Any:
+    """One tensor, or with `ends` a part of the list."""
+    (start,) = as_ints(starts)
+    return array_read(array, start) if ends is None else array[start : as_ints(ends)[0]]
 
 
 def array_length(array: list[Tensor]) -> Tensor:

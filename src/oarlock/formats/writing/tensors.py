@@ -330,6 +330,8 @@ RULES.update(
     argsort=functools.partial(_sort, 1),
     put_at=functools.partial(_put_at, False),
     add_at=functools.partial(_put_at, True),
+    running_argmax=lambda out, x, axis: pir("cummax", x, axis=axis, dtype=dtypes.int64)[1],
+    running_argmin=lambda out, x, axis: pir("cummin", x, axis=axis, dtype=dtypes.int64)[1],
     distinct=lambda out, x: _unique(x, [])[0],
     inverse=lambda out, x: pir("inverse", x),
     determinant=lambda out, x: pir("det", x),
