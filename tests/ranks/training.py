@@ -92,6 +92,8 @@ def check_calls_inside_to_static():
     for step in range(4):
         total = 2 * step * SIZE + SIZE * (SIZE - 1)
         close(spread(T([1.0 * step + RANK])), np.arange(SIZE) + step + total + 1)
+    with pytest.raises(TypeError, match="all_reduce"):
+        paddle.jit.to_static(dist.all_reduce, full_graph=True)(T([1.0]))
 
 
 def check_buckets_leave_during_backward():

@@ -17,6 +17,8 @@ from oarlock.ops.define import Array, Primitive, Spec, Tensor, violated
 class AllReduce(Primitive):
     """The ranks' own tensors, reduced. The gradient is that of a sum."""
 
+    has_effect = True  # the other ranks wait for it, so no pass may fold or drop it
+
     def infer(self, x: Spec, *, ranks: Communicator, how: str = "sum") -> Spec:
         return Spec(x.shape, x.dtype)
 
@@ -49,6 +51,8 @@ def _resized(x: Spec, axis: int, size: Any) -> Spec:
 
 class AllGather(Primitive):
     """The ranks' own tensors, joined along an axis."""
+
+    has_effect = True
 
     def infer(self, x: Spec, *, ranks: Communicator, axis: int) -> Spec:
         return _resized(x, axis, x.shape[axis] * ranks.size)

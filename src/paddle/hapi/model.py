@@ -123,7 +123,7 @@ class Model:
         self._scaler = paddle.amp.GradScaler(**scaling) if mixed else None
         if self._amp.get("level") == "O2":
             self.network = paddle.amp.decorate(self.network, level="O2")
-        self._parallel = job.parallel(self.network) if optimizer and (job := _job()) else None
+        self._parallel: Any = job.parallel(self.network) if optimizer and (job := _job()) else None
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:
         return self.network.parameters(*args, **kwargs)

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oarlock.collectives.communicator import Communicator, describe
-from oarlock.collectives.tensors import elements, overwrite
-from oarlock.core.errors import ArgumentTypeError, label
+from oarlock.collectives.tensors import elements
+from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
+from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.ops.define.writes import writable_array
 from paddle.distributed.communication.group import Group, _get_global_group, _ranks_of, get_rank
 
@@ -115,11 +115,9 @@ class Call:
 
     def target(self, x: Tensor, keep: bool = False) -> Array:
         """A contiguous array whose elements end up in `x`. With `keep` it starts as `x`."""
-        array = elements(x)
-        if state.tracer is not None or is_symbolic(x):  # only this thread can record the write
-            self.sync, array = True, np.array(array, order="C")
-            self.copies.append(lambda: overwrite(x, array))
-            return array
+        elements(x)
+        if state.tracer is not None:
+            raise SymbolicError("a graph cannot hold this call. Leave out full_graph=True.")
         if (memory := writable_array(x)).flags.c_contiguous:
             return memory
         array = np.array(memory, order="C") if keep else np.empty(memory.shape, memory.dtype)

@@ -35,8 +35,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def in_declarative_mode() -> bool:
     """Whether ops are being recorded into a graph that will run without this Python code."""
-    tracer = engine_state.tracer
-    return tracer is not None and not getattr(tracer, "lazy", False)
+    return engine_state.tracer is not None
 
 
 class IncompatibleKeys(NamedTuple):

@@ -89,7 +89,7 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Return ``function(*args, **kwargs)``, keeping only its arguments until backward.
 
     Random ops repeat their draws, unless ``preserve_rng_state=False``. `use_reentrant` and
-    `offload_indices` are hints. In a traced function this is a plain call.
+    `offload_indices` are hints. Under ``full_graph=True`` this is a plain call.
     """
     same_draws = kwargs.pop("preserve_rng_state", True)
     for hint in ("use_reentrant", "offload_indices"):
