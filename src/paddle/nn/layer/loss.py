@@ -161,6 +161,8 @@ class NLLLoss(Layer):
 class PoissonNLLLoss(Layer):
     """`functional.poisson_nll_loss` as a layer."""
 
+    full: Any  # the option hides the method of that name
+
     def __init__(
         self,
         log_input: bool = True,
@@ -187,6 +189,8 @@ class PoissonNLLLoss(Layer):
 
 class GaussianNLLLoss(Layer):
     """`functional.gaussian_nll_loss` as a layer."""
+
+    full: Any  # the option hides the method of that name
 
     def __init__(
         self,
