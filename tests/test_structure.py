@@ -40,7 +40,7 @@ def test_imports_point_only_downwards():
         (module_of(f), name)
         for f in FILES
         for name in imports(f)
-        if layer(name) > layer(module_of(f))
+        if layer(name) > layer(module_of(f)) and module_of(f) != "oarlock"  # the public names
     ]
     assert upwards == []
 

@@ -42,7 +42,10 @@ def _tools() -> tuple[Any, Any, Any]:
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
         host.cpu, host.features, opt=2, reloc="pic", codemodel="small", jit=True
     )
-    linker = keep_forever(binding.create_lljit_compiler(suppress_errors=True))
+    # JITLink keeps a kernel's code and constants together. The older linker may place them further
+    # apart than an instruction can reach, and then aborts. Windows keeps llvmlite's default.
+    linker = binding.create_lljit_compiler(use_jit_link=os.name != "nt", suppress_errors=True)
+    keep_forever(linker)
     return binding, machine, linker
 
 
