@@ -29,3 +29,4 @@ def __getattr__(name: str) -> _Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_DEFERRED})
+from paddle.jit import marker
