@@ -11,6 +11,11 @@ def pytest_addoption(parser):
         "--generate-all", action="store_true", help="generate kernels for small tensors too"
     )
     parser.addoption("--programs", type=int, default=60, help="how many random programs to compile")
+    parser.addoption("--fuzz-rounds", type=int, default=2, help="odd inputs for each op")
+    parser.addoption("--seed", type=int, default=0, help="of those inputs")
+    parser.addoption(
+        "--guard-pages", choices=["before", "after"], help="make a stray access end the process"
+    )
     parser.addoption(
         "--registers",
         metavar="COUNTxBYTES",
@@ -43,6 +48,10 @@ def pytest_configure(config):
         from oarlock.cpu.kernels import copying, selection
 
         loops.LARGE = copying.LARGE = selection.LARGE = 1
+    if side := config.getoption("--guard-pages"):
+        import guard_pages
+
+        guard_pages.install(side)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from paddle.jit import marker
 from paddle.jit.api import (
     enable_to_static,
     ignore_module,
@@ -29,4 +30,3 @@ def __getattr__(name: str) -> _Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_DEFERRED})
-from paddle.jit import marker
