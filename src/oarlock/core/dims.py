@@ -8,6 +8,7 @@ so ``(n * 4 + 8) // 4 - 2`` is ``n`` again. A comparison gives a bool when it ca
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -283,6 +284,21 @@ def dim_min(a: Size, b: Size) -> Size:
     return a if surely(a <= b) else b if surely(a >= b) else _apply("min", a, b)
 
 
+def _broadcast_parts(size: Dim) -> Iterator[Dim]:
+    (atoms, factor), *others = size.terms.items()
+    if others or factor != 1 or len(atoms) != 1 or atoms[0].name != "broadcast":
+        yield size
+    else:
+        for part in atoms[0].args:
+            yield from _broadcast_parts(part)
+
+
+def _broadcast_unknown(a: Dim, b: Dim) -> Dim:
+    """Names each size once, in a fixed order. Otherwise every residual sum doubles its formula."""
+    parts = {repr(part): part for size in (a, b) for part in _broadcast_parts(size)}
+    return functools.reduce(functools.partial(_apply, "broadcast"), map(parts.get, sorted(parts)))
+
+
 def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
     if len(shapes) == 2 and same_shape(*shapes):
         return tuple(shapes[0])
@@ -293,7 +309,7 @@ def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
             if surely(new == 1) or surely(new == old):
                 continue
             if isinstance(new, Dim) and isinstance(old, Dim):
-                result[axis] = _apply("broadcast", *sorted((old, new), key=repr))
+                result[axis] = _broadcast_unknown(old, new)
             elif isinstance(old, Dim) or old == 1:
                 result[axis] = new
             elif not isinstance(new, Dim):

@@ -13,7 +13,7 @@ from oarlock.core.errors import SymbolicError
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, array_of
-from oarlock.core.trace import Graph
+from oarlock.core.trace import Graph, Tracer
 from oarlock.formats.description import (
     MAX_TENSOR_BYTES,
     Block,
@@ -25,7 +25,6 @@ from oarlock.formats.description import (
 )
 from oarlock.formats.op_types import OpType
 from oarlock.formats.sizes import RULES, Known
-from oarlock.formats.tracer import ModelTracer
 from oarlock.ops.define import as_int
 from oarlock.ops.shaping import with_shape
 
@@ -51,7 +50,7 @@ def symbolic(variable: Variable) -> Spec:
 
 def trace(model: Model, inputs: Sequence[Variable] | None = None) -> Graph:
     """The model as a graph, with its weights as constants and its free sizes as Dims."""
-    tracer = ModelTracer()
+    tracer = Tracer()
     with scoped(tracer=tracer, grad_enabled=False):
         given = [tracer.input(symbolic(v), v.name) for v in inputs or model.inputs]
         weights = {name: tracer.constant(array) for name, array in model.weights.items()}

@@ -15,6 +15,7 @@ import oarlock
 import paddle
 from oarlock.core import dtypes, tensor
 from oarlock.core.tensor import Array, array_of, wrap
+from oarlock.core.views import relayout
 from oarlock.formats.description import Variable
 from oarlock.formats.runner import Runner
 from oarlock.ops.creation import read_array
@@ -76,7 +77,8 @@ class Tensor:
     def copy_from_cpu(self, data: Array) -> None:
         if not isinstance(data, np.ndarray):
             raise TypeError(f"copy_from_cpu: expected a NumPy array, got {type(data).__name__}.")
-        self._hold(read_array(data))
+        plain = data.dtype.isnative and data.dtype.kind in "bif" and data.flags.aligned
+        self._hold(relayout(np.asarray(data)) if plain else read_array(data))
 
     def share_external_data(self, data: tensor.Tensor) -> None:
         """Read this tensor's memory at each run, without a copy."""
@@ -87,7 +89,7 @@ class Tensor:
             raise RuntimeError(
                 f"copy_to_cpu: {self._variable.name!r} has no value yet. Call run first."
             )
-        array = self._array.copy()
+        array = relayout(self._array)
         return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
     def shape(self) -> list[int]:
@@ -146,7 +148,7 @@ class Predictor:
             results = self._runner(arrays)
         for handle, array in zip(self._outputs, results):
             handle._hold(array)
-        return True if inputs is None else [wrap(array.copy()) for array in results]
+        return True if inputs is None else [wrap(relayout(array)) for array in results]
 
     def clear_intermediate_tensor(self) -> None:
         """A run frees each intermediate as soon as it is done with it, so none is left."""

@@ -13,10 +13,9 @@ import numpy as np
 from oarlock.core.dims import surely
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
-from oarlock.core.trace import Graph, Value
+from oarlock.core.trace import Graph, Tracer, Value
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats import models, writing
-from oarlock.formats.tracer import ModelTracer
 from oarlock.ops.creation import to_tensor
 from paddle.jit.api import StaticFunction
 from paddle.jit.conversion import convert
@@ -100,7 +99,7 @@ def _export(function: Any, input_spec: Any, configs: dict[str, Any]) -> Any:
     specs = _declared(function) if input_spec is None else input_spec
     signature = inspect.signature(function.forward if isinstance(function, Layer) else function)
     parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
-    tracer, inputs = ModelTracer(), dict[Value, str]()
+    tracer, inputs = Tracer(), dict[Value, str]()
 
     def declare(spec: Any, default: str) -> Any:
         if isinstance(spec, Tensor | np.ndarray):
