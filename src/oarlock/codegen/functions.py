@@ -131,8 +131,10 @@ def _wave(name: str, x: Value, shift: float) -> Value:
     r = fma(turns, -PI_LOW, fma(turns, -PI_HIGH, x.to(F64))).to(F32)
     series = polynomial(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in range(7)])
     result = var(((series * r).view(I32) ^ (shifted.view(I32) << 31)).view(F32))
-    with when(fold((abs(x) > 1e5).to(I32), lambda a, b: a | b) != 0):
-        result.set(select(abs(x) > 1e5, from_c_library(name, x), result))
+    # Beyond 1e5, by the bits: on Arm, a signalling NaN beside it would hide such a number.
+    is_large = abs(x).view(I32) > 0x47C35000
+    with when(fold(is_large.to(I32), lambda a, b: a | b) != 0):
+        result.set(select(is_large, from_c_library(name, x), result))
     return result.read()
 
 
