@@ -23,6 +23,7 @@ from . import optimizer as optimizer
 from . import profiler as profiler
 from . import regularizer as regularizer
 from . import signal as signal
+from . import sparse as sparse
 from . import static as static
 from . import tensor as tensor
 from . import utils as utils

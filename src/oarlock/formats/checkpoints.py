@@ -11,13 +11,14 @@ import pickle
 import types
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeGuard
 
 import numpy as np
 
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.tensor import Array, Size, Tensor
 from oarlock.ops.conversion import to_numpy
+from oarlock.ops.sparse.tensor import SparseTensor
 
 NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
 
@@ -39,6 +40,7 @@ INERT = {
     "ml_dtypes": "bfloat16 float8_e4m3fn float8_e5m2",
     "oarlock.core.dtypes": "as_dtype",
     "oarlock.ops.random": "GeneratorState",
+    "oarlock.ops.sparse.creation": "restore_sparse",
 }
 _RENAMED = {
     "__builtin__": "builtins",
@@ -53,9 +55,14 @@ def _is_inert(module: str, name: str) -> bool:
     return name in INERT.get(_RENAMED.get(module, module), "").split()
 
 
+def _is_dense(value: Any) -> TypeGuard[Tensor]:
+    """Paddle's format has no sparse tensors, so those are pickled as themselves."""
+    return isinstance(value, Tensor) and not isinstance(value, SparseTensor)
+
+
 class _Writer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Tensor):
+        if _is_dense(value):
             return tuple, ((value.name, to_numpy(value)),)
         if type(value) is Size:
             return list, (list(value),)
@@ -81,7 +88,7 @@ def write(file: BinaryIO, value: Any, protocol: int) -> None:
         isinstance(x, Tensor) or (isinstance(x, dict) and not _holds_tensors(x))
         for x in value.values()
     ):
-        names = {key: x.name for key, x in value.items() if isinstance(x, Tensor)}
+        names = {key: x.name for key, x in value.items() if _is_dense(x)}
         value = {key: _stored(x) if key in names else x for key, x in value.items()}
         value[NAME_TABLE] = names
     _Writer(file, protocol).dump(value)

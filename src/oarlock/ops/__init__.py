@@ -1,6 +1,6 @@
 """Every op, one file a family. Files call each other's public ops at run time, as `ops.add`."""
 
-from oarlock.ops import framing, hooks
+from oarlock.ops import framing, hooks, sparse
 from oarlock.ops.arithmetic import *
 from oarlock.ops.assignment import *
 from oarlock.ops.attributes import *

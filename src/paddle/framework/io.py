@@ -109,7 +109,7 @@ def async_save(
 
 
 def _snapshot(value: Any) -> Any:
-    if isinstance(value, Tensor):
+    if isinstance(value, Tensor) and not value.is_sparse():
         return _tensor(value.name, array_of(value))
     if isinstance(value, dict):
         return {key: _snapshot(item) for key, item in value.items()}

@@ -152,7 +152,7 @@ def _explained(error: Exception, name: str, args: Args, kwargs: Kwargs) -> Excep
 
 def _brief(value: Any) -> str:
     if isinstance(value, Tensor):
-        return repr(Spec.of(value._data))
+        return repr(Spec(value._shape, value.dtype))
     if isinstance(value, list | tuple):
         return f"[{', '.join([*map(_brief, value[:8]), *['...'] * (len(value) > 8)])}]"
     if isinstance(value, np.ndarray):
