@@ -2,9 +2,15 @@
 
 import argparse
 import collections
+import io
 import os
 import pickle
 import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from fractions import Fraction
+from http import HTTPStatus
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +99,82 @@ def test_failed_save_changes_nothing(tmp_path):
     with pytest.raises(TypeError):
         paddle.save([paddle.zeros([1]), threading.Lock()], tmp_path / "x")
     assert (os.listdir(tmp_path), paddle.load(tmp_path / "x")["x"].item()) == (["x"], 1)
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_plain_data_loads_as_pickle_reads_it(protocol):
+    shared, cycle = [1], ([],)
+    cycle[0].append(cycle)
+    value = [
+        [2**80, -1.5, 1j, "é", b"\xff", b"", bytearray(b"a"), None, slice(1, 2), (1, 2, 3, 4)],
+        [
+            frozenset([(1, 2)]),
+            collections.deque([1], 3),
+            collections.Counter("aab"),
+            shared,
+            shared,
+        ],
+        [collections.OrderedDict(a=1), Fraction(3, 4), Decimal("1.5"), datetime.now(UTC), float],
+        [np.array(["ab", "c"]), np.array([1, "a"], object), np.zeros(2, [("a", ">i2", 2)])],
+        [np.arange(6, dtype=">f4").reshape(2, 3).T, np.arange(2, dtype="<f4"), np.dtype("i1")],
+        [np.datetime64(3, "ms"), np.str_("ab"), np.str_(""), np.True_, paddle.int8, cycle],
+    ]
+    data = pickle.dumps(value, protocol)
+    got = paddle.load(io.BytesIO(data), return_numpy=True)
+    assert repr(got[:-1] + got[-1][:-1]) == repr(pickle.loads(data)[:-1] + value[-1][:-1])
+    assert got[1][3] is got[1][4]
+
+
+@dataclass(slots=True)
+class Slotted:
+    size: int
+
+
+def test_allowed_classes_keep_their_state():
+    value = [Slotted(3), HTTPStatus.OK, collections.UserDict(a=1)]
+    assert paddle.load(io.BytesIO(pickle.dumps(value)), allow=map(type, value)) == value
+
+
+class Reduced:
+    def __init__(self, *reduction):
+        self.reduction = reduction
+
+    def __reduce__(self):
+        return self.reduction
+
+
+def array(*state):
+    return Reduced(*np.empty(0).__reduce__()[:2], state)
+
+
+RECORD_PAST_ITS_END = Reduced(
+    np.dtype,
+    ("V8", False, True),
+    (3, "|", None, ("a",), {"a": (np.dtype("f8"), 1 << 30)}, 8, 1, 16),
+)
+HOSTILE = {
+    "endless list": Reduced(list, (range(10**12),)),
+    "endless bytes": Reduced(bytearray, (10**10,)),
+    "endless number": Reduced(Fraction, ("1e999999999",)),
+    "missing objects": array(1, (10**6,), np.dtype(object), False, []),
+    "record past its end": array(1, (1,), RECORD_PAST_ITS_END, False, bytes(8)),
+    "changed dtype object": Reduced(*paddle.int8.__reduce__(), {"itemsize": 64}),
+    "one list, copied often": [Reduced(list, args) for args in [([0] * 10**4,)] * 10**4],
+    "changed class": b"\x80\x02cargparse\nNamespace\nN}\x8c\x01aK\x01s\x86b.",
+    "deep key": b"\x80\x04})" + b"\x85" * 10**6 + b"Ns.",
+    "doubling key": b"\x80\x04})" + b"q\0h\0\x86" * 99 + b"Ns.",
+    "declared terabyte": b"\x80\x05\x96" + (1 << 40).to_bytes(8, "little"),
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_a_hostile_file_is_refused(tmp_path, name):
+    value = HOSTILE[name]
+    (tmp_path / "x").write_bytes(value if isinstance(value, bytes) else pickle.dumps(value))
+    with pytest.raises(ValueError, match="x is damaged") as caught:
+        paddle.load(tmp_path / "x")
+    assert not isinstance(caught.value.__cause__, MemoryError)
+
+
+def test_a_huge_memo_index_costs_nothing():
+    assert paddle.load(io.BytesIO(b"\x80\x04K\x07r\xff\xff\xff\xff.")) == 7

@@ -17,42 +17,11 @@ import numpy as np
 
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.tensor import Array, Size, Tensor
+from oarlock.formats.unpickling import Reader, is_inert
 from oarlock.ops.conversion import to_numpy
 from oarlock.ops.sparse.tensor import SparseTensor
 
 NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
-
-# What a file may name. Making any of these only stores its arguments.
-INERT = {
-    "builtins": "bool bytearray bytes complex dict float frozenset int list range"
-    " set slice str tuple",
-    "collections": "Counter OrderedDict defaultdict deque",
-    "argparse": "Namespace",
-    "types": "SimpleNamespace",
-    "pathlib": "Path PosixPath PurePath PurePosixPath PureWindowsPath WindowsPath",
-    "datetime": "date datetime time timedelta timezone",
-    "decimal": "Decimal",
-    "fractions": "Fraction",
-    "_codecs": "encode",
-    "numpy": "dtype ndarray",
-    "numpy._core.multiarray": "_reconstruct scalar",
-    "numpy._core.numeric": "_frombuffer",
-    "ml_dtypes": "bfloat16 float8_e4m3fn float8_e5m2",
-    "oarlock.core.dtypes": "as_dtype",
-    "oarlock.ops.random": "GeneratorState",
-    "oarlock.ops.sparse.creation": "restore_sparse",
-}
-_RENAMED = {
-    "__builtin__": "builtins",
-    "pathlib._local": "pathlib",
-    "numpy.core.multiarray": "numpy._core.multiarray",
-    "numpy.core.numeric": "numpy._core.numeric",
-}
-_PYTHON_2 = {"xrange": "range", "long": "int", "unicode": "str"}  # protocol 2 writes these
-
-
-def _is_inert(module: str, name: str) -> bool:
-    return name in INERT.get(_RENAMED.get(module, module), "").split()
 
 
 def _is_dense(value: Any) -> TypeGuard[Tensor]:
@@ -68,7 +37,7 @@ class _Writer(pickle.Pickler):
             return list, (list(value),)
         if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
             module, name = value.__module__, value.__qualname__
-            if not _is_inert(module, name):
+            if not is_inert(module, name):
                 warnings.warn(
                     f"save: this checkpoint needs {module}.{name}, so it will load only with "
                     f"paddle.load(path, allow=[{name}]). Save plain data to avoid that.",
@@ -98,39 +67,6 @@ def _stored(x: Tensor) -> Array:
     """The elements, copied only if the file needs another layout or spelling."""
     plain = type(x._data) is np.ndarray and x._data.flags.c_contiguous and not x.dtype.is_narrow
     return x._data if plain else to_numpy(x)
-
-
-def _encode(text: str, encoding: str) -> bytes:
-    """Protocol 2 spells bytes as Latin-1 text. Another codec would import a module."""
-    if encoding != "latin1":
-        raise ValueError(f"it asks for the codec {encoding!r}")
-    return text.encode("latin1")
-
-
-class Refused(ValueError, pickle.UnpicklingError):
-    """A file names a class or function that has not been allowed."""
-
-
-class _Reader(pickle.Unpickler):
-    def __init__(self, file: BinaryIO, allow: Iterable[Any]) -> None:
-        super().__init__(file, encoding="latin1")
-        self.allowed = {(item.__module__, item.__qualname__): item for item in allow}
-
-    def find_class(self, module: str, name: str) -> Any:
-        if module == "__builtin__":
-            name = _PYTHON_2.get(name, name)
-        if (module, name) in self.allowed:
-            return self.allowed[module, name]
-        if not _is_inert(module, name):
-            raise Refused(
-                f"needs {module}.{name}, which could run code. If you trust the file, pass "
-                f"allow=[{name}] to paddle.load."
-            )
-        # Called directly, ndarray could take bytes for pointers. Arrays get their contents later.
-        stand_ins = {"ndarray": None, "_reconstruct": lambda *_: np.empty(0), "encode": _encode}
-        if name in stand_ins:
-            return stand_ins[name]
-        return super().find_class(_RENAMED.get(module, module), name)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -175,7 +111,7 @@ def read(
     keep_names: bool,
 ) -> Any:
     """Read a checkpoint. `tensor` makes what stands for each tensor, from its name and array."""
-    value = _Reader(file, allow).load()
+    value = Reader(allow).load(file)
     if isinstance(value, dict):
         for key, whole in value.pop(SLICE_TABLE, {}).items():
             parts = [value.pop(part) for part in whole["slices"]]

@@ -11,6 +11,7 @@ from typing import Any
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
 from oarlock.formats import checkpoints, tensors
 from oarlock.formats.files import replacing
+from oarlock.formats.unpickling import Refused
 from oarlock.ops.creation import read_array
 
 _saver = ThreadPoolExecutor(1)  # one thread, so that saves finish in order
@@ -88,8 +89,8 @@ def load(path: Any, **configs: Any) -> Any:
                 raise ValueError(f"it starts with {head!r}" if head else "it is empty")
             keep_names = configs.get("keep_name_table", False)
             return checkpoints.read(file, tensor, configs.get("allow", ()), keep_names)
-        except checkpoints.Refused as error:
-            raise checkpoints.Refused(f"load: {source} {error}") from None
+        except Refused as error:
+            raise Refused(f"load: {source} {error}") from None
         except Exception as error:
             raise ValueError(
                 f"load: {source} is damaged or is not a checkpoint ({error or type(error)}). "

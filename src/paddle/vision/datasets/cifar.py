@@ -2,29 +2,12 @@
 
 import io
 import os
-import pickle
 from typing import Any
 
 import numpy as np
 
+from oarlock.formats.unpickling import Reader
 from paddle.vision.datasets._published import Published, members
-
-
-class _ArraysOnly(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        path = f"{module}.{name}".replace("numpy.core.", "numpy._core.")
-        if path not in (
-            "numpy.ndarray",
-            "numpy.dtype",
-            "numpy._core.multiarray._reconstruct",
-            "numpy._core.multiarray.scalar",
-            "numpy._core.numeric._frombuffer",
-            "_codecs.encode",
-        ):
-            raise pickle.UnpicklingError(
-                f"a CIFAR batch holds only arrays and lists, but this one asks for {path}."
-            )
-        return super().find_class(*path.rsplit(".", 1))
 
 
 class Cifar10(Published):
@@ -34,7 +17,7 @@ class Cifar10(Published):
     data_url = "https://dataset.bj.bcebos.com/cifar/cifar-10-python.tar.gz"
     data_md5 = "c58f30108f718f92721af3b95e74349a"
     _BATCHES = ("data_batch", "test_batch")
-    _LABELS = b"labels"
+    _LABELS = "labels"
 
     def __init__(
         self,
@@ -51,8 +34,9 @@ class Cifar10(Published):
         for _, data in sorted(
             members(self.data_file, lambda name: os.path.basename(name).startswith(prefix))
         ):
-            batch = _ArraysOnly(io.BytesIO(data), encoding="bytes").load()
-            self.data += zip(batch[b"data"], batch[self._LABELS], strict=True)
+            batch = Reader().load(io.BytesIO(data))
+            batch = {os.fsdecode(key): value for key, value in batch.items()}
+            self.data += zip(batch["data"], batch[self._LABELS], strict=True)
         if not self.data:
             raise ValueError(f"{self.data_file} holds no {prefix}. Give a copy of {self.data_url}.")
 
@@ -72,4 +56,4 @@ class Cifar100(Cifar10):
     data_url = "https://dataset.bj.bcebos.com/cifar/cifar-100-python.tar.gz"
     data_md5 = "eb9058c3a382ffc7106e4002c42a8d85"
     _BATCHES = ("train", "test")
-    _LABELS = b"fine_labels"
+    _LABELS = "fine_labels"

@@ -14,8 +14,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor, array_of, wrap
-from oarlock.formats.checkpoints import Refused
 from oarlock.formats.files import replacing
+from oarlock.formats.unpickling import Refused
 from paddle.distributed.communication._calls import member
 from paddle.distributed.communication.group import Group, _ranks_of
 from paddle.distributed.flex_checkpoint.dcp.metadata import (
