@@ -10,6 +10,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--generate-all", action="store_true", help="generate kernels for small tensors too"
     )
+    parser.addoption("--without-llvmlite", action="store_true", help="as if it were not installed")
     parser.addoption("--programs", type=int, default=60, help="how many random programs to compile")
     parser.addoption("--fuzz-rounds", type=int, default=2, help="odd inputs for each op")
     parser.addoption("--seed", type=int, default=0, help="of those inputs")
@@ -34,6 +35,8 @@ def verified(rewrite):
 
 
 def pytest_configure(config):
+    if config.getoption("--without-llvmlite"):
+        sys.modules["llvmlite"] = None
     from oarlock.graph import passes
 
     passes.PASSES[:] = map(verified, passes.PASSES)

@@ -1,7 +1,7 @@
 """Fuzz a file parser with atheris. An input must load or be refused, quickly and in little memory.
 
 A model that loads is also compiled and run, so that its attributes reach the kernels. Findings are
-written to FOLDER. Pass one in place of the folder's corpus to see it fail again.
+written to FOLDER. Name one after FOLDER to see it fail again.
 """
 
 import argparse
@@ -27,6 +27,8 @@ import numpy as np
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 SECONDS_EACH, MEGABYTES, ELEMENTS = 20, 2048, 1 << 18
 ODD_NUMBERS = [-(2**63), -(2**31), -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 64, 2**31, 2**40, 2**63 - 1]
+
+sys.path.append(str(TESTS))
 
 with atheris.instrument_imports(include=["oarlock.formats"]):
     import paddle
@@ -145,7 +147,6 @@ def seed_streams(corpus):
 
 
 def seed_json(corpus):
-    sys.path.append(str(TESTS))
     import model_zoo
 
     with tempfile.TemporaryDirectory() as folder:
@@ -180,6 +181,10 @@ def main():
         corpus.mkdir(parents=True)
         seed(corpus)
 
+    if mutate:
+        import guard_pages
+
+        guard_pages.install("after")
     warnings.simplefilter("ignore")
     interpreter.MAX_TENSOR_BYTES = 16 * ELEMENTS  # so that what is allowed fits the cap
     resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES << 20, MEGABYTES << 20))

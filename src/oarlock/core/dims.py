@@ -296,7 +296,9 @@ def _broadcast_parts(size: Dim) -> Iterator[Dim]:
 def _broadcast_unknown(a: Dim, b: Dim) -> Dim:
     """Names each size once, in a fixed order. Otherwise every residual sum doubles its formula."""
     parts = {repr(part): part for size in (a, b) for part in _broadcast_parts(size)}
-    return functools.reduce(functools.partial(_apply, "broadcast"), map(parts.get, sorted(parts)))
+    return functools.reduce(
+        functools.partial(_apply, "broadcast"), [parts[name] for name in sorted(parts)]
+    )
 
 
 def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:

@@ -34,30 +34,37 @@ def wanted_level() -> str:
     return os.environ.get("OARLOCK_CPU", "").strip().lower()
 
 
+def levels() -> dict[str, Target]:
+    """Those that this processor runs, from the highest down."""
+    from llvmlite import binding
+
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return {"neon": Target("neon", "generic", "", 16, 32)}
+    features = binding.get_host_cpu_features()
+    return {
+        name: Target(name, generic, "", width, registers)
+        for name, (needs, generic, width, registers) in X86_LEVELS.items()
+        if all(features.get(need) for need in needs)
+    }
+
+
 @functools.cache
 def host() -> Target:
     """The host's own target, or the lower level that OARLOCK_CPU names."""
     from llvmlite import binding
 
-    cpu, features = binding.get_host_cpu_name(), binding.get_host_cpu_features()
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        levels = {
-            name: Target(name, generic, "", width, registers)
-            for name, (needs, generic, width, registers) in X86_LEVELS.items()
-            if all(features.get(need) for need in needs)
-        }
-    else:
-        levels = {"neon": Target("neon", "generic", "", 16, 32)}
-    best = next(iter(levels.values()))
-    if wanted_level() in ("", best.name):
+    known, wanted = levels(), wanted_level()
+    best = next(iter(known.values()))
+    if wanted in ("", best.name):
         # Without the hint, LLVM splits 512-bit vectors in two on Intel processors.
         hint = ",-prefer-256-bit" * (best.name == "avx512")
-        return best._replace(cpu=cpu, features=features.flatten() + hint)
-    if wanted_level() not in levels:
+        features = binding.get_host_cpu_features().flatten() + hint
+        return best._replace(cpu=binding.get_host_cpu_name(), features=features)
+    if wanted not in known:
         raise ValueError(
-            f"OARLOCK_CPU is {wanted_level()!r}, but this processor runs only {[*levels, 'numpy']}."
+            f"OARLOCK_CPU is {wanted!r}, but this processor runs only {[*known, 'numpy']}."
         )
-    return levels[wanted_level()]
+    return known[wanted]
 
 
 def default_threads() -> int:

@@ -14,7 +14,7 @@ import os
 import pickle
 import pickletools
 import types
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -241,7 +241,7 @@ class Reader:
             raise ValueError(f"it unpacks to over {WORK_PER_BYTE} times its size")
 
     def _copying(self, values: Iterable[Any]) -> None:
-        self.work += sum(len(x) for x in values if isinstance(x, Sized) and getattr(x, "ndim", 1))
+        self.work += sum(len(x) for x in values if isinstance(x, str | bytes | list | tuple | dict))
         self._afford(self.work)
 
     def _find(self, module: str, name: str) -> Any:
