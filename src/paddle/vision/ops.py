@@ -13,6 +13,7 @@ from oarlock.core.tensor import Tensor, array_of
 from oarlock.ops.define import check_choice
 from oarlock.ops.detection.boxes import box_coder, prior_box, yolo_box
 from oarlock.ops.detection.deformable import deform_conv2d
+from oarlock.ops.detection.losses import yolo_loss
 from oarlock.ops.detection.regions import psroi_pool, roi_align, roi_pool
 from oarlock.ops.detection.selection import (
     distribute_fpn_proposals,
@@ -41,6 +42,7 @@ __all__ = [
     "roi_align",
     "roi_pool",
     "yolo_box",
+    "yolo_loss",
 ]
 
 
