@@ -1,7 +1,9 @@
 """What the published datasets share."""
 
+import gzip
 import os
 import tarfile
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -14,6 +16,7 @@ from paddle.utils.download import _cached
 from paddle.vision.image import _chosen
 
 DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
+DAMAGED = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 class Published(Dataset[Any]):
@@ -64,5 +67,20 @@ def members(path: Any, wanted: Callable[[str], bool]) -> Iterator[tuple[str, byt
                     and (file := archive.extractfile(member))
                 ):
                     yield os.path.normpath(member.name).replace(os.sep, "/"), file.read()
-    except (tarfile.TarError, EOFError) as error:
+            # tarfile stops quietly at a damaged header, and before gzip's checksum.
+            source: Any = archive.fileobj
+            source.seek(archive.offset)
+            if source.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise tarfile.ReadError("no end-of-archive block")
+            source.read()
+    except DAMAGED as error:
         raise ValueError(f"{path} is not a whole tar archive. Download it again.") from error
+
+
+def contents(path: Any, names: Collection[str]) -> dict[str, bytes]:
+    """The files of these names, all of which the tar archive must hold."""
+    wanted = set(names)
+    found = dict(members(path, lambda name: name.removeprefix("./") in wanted))
+    if missing := wanted - found.keys():
+        raise ValueError(f"{path} holds no {min(missing)}. Give the published archive.")
+    return found

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from paddle.vision.datasets._published import Published
+from paddle.vision.datasets._published import DAMAGED, Published
 
 
 def _read_idx(path: Any, ndim: int) -> np.ndarray:
     try:
         with gzip.open(path) as file:
             data = file.read()
-    except (gzip.BadGzipFile, EOFError) as error:
+    except DAMAGED as error:
         raise ValueError(f"{path} is not a whole gzip file. Download it again.") from error
     start = 4 + 4 * ndim
     shape = [int.from_bytes(data[i : i + 4], "big") for i in range(4, start, 4)]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from paddle.vision.datasets._published import Published, members
+from paddle.vision.datasets._published import Published, contents
 
 VOC_URL = "https://dataset.bj.bcebos.com/voc/VOCtrainval_11-May-2012.tar"
 VOC_MD5 = "6cd6e144f989b92b3379bac3b3de84fd"
@@ -32,14 +32,10 @@ class VOC2012(Published):
         super().__init__(mode, MODE_FLAG_MAP, transform, backend)
         self.data_file = self._file(data_file, VOC_URL, VOC_MD5, download)
         listing = SET_FILE.format(MODE_FLAG_MAP[self.mode])
-        found = dict(members(self.data_file, lambda name: name.endswith(listing)))
-        if listing not in found:
-            raise ValueError(f"{self.data_file} holds no {listing}. Give a copy of {VOC_URL}.")
-        names = found[listing].decode().split()
+        names = contents(self.data_file, [listing])[listing].decode("utf-8-sig").split()
         self.data = [DATA_FILE.format(name) for name in names]
         self.labels = [LABEL_FILE.format(name) for name in names]
-        wanted = {*self.data, *self.labels}
-        self._files = dict(members(self.data_file, lambda name: name.removeprefix("./") in wanted))
+        self._files = contents(self.data_file, self.data + self.labels)
 
     def __getitem__(self, idx: int) -> tuple[Any, Any]:
         photo, label = (

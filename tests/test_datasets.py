@@ -1,0 +1,228 @@
+"""Published data sets in small copies, folders of photos, and downloads from a loopback server."""
+
+import functools
+import gzip
+import hashlib
+import http.server
+import io
+import os
+import pickle
+import tarfile
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.io import savemat
+
+import paddle
+from paddle.utils import download
+from paddle.vision import datasets, models
+from paddle.vision.datasets import _published
+from paddle.vision.models import _weights
+
+RANDOM = np.random.default_rng(0)
+DIGITS = RANDOM.integers(0, 256, [3, 28, 28], np.uint8)
+PLANES = RANDOM.integers(0, 256, [3, 3, 32, 32], np.uint8)
+VOC = "VOCdevkit/VOC2012/"
+
+
+def idx(path, array):
+    header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+    path.write_bytes(gzip.compress(header + array.astype(np.uint8).tobytes()))
+    return path
+
+
+def archive(path, files):
+    with tarfile.open(path, "w" if path.suffix == ".tar" else "w:gz") as tar:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return path
+
+
+def photo(mode, value, form):
+    Image.new(mode, (5, 4), value).save(file := io.BytesIO(), form)
+    return file.getvalue()
+
+
+def mnist(folder):
+    return idx(folder / "images.gz", DIGITS), idx(folder / "labels.gz", np.array([7, 0, 9]))
+
+
+def cifar(folder, names=("data_batch_1", "data_batch_2", "test_batch"), key=b"labels"):
+    batches = {
+        f"cifar/{name}": pickle.dumps({b"data": PLANES[at].reshape(1, -1), key: [at + 4]}, 2)
+        for at, name in reversed(list(enumerate(names)))
+    }
+    return [archive(folder / "cifar.tar.gz", batches | {"cifar/readme.html": b"<p>"})]
+
+
+def flowers(folder, photos=(1, 2, 3)):
+    files = {f"jpg/image_{n:05}.jpg": photo("RGB", (60 * n,) * 3, "JPEG") for n in photos}
+    savemat(folder / "labels.mat", {"labels": [[11, 12, 13]]})
+    savemat(folder / "setid.mat", {"tstid": [[3, 1]], "trnid": [[2]], "valid": [[1]]})
+    return archive(folder / "photos.tgz", files), folder / "labels.mat", folder / "setid.mat"
+
+
+def voc(folder):
+    files = {f"{VOC}ImageSets/Segmentation/trainval.txt": b"b\r\na\r\n"}
+    for n, name in enumerate("ab", 1):
+        files[f"{VOC}JPEGImages/{name}.jpg"] = photo("RGB", (60 * n,) * 3, "JPEG")
+        files[f"{VOC}SegmentationClass/{name}.png"] = photo("L", n, "PNG")
+    return [archive(folder / "voc.tar", files)]
+
+
+@pytest.mark.parametrize("backend", ["pil", "cv2"])
+@pytest.mark.parametrize("kind", [datasets.MNIST, datasets.FashionMNIST])
+def test_mnist(tmp_path, kind, backend):
+    images, labels = zip(*kind(*mnist(tmp_path), download=False, backend=backend))
+    np.testing.assert_array_equal(images, DIGITS)
+    assert np.array(labels).tolist() == [[7], [0], [9]] and labels[0].dtype == np.int64
+    assert np.asarray(images[0]).dtype == ("uint8" if backend == "pil" else "float32")
+
+
+@pytest.mark.parametrize("mode, rows", [("train", [0, 1]), ("Test", [2])])
+def test_cifar10(tmp_path, mode, rows):
+    images, labels = zip(*datasets.Cifar10(*cifar(tmp_path), mode, download=False))
+    np.testing.assert_array_equal(images, PLANES[rows].transpose(0, 2, 3, 1))
+    assert np.array(labels).tolist() == [row + 4 for row in rows]
+
+
+def test_cifar100_with_a_transform(tmp_path):
+    files = cifar(tmp_path, ["train", "test"], b"fine_labels")
+    ((image, label),) = datasets.Cifar100(*files, "test", paddle.vision.ToTensor(), False)
+    np.testing.assert_allclose(image, PLANES[1] / 255, rtol=1e-6)
+    assert label == 5
+
+
+def test_cifar_calls_nothing(tmp_path):
+    class Call:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    path = archive(tmp_path / "cifar.tar.gz", {"data_batch_1": pickle.dumps(Call())})
+    with pytest.raises(pickle.UnpicklingError, match="mkdir"):
+        datasets.Cifar10(path, download=False)
+    assert os.listdir(tmp_path) == [path.name]
+
+
+def test_flowers(tmp_path):
+    images, labels = zip(*datasets.Flowers(*flowers(tmp_path), download=False))
+    assert [image.getpixel((0, 0)) for image in images] == [(180,) * 3, (60,) * 3]
+    assert np.array(labels).tolist() == [[13], [11]]
+    with pytest.raises(ValueError, match=r"photos.tgz holds no jpg/image_00003"):
+        datasets.Flowers(*flowers(tmp_path, [1, 2]), download=False)
+
+
+@pytest.mark.parametrize("backend", ["pil", "cv2"])
+def test_voc(tmp_path, backend):
+    images, labels = zip(*datasets.VOC2012(*voc(tmp_path), download=False, backend=backend))
+    np.testing.assert_array_equal(images, [np.full([4, 5, 3], grey) for grey in (120, 60)])
+    np.testing.assert_array_equal(labels, [np.full([4, 5], label) for label in (2, 1)])
+    with pytest.raises(ValueError, match=r"voc.tar holds no .*/val.txt"):
+        datasets.VOC2012(*voc(tmp_path), "valid", download=False)
+
+
+@pytest.mark.parametrize(
+    "kind, make",
+    [("MNIST", mnist), ("Cifar10", cifar), ("Flowers", flowers), ("VOC2012", voc)],
+)
+def test_a_damaged_file_is_named(tmp_path, kind, make):
+    for path in (files := make(tmp_path)):
+        data = path.read_bytes()
+        size = len(data.rstrip(b"\0"))
+        damaged = [b"", b"<html>404</html>" * 20, data[: size // 2]]
+        if path.suffix.endswith("gz"):
+            damaged += [
+                data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :] for at in (-6, size // 2)
+            ]
+        if path.suffix == ".tar":  # cut between two members
+            damaged.append(data[:1024])
+        for content in damaged:
+            path.write_bytes(content)
+            with pytest.raises(ValueError, match=path.name):
+                getattr(datasets, kind)(*files, download=False)
+        path.write_bytes(data)
+
+
+def test_a_folder_takes_every_mode_and_names_a_broken_photo(tmp_path):
+    (folder := tmp_path / "猫").mkdir()
+    for name, mode in [("a.JPG", "CMYK"), ("b.png", "P"), ("c.Png", "LA")]:
+        Image.new("RGB", (4, 3), (102, 102, 102)).convert(mode).save(folder / name)
+    (folder / "Thumbs.db").write_text("stray")
+    (folder / "z.jpg").write_text("not a photo")
+    data = datasets.DatasetFolder(tmp_path)
+    assert len(data) == 4
+    np.testing.assert_allclose([data[at][0] for at in range(3)], np.full([3, 3, 4, 3], 102), atol=3)
+    with pytest.raises(OSError, match=r"z\.jpg"):
+        data[3]
+
+
+def test_folders_are_read_in_order_and_at_any_depth(tmp_path):
+    for grey, name in enumerate(["cat/a.png", "dog/a.png", "dog/trip 1/b.png"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.fromarray(np.full([2, 2], grey << 8, np.uint16)).save(tmp_path / name)
+    (tmp_path / "cat" / "._a.png").write_text("attributes")
+    labelled = datasets.DatasetFolder(tmp_path)
+    assert labelled.classes == ["cat", "dog"]
+    assert [(x.getpixel((0, 0))[0], y) for x, y in labelled] == [(0, 0), (1, 1), (2, 1)]
+    assert [x.getpixel((0, 0))[0] for (x,) in datasets.ImageFolder(tmp_path)] == [0, 1, 2]
+    with pytest.raises(RuntimeError, match="found no samples"):
+        datasets.ImageFolder(tmp_path, extensions=".gif")
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    def copyfile(self, source, target):
+        target.write(source.read(10 if self.path.endswith("?cut") else -1))
+
+
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    """Gives the address and checksum of a file in `tmp_path`. Downloads go to its `cache`."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(_published, "DATA_HOME", str(tmp_path / "cache"))
+    handler = functools.partial(Handler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield lambda path: (
+            f"http://127.0.0.1:{server.server_port}/{path.name}",
+            hashlib.md5(path.read_bytes()).hexdigest(),
+        )
+        server.shutdown()
+
+
+def test_a_download_is_checked_mended_and_kept(tmp_path, publish):
+    (source := tmp_path / "weights.bin").write_bytes(content := b"weights" * 1000)
+    url, md5 = publish(source)
+    for arguments, message in [
+        ((url, "0" * 32), "checksum"),
+        ((url + "?cut",), "closed after 10 of 7000"),
+        ((url + ".gone",), "404"),
+    ]:
+        with pytest.raises(RuntimeError, match=message):
+            download.get_weights_path_from_url(*arguments)
+        assert not os.listdir(tmp_path / "cache")
+    (path := tmp_path / "cache" / source.name).write_bytes(b"damaged")
+    assert download.get_weights_path_from_url(url, md5) == str(path)
+    source.unlink()
+    assert download.get_weights_path_from_url(url, md5) == str(path)
+    assert paddle.vision.ops.read_file(path).numpy().tobytes() == content
+
+
+def test_a_data_set_downloads_itself(tmp_path, publish, monkeypatch, capsys):
+    for name, value in zip(["data_url", "data_md5"], publish(*cifar(tmp_path))):
+        monkeypatch.setattr(datasets.Cifar10, name, value)
+    with pytest.raises(AssertionError, match="download=True"):
+        datasets.Cifar10(download=False)
+    assert len(datasets.Cifar10()) == 2 and "100%" in capsys.readouterr().err
+    assert os.listdir(tmp_path / "cache" / "cifar") == ["cifar.tar.gz"]
+
+
+def test_pretrained_weights_are_downloaded_and_loaded(tmp_path, publish, monkeypatch):
+    paddle.save(state := models.squeezenet1_1().state_dict(), path := tmp_path / "net.pdparams")
+    monkeypatch.setattr(_weights, "PUBLISHED", {"squeezenet1_1": publish(path)})
+    for name, value in models.squeezenet1_1(pretrained=True).state_dict().items():
+        np.testing.assert_array_equal(value, state[name])
