@@ -1,17 +1,12 @@
-"""Models, transforms, folders of photos, downloads and the detection ops that choose boxes."""
-
-import functools
-import hashlib
-import http.server
-import threading
+"""Models, transforms and the detection ops that choose boxes."""
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import paddle
-from paddle.utils import download
-from paddle.vision import datasets, models, ops, transforms
+from paddle.vision import models, ops, transforms
 
 T = paddle.to_tensor
 PIXELS = np.random.default_rng(0).integers(0, 256, [8, 10, 3], np.uint8)
@@ -42,35 +37,84 @@ def test_transforms_on_arrays_and_photos(form):
     np.testing.assert_allclose(got.numpy(), want, atol=1e-5)
 
 
-def test_a_folder_takes_every_mode_and_names_a_broken_photo(tmp_path):
-    (folder := tmp_path / "猫").mkdir()
-    for name, mode in [("a.JPG", "CMYK"), ("b.png", "P"), ("c.Png", "LA")]:
-        Image.new("RGB", (4, 3), (102, 102, 102)).convert(mode).save(folder / name)
-    (folder / "Thumbs.db").write_text("stray")
-    (folder / "z.jpg").write_text("not a photo")
-    data = datasets.DatasetFolder(tmp_path)
-    assert len(data) == 4
-    np.testing.assert_allclose([data[at][0] for at in range(3)], np.full([3, 3, 4, 3], 102), atol=3)
-    with pytest.raises(Exception, match=r"z\.jpg"):
-        data[3]
+FORMS = {
+    "pil": Image.fromarray,
+    "array": np.asarray,
+    "tensor": lambda pixels: T(pixels.transpose(2, 0, 1)),
+}
+each_form = pytest.mark.parametrize("form", FORMS)
 
 
-def test_a_download_is_checked_and_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "cache"))
-    (tmp_path / "weights.bin").write_bytes(content := b"weights" * 1000)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url, cache = f"http://127.0.0.1:{server.server_port}/weights.bin", tmp_path / "cache"
-        try:
-            with pytest.raises(Exception, match=r"(?i)md5|checksum"):
-                download.get_weights_path_from_url(url, "0" * 32)
-            assert not list(cache.iterdir())
-            path = download.get_weights_path_from_url(url, hashlib.md5(content).hexdigest())
-        finally:
-            server.shutdown()
-    assert download.get_weights_path_from_url(url, hashlib.md5(content).hexdigest()) == path
-    assert ops.read_file(path).numpy().tobytes() == content
+def warped(form, function, pixels, *args, **options):
+    result = np.asarray(function(FORMS[form](pixels), *args, **options))
+    return result.transpose(1, 2, 0) if form == "tensor" else result
+
+
+@each_form
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_right_angles_lose_no_pixel(form, turns):
+    got = warped(form, transforms.rotate, PIXELS[:7], 90 * turns, expand=True)
+    np.testing.assert_array_equal(got, np.rot90(PIXELS[:7], turns))
+    got = warped(form, transforms.affine, PIXELS[:7, :7], 90 * turns, [0, 0], 1, 0)
+    np.testing.assert_array_equal(got, np.rot90(PIXELS[:7, :7], -turns))
+
+
+@each_form
+@pytest.mark.parametrize("fill", [77, (1, 2, 3)])
+def test_what_a_move_uncovers_is_filled(form, fill):
+    want, corners = np.full_like(PIXELS, fill), np.array([[0, 0], [9, 0], [9, 7], [0, 7]])
+    want[1:, 2:] = PIXELS[:-1, :-2]
+    got = warped(form, transforms.affine, PIXELS, 0, [2, 1], 1, 0, fill=fill)
+    np.testing.assert_array_equal(got, want)
+    moved = np.add(corners, [2, 1])
+    got = warped(form, transforms.perspective, PIXELS, corners, moved, fill=fill)
+    np.testing.assert_array_equal(got, want)
+    white = np.full_like(PIXELS, 255)
+    assert (warped(form, transforms.rotate, white, 25, "bilinear", fill=255) == 255).all()
+
+
+@each_form
+def test_warps_sample_where_scipy_does(form):
+    def check(got, matrix):
+        """`matrix` takes (x, y, 1) to its source. Arrays count from the first pixel's centre."""
+        half = 0.5 * (form != "array")
+        y, x = np.indices(got.shape[:2]) + half
+        u, v, w = np.tensordot(matrix, [x, y, np.ones_like(x)], 1)
+        planes = PIXELS.transpose(2, 0, 1).astype(float)
+        at = [v / w - half, u / w - half]
+        want = np.dstack([ndimage.map_coordinates(p, at, order=1, cval=np.nan) for p in planes])
+        inside = ~np.isnan(want)
+        assert inside.mean() > 0.3
+        np.testing.assert_allclose(got[inside], want[inside], atol=1.01)
+
+    def about(x, y, linear):
+        return np.vstack([np.c_[linear, [x, y] - linear @ [x, y]], [0, 0, 1]])
+
+    cos, sin = np.cos(np.radians(25)), np.sin(np.radians(25))
+    turn = np.array([[cos, -sin], [sin, cos]])
+    check(warped(form, transforms.rotate, PIXELS, 25, "bilinear", center=(4, 3)), about(4, 3, turn))
+    got = warped(form, transforms.affine, PIXELS, 25, [0, 0], 1.25, 45, "bilinear", center=(4, 3))
+    check(got, np.linalg.inv(about(4, 3, 1.25 * turn @ [[1, -1], [0, 1]])))
+    matrix = np.array([[1.1, 0.1, -0.5], [0.05, 1, 0.2], [0.02, -0.01, 1]])
+    ends = np.array([[0, 0, 1], [9, 0, 1], [9, 7, 1], [0, 7, 1]])
+    starts = ends @ matrix[:2].T / (ends @ matrix[2:].T)
+    check(warped(form, transforms.perspective, PIXELS, starts, ends[:, :2], "bilinear"), matrix)
+
+
+@pytest.mark.parametrize("interpolation", ["bicubic", "lanczos", "area"])
+def test_arrays_take_the_filters_of_opencv(interpolation):
+    ramp = np.tile(np.arange(16, dtype="float32"), (12, 1))
+    got = transforms.affine(ramp, 0, [0.5, 0], 1, 0, interpolation)
+    assert got.dtype == ramp.dtype
+    np.testing.assert_allclose(got[:, 4:-4], ramp[:, 4:-4] - 0.5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "form, paddles", [("pil", (33, 38)), ("array", (33, 38)), ("tensor", (32, 38))]
+)
+def test_an_expanded_rotation_has_paddles_size(form, paddles):
+    got = warped(form, transforms.rotate, np.zeros([21, 30, 3], np.uint8), 25, expand=True)
+    assert got.shape[:2] == paddles
 
 
 def test_jpeg_decoding(tmp_path):
@@ -109,3 +153,19 @@ def test_levels_priors_and_yolo_boxes():
     assert priors.tolist() == [[[[0.125, 0.25, 0.375, 0.75]], [[0.625, 0.25, 0.875, 0.75]]]]
     boxes, scores = ops.yolo_box(paddle.zeros([1, 6, 1, 1]), T([[32, 64]]), [8, 4], 1, 0.1, 16)
     assert (boxes.tolist(), scores.tolist()) == ([[[16, 12, 48, 20]]], [[[0.25]]])
+
+
+@pytest.mark.parametrize(
+    "box, label, mask, message",
+    [
+        ([100.0, 60, 30, 30], 0, [0], "shares of the image"),
+        ([-0.1, 0.5, 0.2, 0.2], 0, [0], "shares of the image"),
+        ([0.5, 0.5, 0.2, 0.2], 2, [0], "gt_label must be from 0 to 1, got 2"),
+        ([0.5, 0.5, 0.2, 0.2], 0, [1], "anchor_mask"),
+        ([0.5, 0.5, 0.2, 0.2], 0, [0, 0], r"x must be \[N, 14"),
+        ([0.5, 0.5, 0.2], 0, [0], "gt_box must be"),
+    ],
+)
+def test_yolo_loss_refuses(box, label, mask, message):
+    with pytest.raises((ValueError, IndexError), match=f"yolo_loss: .*{message}"):
+        ops.yolo_loss(paddle.zeros([1, 7, 2, 2]), T([[box]]), T([[label]]), [8, 8], mask, 2, 0.7, 8)

@@ -12,17 +12,8 @@ from paddle.vision.transforms._colours import (
     to_grayscale,
     to_tensor,
 )
-from paddle.vision.transforms._geometry import (
-    affine,
-    center_crop,
-    crop,
-    hflip,
-    pad,
-    perspective,
-    resize,
-    rotate,
-    vflip,
-)
+from paddle.vision.transforms._geometry import center_crop, crop, hflip, pad, resize, vflip
+from paddle.vision.transforms._warping import affine, perspective, rotate
 
 __all__ = [
     "adjust_brightness",
