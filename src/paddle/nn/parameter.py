@@ -46,6 +46,7 @@ class Parameter(Tensor):
                     f"Parameter: expected a Tensor, got {type(data).__name__}. Use to_tensor."
                 )
         self.name = options.get("name") or unique_name.generate("_eager_param_base")
+        self.persistable = True
         self.trainable = bool(requires_grad and options.get("trainable", True))
         self.optimize_attr = options.get("optimize_attr", {"learning_rate": 1.0})
         self.regularizer = options.get("regularizer")

@@ -92,9 +92,7 @@ def as_weight(model: Model, variable: Variable, name: str) -> Tensor:
     from paddle.nn.parameter import Parameter
 
     trainable = variable.trainable and variable.dtype.is_inexact
-    weight = Parameter(wrap(model.weights[variable.name]), trainable, name=name)
-    weight.persistable = True
-    return weight
+    return Parameter(wrap(model.weights[variable.name]), trainable, name=name)
 
 
 def as_program(model: Model, weights: Mapping[str, Tensor] | None = None) -> list[Any]:
