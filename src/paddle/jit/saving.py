@@ -42,26 +42,23 @@ def save(
     """
     if unknown := configs.keys() - HINTS - OPTIONS:
         raise ValueError(f"save: the options {sorted(unknown)} are not supported.")
-    if not callable(layer):
-        raise TypeError(f"save: expected a Layer or a function, got {type(layer).__name__}.")
-    if not isinstance(input_spec, list | tuple | None):
-        raise TypeError(f"save: input_spec must be a list, got {type(input_spec).__name__}.")
+    layer = _unwrapped(layer)
     methods: dict[str, Any] = {"": layer}
     if isinstance(layer, Layer):
-        layer = (
-            getattr(layer, "_layers", layer) if type(layer).__name__ == "DataParallel" else layer
-        )
         methods = {} if configs.get("skip_forward") else {"": layer}
         for name, member in inspect.getmembers_static(layer):
             if isinstance(member, StaticFunction) and name != "forward" and name[:8] != "_static_":
                 methods[f".{name}"] = getattr(layer, name)
-    with _evaluating(layer):
-        files = {
-            suffix: _export(function, *((None, {}) if suffix else (input_spec, configs)))
-            for suffix, function in methods.items()
-        }
+    files = {
+        suffix: writing.write(*trace(function, *((None, {}) if suffix else (input_spec, configs))))
+        for suffix, function in methods.items()
+    }
     for suffix, (program, weights) in files.items():
         models.save(os.fspath(path) + suffix, program, weights)
+
+
+def _unwrapped(layer: Any) -> Any:
+    return layer._layers if type(layer).__name__ == "DataParallel" else layer
 
 
 @contextlib.contextmanager
@@ -78,7 +75,7 @@ def _evaluating(layer: Any) -> Iterator[None]:
             part.training = mode
 
 
-def _declared(function: Any) -> Sequence[Any]:
+def _declared(function: Any, caller: str) -> Sequence[Any]:
     """The inputs that a function knows of by itself."""
     if isinstance(function, Layer) and hasattr(function, "_input_spec"):  # it was loaded
         return function._input_spec()
@@ -90,13 +87,22 @@ def _declared(function: Any) -> Sequence[Any]:
         inspect.signature(function).bind()
     except TypeError:
         raise ValueError(
-            "save: the inputs are unknown. Pass input_spec, or call the to_static function first."
+            f"{caller}: the inputs are unknown. Pass input_spec, or call the to_static function "
+            "first."
         ) from None
     return []
 
 
-def _export(function: Any, input_spec: Any, configs: dict[str, Any]) -> Any:
-    specs = _declared(function) if input_spec is None else input_spec
+def trace(
+    function: Any, input_spec: Any, configs: dict[str, Any], caller: str = "save"
+) -> tuple[Graph, dict[Value, str], dict[Value, writing.Weight]]:
+    """The graph to export, the names of its inputs, and its weights."""
+    if not callable(function):
+        raise TypeError(f"{caller}: expected a Layer or a function, got {type(function).__name__}.")
+    if not isinstance(input_spec, list | tuple | None):
+        raise TypeError(f"{caller}: input_spec must be a list, got {type(input_spec).__name__}.")
+    function = _unwrapped(function)
+    specs = _declared(function, caller) if input_spec is None else input_spec
     signature = inspect.signature(function.forward if isinstance(function, Layer) else function)
     parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
     tracer, inputs = Tracer(), dict[Value, str]()
@@ -107,25 +113,25 @@ def _export(function: Any, input_spec: Any, configs: dict[str, Any]) -> Any:
         if not isinstance(spec, InputSpec):
             return spec
         if spec.name in inputs.values():
-            raise ValueError(f"save: two inputs are named {spec.name!r}.")
+            raise ValueError(f"{caller}: two inputs are named {spec.name!r}.")
         name = spec.name or (f"{default}_{len(inputs)}" if default in inputs.values() else default)
         x = tracer.input(symbolic(spec), name)
         inputs[x._data] = name
         return x
 
-    with scoped(tracer=tracer, grad_enabled=False):
+    with _evaluating(function), scoped(tracer=tracer, grad_enabled=False):
         names = [*parameters, *["x"] * len(specs)]
         arguments = [tree_map(lambda s, n=n: declare(s, n), tree) for tree, n in zip(specs, names)]  # type: ignore[misc]
         results = [y for y in tree_leaves(convert(function)(*arguments)) if y is not None]
         outputs = [tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))._data for y in results]
     if not outputs:
-        raise ValueError("save: the function returns no tensor, so there is nothing to save.")
+        raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")
     if configs.get("output_spec") is not None:
         outputs = [outputs[_position(item, outputs)] for item in configs["output_spec"]]
     if (kept := configs.get("input_names_after_prune")) is not None:
         inputs = {value: name for value, name in inputs.items() if name in kept}
     graph = Graph(tracer.graph.inputs, tracer.graph.nodes, outputs)
-    return writing.write(graph, inputs, weights_of(tracer))
+    return graph, inputs, weights_of(tracer)
 
 
 def _position(item: Any, outputs: Sequence[Value]) -> int:
@@ -139,7 +145,7 @@ def _position(item: Any, outputs: Sequence[Value]) -> int:
     ]
     if len(matches) != 1:
         raise ValueError(
-            f"save: {len(matches)} results are like the {list(item.shape)} tensor in output_spec. "
+            f"{len(matches)} results are like the {list(item.shape)} tensor in output_spec. "
             "List the positions of the results to keep, such as [0]."
         )
     return matches[0]

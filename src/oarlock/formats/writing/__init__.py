@@ -1,7 +1,7 @@
 """Writing a graph as a PIR program.
 
-`writer` replays the graph and holds what is written so far. The other files give it a rule for
-each op that PIR has a counterpart of; any other op is replaced by its body.
+`writer` replays the graph, and `program` holds what is written so far. The other files give a rule
+for each op that PIR has a counterpart of; any other op is replaced by its body.
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from oarlock.core.tensor import Array
 from oarlock.core.trace import Graph, Value
 from oarlock.formats.writing import control, layers, pointwise, tensors
-from oarlock.formats.writing.writer import Weight, Writer
+from oarlock.formats.writing.program import ProgramWriter
+from oarlock.formats.writing.writer import Weight
 
 
 def write(
@@ -23,4 +24,6 @@ def write(
     """The program, and by name the weights that it declares. Each input of the graph that the
     outputs need must be among `inputs` or `weights`.
     """
-    return Writer().write(graph, inputs, weights, outputs)
+    writer = ProgramWriter()
+    writer.write(graph, inputs, weights, outputs)
+    return writer.encode()

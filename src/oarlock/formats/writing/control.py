@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json
+from oarlock.formats.writing.program import ProgramWriter
 from oarlock.formats.writing.writer import current, rule
 from oarlock.graph.subgraph import Subgraph
 
 
+def _writer() -> ProgramWriter:
+    return cast(ProgramWriter, current())
+
+
 def _region(body: Subgraph, operands: Sequence[Tensor], carried: int = 0) -> Json:
     """The first `carried` operands become arguments of the block; the rest are used in place."""
-    writer, specs = current(), body.graph.inputs[:carried]
+    writer, specs = _writer(), body.graph.inputs[:carried]
     numbers = [-next(writer.numbers) for _ in specs]
     writer.flowing.update(numbers)
     with writer.block() as ops:
@@ -27,8 +32,8 @@ def _region(body: Subgraph, operands: Sequence[Tensor], carried: int = 0) -> Jso
 
 
 def _control(name: str, out: Any, inputs: Sequence[Tensor], regions: list[Json]) -> list[Tensor]:
-    results = current().append(name, inputs, [], [out] if isinstance(out, Spec) else out)
-    current().ops[-1]["regions"] = regions
+    results = _writer().append(name, inputs, [], [out] if isinstance(out, Spec) else out)
+    _writer().ops[-1]["regions"] = regions
     return results
 
 

@@ -38,7 +38,7 @@ def _sliding(name: str, out: Spec, x: Tensor, *weight: Tensor, **attrs: Any) -> 
             attrs[key] = (int(key != "output_padding"), *attrs[key])
     rank = x.ndim - 2
     name = name.format(rank)
-    if name == "conv2d" and 1 < attrs["groups"] == x._shape[1]:
+    if name == "conv2d" and attrs["groups"] > 1 and surely(attrs["groups"] == x._shape[1]):
         name = "depthwise_conv2d"
     result = pir(name, x, *weight, data_format=FORMATS[rank][0], results=[spec], **attrs)
     return with_shape(result, out.shape)
@@ -52,7 +52,9 @@ def _fixed_padding(x: Tensor, padding: Padding, value: float) -> tuple[Tensor, P
 
 
 @rule("conv")
-def _conv(out: Spec, x: Tensor, weight: Tensor, *bias: Tensor, **attrs: Any) -> Tensor:
+def _conv(out: Spec, x: Tensor, weight: Tensor, *bias: Tensor, **attrs: Any) -> Any:
+    if not is_fixed([attrs["groups"]]):
+        return NotImplemented
     x, padding = _fixed_padding(x, attrs["padding"], 0)
     geometry = {"strides": attrs["stride"], "dilations": attrs["dilation"], "paddings": padding}
     result = _sliding("conv{}d", out, x, weight, groups=attrs["groups"], **geometry)

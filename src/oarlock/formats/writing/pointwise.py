@@ -33,7 +33,7 @@ WITH_NUMBERS = {
 @rule("elementwise")
 def _elementwise(out: Spec, op: Elementwise, operands: Sequence[Any], attrs: Attrs) -> Any:
     name, (x, *rest) = op.name, operands
-    if name == "cast":
+    if name in ("cast", "fraction"):  # the second only checks its operand
         return x if isinstance(x, Tensor) else ops.full([], x, out.dtype)
     plain = isinstance(x, Tensor) and all(type(n) in (int, float) for n in rest)
     if name in WITH_NUMBERS and plain and x.dtype in (dtypes.float32, dtypes.float64):

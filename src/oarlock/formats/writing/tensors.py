@@ -33,7 +33,7 @@ def _constant(out: Spec, *, value: Literal) -> Tensor:
     array = value.array
     if not array.size or (array.size == 1 and exact_float(array.item())):
         return _full(out, shape=out.shape, dtype=out.dtype, value=array.item() if array.size else 0)
-    return current().weight(Weight(f"constant_{len(current().weights)}", array, False))
+    return current().weight(Weight(f"constant_{next(current().numbers)}", array, False))
 
 
 @rule("full", "shared_zeros")
@@ -41,7 +41,7 @@ def _full(out: Spec, *, shape: Shape, dtype: DType, value: Any = 0) -> Tensor:
     if isinstance(value, Dim):
         return broadcast(ops.cast(current().size(value), dtype), shape)
     if not exact_float(value):
-        stored = Weight(f"constant_{len(current().weights)}", np.array(value, dtype.numpy), False)
+        stored = Weight(f"constant_{next(current().numbers)}", np.array(value, dtype.numpy), False)
         return broadcast(current().weight(stored), shape)
     if is_fixed(shape):
         return pir("full", shape=shape, value=value, dtype=dtype)
@@ -202,6 +202,29 @@ def _diagonal(out: Spec, x: Tensor, *, offset: int, axes: tuple[int, int]) -> Te
 @rule("gather")
 def _gather(out: Spec, x: Tensor, index: Tensor, *, axis: int) -> Tensor:
     return pir("gather", x, index, axis=axis)
+
+
+def _windows(count: Any, size: Any, step: Any) -> Tensor:
+    """The positions in each of `count` windows, one window after another."""
+    return ops.flatten(ops.unsqueeze(ops.arange(count) * step, 1) + ops.arange(size))
+
+
+@rule("unfold")
+def _unfold(out: Spec, x: Tensor, *, axis: int, size: Any, step: Any) -> Tensor:
+    found = ops.index_select(x, _windows(out.shape[axis], size, step), axis)
+    shape = (*out.shape[: axis + 1], size, *x._shape[axis + 1 :])
+    return ops.moveaxis(with_shape(found, shape), axis + 1, -1)
+
+
+@rule("frame")
+def _frame(out: Spec, x: Tensor, *, length: Any, hop: int) -> Tensor:
+    return _unfold(out, x, axis=x.ndim - 1, size=length, step=hop)
+
+
+@rule("is_in")
+def _is_in(out: Spec, x: Tensor, known: Tensor, *, invert: bool) -> Tensor:
+    found = ops.any(ops.unsqueeze(x, -1) == ops.flatten(known), -1)
+    return ~found if invert else found
 
 
 @rule("take_along")

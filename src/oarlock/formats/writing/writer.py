@@ -1,4 +1,4 @@
-"""A tracer that turns each op that it is given into PIR ops."""
+"""A tracer that turns each op that it is given into PIR ops, which a subclass writes down."""
 
 from __future__ import annotations
 
@@ -19,19 +19,14 @@ from oarlock.core.op import Attrs, Op
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, wrap
-from oarlock.core.trace import Expansion, Graph, Node, Tracer, Value
-from oarlock.formats.op_types import PIR_TYPES, Attribute
-from oarlock.formats.writing import document
-from oarlock.formats.writing.document import Json, attribute
+from oarlock.core.trace import Expansion, Graph, Node, Origin, Tracer, Value
+from oarlock.formats.op_types import PIR_TYPES
 from oarlock.graph.passes import defined_symbols, prune
 from oarlock.ops.define.elementwise import Elementwise, Scalar
 
 # A rule takes the result's spec, the op's operands and its attributes. It calls `pir` or other
 # ops, and returns the result, or NotImplemented to have the op replaced by its body.
 RULES: dict[str, Callable[..., Any]] = {}
-PLACED = ("full", "full_int_array", "arange", "eye", "uniform", "gaussian", "linspace")
-# Equal ops are written once, but for these.
-UNSHARED = ("1.uniform", "1.gaussian", "1.if", "1.while", "2.yield", "0.combine")
 RANDOM = ("uniform", "sample")  # their first input is the generator's state, which files lack
 _ATOMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "//": operator.floordiv,
@@ -66,14 +61,20 @@ def pir(name: str, *inputs: Any, **attributes: Any) -> Any:
     return current().pir(name, inputs, attributes)
 
 
+class NoCounterpart(Exception):
+    """From `pir`, if the format lacks that op. The op whose rule asked is replaced by its body."""
+
+
 class Writer(Tracer):
+    """What the formats share: the walk, the formulas of sizes, and the rules."""
+
+    rules: Mapping[str, Callable[..., Any]] = RULES
+
     def __init__(self) -> None:
         super().__init__()
-        self.ops: list[Json] = []  # of the block that is being written
-        self.declarations: list[Json] = []
-        self.weights: dict[str, Array] = {}
+        self.ops: list[Any] = []  # of the block that is being written
+        self.origin = Origin("", "", 0)  # of the user's call that is being written
         self.ids: dict[Value, int] = {}
-        self.flowing: set[int] = set()  # the ids that have a gradient
         self.numbers = itertools.count(1)
         self.sources: ChainMap[str, Any] = ChainMap()  # by symbol, a tensor and its axis
         self.sizes: ChainMap[Any, Tensor] = ChainMap()  # the Dims and atoms computed so far
@@ -87,26 +88,43 @@ class Writer(Tracer):
         inputs: Mapping[Value, str],
         weights: Mapping[Value, Weight],
         names: Sequence[str],
-    ) -> tuple[bytes, dict[str, Array]]:
+    ) -> None:
         graph = prune(Graph(graph.inputs, [*map(_without_generator, graph.nodes)], graph.outputs))
         with scoped(tracer=self, grad_enabled=False):
-            given = {value: self._data(value, name) for value, name in inputs.items()}
+            given = {value: self.data(value, name) for value, name in inputs.items()}
             for value in graph.inputs:
                 if value not in given and value not in weights:
                     raise ValueError(
                         f"the outputs need the input {value.name!r}, which is not among the feeds."
                     )
                 given[value] = given[value] if value in given else self.weight(weights[value])
-            results = self.replay(graph, [given[value] for value in graph.inputs])
-            for column, y in enumerate(self.own(results)):
-                name = names[column] if names else f"fetch_name_{column}"
-                attributes = [attribute("name", "s", name), attribute("col", "i", column)]
-                self.append("1.fetch", [y], attributes, [y._data])
-                self.ops[-1]["OA"].insert(0, attribute("persistable", "B", [True]))
-        program, needed = document.encode([*self.declarations, *self.ops])
-        return program, {name: self.weights[name] for name in needed}
+            self.finish(self.replay(graph, [given[value] for value in graph.inputs]), names)
+
+    # What each format does in its own way.
+
+    def data(self, value: Value, name: str) -> Tensor:
+        raise NotImplementedError
+
+    def weight(self, weight: Weight) -> Tensor:
+        raise NotImplementedError
+
+    def finish(self, results: Sequence[Tensor], names: Sequence[str]) -> None:
+        raise NotImplementedError
+
+    def axis_size(self, x: Tensor, axis: int) -> Tensor:
+        raise NotImplementedError
+
+    def pir(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def missing(self, op: Op, inputs: Sequence[Any], specs: Sequence[Spec]) -> list[Tensor]:
+        """Raise for an op that cannot be written, or stand in for its results."""
+        raise NotImplementedError
 
     # Values.
+
+    def number(self, x: Tensor) -> int:
+        return self.ids[self.lift(x)._data]
 
     def handle(self, spec: Spec, number: int) -> Tensor:
         value = Value(spec.shape, spec.dtype, self)
@@ -116,80 +134,8 @@ class Writer(Tracer):
             self.sources.setdefault(symbol, (x, axis))
         return x
 
-    def append(
-        self, name: str, inputs: Sequence[Any], attributes: list[Json], results: Sequence[Any]
-    ) -> list[Any]:
-        """Write one op. An input or a result's spec may be a list, and an input None."""
-        given = [self._input(x) for x in inputs]
-        key = repr((name, given, attributes))
-        if name in UNSHARED or key not in self.written_ops:
-            self.written_ops[key] = self._write_op(name, given, attributes, results)
-        if name == "0.combine":
-            return self.written_ops[key]
-        return [
-            self.append("0.split", [n], [], y) if isinstance(y, list) else self.handle(y, n)
-            for n, y in zip(self.written_ops[key], results)
-        ]
-
-    def _write_op(
-        self, name: str, given: list[int], attributes: list[Json], results: Sequence[Any]
-    ) -> list[int]:
-        numbers = [next(self.numbers) for _ in results]
-        flows = name in ("1.data", "1.if", "1.while") or not self.flowing.isdisjoint(given)
-        stops = [not flows or not (isinstance(y, list) or y.dtype.is_inexact) for y in results]
-        self.flowing.update(number for number, stop in zip(numbers, stops) if not stop)
-        self.ops.append(
-            {
-                "#": name,
-                "A": attributes,
-                "I": [{"%": number} for number in given],
-                "O": [{"%": n, "TT": document.type_of(y)} for n, y in zip(numbers, results)],
-                "OA": [attribute("stop_gradient", "B", stops)] if results else [],
-            }
-        )
-        return numbers
-
-    def _input(self, x: Any) -> int:
-        if isinstance(x, list):
-            return self.append("0.combine", x, [], [[item._data for item in x]])[0]
-        return self.ids[self.lift(x)._data] if isinstance(x, Tensor) else x or 0
-
-    def _data(self, value: Value, name: str) -> Tensor:
-        attributes = [
-            attribute("name", "s", name),
-            attribute("shape", "A", document.declared_shape(value)),
-            attribute("dtype", "t", value.dtype),
-            attribute("place", "p", [0, 0, ""]),
-        ]
-        return self.append("1.data", [], attributes, [value])[0]
-
-    def weight(self, weight: Weight) -> Tensor:
-        names = (f"{weight.name}_{n}" if n else weight.name for n in itertools.count())
-        name = next(name for name in names if name not in self.weights)
-        spec, number = Spec.of(weight.array), next(self.numbers)
-        self.weights[name] = weight.array
-        self.flowing.update([number] * weight.trainable)
-        result = {"%": number, "TT": document.type_of(spec)}
-        flags = [1, int(not weight.trainable), int(weight.trainable)]
-        self.declarations.append(
-            {"#": "p", "A": [0, 1, 1, name], "DA": [], "O": result, "OA": flags, "QA": []}
-        )
-        return self.handle(spec, number)
-
-    def own(self, results: Sequence[Tensor]) -> list[Tensor]:
-        """What a block returns must be made by its own ops, each once."""
-        made = {y["%"] for op in self.ops if op["#"] != "1.data" for y in op["O"]}
-        found = []
-        for y in results:
-            while self.ids[y._data] not in made:
-                count, y = len(self.ops), pir("assign", y)
-                made.update([self.ids[y._data]] * (len(self.ops) > count))
-            found.append(y)
-            made.discard(self.ids[y._data])
-        return found
-
     @contextlib.contextmanager
-    def block(self) -> Iterator[list[Json]]:
+    def block(self) -> Iterator[list[Any]]:
         outer, scopes = self.ops, (self.sources, self.sizes, self.written_ops)
         self.ops = []
         for scope in scopes:
@@ -218,50 +164,26 @@ class Writer(Tracer):
 
     def _atom(self, atom: Atom) -> Tensor:
         if atom.text not in self.sizes:
-            if atom.args:
-                found = _ATOMS[atom.name](*map(self.size, atom.args))
-            else:
-                x, axis = self.sources[atom.name]
-                shape = pir("shape64", x)
-                cut = {"axes": [0], "starts": [axis], "ends": [axis + 1], "infer_flags": [1]}
-                found = pir("slice", shape, decrease_axis=[0], **cut)
+            found = self.formula(atom) if atom.args else self.axis_size(*self.sources[atom.name])
             self.sizes[atom.text] = found
         return self.sizes[atom.text]
 
-    def _as_input(self, given: Attribute, value: Any, like: Any) -> Tensor:
-        """An attribute that PIR takes as a tensor."""
-        if given.kind == "L" and all(type(n) is int for n in value):
-            return pir("full_int_array", value=list(value), dtype=dtypes.int64)
-        if given.kind == "L":
-            return pir("stack", [*map(self.size, value)], axis=0)
-        if isinstance(value, Dim):
-            return self.size(value)
-        single = isinstance(like, Tensor) and like.dtype is dtypes.float32
-        floating = dtypes.float32 if single else dtypes.float64
-        dtype = {"i": dtypes.int32, "l": dtypes.int64}.get(given.kind, floating)
-        return pir("full", shape=[1], value=value, dtype=dtype)
+    def formula(self, atom: Atom) -> Tensor:
+        return _ATOMS[atom.name](*map(self.size, atom.args))
 
     # Ops.
 
-    def pir(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> Any:
-        """Its results' types are what loading the op would give, unless `results` has them."""
-        op, results = PIR_TYPES[name], given.pop("results", None)
-        inputs = [*inputs, *[None] * (len(op.inputs) - len(inputs))]
-        listed = [(a, given.get(a.pir, a.default)) for a in op.attributes if "^" not in a.marks]
-        if results is None:
-            with scoped(tracer=(scratch := Tracer())):
-                values = dict(zip(op.inputs, _mapped(lambda x: scratch.input(x._data), inputs)))
-                result = op.run(op.implementation(), values | {a.name: v for a, v in listed})
-            results = _mapped(lambda y: y._data, list(result) if len(op.outputs) > 1 else [result])
-        attributes = [attribute(a.pir, a.kind, v) for a, v in listed if "@" not in a.marks]
-        attributes += [attribute("place", "p", [1, 0, ""])] * (name in PLACED)
-        like = inputs[0] if inputs else None
-        inputs += [self._as_input(a, value, like) for a, value in listed if "@" in a.marks]
-        dtype = dtypes.uint8 if name == "rnn" else getattr(results[0], "dtype", dtypes.float32)
-        unused = Spec([Dim.fresh()], dtype)
-        results = [unused if y is None else y for y in results] + [unused] * len(op.spare)
-        found = self.append(f"1.{name}", inputs, attributes, results)
-        return tuple(found[: len(op.outputs)]) if len(op.outputs) > 1 else found[0]
+    def results_of(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> list[Any]:
+        """The specs that loading this PIR op would give."""
+        op = PIR_TYPES[name]
+        attributes = {
+            a.name: given.get(a.pir, a.default) for a in op.attributes if "^" not in a.marks
+        }
+        with scoped(tracer=(scratch := Tracer())):
+            operands = _mapped(lambda x: scratch.input(x._data), inputs)
+            values = dict(itertools.zip_longest(op.inputs, operands))
+            result = op.run(op.implementation(), values | attributes)
+        return _mapped(lambda y: y._data, list(result) if len(op.outputs) > 1 else [result])
 
     def forbid(self, condition: Condition) -> None:
         """A file has no checks on sizes but those of its ops."""
@@ -270,50 +192,50 @@ class Writer(Tracer):
         specs, body = op.infer(*inputs, **attrs), None
         if isinstance(specs, Expansion):
             specs, body = specs
-        results = self._lower(op, inputs, attrs, specs if type(specs) is tuple else (specs,), body)
+        results = self.lower(op, inputs, attrs, specs if type(specs) is tuple else (specs,), body)
         values = tuple(y._data for y in results)
         return values if type(specs) is tuple else values[0]
 
-    def _lower(
+    def lower(
         self, op: Op, inputs: Sequence[Any], attrs: Attrs, specs: Sequence[Spec], body: Graph | None
     ) -> list[Any]:
         operands = [wrap(x) if isinstance(x, Value) else x for x in inputs]
         out = specs[0] if len(specs) == 1 else specs
         result: Any = NotImplemented
-        if isinstance(op, Elementwise):
-            result = RULES["elementwise"](out, op, operands, attrs)
-        elif op.name in RULES:
-            result = RULES[op.name](out, *operands, **attrs)
+        with contextlib.suppress(NoCounterpart):
+            if isinstance(op, Elementwise):
+                result = self.rules["elementwise"](out, op, operands, attrs)
+            elif op.name in self.rules:
+                result = self.rules[op.name](out, *operands, **attrs)
         if result is NotImplemented:
             if isinstance(op, Elementwise) and not isinstance(op, Scalar):
                 body = op.unfused(inputs, attrs)
             if body is None:
-                raise NotImplementedError(
-                    f"a model file cannot hold the op {op.name}, or not with these options."
-                )
-            result = self.replay(body, [x for x in operands if isinstance(x, Tensor)])
+                return self.missing(op, inputs, specs)
+            result = self.replay(body, [x for x in operands if isinstance(x, Tensor)], False)
         results = list(result) if isinstance(result, list | tuple) else [result]
-        return [
-            None if y is None else self.handle(spec, self._input(self._cast(y, spec)))
-            for y, spec in zip(results, specs, strict=True)
-        ]
+        try:
+            return [
+                None if y is None else self.handle(spec, self.number(self._cast(y, spec)))
+                for y, spec in zip(results, specs, strict=True)
+            ]
+        except NoCounterpart:  # of the cast
+            return self.missing(op, inputs, specs)
 
     def _cast(self, y: Tensor, spec: Spec) -> Tensor:
         return y if y.dtype is spec.dtype else pir("cast", y, dtype=spec.dtype)
 
-    def replay(self, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def replay(
+        self, graph: Graph, inputs: Sequence[Tensor], outermost: bool = True
+    ) -> list[Tensor]:
         values: dict[Value, Any] = {
-            value: self.handle(value, self._input(x)) for value, x in zip(graph.inputs, inputs)
+            value: self.handle(value, self.number(x)) for value, x in zip(graph.inputs, inputs)
         }
         for node in graph.nodes:
             if node.outputs:
                 operands = [values[x]._data if isinstance(x, Value) else x for x in node.inputs]
-                try:
-                    results = self._lower(node.op, operands, node.attrs, node.outputs, node.body)
-                except NotImplementedError as error:
-                    if node.origin.file and not getattr(error, "__notes__", None):
-                        error.add_note("It comes from {} at {}:{}".format(*node.origin))
-                    raise
+                self.origin = node.origin if outermost else self.origin
+                results = self.lower(node.op, operands, node.attrs, node.outputs, node.body)
                 values.update(zip(node.outputs, results))
         return [values[value] for value in graph.outputs]
 

@@ -1,0 +1,42 @@
+"""Branches and loops in ONNX."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.core import dtypes
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Tensor
+from oarlock.formats.onnx.writer import Block, current, node, rule
+from oarlock.graph.subgraph import Subgraph
+from oarlock.ops.casts import cast
+from oarlock.ops.shaping import with_shape
+
+
+def _flag(pred: Tensor) -> Tensor:
+    return with_shape(cast(pred, dtypes.bool), ())
+
+
+def _branch(body: Subgraph, operands: Sequence[Tensor]) -> Block:
+    writer = current()
+    with writer.block() as steps:
+        return Block(steps, {}, writer.returned(writer.replay(body.graph, operands)))
+
+
+@rule("cond")
+def _cond(out: Any, pred: Tensor, *operands: Tensor, **attrs: Any) -> Any:
+    then, otherwise = (_branch(attrs[name], operands) for name in ("then", "otherwise"))
+    return node("If", out, _flag(pred), since=11, then_branch=then, else_branch=otherwise)
+
+
+@rule("while_loop")
+def _while(out: Any, pred: Tensor, *operands: Tensor, body: Subgraph, results: Any) -> Any:
+    writer, count = current(), len(results)
+    specs = [Spec([], dtypes.int64), Spec([], dtypes.bool), *body.graph.inputs[:count]]
+    with writer.block() as steps:
+        given = [*map(writer.fresh, specs)]
+        going, *carried = writer.replay(body.graph, [*given[2:], *operands[count:]])
+        inputs = dict(zip(map(writer.number, given), specs))
+        block = Block(steps, inputs, writer.returned([_flag(going), *carried]))
+    return node("Loop", out, None, _flag(pred), *operands[:count], since=11, body=block)
