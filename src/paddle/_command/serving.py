@@ -1,0 +1,116 @@
+"""`oarlock run` and `oarlock bench`."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import time
+import zipfile
+from collections.abc import Sequence
+
+import numpy as np
+
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.formats.files import replacing
+from oarlock.ops.creation import read_array
+from paddle import inference
+from paddle._command import paths
+from paddle._command.text import counted, table
+
+
+def _read(path: str) -> Array:
+    try:  # mapped, so that a false size allocates nothing
+        return read_array(np.asarray(np.lib.format.open_memmap(path, "r")))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{path} is damaged or is not a .npy file of numbers: {error}") from None
+
+
+def _by_name(names: Sequence[str], inputs: Sequence[str]) -> dict[str, str]:
+    """The file of each input. Those given without a name fill the rest, in order."""
+    files, unnamed = {}, []
+    for text in inputs:
+        name, equals, path = text.partition("=")
+        if not equals or os.path.exists(text):
+            unnamed.append(text)
+        elif name in names and name not in files:
+            files[name] = path
+        else:
+            problem = "is given twice" if name in files else f"is not one of {list(names)}"
+            raise ValueError(f"the input {name!r} {problem}.")
+    if len(inputs) != len(names):
+        raise ValueError(
+            f"the model takes a .npy file for each of {list(names)}, got {len(inputs)}."
+        )
+    return files | dict(zip([name for name in names if name not in files], unnamed))
+
+
+def _predictor(model: paths.ModelFiles, threads: int | None) -> inference.Predictor:
+    config = inference.Config()
+    config.set_prog_file(model.program)
+    config.set_params_file(model.weights or "")
+    if threads:
+        config.set_cpu_math_library_num_threads(threads)
+    return inference.create_predictor(config)
+
+
+def _call(predictor: inference.Predictor, arrays: dict[str, Array]) -> dict[str, Array]:
+    for name, array in arrays.items():
+        predictor.get_input_handle(name).copy_from_cpu(array)
+    predictor.run()
+    names = predictor.get_output_names()
+    return {name: predictor.get_output_handle(name).copy_to_cpu() for name in names}
+
+
+def _summary(y: Array) -> str:
+    if y.size <= 6:
+        return " ".join(
+            f"{number:.6g}" if y.dtype.kind != "i" else str(number) for number in y.flat
+        )
+    with np.errstate(all="ignore"):
+        mean = y.astype(np.result_type(y.dtype, np.float64)).mean()
+    return f"min {y.min().item():.6g}  mean {mean:.6g}  max {y.max().item():.6g}"
+
+
+def run(
+    model: str, inputs: list[str], threads: int | None, weights: str | None, output: str | None
+) -> int:
+    files = paths.find_model(model, weights)
+    predictor = _predictor(files, threads)
+    given = _by_name(predictor.get_input_names(), inputs)
+    if output is not None:
+        paths.protect([*files, *given.values()], output)
+        if not output.lower().endswith(".npz"):
+            raise ValueError(f"the output's name must end in .npz, got {output}.")
+    results = _call(predictor, {name: _read(path) for name, path in given.items()})
+    if output is not None:  # `np.savez` would take some names for its own options
+        with replacing(output) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, y in results.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                    np.save(entry, y)
+    shown = {name: read_array(y) for name, y in results.items()}
+    table((name, Spec.of(y), _summary(y)) for name, y in shown.items())
+    return 0
+
+
+def bench(
+    model: str, inputs: list[str], threads: int | None, weights: str | None, runs: int
+) -> int:
+    start = time.perf_counter()
+    predictor = _predictor(paths.find_model(model, weights), threads)
+    loading, times = time.perf_counter() - start, []
+    arrays = {k: _read(path) for k, path in _by_name(predictor.get_input_names(), inputs).items()}
+    for _ in range(1 + runs):
+        start = time.perf_counter()
+        _call(predictor, arrays)
+        times.append(time.perf_counter() - start)
+    first, *later = times
+    rows = {
+        "load": loading,
+        "first run": first,
+        "fastest": min(later),
+        "slowest": max(later),
+        f"median of {counted(runs, 'run')}": statistics.median(later),
+    }
+    table((name, f"{seconds * 1000:10.3f} ms") for name, seconds in rows.items())
+    return 0
