@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["__version__", "elementwise"]
 
-_backend.install("oarlock.cpu")
+_backend.install(cpu="oarlock.cpu", gpu="oarlock.cuda.backend", gpus="oarlock.cuda.presence")
 
 
 def __getattr__(name: str) -> Any:

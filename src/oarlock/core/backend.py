@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+
+from oarlock.core.state import state
 
 if TYPE_CHECKING:
     from oarlock.core.expression import Expression
@@ -48,14 +51,44 @@ class Backend(Protocol):
         """One kernel for a float32 op and its epilogue. It takes the operands of both."""
 
 
-_module = ""
+class DeviceBackend(Backend, Protocol):
+    """A back end whose arrays are not NumPy's."""
+
+    xp: Any  # its array module
+
+    def upload(self, array: Any) -> Any:
+        """A row-major copy of a NumPy array."""
+
+    def filled(self, shape: Any, element: Any) -> Any:
+        """An array of copies of a 0-d NumPy array."""
+
+    def primitive(self, op: Any, specs: Sequence[Spec], attrs: dict[str, Any]) -> Kernel:
+        """The kernel of a primitive on such inputs, tuned or not."""
 
 
-def install(module: str) -> None:
-    """Name the back end. It is imported when the first op runs."""
-    global _module
-    _module = module
+_modules: dict[str, str] = {}
+
+
+def install(**modules: str) -> None:
+    """Name the modules behind the functions below. Each is imported when it is first needed."""
+    _modules.update(modules)
+
+
+@functools.cache
+def cpu() -> Backend:
+    return cast(Backend, importlib.import_module(_modules["cpu"]))
+
+
+@functools.cache
+def gpu() -> DeviceBackend:
+    return cast(DeviceBackend, importlib.import_module(_modules["gpu"]))
+
+
+def gpus() -> Any:
+    """What can be asked before there is a GPU: `count()`, and `check(index)`, which raises."""
+    return importlib.import_module(_modules["gpus"])
 
 
 def current() -> Backend:
-    return cast(Backend, importlib.import_module(_module))
+    """That of the current place, which a graph is tuned for. It still runs on the other."""
+    return cpu() if state.place.kind == "cpu" else gpu()

@@ -10,7 +10,7 @@ import traceback
 from typing import TypeVar
 
 E = TypeVar("E", bound=BaseException)
-LIBRARIES = ("oarlock", "paddle", "numpy", "scipy", "opt_einsum")
+LIBRARIES = ("oarlock", "paddle", "numpy", "scipy", "opt_einsum", "cupy", "cupyx", "cupy_backends")
 
 
 # Paddle raises different classes for one mistake, depending on whether its Python or its C++
@@ -31,6 +31,10 @@ class NotScalarError(ValueError, TypeError, AssertionError):
 
 class GradientError(RuntimeError, SystemError):
     """Backward needs a value that was overwritten or freed."""
+
+
+class DeviceError(ValueError, RuntimeError):
+    """A device that cannot be used, or operands on two devices."""
 
 
 class SymbolicError(TypeError, RuntimeError):

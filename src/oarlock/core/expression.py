@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.core import places
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.op import kernel_context
@@ -68,7 +69,11 @@ class Expression:
         single = in_order and len(inputs) == len(last.args) and self.outputs == (len(inputs),)
         if single and isinstance(last.detail, np.ufunc) and not any(self.numbers):
             return functools.partial(_apply_ufunc, last.detail, last.dtype.numpy)
-        steps = [(_numpy_step(term), term.args) for term in self.terms]
+        return self.stepwise(np.asarray)
+
+    def stepwise(self, as_array: Callable[..., Any]) -> Kernel:
+        """Evaluates the steps one by one, on the arrays that `as_array(value, dtype)` makes."""
+        steps = [(_step(term, as_array), term.args) for term in self.terms]
         last_use = {arg: at for at, term in enumerate(self.terms) for arg in term.args}
         spent = [
             [arg for arg in term.args if last_use[arg] == at and arg not in self.outputs]
@@ -81,11 +86,11 @@ class Expression:
                 values.append(step(*[values[arg] for arg in args]) if args else step(operands))
                 for arg in done:
                     values[arg] = None
-            shape = np.broadcast(*operands).shape
+            shape = _common_shape(operands)
             results: list[Array] = []
             for output in self.outputs:
                 term = self.terms[output]
-                result = np.asarray(values[output], term.dtype.numpy)
+                result = as_array(values[output], term.dtype.numpy)
                 borrowed = result.base is not None or any(
                     result is x for x in (*operands, *results)
                 )
@@ -103,6 +108,12 @@ class Expression:
             target[...] = result
 
 
+def _common_shape(operands: Sequence[Any]) -> tuple[int, ...]:
+    if not places.gpu_in_use:
+        return np.broadcast(*operands).shape
+    return np.broadcast_shapes(*[getattr(x, "shape", ()) for x in operands])
+
+
 def _apply_ufunc(function: np.ufunc, dtype: Any, *operands: Array) -> Array:
     return np.asarray(kernel_context.copy().run(function, *operands), dtype)
 
@@ -114,14 +125,14 @@ def convert(array: Any, dtype: DType) -> Array:
     return array.astype(dtype.numpy)
 
 
-def _numpy_step(term: Term) -> Callable[..., Any]:
+def _step(term: Term, as_array: Callable[..., Any]) -> Callable[..., Any]:
     if term.name == "input":
-        return lambda operands: np.asarray(operands[term.detail], term.dtype.numpy)
+        return lambda operands: as_array(operands[term.detail], term.dtype.numpy)
     if term.name == "constant":
-        constant = np.asarray(term.detail, term.dtype.numpy)
+        constant = as_array(term.detail, term.dtype.numpy)
         return lambda operands: constant
     if term.name == "cast":
-        return lambda array: convert(np.asarray(array), term.dtype)
+        return lambda array: convert(as_array(array, None), term.dtype)
     return term.detail
 
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core import backend
+from oarlock.core import backend, places
+from oarlock.core.arrays import may_share
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import dtype_of, widened
 from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
@@ -19,7 +20,7 @@ from oarlock.core.node import Node, Output, next_order
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tape import Saved, SavingNode, attach
-from oarlock.core.tensor import Array, Tensor, edge_of, wrap
+from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
 
 Attrs = dict[str, Any]
 CACHE_SIZE = 1024  # input shapes remembered for each op
@@ -61,13 +62,36 @@ class Op:
         """After an eager call: its kernel and `record(inputs, result)`, for like calls to reuse."""
         raise NotImplementedError
 
+    def may_skip_place(self) -> bool:
+        """Whether a call without tensors may get a shortcut, which ignores the current place."""
+        _placeless.add(self)
+        return not places.gpu_in_use
+
     def __repr__(self) -> str:
         return self.name
 
 
+_placeless: set[Op] = set()
+
+
+def _forget_shortcuts() -> None:
+    for op in list(_placeless):
+        op.shortcuts.clear()
+
+
+places.on_first_use.append(_forget_shortcuts)
+
+
+def uploading(kernel: Kernel, operands: Sequence[Any]) -> Kernel:
+    """A GPU's kernel, for operands like these, of which some may be 0-d arrays on the host."""
+    if np.ndarray not in map(type, operands):
+        return kernel
+    return lambda *given: kernel(*[places.move(x, places.GPU) for x in given])
+
+
 def explain(error: Exception, name: str, inputs: Sequence[Any]) -> Exception:
     """The exception to raise when an op has failed on these inputs."""
-    if any(isinstance(x, Tensor) and type(x._data) is not np.ndarray for x in inputs):
+    if any(isinstance(x, Tensor) and is_symbolic(x) for x in inputs):
         return SymbolicError(
             f"{name}: got a tensor of a static Program or of a finished trace while running "
             "eagerly. Use it under its own program_guard, or fetch it with Executor.run."
@@ -127,6 +151,8 @@ class Primitive(Op):
     def kernel_for(self, arrays: Sequence[Array], attrs: Attrs) -> Any:
         """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
         key = _key(arrays, attrs)
+        if places.gpu_in_use and places.common_place(arrays) is places.GPU:
+            return self._gpu_kernel_for((*key, *map(type, arrays), "gpu"), arrays, attrs)
         try:
             return self._kernels[key]
         except KeyError:
@@ -136,15 +162,23 @@ class Primitive(Op):
         kernel = self._kernels[key] = self.select([Spec.of(array) for array in arrays], attrs)
         return kernel
 
+    def _gpu_kernel_for(self, key: Any, arrays: Sequence[Array], attrs: Attrs) -> Kernel:
+        if (kernel := self._kernels.get(key)) is None:
+            if len(self._kernels) >= CACHE_SIZE:
+                self._kernels.clear()
+            kernel = backend.gpu().primitive(self, [*map(Spec.of, arrays)], attrs)
+            kernel = self._kernels[key] = uploading(kernel, arrays)
+        return kernel
+
     def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        if not inputs and not self.may_skip_place():
+            return None
         kernel = self._kernels.get(_key([x._data for x in inputs], attrs))
         return kernel and (kernel, lambda inputs, result: self.record(inputs, result, attrs))
 
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
         result = self.infer(*specs, **attrs)
-        return backend.current().select(self.name, specs, attrs) or self.reference(
-            specs, attrs, result
-        )
+        return backend.cpu().select(self.name, specs, attrs) or self.reference(specs, attrs, result)
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Kernel:
         """The reference kernel, made to return fresh arrays of the inferred dtypes."""
@@ -153,7 +187,7 @@ class Primitive(Op):
         widen = self.widens and any(spec.dtype.is_narrow for spec in specs)
 
         def compute(*arrays: Array) -> Any:
-            values = kernel(*(map(np.asarray, arrays, dtypes) if widen else arrays))
+            values = kernel(*(map(_as_dtype, arrays, dtypes) if widen else arrays))
             if type(result) is tuple:
                 return tuple(_fresh(value, spec, arrays) for value, spec in zip(values, result))
             return _fresh(values, result, arrays)
@@ -190,7 +224,16 @@ def _key(arrays: Sequence[Array], attrs: Attrs) -> tuple[Any, ...]:
     return key
 
 
+def _as_dtype(array: Array, dtype: Any) -> Array:
+    return array.astype(dtype, copy=False)
+
+
 def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:
+    if type(value) is places.device_array:
+        if value.dtype != spec.dtype.numpy:
+            return value.astype(spec.dtype.numpy)
+        borrowed = any(value is x or may_share(value, x) for x in inputs)
+        return value.copy() if borrowed or not is_dense(value) else value
     array = np.asarray(value)
     if array.dtype != spec.dtype.numpy:
         return array.astype(spec.dtype.numpy)

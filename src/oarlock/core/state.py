@@ -1,4 +1,4 @@
-"""What changes how ops run: the gradient switch and the tracer, both per thread."""
+"""What changes how ops run: the gradient switch, the place and the tracer, per thread."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oarlock.core.places import Place
     from oarlock.core.trace import Tracer
 
 
@@ -15,6 +16,8 @@ class State(threading.local):
     """A value set on the class holds for every thread that has not set its own."""
 
     grad_enabled = True
+    place: Place  # see Note [Places] in `places.py`
+    autocast: Any = None  # `(op, dtype) -> dtype` for a public op's float operands on a GPU
     tracer: Tracer | None = None
     recorder: Any = None  # puts off eager ops, under `to_static`. A tracer comes before it.
     saved_hooks: tuple[Callable[[Any], Any], Callable[[Any], Any]] | None = None  # pack, unpack

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-import numpy as np
-
+from oarlock.core import places
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.errors import GradientError
 from oarlock.core.node import Function, Leaf, Node, Output
+from oarlock.core.spec import Spec
 from oarlock.core.state import catch_up, scoped, state
-from oarlock.core.tensor import Storage, Tensor, edge_of, wrap
+from oarlock.core.tensor import Storage, Tensor, edge_of, is_symbolic, wrap
 
 
 class Saved:
@@ -26,7 +26,7 @@ class Saved:
         storage.saves += 1
         self.data, self.storage, self.version = x._data, storage, storage.version
         self.unpack = None
-        if (hooks := state.saved_hooks) and type(x._data) is np.ndarray:
+        if (hooks := state.saved_hooks) and not is_symbolic(x):
             pack, self.unpack = hooks
             with scoped(saved_hooks=None, grad_enabled=False):
                 self.data = pack(self._tensor())
@@ -39,7 +39,7 @@ class Saved:
     def restore(self, op: str, edge: Node | None) -> Tensor:
         if self.unpack is not None:
             x = wrap(self.unpack(self.data)._data)
-        elif type(self.data) is not np.ndarray:  # a graph's values never change
+        elif isinstance(self.data, Spec):  # a graph's values never change
             x = wrap(self.data)
         elif self.version == self.storage.version:
             x = self._tensor()
@@ -159,7 +159,8 @@ def run_backward(
                 needs = [edge in useful for edge in node.edges]
             if True not in needs or node in stop:
                 continue
-            for edge, need, part in zip(node.edges, needs, node.backward(grad, needs)):
+            parts = _beside(node, grad, needs) if places.gpu_in_use else node.backward(grad, needs)
+            for edge, need, part in zip(node.edges, needs, parts):
                 if need and part is not None:
                     assert edge is not None
                     grads[edge] = grads[edge] + part if edge in grads else part
@@ -168,6 +169,15 @@ def run_backward(
     finally:
         state.grad_enabled = enabled
     return found
+
+
+def _beside(node: Node, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
+    """Run a node on the place of its gradient, in the dtypes that forward chose."""
+    place = (grad if isinstance(grad, Tensor) else next(iter(grad.values())))._place
+    if place is state.place and state.autocast is None:
+        return node.backward(grad, needs)
+    with scoped(place=place, autocast=None):
+        return node.backward(grad, needs)
 
 
 def _run_hooks(node: Node, grad: Tensor) -> Tensor:

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import Dim, Shape
 from oarlock.core.dtypes import DType, dtype_of
 from oarlock.core.errors import SymbolicError
 from oarlock.core.node import Leaf, Node
-from oarlock.core.places import CPU, Place
+from oarlock.core.places import CPU, Place, move, place_of
+from oarlock.core.spec import Spec
 from oarlock.core.state import state
 
 if TYPE_CHECKING:
@@ -97,7 +99,7 @@ class Tensor(Methods):
     def shape(self) -> Size:
         """The size of each axis. In a static Program an unknown size reads as -1."""
         data = self._data
-        if type(data) is not np.ndarray and data.tracer.hides_dims:
+        if type(data) is not np.ndarray and is_symbolic(self) and data.tracer.hides_dims:
             return Size(-1 if isinstance(size, Dim) else size for size in data.shape)
         return Size(data.shape)
 
@@ -111,7 +113,11 @@ class Tensor(Methods):
 
     @property
     def place(self) -> Place:
-        return CPU
+        return self._place
+
+    @property
+    def _place(self) -> Place:
+        return place_of(self._data)
 
     @property
     def name(self) -> str:
@@ -155,7 +161,7 @@ class Tensor(Methods):
         if node is None:
             return None
         if node.grad is None and node.zeros is not None:
-            node.grad = wrap(np.zeros(*node.zeros))
+            node.grad = wrap(module_of(self._data).zeros(*node.zeros))
         grad = node.grad
         if state.tracer is not None:  # the next backward may put another tensor here
             state.tracer.assumptions.append(lambda: node.grad is grad)
@@ -224,13 +230,15 @@ def storage_of(x: Tensor) -> Storage:
 
 def is_symbolic(x: Tensor) -> bool:
     """Whether `x` stands for a value of a graph and so has no elements yet."""
-    return type(x._data) is not np.ndarray
+    return type(x._data) is not np.ndarray and isinstance(x._data, Spec)
 
 
 def array_of(x: Tensor) -> Array:
-    """The elements of `x`, without a copy, for reading only."""
+    """The elements of `x` in main memory, for reading only. Only those on a GPU are copied."""
     data = x._data
     if state.tracer is not None or type(data) is not np.ndarray:
+        if state.tracer is None and not is_symbolic(x):
+            return move(data, CPU)
         data = (state.tracer or data.tracer).read(x)
         if data is None:
             raise SymbolicError(

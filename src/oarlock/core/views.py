@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.arrays import may_share, module_of, on_gpu
 from oarlock.core.dims import evaluate
 from oarlock.core.node import Node
 from oarlock.core.op import Attrs, Primitive
@@ -178,7 +179,7 @@ def _aliases(root: Tensor, steps: Sequence[Step], result: Tensor) -> bool:
     """Whether the steps share the root's memory, or would if the graph ran eagerly."""
     if is_symbolic(root):
         return _rehearse(root, steps) is not None
-    return np.may_share_memory(root._data, result._data) or not result._data.size
+    return may_share(root._data, result._data) or not result._data.size
 
 
 def is_contiguous(x: Tensor) -> bool:
@@ -208,6 +209,8 @@ def _rehearse(root: Tensor, steps: Sequence[Step]) -> Any:
 
 def restride(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
     """NumPy's unchecked `as_strided`, which by itself loses the dtypes that NumPy lacks."""
+    if on_gpu(array):
+        return module_of(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))
     raw = array.view(f"V{array.itemsize}")
     return np.lib.stride_tricks.as_strided(raw, shape, strides).view(array.dtype)
 

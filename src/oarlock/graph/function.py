@@ -7,8 +7,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from oarlock.core.arrays import may_share
 from oarlock.core.node import Node, next_order
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -17,7 +16,7 @@ from oarlock.core.tensor import Array, Tensor, edge_of, wrap
 from oarlock.core.trace import Graph, Tracer, Value, snapshot
 from oarlock.core.views import ViewOp
 from oarlock.graph.passes import defined_symbols, prune
-from oarlock.graph.plan import Plan, unshared
+from oarlock.graph.plan import Plan, place_for, unshared
 
 _tracing = threading.RLock()  # differentiating adds to a graph that threads share
 GRADIENTS_KEPT = 16  # one for each choice of outputs and inputs that backward has asked about
@@ -131,6 +130,9 @@ class Segment:
         self, inputs: Sequence[Tensor], numbers: Mapping[int, Any] = {}
     ) -> tuple[Tensor, ...]:
         arrays = [x._data for x in inputs]
+        if (place := place_for(arrays)) is not state.place:
+            with scoped(place=place):
+                return self(inputs, numbers)
         recording = state.grad_enabled and True in self.differentiable
         edges = [p._edge and edge_of(x) for p, x in zip(self.inputs, inputs)] if recording else []
         recording = any(edges)
@@ -174,7 +176,7 @@ class SegmentNode(SavingNode):
         else:
             for item in inputs.values():
                 changed = item.unpack is None and item.version != item.storage.version
-                if changed and any(np.may_share_memory(item.data, r) for r in residuals):
+                if changed and any(may_share(item.data, r) for r in residuals):
                     item.restore(self.name, None)  # raises: a residual is a view of this input
             plan, places = self.segment.backward_plan(gradient)
             items = [*(inputs[at] for at in gradient.reads), *seeds, *residuals]

@@ -42,6 +42,7 @@ def pending_class(cls: Any) -> type[Tensor]:
         "_shape": _known("_shape", lambda spec: spec.shape),
         "shape": _known("shape", lambda spec: Size(spec.shape)),
         "dtype": _known("dtype", lambda spec: spec.dtype),
+        "_place": property(lambda x: p[0].place if (p := x._pending) else x._place),
         "ndim": _known("ndim", lambda spec: len(spec.shape)),
         "stop_gradient": property(_stop_gradient, vars(Tensor)["stop_gradient"].fset),
     }

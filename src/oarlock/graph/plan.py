@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.core import places
+from oarlock.core.arrays import is_writable, on_gpu, owner_of
 from oarlock.core.backend import Kernel
 from oarlock.core.derived import mark_weight
 from oarlock.core.dims import Number, evaluate
@@ -61,10 +63,12 @@ class Plan:
         self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers
         self._weights: list[Any] = []
         self._steps: list[Step] = []
+        self._uploaded: list[Any] | None = None  # `_slots`, with the constants on the GPU
+        self._constants: set[int] = set()  # the owners of those
         self._bindings: dict[Any, Binding] = {}
 
-        places = {value: at for at, value in enumerate(graph.inputs)}
-        self._learns = [(s, places[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
+        slot_of = {value: at for at, value in enumerate(graph.inputs)}
+        self._learns = [(s, slot_of[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
         known, kept = {symbol for symbol, _, _ in self._learns}, set(graph.outputs)
         last_use = {
             x: node
@@ -73,9 +77,9 @@ class Plan:
             if type(x) is Value
         }
         for node in graph.nodes:
-            operands = [places[x] if type(x) is Value else self._add(x) for x in node.inputs]
+            operands = [slot_of[x] if type(x) is Value else self._add(x) for x in node.inputs]
             first = len(self._slots)
-            places.update({y: self._add(None) for y in node.outputs})
+            slot_of.update({y: self._add(None) for y in node.outputs})
             if node.op is constant_op:
                 self._keep_constant(first, node.attrs["value"].array)
                 continue
@@ -88,13 +92,13 @@ class Plan:
                     node,
                     _getter(operands),
                     slice(first, len(self._slots)),
-                    [places[x] for x in touched if last_use[x] is node and x not in kept],
+                    [slot_of[x] for x in touched if last_use[x] is node and x not in kept],
                     bool(used_symbols(node)),
                     [(at, x) for at, x in sizes if type(x) is not Number],
-                    [(symbol, places[value], axis) for symbol, value, axis in learns],
+                    [(symbol, slot_of[value], axis) for symbol, value, axis in learns],
                 )
             )
-        self._results = _getter([places[value] for value in graph.outputs])
+        self._results = _getter([slot_of[value] for value in graph.outputs])
         self._depends_on_data = any(step.learns for step in self._steps)
 
     def _add(self, operand: Any) -> int:
@@ -108,19 +112,36 @@ class Plan:
         self._weights.append(weight := wrap(array))
         mark_weight(weight)  # so that kernels pack it once
 
+    def _on_gpu(self) -> list[Any]:
+        if self._uploaded is None:
+            uploaded = [places.move(x, places.GPU) for x in self._slots]
+            self._constants = {owner_of(x) for x in uploaded if on_gpu(x)}
+            self._uploaded = uploaded
+        return self._uploaded
+
+    def _outputs(self, slots: list[Any], place: places.Place) -> list[Array]:
+        if place is places.CPU:
+            return list(self._results(slots))
+        # CuPy cannot mark the constants as read-only, for whoever gets one to copy it.
+        return [x.copy() if owner_of(x) in self._constants else x for x in self._results(slots)]
+
     def __call__(self, arrays: Sequence[Array], numbers: Mapping[int, Any] = {}) -> list[Array]:
         """The outputs for `self.inputs`. They may share memory with inputs and with each other."""
-        key = tuple([array.shape for array in arrays])
+        key: Any = tuple([array.shape for array in arrays])
+        place, start = place_for(arrays), self._slots
+        if place is places.GPU:
+            key, start = (*key, "gpu"), self._on_gpu()
+            arrays = [places.move(array, place) for array in arrays]
         watched = observers.are_watching() or observers.are_timing()
         binding = None if watched else self._bindings.get(key)
-        slots = (binding.slots if binding else self._slots).copy()
+        slots = (binding.slots if binding else start).copy()
         slots[: len(self.inputs)] = arrays
         for slot, position in self._numbers:
             slots[slot] = numbers[position]
-        with scoped(tracer=None, recorder=None, grad_enabled=False):
+        with scoped(tracer=None, recorder=None, grad_enabled=False, place=place, autocast=None):
             if binding is None:
-                self._bind(key, slots)
-                return list(self._results(slots))
+                self._bind(key, slots, start)
+                return self._outputs(slots, place)
             try:
                 for kernel, fetch, results, frees, node in binding.calls:  # noqa: B007
                     slots[results] = kernel(*fetch(slots))
@@ -129,14 +150,14 @@ class Plan:
             except Exception as error:
                 _blame(error, node)
                 raise
-        return list(self._results(slots))
+        return self._outputs(slots, place)
 
-    def _bind(self, key: Any, slots: list[Any]) -> None:
+    def _bind(self, key: Any, slots: list[Any], start: list[Any]) -> None:
         """Run step by step, and remember the kernels."""
         sizes: dict[str, Any] = {}
         for symbol, slot, axis in self._learns:
             sizes.setdefault(symbol, slots[slot].shape[axis])
-        binding = Binding(self._slots.copy(), [])
+        binding = Binding(start.copy(), [])
         for node, fetch, results, frees, symbolic, operands, learns in self._steps:
             attrs = node.attrs
             if symbolic:
@@ -165,6 +186,13 @@ class Plan:
             self._bindings[key] = binding
 
 
+def place_for(arrays: Sequence[Array]) -> places.Place:
+    """Where a graph runs. Scalars on the host, such as the random state, do not decide that."""
+    if not places.gpu_in_use:
+        return places.CPU
+    return places.common_place([x for x in arrays if x.ndim or type(x) is not np.ndarray])
+
+
 def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
     if len(slots) > 1:
         return operator.itemgetter(*slots)
@@ -188,17 +216,11 @@ def _blame(error: Exception, node: Node) -> None:
 
 def unshared(results: Sequence[Array], others: Sequence[Array]) -> list[Array]:
     """The results, with a copy in place of each that something else can see."""
-    seen = {id(_owner(array)) for array in others}
+    seen = {owner_of(array) for array in others}
     owned = []
     for array in results:
-        if id(_owner(array)) in seen or not (array.flags.writeable and is_dense(array)):
+        if owner_of(array) in seen or not (is_writable(array) and is_dense(array)):
             array = relayout(array)
-        seen.add(id(_owner(array)))
+        seen.add(owner_of(array))
         owned.append(array)
     return owned
-
-
-def _owner(array: Array) -> Array:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array

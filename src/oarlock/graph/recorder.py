@@ -12,13 +12,12 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.op import Attrs
+from oarlock.core.places import CPU, Place, place_of
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Tensor, edge_of, storage_of, wrap
+from oarlock.core.tensor import Tensor, edge_of, is_symbolic, storage_of, wrap
 from oarlock.core.trace import Node, Tracer
 from oarlock.graph.debug import report
 from oarlock.graph.passes.loops import expression_of
@@ -77,6 +76,7 @@ class Recorder:
 
     def __init__(self, paths: Paths) -> None:
         self.paths, self.misses = paths, 0
+        self.place: Place = CPU  # of everything that is put off
         self._lock = threading.RLock()  # another thread may touch a pending tensor
         self._restart()
 
@@ -140,8 +140,12 @@ class Recorder:
                     numbers.append(number)
                     continue
                 storage = storage_of(x)
-                if type(data) is not np.ndarray or storage.exported:
+                if is_symbolic(x) or storage.exported:
                     return None  # another library may change it at any time
+                if (place := place_of(data)) is not self.place:
+                    if self._inputs:
+                        return None
+                    self.place = place
                 key.append((data.shape, data.dtype, edge is None))
                 number = self._inputs[id(data), edge] = len(values)
                 values.append(copy := wrap(data))
@@ -163,7 +167,7 @@ class Recorder:
         slots = [n if type(n) is bool else self._slot(n, x) for n, x in zip(numbers, operands)]
         tracer = Tracer()
         try:
-            with scoped(tracer=tracer):
+            with scoped(tracer=tracer, autocast=None):
                 given = [stand_in(tracer, x) if type(x) is Slot else x for x in slots]
                 result = op(*given, **attrs)
         except Exception:  # running it at once raises the eager error
@@ -210,7 +214,8 @@ class Recorder:
             held = [(x, x._pending[1]) for ref in self._handles if (x := ref()) is not None]
             numbers, step = tuple([number for _, number in held]), self._step
             if held:
-                with scoped(tracer=None, recorder=None, grad_enabled=True, saved_hooks=None):
+                plain = {"tracer": None, "recorder": None, "saved_hooks": None, "autocast": None}
+                with scoped(grad_enabled=True, place=self.place, **plain):
                     if (pieces := step.pieces.get(numbers)) is None:
                         report(lambda: f"{self.paths.name} takes a new path: {self._why(step)}")
                         pieces = step.pieces[numbers] = cut(step, numbers)

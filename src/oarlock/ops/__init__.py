@@ -13,6 +13,7 @@ from oarlock.ops.contractions import *
 from oarlock.ops.conversion import *
 from oarlock.ops.creation import *
 from oarlock.ops.cutting import *
+from oarlock.ops.devices import *
 from oarlock.ops.diagonals import *
 from oarlock.ops.distinct import *
 from oarlock.ops.exchange import *

@@ -36,8 +36,11 @@ class MismatchError(ValueError, AssertionError):
     """New elements that do not have the tensor's shape and dtype."""
 
 
-def construct(args: tuple[Any, ...], dtype: DType | None) -> Tensor:
+def construct(args: tuple[Any, ...], dtype: DType | None, place: PlaceLike = None) -> Tensor:
     """A tensor from no argument, from sizes or from data. Python numbers default to float32."""
+    if place is not None:
+        with scoped(place=as_place(place)):
+            return ops.devices.moved(construct(args, dtype), state.place)
     if all(isinstance(size, int | np.integer) for size in args):
         return ops.zeros(args or [0], dtype or dtypes.float32)
     data, *rest = args
@@ -79,10 +82,10 @@ def __init__(
         args = args[:1]
     elif len(args) > 1 and isinstance(args[0], Tensor):
         args, (place, name) = args[:1], (*args[1:], name)[:2]
-    as_place(place or device)
     if zero_copy and args and isinstance(args[0], np.ndarray):
         args = (ops.from_numpy(args[0]),)
-    vars(self).update(vars(construct(args, None if dtype is None else as_dtype(dtype))))
+    built = construct(args, None if dtype is None else as_dtype(dtype), place or device)
+    vars(self).update(vars(built))
     self._name, self.persistable, self.stop_gradient = name, bool(persistable), stop_gradient
 
 
@@ -110,7 +113,7 @@ def set_value(self: Tensor, value: Any) -> None:
     traced = any(isinstance(x, Tensor) and is_symbolic(x) for x in (self, value))
     if tracer is not None and tracer.hides_dims and not traced:
         tracer = None
-    with scoped(grad_enabled=False, tracer=tracer):
+    with scoped(grad_enabled=False, tracer=tracer, place=self._place):
         fresh = not isinstance(value, Tensor)
         if fresh:
             value = ops.to_tensor(value, None if isinstance(value, np.ndarray) else self.dtype)
@@ -134,7 +137,7 @@ def copy_(
         if same_shape(value._shape, self._shape):
             write(self, value)
         else:
-            rebind(self, copy_op(value))
+            rebind(self, copy_op(ops.devices.moved(value, self._place)))
     return self
 
 
@@ -257,8 +260,7 @@ class DenseTensor:
 
     def set(self, array: Any, place: PlaceLike) -> None:
         """Replace the elements, and the shape and dtype if those differ."""
-        as_place(place)
-        with scoped(grad_enabled=False, tracer=None):
+        with scoped(grad_enabled=False, tracer=None, place=as_place(place)):
             store_result(self._tensor, ops.to_tensor(np.asarray(array)), ())
 
     def shape(self) -> list[int]:

@@ -10,15 +10,14 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import address_of
 from oarlock.core.errors import SymbolicError
 from oarlock.core.op import not_a_tensor
-from oarlock.core.places import as_place
 from oarlock.core.tensor import is_symbolic, storage_of
 from oarlock.core.views import copy_op, export, is_contiguous
 from oarlock.ops.define import (
     Array,
     DTypeLike,
-    PlaceLike,
     Tensor,
     as_axis,
     as_dtype,
@@ -138,72 +137,6 @@ class iinfo:
     __repr__ = finfo.__repr__
 
 
-class Device(str):
-    """A device as PyTorch names it: a string with a `type` and an `index`."""
-
-    type = "cpu"
-    index: Any = None
-
-    def __new__(cls, type: PlaceLike = None, index: int | None = None) -> Device:
-        as_place(type)
-        return super().__new__(cls, "cpu")
-
-    def __enter__(self) -> Device:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        """There is one device, so there is none to go back to."""
-
-
-@public(method=True)
-def get_device(input: Tensor | None = None) -> Any:
-    """Return the current device's name, or a tensor's device number, which is -1 on the CPU."""
-    return "cpu" if input is None else -1
-
-
-@method
-def cpu(self: Tensor) -> Tensor:
-    """Return this tensor, which is in main memory already."""
-    return self
-
-
-@method
-def to(
-    self: Tensor,
-    *args: Any,
-    device: PlaceLike = None,
-    dtype: DTypeLike | None = None,
-    blocking: bool | None = None,
-    non_blocking: bool | None = None,
-    copy: bool = False,
-    other: Tensor | None = None,
-) -> Tensor:
-    """Convert to a device, a dtype or both, or to those of another tensor.
-
-    If nothing changes and `copy` is not set, the result is this tensor itself.
-    """
-    if (
-        len(args) == 1
-        and type(dtype_given := args[0]) is dtypes.DType
-        and not copy
-        and device is None
-    ):
-        return ops.cast(self, dtype_given)
-    switches = [arg for arg in args if isinstance(arg, bool)]  # blocking, then copy
-    for arg in (*args, other):
-        if isinstance(arg, Tensor):
-            dtype = arg.dtype
-        elif isinstance(arg, dtypes.DType | np.dtype | type) or (
-            isinstance(arg, str) and arg.lower() in (*dtypes.BY_NAME, "uint16")
-        ):
-            dtype = arg.lower() if isinstance(arg, str) else arg
-        elif arg is not None and not isinstance(arg, bool):
-            device = arg
-    as_place(device)
-    result = self if dtype is None else ops.cast(self, dtype)
-    return copy_op(self) if result is self and (copy or any(switches[1:])) else result
-
-
 @method
 def contiguous(self: Tensor) -> Tensor:
     """Return this tensor if it is row-major without gaps, and otherwise a copy that is."""
@@ -241,12 +174,12 @@ def data_ptr(self: Tensor) -> int:
     """Return the address of the first element. Later in-place writes keep it."""
     _memory(self)
     export(self)
-    return self._data.ctypes.data
+    return address_of(self._data)
 
 
 def _offset(self: Tensor) -> int:
     array, whole = _memory(self), storage_of(self).whole
-    return 0 if whole is None else array.ctypes.data - whole.ctypes.data
+    return 0 if whole is None else address_of(array) - address_of(whole)
 
 
 def _constant(name: str, value: bool, doc: str) -> None:
@@ -272,8 +205,6 @@ for _name, _value in {
     "itemsize": property(element_size, doc="The bytes that one element takes."),
     "strides": property(stride, doc="The step in elements along each axis."),
     "offset": property(_offset, doc="The bytes from the start of the viewed tensor to this one."),
-    "device": Device(),
-    "is_cuda": False,
     "layout": "NCHW",
 }.items():
     setattr(Tensor, _name, _value)

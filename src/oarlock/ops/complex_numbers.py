@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.ops.casts import imag_op, real_op
 from oarlock.ops.define import (
     FLOAT,
@@ -26,7 +27,8 @@ from oarlock.ops.define import (
 
 def join_parts(real: Array, imag: Array) -> Array:
     """Not ``real + 1j * imag``, which makes NaN of an infinite imaginary part."""
-    result = np.empty(np.broadcast(real, imag).shape, np.result_type(real, np.complex64))
+    shape = np.broadcast_shapes(real.shape, imag.shape)
+    result = module_of(real).empty(shape, np.result_type(real.dtype, np.complex64))
     result.real, result.imag = real, imag
     return result
 
@@ -94,7 +96,7 @@ class AsComplex(ViewOp):
             x = x.copy()
         if x.dtype.kind != "f":  # a stand-in, to learn whether memory is shared
             return x[..., 0]
-        return x.view(np.result_type(x, np.complex64))[..., 0]
+        return x.view(np.result_type(x.dtype, np.complex64))[..., 0]
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec) -> Tensor:
         return as_real_op(grad)

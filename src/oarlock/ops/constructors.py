@@ -5,11 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.places import as_place
+from oarlock.core.arrays import module_of
 from oarlock.core.views import detached
 from oarlock.ops.assignment import construct
 from oarlock.ops.creation import as_bound, dtype_or, filled, range_op
@@ -52,7 +50,7 @@ class Linspace(Primitive):
         return Spec([size], start.dtype)
 
     def kernel(self, start: Array, stop: Array, *, size: int) -> Array:
-        values = np.arange(size) * ((stop - start) / max(size - 1, 1)) + start
+        values = module_of(start).arange(size) * ((stop - start) / max(size - 1, 1)) + start
         values[-1:], values[:1] = stop, start  # both ends are exact
         return values
 
@@ -210,8 +208,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 def _typed(name: str, dtype: DType) -> type:
     def new(cls: type, *args: Any, data: Any = None, device: PlaceLike = None) -> Tensor:
-        as_place(device)
-        return construct(args if data is None else (data, *args), dtype)
+        return construct(args if data is None else (data, *args), dtype, device)
 
     doc = f"Makes a {dtype.label} Tensor from sizes or from data."
     return type(name, (), {"__new__": new, "__doc__": doc, "__module__": "paddle"})

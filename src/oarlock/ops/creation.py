@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
+from oarlock.core import backend, dtypes, places
+from oarlock.core.arrays import current_module
 from oarlock.core.dims import dim_max, number_type
 from oarlock.core.expression import convert
 from oarlock.core.op import kernel_context
-from oarlock.core.places import as_place
+from oarlock.core.places import as_place, move
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import array_of, is_symbolic, wrap
+from oarlock.core.tensor import wrap
 from oarlock.core.views import copy_op
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -42,8 +43,8 @@ from oarlock.ops.define.arguments import as_operand
 
 
 def from_array(array: Array) -> Tensor:
-    """A tensor that takes over `array`; in a graph, a constant."""
-    return wrap(array) if state.tracer is None else state.tracer.constant(array)
+    """A tensor on the current place that takes over `array`; in a graph, a constant."""
+    return wrap(move(array, state.place)) if state.tracer is None else state.tracer.constant(array)
 
 
 def read_array(data: Any, dtype: DType | None = None) -> Array:
@@ -78,7 +79,7 @@ def holds_tensors(data: Any) -> bool:
 def _assemble(data: Any, dtype: DType | None) -> Tensor:
     """A tensor from nested lists that hold tensors or unknown sizes."""
     if isinstance(data, Tensor):
-        return data
+        return ops.devices.moved(data, state.place)
     if isinstance(data, Dim):
         default = dtypes.int64 if number_type(data) is int else dtypes.default_dtype()
         return full_op(shape=(), value=data, dtype=dtype or default)
@@ -98,12 +99,16 @@ def to_tensor(
     >>> paddle.to_tensor([[1, 2], [3, 4]]).dtype
     paddle.int64
     """
-    as_place(place)
+    if place is not None and (chosen := as_place(place)) is not state.place:
+        with scoped(place=chosen):
+            return to_tensor(data, dtype, None, stop_gradient)
+    if hasattr(type(data), "__cuda_array_interface__"):
+        data = ops.from_dlpack(data)
     wanted = None if dtype is None else as_dtype(dtype)
     if not holds_tensors(data):
         result = from_array(read_array(data, wanted))
-    elif isinstance(data, Tensor) and state.tracer is None and not is_symbolic(data):
-        result = wrap(read_array(array_of(data), wanted))
+    elif isinstance(data, Tensor) and state.tracer is None and type(data._data) is np.ndarray:
+        result = from_array(read_array(data._data, wanted))
     else:
         with scoped(grad_enabled=False):
             result = _assemble(data, wanted)
@@ -131,8 +136,13 @@ class Full(Primitive):
         element = kernel_context.copy().run(convert, number, dtype)
         return functools.partial(_fill, attrs["shape"], element)
 
+    def reference(self, specs: Any, attrs: dict[str, Any], result: Any) -> Any:
+        return self.select(specs, attrs)
+
 
 def _fill(shape: Shape, element: Array) -> Array:
+    if places.gpu_in_use and state.place is places.GPU:
+        return backend.gpu().filled(shape, element)
     array = kernel_context.copy().run(np.empty, shape, element.dtype)
     array[...] = element
     return array
@@ -146,8 +156,8 @@ class SharedZeros(Primitive):
     def infer(self, *, shape: Shape, dtype: DType) -> Spec:
         return Spec(shape, dtype)
 
-    def select(self, specs: Any, attrs: dict[str, Any]) -> Any:
-        zeros = np.broadcast_to(np.zeros((), attrs["dtype"].numpy), attrs["shape"])
+    def reference(self, specs: Any, attrs: dict[str, Any], result: Any) -> Any:
+        zeros = np.broadcast_to(current_module().zeros((), attrs["dtype"].numpy), attrs["shape"])
         return lambda: zeros
 
 
@@ -284,7 +294,7 @@ class Range(Primitive):
         return Spec((size,), dtype)
 
     def kernel(self, *, size: int, start: Any, step: Any, dtype: DType) -> Array:
-        positions = np.arange(size)
+        positions = current_module().arange(size)
         return positions if (start, step) == (0, 1) else start + step * positions
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import current_module
 from oarlock.core.dims import dim_max, dim_min, shapes_differ
 from oarlock.core.views import copy_op, restride
 from oarlock.ops.creation import dtype_or, from_array, zeros_of
@@ -86,14 +87,14 @@ class Pattern(Primitive):
 
 class Eye(Pattern):
     def kernel(self, *, shape: Shape, dtype: DType) -> Array:
-        return np.eye(*shape, dtype=dtype.numpy)
+        return current_module().eye(*shape, dtype=dtype.numpy)
 
 
 class Triangle(Pattern):
     def kernel(self, *, shape: Shape, dtype: DType, offset: int, lower: bool) -> Array:
         rows, columns = shape
         offset = min(max(offset, -rows), columns)
-        below = np.tri(rows, columns, offset - (not lower), bool)
+        below = current_module().tri(rows, columns, offset - (not lower), bool)
         return below if lower else ~below
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.core.state import scoped
 from oarlock.ops.define import Array, Dim, DTypeLike, Primitive, Spec, Tensor, as_axis, public
 from oarlock.ops.gathering import gather_op
@@ -18,7 +19,7 @@ from oarlock.ops.sorting import stable_order
 
 def _starts(rows: Array) -> Array:
     """Whether each row differs from the one before."""
-    starts = np.ones(len(rows), bool)
+    starts = module_of(rows).ones(len(rows), bool)
     starts[1:] = (rows[1:] != rows[:-1]).any(1)
     return starts
 
@@ -49,7 +50,7 @@ class Groups(Primitive):
         x = np.moveaxis(x, axis, 0)
         rows = x.reshape(len(x), math.prod(x.shape[1:]))
         if consecutive or not rows.size:
-            order = np.arange(len(rows))
+            order = module_of(x).arange(len(rows))
         else:
             order = stable_order(rows[:, 0]) if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])
         starts = _starts(rows.take(order, 0))

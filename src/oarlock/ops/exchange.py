@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
-from oarlock.core.places import as_place
+from oarlock.core import backend, dtypes
+from oarlock.core.arrays import on_gpu
+from oarlock.core.places import CPU, GPU, as_place, move
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Storage, edge_of, is_symbolic, wrap
 from oarlock.core.views import copy_op, detached, export
@@ -26,9 +27,12 @@ from oarlock.ops.define import (
     method,
     public,
 )
+from oarlock.ops.define.public import check_pinning
 
 # DLPack's numbers for the dtypes that NumPy cannot pass. They travel through it as unsigned.
 UNSIGNED, FOREIGN = 1, {dtypes.bfloat16: 4, dtypes.float8_e4m3fn: 10, dtypes.float8_e5m2: 12}
+HOST, CUDA = 1, 2  # its numbers for devices
+DEVICE_TO_CODE = 12  # bytes from a capsule's kind of device to its kind of dtype
 CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}  # of the dtype's number in dlpack.h
 ENGINE_FIELDS = ("_data", "_edge", "_parked", "_storage", "_view", "_past_writes")
 _copy_numbers = itertools.count()
@@ -58,6 +62,17 @@ def _dtype_code(capsule: Any) -> Any:
     return ctypes.c_uint8.from_address(pointer_of(capsule, name) + CODE_OFFSETS[name])
 
 
+def _is_on_gpu(dlpack: Any) -> bool:
+    import ctypes
+
+    if hasattr(dlpack, "__dlpack_device__"):
+        return dlpack.__dlpack_device__()[0] == CUDA
+    if type(dlpack).__name__ != "PyCapsule":
+        return False
+    address = ctypes.addressof(_dtype_code(dlpack)) - DEVICE_TO_CODE
+    return ctypes.c_int32.from_address(address).value == CUDA
+
+
 def _export(x: Tensor, **options: Any) -> Any:
     if is_symbolic(x):
         raise BufferError("a tensor of a graph has no memory to share until that runs.")
@@ -65,7 +80,7 @@ def _export(x: Tensor, **options: Any) -> Any:
     array = x._data
     if min(array.strides, default=0) < 0 and options.get("copy") is not False:
         array = array.copy()  # PyTorch aborts on negative strides
-    if x.dtype not in FOREIGN:
+    if x.dtype not in FOREIGN or on_gpu(array):
         return array.__dlpack__(**options)
     capsule = array.view(f"u{array.itemsize}").__dlpack__(**options)
     _dtype_code(capsule).value = FOREIGN[x.dtype]
@@ -76,7 +91,7 @@ def _export(x: Tensor, **options: Any) -> Any:
 def __dlpack__(
     self: Tensor,
     *,
-    stream: None = None,
+    stream: int | None = None,
     max_version: tuple[int, int] | None = None,
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
@@ -88,7 +103,7 @@ def __dlpack__(
 
 @method
 def __dlpack_device__(self: Tensor) -> tuple[int, int]:
-    return 1, 0  # the CPU
+    return (CUDA if self._place is GPU else HOST), 0
 
 
 @public()
@@ -108,8 +123,12 @@ def _adopt(array: Array, copy: bool | None) -> Tensor:
             "Leave copy=False out."
         )
     if copy or not usable or array.dtype.kind in "OSUMm" or array.dtype.names:
-        return ops.to_tensor(array)
-    x = wrap(array.view(as_dtype(array.dtype).numpy))
+        return ops.to_tensor(array, place="cpu")
+    return _on_foreign_memory(array.view(as_dtype(array.dtype).numpy))
+
+
+def _on_foreign_memory(array: Array) -> Tensor:
+    x = wrap(array)
     x._storage = Storage(shared=True)
     x._storage.exported = True
     return x
@@ -140,9 +159,14 @@ def from_dlpack(dlpack: Any, *, device: PlaceLike = None, copy: bool | None = No
     [5.0, 0.0]
     """
     if isinstance(dlpack, Tensor):
-        return ops.to_tensor(dlpack) if copy else detached(dlpack)
+        return ops.to_tensor(dlpack, place=dlpack._place) if copy else detached(dlpack)
     if isinstance(dlpack, np.ndarray):
         return _adopt(np.asarray(dlpack), copy)
+    if _is_on_gpu(dlpack):
+        as_place(dlpack.__dlpack_device__()[1] if hasattr(dlpack, "__dlpack_device__") else GPU)
+        array = backend.gpu().xp.from_dlpack(dlpack)
+        dtypes.dtype_of(array.dtype)  # raises for one that tensors lack
+        return wrap(array.copy()) if copy else _on_foreign_memory(array)
     capsule = dlpack
     if hasattr(dlpack, "__dlpack__"):
         try:
@@ -172,10 +196,8 @@ def as_tensor(
     pin_memory: bool = False,
 ) -> Tensor:
     """`to_tensor` with PyTorch's arguments. It always copies."""
-    as_place(device)
-    if pin_memory:
-        raise RuntimeError("pinned memory needs a GPU. Leave pin_memory out.")
-    return ops.to_tensor(data, dtype, stop_gradient=not requires_grad)
+    check_pinning(pin_memory)
+    return ops.to_tensor(data, dtype, device, stop_gradient=not requires_grad)
 
 
 @public()
@@ -203,7 +225,7 @@ def _attributes(x: Tensor) -> dict[str, Any]:
 def restore_tensor(cls: type[Tensor], array: Array, stop_gradient: bool) -> Tensor:
     """Pickles name this function, so its path and arguments must stay."""
     x = object.__new__(cls)
-    x._data = ops.creation.read_array(array)
+    x._data = array.copy() if on_gpu(array) else move(ops.creation.read_array(array), state.place)
     Tensor.stop_gradient.fset(x, stop_gradient)  # type: ignore[attr-defined]
     return x
 
@@ -212,7 +234,7 @@ def restore_tensor(cls: type[Tensor], array: Array, stop_gradient: bool) -> Tens
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     if is_symbolic(self):
         raise TypeError("a tensor of a graph has no elements to pickle. Fetch it first.")
-    array = np.asarray(self._data, order="C")
+    array = np.asarray(move(self._data, CPU), order="C")
     return restore_tensor, (type(self), array, edge_of(self) is None), _attributes(self)
 
 
@@ -225,7 +247,8 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
             twin = copy_op(self)
         twin.stop_gradient = stop
     else:
-        twin = restore_tensor(type(self), self._data, stop)
+        with scoped(place=self._place):
+            twin = restore_tensor(type(self), self._data, stop)
     memo[id(self)] = twin
     vars(twin).update(copying.deepcopy(_attributes(self), memo))
     if self._name is not None:

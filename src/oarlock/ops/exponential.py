@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import scipy_of
 from oarlock.ops.define import (
     FLOAT,
     NUMBER,
@@ -107,9 +108,7 @@ def sigmoid(x: Tensor, name: str | None = None, *, out: Tensor | None = None) ->
 
 
 def _erf(x: Array) -> Array:
-    from scipy import special
-
-    return special.erf(x)
+    return scipy_of(x, "special").erf(x)
 
 
 erf_op = scalar(

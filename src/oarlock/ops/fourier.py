@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of, scipy_of
 from oarlock.core.dtypes import complex_of, real_of
 from oarlock.ops.creation import dtype_or, positions
 from oarlock.ops.define import (
@@ -47,12 +46,10 @@ class Transform(Primitive):
     functions: tuple[str, str]  # SciPy's, forward and inverse
 
     def kernel(self, x: Array, *, axes: Axes, inverse: bool, norm: str, **size: int) -> Array:
-        from scipy import fft
-
         if not x.size:
-            return np.zeros(self.infer(Spec.of(x), axes=axes, **size).shape, x.real.dtype)
+            return module_of(x).zeros(self.infer(Spec.of(x), axes=axes, **size).shape, x.real.dtype)
         sizes = [*(x.shape[axis] for axis in axes[:-1]), *size.values()] if size else None
-        return getattr(fft, self.functions[inverse])(x, sizes, axes, norm)
+        return getattr(scipy_of(x, "fft"), self.functions[inverse])(x, sizes, axes, norm)
 
 
 class FftC2c(Transform):

@@ -6,6 +6,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_min, shapes_differ
 from oarlock.ops import fourier
 from oarlock.ops.define import (
@@ -51,7 +52,7 @@ class OverlapAdd(Primitive):
     def kernel(self, x: Array, *, hop: int) -> Array:
         *batch, count, length = x.shape
         pieces = -(-length // hop)
-        rows = np.zeros((*batch, count + pieces, hop), x.dtype)
+        rows = module_of(x).zeros((*batch, count + pieces, hop), x.dtype)
         for at in range(pieces):
             piece = x[..., at * hop : (at + 1) * hop]
             rows[..., at : at + count, : piece.shape[-1]] += piece

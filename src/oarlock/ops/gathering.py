@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import open_grid
 from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import verbatim
 from oarlock.ops.define import (
@@ -72,7 +73,7 @@ def check_same_rank(shape: Shape, index: Shape) -> None:
 
 def coordinates(index: Array, axis: int) -> tuple[Array, ...]:
     """The NumPy index that reads `index` along `axis` and each element's own place elsewhere."""
-    grids = np.indices(index.shape, sparse=True)
+    grids = open_grid(index.shape, index)
     return (*grids[:axis], index, *grids[axis + 1 :])
 
 

@@ -12,7 +12,7 @@ from oarlock import ops
 from oarlock.core.dims import shapes_differ
 from oarlock.core.errors import SymbolicError
 from oarlock.core.node import Leaf, Node
-from oarlock.core.state import state
+from oarlock.core.state import scoped, state
 from oarlock.core.tape import run_backward
 from oarlock.core.tensor import Tensor, edge_of, is_symbolic
 from oarlock.core.views import copy_op, detached
@@ -112,10 +112,17 @@ def _seeds(outputs: Sequence[Tensor], given: Any) -> list[tuple[Node, Tensor]]:
             )
         if (edge := edge_of(y)) is not None:
             if grad is None:
-                grad = ops.creation.full_op(shape=y._shape, value=1, dtype=y.dtype)
+                grad = _ones_like(y)
             same_dtype = grad._data.dtype is y._data.dtype
             seeds.append((edge, grad if same_dtype else ops.cast(grad, y.dtype)))
     return seeds
+
+
+def _ones_like(y: Tensor) -> Tensor:
+    if y._place is not state.place:
+        with scoped(place=y._place):
+            return _ones_like(y)
+    return ops.creation.full_op(shape=y._shape, value=1, dtype=y.dtype)
 
 
 class _Owner:

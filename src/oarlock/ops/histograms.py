@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of, on_gpu
 from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -47,10 +48,17 @@ def _check_bins(x: Spec, bins: Size, limits: Range) -> None:
         raise ValueError(f"min cannot be above max, got {limits[0]} and {limits[1]}.")
 
 
+def _extremes(x: Array) -> tuple[Any, Any]:
+    """Without NaN, unless there is nothing else."""
+    if on_gpu(x):
+        return np.nanmin(x), np.nanmax(x)
+    return np.fmin.reduce(x, None), np.fmax.reduce(x, None)
+
+
 def _span(x: Array, limits: Range, margin: float) -> tuple[float, float]:
     """The ends of the bins. If they meet, each moves out by `margin`."""
     if limits is None:
-        limits = (np.fmin.reduce(x, None), np.fmax.reduce(x, None)) if x.size else (0, 0)
+        limits = _extremes(x) if x.size else (0, 0)
     low, high = map(float, limits)
     if not np.isfinite(high - low):
         raise ValueError(f"the range [{low}, {high}] is not finite. Pass finite ends.")
@@ -82,7 +90,7 @@ class BinEdges(Primitive):
         return Spec((bins + 1,), dtypes.float64)
 
     def kernel(self, x: Array, *, bins: int, limits: Range) -> Array:
-        return np.linspace(*_span(x, limits, 0.5), bins + 1)
+        return module_of(x).linspace(*_span(x, limits, 0.5), bins + 1)
 
 
 class GridCounts(Primitive):

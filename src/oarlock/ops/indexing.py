@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
+from oarlock.core import dtypes, places
+from oarlock.core.arrays import on_gpu
 from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import NotScalarError, label
-from oarlock.core.state import state
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of
 from oarlock.core.views import view_of
 from oarlock.ops.define import (
@@ -62,6 +63,11 @@ def _check_ranges(x: Array, indices: Sequence[Array], axes: Axes) -> None:
         check_range(index, x.shape[axis], axis)
 
 
+def picked(x: Array, indices: Sequence[Array], axes: Axes) -> Array:
+    _check_ranges(x, indices, axes)
+    return x[_key(indices, axes)]
+
+
 class TakeAt(Primitive):
     """Picks by an index tensor for each of `axes`, which ascend. The indices broadcast."""
 
@@ -73,12 +79,11 @@ class TakeAt(Primitive):
 
     def kernel(self, x: Array, *indices: Array, axes: Axes) -> Array:
         try:
-            if x.size:  # otherwise NumPy may not check
+            if x.size and not on_gpu(x):  # otherwise nothing may check
                 return x[_key(indices, axes)]
         except IndexError:
             pass
-        _check_ranges(x, indices, axes)
-        return x[_key(indices, axes)]
+        return picked(x, indices, axes)
 
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *indices: Tensor, axes: Axes) -> Any:
         zeros = ops.creation.shared_zeros_op(shape=x.shape, dtype=x.dtype)
@@ -87,6 +92,8 @@ class TakeAt(Primitive):
 
 class PutAt(PartialWrite):
     """The reverse of `TakeAt`, with a value that broadcasts. At a repeated index the last wins."""
+
+    in_place_on_gpu = False
 
     def infer(self, x: Spec, value: Spec, *indices: Spec, axes: Axes) -> Spec:
         broadcast_op.infer(value, shape=take_at_op.infer(x, *indices, axes=axes).shape)
@@ -202,6 +209,9 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
             if type(array) is not np.ndarray:
                 array = self._data[(*items, ...)]
             return slice_op.viewed(self, view, array, {"index": index})
+    if places.gpu_in_use and self._place is not state.place:
+        with scoped(place=self._place):
+            return __getitem__(self, key)
     try:
         if type(key) is Tensor and (shape := key._data.shape) and self.ndim:
             if (dtype := key.dtype) is dtypes.int64 and len(shape) == 1:
@@ -247,6 +257,9 @@ def picked_rank(x: Tensor, indices: Sequence[Tensor]) -> int:
 @method
 def __setitem__(self: Tensor, key: Any, value: Any) -> None:
     """Write a number, an array or a tensor, which broadcasts and takes this tensor's dtype."""
+    if places.gpu_in_use and self._place is not state.place:
+        with scoped(place=self._place):
+            return __setitem__(self, key, value)
     try:
         check_writable(self)
         value = as_value(value, self)

@@ -6,9 +6,8 @@ import dataclasses
 import math
 from typing import Any
 
-import numpy as np
-
 from oarlock.core.errors import ArgumentTypeError
+from oarlock.core.places import CPU, move
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, is_symbolic
 from oarlock.ops.conversion import to_number
@@ -102,7 +101,7 @@ def __repr__(self: Tensor) -> str:
         return f"{head}stop_gradient={self.stop_gradient}, symbolic=True)"
     with scoped(tracer=None):
         head += f"place={self.place}, stop_gradient={self.stop_gradient},"
-    return f"{head}\n{' ' * INDENT}{format_array(np.asarray(self._data))})"
+    return f"{head}\n{' ' * INDENT}{format_array(move(self._data, CPU))})"
 
 
 @method

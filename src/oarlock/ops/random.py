@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core import dtypes
-from oarlock.core.places import as_place
+from oarlock.core import backend, dtypes
+from oarlock.core.places import as_place, move
 from oarlock.core.state import state
 from oarlock.core.tensor import array_of, wrap
 from oarlock.ops.creation import dtype_or
@@ -110,7 +110,7 @@ class Generator:
             return key
         with self._lock:
             self.state._data = key = (self.state._data.reshape(1) + 1).reshape(())
-        return wrap(key)
+        return wrap(move(key, state.place))
 
 
 generator = Generator()
@@ -133,21 +133,25 @@ def get_rng_state(device: PlaceLike = None) -> list[GeneratorState]:
 def set_rng_state(state_list: Sequence[GeneratorState], device: PlaceLike = None) -> None:
     """Go back to the point that `get_rng_state` saved."""
     if len(state_list) != 1:
-        raise ValueError(f"the CPU has one generator, got {len(state_list)} states.")
+        raise ValueError(f"there is one generator, got {len(state_list)} states.")
     Generator(device).set_state(state_list[0])
 
 
 @public()
 def get_cuda_rng_state() -> list[GeneratorState]:
-    """Return the state of each GPU's own generator. There is none, so the list is empty."""
-    return []
+    """Return the state of each GPU's generator, which is the one that the CPU uses too."""
+    return get_rng_state() * backend.gpus().count()
 
 
 @public()
 def set_cuda_rng_state(state_list: Sequence[GeneratorState]) -> None:
     """Restore what `get_cuda_rng_state` returned."""
-    if len(state_list):
-        raise ValueError(f"there is no GPU, got {len(state_list)} states. Use set_rng_state.")
+    if len(state_list) != (count := backend.gpus().count()):
+        raise ValueError(
+            f"there are {count} GPUs, got {len(state_list)} states. Use set_rng_state."
+        )
+    if count:
+        set_rng_state(state_list)
 
 
 class Uniform(Primitive):

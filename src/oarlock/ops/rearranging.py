@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dims, dtypes
+from oarlock.core.arrays import module_of
 from oarlock.core.views import copy_op
 from oarlock.ops.define import (
     Array,
@@ -245,7 +246,7 @@ class RepeatedPositions(Primitive):
                 f"the numbers of repeats must be from 0 and fit in memory, got {counts.min()} "
                 f"to {counts.max()}."
             )
-        return np.repeat(np.arange(counts.size), counts)
+        return np.repeat(module_of(counts).arange(counts.size), counts)
 
 
 repeated_positions_op = RepeatedPositions()

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import accumulate, open_grid
 from oarlock.core.dims import dim_max
 from oarlock.ops.define import (
     Array,
@@ -119,7 +120,7 @@ class Logcumsumexp(Primitive):
         return Spec(x.shape, dtypes.inexact(x.dtype))
 
     def kernel(self, x: Array, *, axis: int) -> Array:
-        return np.logaddexp.accumulate(x, axis, np.float64)
+        return accumulate(np.logaddexp, x.astype(np.float64, copy=False), axis)
 
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axis: int) -> Tensor:
         return logcumsumexp_grad_op(grad, x, axis=axis)
@@ -147,8 +148,8 @@ class RunningExtreme(Primitive):
         return Spec(x.shape, dtypes.int64)
 
     def kernel(self, x: Array, *, axis: int) -> Array:
-        leads = (x == self.function.accumulate(x, axis)) | (x != x)
-        return np.maximum.accumulate(leads * np.indices(x.shape, sparse=True)[axis], axis)
+        leads = (x == accumulate(self.function, x, axis)) | (x != x)
+        return accumulate(np.maximum, leads * open_grid(x.shape, x)[axis], axis)
 
 
 cumsum_op, cumprod_op, logcumsumexp_op = Cumsum(), Cumprod(), Logcumsumexp()

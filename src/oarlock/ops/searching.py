@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import broadcast_shapes, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -110,7 +111,7 @@ class Nonzero(Primitive):
 
     def kernel(self, x: Array) -> Array:
         if not x.ndim:
-            return np.empty((int(x != 0), 0), np.int64)
+            return module_of(x).empty((int(x != 0), 0), np.int64)
         return np.stack(x.astype(bool, copy=False).nonzero(), 1)
 
 
@@ -134,7 +135,7 @@ class MaskedSpread(Primitive):
         return Spec(mask.shape, values.dtype)
 
     def kernel(self, values: Array, mask: Array) -> Array:
-        result = np.zeros(mask.shape, values.dtype)
+        result = module_of(mask).zeros(mask.shape, values.dtype)
         result.put(mask.ravel().nonzero()[0], values)
         return result
 
@@ -188,7 +189,7 @@ class SearchSorted(Primitive):
     def kernel(self, sequence: Array, values: Array, *, side: Any) -> Any:
         if sequence.ndim == 1:
             return sequence.searchsorted(values, side)
-        found = np.empty(values.shape, np.int64)
+        found = module_of(values).empty(values.shape, np.int64)
         for row in np.ndindex(sequence.shape[:-1]):
             found[row] = sequence[row].searchsorted(values[row], side)
         return found

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import on_gpu
 from oarlock.core.dims import same_shape
 from oarlock.core.state import state
 from oarlock.core.views import copy_op, relayout, view_of
@@ -101,7 +102,7 @@ class Broadcast(ViewOp):
         return Spec(shape, x.dtype)
 
     def kernel(self, x: Array, *, shape: Shape) -> Array:
-        if not (x.flags.c_contiguous and x.size):
+        if on_gpu(x) or not (x.flags.c_contiguous and x.size):
             return np.broadcast_to(x, shape)
         strides = [0] * (len(shape) - x.ndim)  # a fifth of the time of np.broadcast_to
         strides += [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import accumulate, module_of, on_gpu
 from oarlock.ops.define import (
     Array,
     IntLike,
@@ -67,7 +68,7 @@ def _packed(x: Array, descending: bool) -> Array:
 
 def stable_order(x: Array, descending: bool = False) -> Array:
     """The positions that sort the last axis."""
-    if x.size <= FEW or x.shape[-1] >= 2**31 or x.dtype.kind == "c":
+    if x.size <= FEW or x.shape[-1] >= 2**31 or x.dtype.kind == "c" or on_gpu(x):
         if descending:
             return x.shape[-1] - 1 - x[..., ::-1].argsort(kind="stable")[..., ::-1]
         return x.argsort(kind="stable")
@@ -79,7 +80,7 @@ def stable_order(x: Array, descending: bool = False) -> Array:
 
 def _top_positions(rows: Array, k: int, largest: bool) -> Array:
     size = rows.shape[1]
-    if rows.size <= FEW or not 0 < k <= size // 4 or size >= 2**31:
+    if rows.size <= FEW or not 0 < k <= size // 4 or size >= 2**31 or on_gpu(rows):
         return stable_order(rows, largest)[:, :k]
     if k == 1 and largest:
         return rows.argmax(1, keepdims=True)
@@ -146,7 +147,7 @@ class TopK(Primitive):
         x = x.swapaxes(axis, -1)
         rows = np.ascontiguousarray(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
         positions = _top_positions(rows, k, largest)
-        values = rows[np.arange(len(rows))[:, None], positions]
+        values = rows[module_of(x).arange(len(rows))[:, None], positions]
         return tuple([a.reshape(*x.shape[:-1], k).swapaxes(axis, -1) for a in (values, positions)])
 
     def vjp(self, grad: Any, out: Any, x: Spec, *, k: Size, axis: int, largest: bool) -> Any:
@@ -162,12 +163,13 @@ class ModePosition(Primitive):
         return Spec(reduced_shape(x.shape, (axis,), keepdim=True), dtypes.int64)
 
     def kernel(self, x: Array, *, axis: int) -> Array:
+        xp = module_of(x)
         rows = x.swapaxes(axis, -1)
         order = stable_order(rows)
-        ordered, ranks = np.take_along_axis(rows, order, -1), np.arange(rows.shape[-1])
-        starts = np.zeros(rows.shape, np.int64)
+        ordered, ranks = np.take_along_axis(rows, order, -1), xp.arange(rows.shape[-1])
+        starts = xp.zeros(rows.shape, np.int64)
         starts[..., 1:] = (ordered[..., 1:] != ordered[..., :-1]) * ranks[1:]
-        run_lengths = ranks - np.maximum.accumulate(starts, -1)
+        run_lengths = ranks - accumulate(np.maximum, starts, -1)
         best = run_lengths.argmax(-1, keepdims=True)
         return np.take_along_axis(order, best, -1).swapaxes(axis, -1)
 

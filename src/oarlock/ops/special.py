@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import beside, module_of, scipy_of
 from oarlock.ops.arithmetic import sign_op
 from oarlock.ops.define import (
     REAL_FLOAT,
@@ -26,15 +27,14 @@ from oarlock.ops.exponential import exp_op
 
 def _scipy(name: str) -> Callable[..., Array]:
     def kernel(*arrays: Array) -> Array:
-        from scipy import special
-
-        return getattr(special, name)(*arrays)
+        return getattr(scipy_of(arrays[-1], "special"), name)(*arrays)
 
     return kernel
 
 
 def _polygamma(x: Array, *, n: int) -> Array:
-    return np.asarray(_scipy("polygamma")(n, x) if n else _scipy("digamma")(x), x.dtype)
+    found = _scipy("polygamma")(beside(np.array(n), x), x) if n else _scipy("digamma")(x)
+    return module_of(x).asarray(found, x.dtype)
 
 
 erfinv_op = scalar(

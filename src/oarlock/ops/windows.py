@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import address_of, on_gpu
 from oarlock.core.dims import dim_min
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
@@ -111,6 +112,12 @@ class AsStrided(Window):
         return False
 
 
+def _is_aligned(x: Array) -> bool:
+    if not on_gpu(x):
+        return x.flags.aligned
+    return not any(step % x.itemsize for step in (address_of(x), *x.strides))
+
+
 class Reinterpret(ViewOp):
     """The same bits in another dtype. The last axis makes up for a change of width."""
 
@@ -126,7 +133,7 @@ class Reinterpret(ViewOp):
 
     def kernel(self, x: Array, *, dtype: DType, copy: bool | None = None) -> Array:
         try:
-            if (result := x.view(dtype.numpy)).flags.aligned or copy is False:
+            if _is_aligned(result := x.view(dtype.numpy)) or copy is False:
                 return result
         except ValueError:
             if copy is False:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.core.dims import Dim
+from oarlock.core.places import CPU
 from oarlock.core.state import scoped
 from oarlock.core.trace import Graph, Node, Value, constant_op
 from oarlock.graph.passes.dead_code import used_symbols
@@ -32,7 +33,7 @@ def _fold(node: Node, new: Rewriter) -> Sequence[Value] | None:
         if any(isinstance(size, Dim) for size in y.shape) or y.size > limit:
             return None
     try:
-        with scoped(tracer=None, recorder=None, grad_enabled=False):
+        with scoped(tracer=None, recorder=None, grad_enabled=False, place=CPU):
             result = node.op.run(operands, node.attrs)
     except (ArithmeticError, IndexError, RuntimeError, ValueError):
         return None  # it raises again if the graph runs, with the user's line

@@ -6,9 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from oarlock.core import backend, dtypes
+from oarlock.core import backend, dtypes, places
+from oarlock.core.arrays import may_share
 from oarlock.core.op import Attrs, Primitive
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -46,7 +45,7 @@ class Composite(Primitive):
 
     @functools.cached_property
     def _is_one_node(self) -> bool:
-        return self.vjp != self._derived or backend.current().has_kernel(self.name)
+        return self.vjp != self._derived or backend.cpu().has_kernel(self.name)
 
     def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
         if self._is_one_node or state.tracer is not None:
@@ -57,17 +56,18 @@ class Composite(Primitive):
         return expand(functools.partial(self.decomposed, **attrs), specs)
 
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
-        if backend.current().has_kernel(self.name):  # a tuned kernel trusts its shapes
+        if backend.cpu().has_kernel(self.name):  # a tuned kernel trusts its shapes
             return super().select(specs, attrs)
         return self.reference(specs, attrs, None)
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
         def compute(*arrays: Array) -> Any:
-            with scoped(tracer=None, recorder=None, grad_enabled=False):
+            place = places.common_place(arrays) if places.gpu_in_use else places.CPU
+            with scoped(tracer=None, recorder=None, grad_enabled=False, place=place):
                 result = self.decomposed(*map(_borrow, arrays), **attrs)
             found: list[Array] = []
             for x in result if type(result) is tuple else [result]:
-                aliased = any(np.may_share_memory(x._data, other) for other in (*arrays, *found))
+                aliased = any(may_share(x._data, other) for other in (*arrays, *found))
                 strided = x._view is not None and not x._data.flags.c_contiguous
                 found.append(x._data.copy() if aliased or strided else x._data)
             return tuple(found) if type(result) is tuple else found[0]

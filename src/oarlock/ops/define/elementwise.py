@@ -12,13 +12,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core import backend, dtypes
+from oarlock.core import backend, dtypes, places
 from oarlock.core.backend import Kernel
 from oarlock.core.dims import Dim, broadcast_shapes, number_type, same_shape
 from oarlock.core.dtypes import OF_PYTHON, DType, dtype_of, widened
 from oarlock.core.expression import Expression, ExpressionBuilder, Term
 from oarlock.core.node import Node, Output, next_order
-from oarlock.core.op import CACHE_SIZE, Attrs, Op, explain
+from oarlock.core.op import CACHE_SIZE, Attrs, Op, explain, uploading
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tape import Saved, SavingNode, attach, pullback
@@ -59,7 +59,7 @@ class Elementwise(Op):
                 if any(as_operand(x) is not x for x in operands):
                     return self(*map(as_operand, operands), **attrs)
                 variant = self._remember(key, arrays, attrs)
-            data = variant.kernel(*arrays)
+            data = (variant.kernel_on(arrays) if places.gpu_in_use else variant.kernel)(*arrays)
         except Exception as error:
             return self._recover(error, operands, arrays, attrs)
         result = tuple(map(wrap, data)) if type(data) is tuple else wrap(data)
@@ -68,6 +68,8 @@ class Elementwise(Op):
         return result
 
     def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        if not any(isinstance(x, Tensor) for x in inputs) and not self.may_skip_place():
+            return None
         variant = self._by_types.get(_types(inputs, attrs))
         return None if variant is None else (variant.kernel, variant.record)
 
@@ -119,7 +121,7 @@ class Elementwise(Op):
         if any(type(x) is int and not -(2**63) <= x < 2**63 for x in arrays):
             return super().kernel_for(arrays, attrs)
         broadcast_shapes(*(x.shape for x in arrays if type(x) not in OF_PYTHON))
-        return self.variant(arrays, attrs).choose()
+        return self.variant(arrays, attrs).kernel_on(arrays)
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
         operands = [x._data if isinstance(x, Tensor) else x for x in inputs]
@@ -275,8 +277,18 @@ class Variant:
 
     def choose(self) -> Kernel:
         if self.kernel == self._first_call:
-            self.kernel = backend.current().elementwise(self.op.name, self.expression)
+            self.kernel = backend.cpu().elementwise(self.op.name, self.expression)
         return self.kernel
+
+    @functools.cached_property
+    def _gpu_kernel(self) -> Kernel:
+        return backend.gpu().elementwise(self.op.name, self.expression)
+
+    def kernel_on(self, operands: Sequence[Any]) -> Kernel:
+        """The kernel for the place of these operands."""
+        if places.gpu_in_use and places.common_place(operands) is places.GPU:
+            return uploading(self._gpu_kernel, operands)
+        return self.choose()
 
     def backward(self, needs: tuple[bool, ...]) -> Backward:
         if (backward := self._backwards.get(needs)) is None:

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.core import backend
+from oarlock.core import backend, places
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.dims import broadcast_shapes
 from oarlock.core.expression import Expression
-from oarlock.core.op import Attrs, Op, Primitive
+from oarlock.core.op import Attrs, Op, Primitive, uploading
 from oarlock.core.spec import Spec
 from oarlock.ops.define.elementwise import Elementwise
 
@@ -27,13 +27,15 @@ class Loop(Elementwise):
 
     @functools.cached_property
     def kernel(self) -> Kernel:
-        return backend.current().elementwise(self.name, self.expression)
+        return backend.cpu().elementwise(self.name, self.expression)
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
         return self.kernel_for(arrays, attrs)(*arrays)
 
     def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
         broadcast_shapes(*(x.shape for x in arrays if hasattr(x, "shape")))
+        if places.gpu_in_use and places.common_place(arrays) is places.GPU:
+            return uploading(backend.gpu().elementwise(self.name, self.expression), arrays)
         return self.kernel
 
 
@@ -61,8 +63,8 @@ class Finished(Op):
         specs = [Spec.of(x) if hasattr(x, "shape") else None for x in arrays]
         first = self.first.kernel_for(arrays[:count], attrs)  # this checks the shapes
         epilogue = Epilogue(self.loop.expression, self.position, specs[count:])
-        if kernel := backend.current().select_finished(
-            self.first.name, specs[:count], attrs, epilogue
-        ):
+        on_host = not places.gpu_in_use or places.common_place(arrays) is places.CPU
+        select = backend.cpu().select_finished
+        if on_host and (kernel := select(self.first.name, specs[:count], attrs, epilogue)):
             return kernel
         return lambda *given: self.loop.run(self._around(first(*given[:count]), given), {})

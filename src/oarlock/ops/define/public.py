@@ -9,12 +9,16 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
+from oarlock import ops
+from oarlock.core import backend, places
 from oarlock.core.dims import Dim
 from oarlock.core.errors import label
 from oarlock.core.op import not_a_tensor
 from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor
+from oarlock.ops.define.elementwise import cast_op
 from oarlock.ops.define.writes import apply_in_place, check_writable, rebind, store_result
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -106,19 +110,40 @@ def _caller(
             return target(*args)
         options = {option: kwargs.pop(option, None) for option in served}
         out = args[out_at] if len(args) > out_at and target is function else options.get("out")
-        as_place(options.get("device"))
-        if options.get("pin_memory"):
-            raise RuntimeError("pinned memory needs a GPU. Leave pin_memory out.")
-        result = target(*args, **kwargs)
+        check_pinning(options.get("pin_memory"))
+        if (device := options.get("device")) is None:
+            result = target(*args, **kwargs)
+        else:
+            with scoped(place=(place := as_place(device))):
+                result = ops.devices.moved(target(*args, **kwargs), place)
         if out is not None:
             result = store_result(out, result, (*args, *kwargs.values()))
         if options.get("requires_grad"):
             result.stop_gradient = False
         return result
 
+    # The tensors that a constructor gets are sizes or numbers, which say nothing of its place.
+    follows = "device" not in parameters or positional[:1] in (("x",), ("input",), ("self",))
+    follows = follows and "place" not in parameters and positional[:1] != ("shape",)
+
+    def placed(args: Args, kwargs: Kwargs) -> Any:
+        """See Note [Places]. Only the op that the program called is cast automatically."""
+        place = (follows and _place_among((*args, *kwargs.values()))) or state.place
+        if (policy := state.autocast) is None and place is state.place:
+            return general(args, dict(kwargs))
+        with scoped(place=place, autocast=None):
+            if policy is not None and place is places.GPU and not in_place:
+                args = tuple([_autocast(policy, name, x) for x in args])
+                kwargs = {
+                    k: x if k == "out" else _autocast(policy, name, x) for k, x in kwargs.items()
+                }
+            return general(args, dict(kwargs))
+
     @functools.wraps(function)
     def public_call(*args: Any, **kwargs: Any) -> Any:
         try:
+            if places.gpu_in_use:
+                return placed(args, kwargs)
             if kwargs or len(args) > plain_until:
                 return general(args, dict(kwargs))
             return function(*args)
@@ -132,6 +157,31 @@ def _caller(
         kept = [p for p in signature.parameters.values() if p.name != "out"]
         public_call.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
     return public_call
+
+
+def _place_among(values: Sequence[Any]) -> places.Place | None:
+    """The GPU if a tensor is there, the CPU if all are, and None without tensors."""
+    found = None
+    for x in values:
+        if isinstance(x, list | tuple) and x:
+            x = x[0]
+        if isinstance(x, Tensor) and (found := x._place) is places.GPU:
+            break
+    return found
+
+
+def _autocast(policy: Any, name: str, x: Any) -> Any:
+    if type(x) in (list, tuple):
+        return type(x)(_autocast(policy, name, item) for item in x)
+    if isinstance(x, Tensor) and (dtype := policy(name, x.dtype)) is not x.dtype:
+        return cast_op(x, dtype=dtype)
+    return x
+
+
+def check_pinning(pin_memory: bool | None) -> None:
+    """With a GPU it is a hint, since CuPy stages every upload in pinned memory of its own."""
+    if pin_memory and not backend.gpus().count():
+        raise RuntimeError("pinned memory needs a GPU. Leave pin_memory out.")
 
 
 def _explained(error: Exception, name: str, args: Args, kwargs: Kwargs) -> Exception:
@@ -186,9 +236,15 @@ def operator(name: str, op: Callable[[Any, Any], Tensor], reflected: bool = True
     operands = (Tensor, int, float, complex, Dim, np.ndarray, np.generic, list, tuple)
 
     def forward(self: Tensor, other: Any) -> Any:
+        if places.gpu_in_use and (place := self._place) is not state.place:
+            with scoped(place=place):
+                return forward(self, other)
         return op(self, other) if isinstance(other, operands) else NotImplemented
 
     def backward(self: Tensor, other: Any) -> Any:
+        if places.gpu_in_use and (place := self._place) is not state.place:
+            with scoped(place=place):
+                return backward(self, other)
         return op(other, self) if isinstance(other, operands) else NotImplemented
 
     setattr(Tensor, f"__{name}__", forward)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import backend
+from oarlock.core import backend, places
+from oarlock.core.arrays import is_writable, may_share, on_gpu
 from oarlock.core.dims import same_shape, shapes_differ
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError, GradientError
@@ -82,6 +83,9 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
     _check_no_overlap(x)
     old, new = edge_of(x), edge_of(value)
     view = x._view
+    if places.gpu_in_use and not is_symbolic(x) and value._place is not x._place:
+        value, fresh = ops.devices.moved(value, x._place), True
+        new = value._edge
 
     if not is_shared(x):
         adopt = is_symbolic(value) or (fresh and not is_shared(value))
@@ -116,17 +120,19 @@ def _redirect(x: Tensor, old: Node | None, new: Node | None) -> None:
 
 def store(target: Array, source: Array) -> None:
     catch_up()
-    if not target.flags.writeable:
+    if not is_writable(target):
         raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
     np.copyto(target, _apart(source, target))
 
 
 def _apart(source: Array, target: Array) -> Array:
-    return source.copy() if np.may_share_memory(source, target) else source
+    return source.copy() if may_share(source, target) else source
 
 
 class PartialWrite(Primitive):
     """A copy of its first input with a part changed. Its `vjp` needs no elements of that input."""
+
+    in_place_on_gpu = True  # whether CuPy gives `change` its meaning
 
     def check(self, *arrays: Any, **attrs: Any) -> None:
         """Raise now whatever `change` would raise."""
@@ -144,10 +150,13 @@ class PartialWrite(Primitive):
 
 def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> None:
     """Replace `x` by `op(x, *operands)`. Eagerly that costs only the part that changes."""
-    if state.tracer is not None or any(map(is_symbolic, (x, *operands))):
+    whole = not op.in_place_on_gpu and on_gpu(x._data)
+    if whole or state.tracer is not None or any(map(is_symbolic, (x, *operands))):
         write(x, op(x, *operands, **attrs), fresh=True)
         return
-    operands = tuple([copy_op(a) if np.may_share_memory(a._data, x._data) else a for a in operands])
+    if places.gpu_in_use:
+        operands = tuple([ops.devices.moved(a, x._place) for a in operands])
+    operands = tuple([copy_op(a) if may_share(a._data, x._data) else a for a in operands])
     arrays = [a._data for a in operands]
     op.check(x._data, *arrays, **attrs)
     old = edge_of(x)
@@ -252,7 +261,7 @@ def writable_array(x: Tensor) -> Array:
         x._data, x._storage = relayout(x._data), None
         x._past_writes += storage.version
         storage = storage_of(x)
-    if not x._data.flags.writeable:
+    if not is_writable(x._data):
         raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
     storage.version += 1
     return x._data
@@ -279,11 +288,16 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
     for x in (*targets, *operands):
         if type(x) is not float:  # most operands are, and their positions are implied
             x = x._data if isinstance(x, Tensor) else x
-            kind = (x.dtype, x.ndim == 0) if type(x) is np.ndarray else type(x)
+            kind = (x.dtype, x.ndim == 0) if type(x) is np.ndarray or on_gpu(x) else type(x)
             types.append((len(arrays), kind))
         arrays.append(x)
-    if (kernel := _updaters.get(key := tuple(types))) is None:
-        kernel = _updaters[key] = backend.current().update(op.variant(arrays, attrs).expression)
+    there = places.gpu_in_use and places.common_place(arrays) is places.GPU
+    if (kernel := _updaters.get(key := (there, *types))) is None:
+        chosen = backend.gpu() if there else backend.cpu()
+        kernel = _updaters[key] = chosen.update(op.variant(arrays, attrs).expression)
+    if there:
+        places.common_place([*arrays, *(x._data.reshape(-1) for x in targets if not x.ndim)])
+        arrays = [places.move(x, places.GPU) for x in arrays]
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
 
 

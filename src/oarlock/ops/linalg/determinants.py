@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import module_of
 from oarlock.core.dtypes import real_of
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, public
 from oarlock.ops.linalg.common import adjoint, floating, per_matrix, square_size, transposed
@@ -36,13 +37,14 @@ class Cofactors(Primitive):
         return x
 
     def kernel(self, x: Array) -> Array:
+        xp = module_of(x)
         det = np.linalg.det(x)
         singular = det == 0
-        regular = np.where(singular[..., None, None], np.eye(x.shape[-1]), x)
+        regular = np.where(singular[..., None, None], xp.eye(x.shape[-1]), x)
         result = det[..., None, None] * np.linalg.inv(regular).mT
         if (singular := singular & np.isfinite(x).all((-2, -1))).any():
             u, s, vh = np.linalg.svd(x[singular])
-            others = np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
+            others = np.where(xp.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
             others = others * (np.linalg.det(u) * np.linalg.det(vh))[..., None]
             result[singular] = (u.conj() * others[..., None, :]) @ vh.conj()
         return result

@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_min, shapes_differ
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (
@@ -128,7 +129,7 @@ class RowOrder(Primitive):
     def kernel(self, pivots: Array, *, rows: int) -> Array:
         if ((pivots < 1) | (pivots > rows)).any():
             raise ValueError(f"pivots must be 1 to {rows}, got {pivots.min()} to {pivots.max()}.")
-        order = np.broadcast_to(np.arange(rows), (*pivots.shape[:-1], rows)).copy()
+        order = np.broadcast_to(module_of(pivots).arange(rows), (*pivots.shape[:-1], rows)).copy()
         for row in range(pivots.shape[-1]):
             other = pivots[..., row, None] - 1
             moved = np.take_along_axis(order, other, -1)

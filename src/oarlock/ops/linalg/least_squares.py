@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import on_gpu
 from oarlock.core.dims import dim_max, dim_min
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, violated
 from oarlock.ops.linalg.common import (
@@ -38,7 +39,11 @@ class Pinv(Primitive):
 
     def kernel(self, x: Array, rcond: Array, *, hermitian: bool) -> Array:
         check_finite(x)
-        return np.linalg.pinv(x, rcond, hermitian)
+        return (
+            np.linalg.pinv(x, rcond, hermitian)
+            if hermitian and not on_gpu(x)
+            else np.linalg.pinv(x, rcond)
+        )
 
     def vjp(self, grad: Tensor, out: Tensor, x: Tensor, rcond: Tensor, *, hermitian: bool) -> Any:
         x = mirrored(x) if hermitian else x

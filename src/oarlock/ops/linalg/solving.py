@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import on_gpu
 from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, violated
 from oarlock.ops.linalg.common import (
@@ -41,6 +42,12 @@ class Inverse(Primitive):
         return -(adjoint(out) @ grad @ adjoint(out))
 
 
+def _same_batch(*operands: Array) -> list[Array]:
+    """CuPy's `solve` does not broadcast."""
+    batch = np.broadcast_shapes(*(x.shape[:-2] for x in operands))
+    return [np.broadcast_to(x, (*batch, *x.shape[-2:])).copy() for x in operands]
+
+
 class Solve(Primitive):
     widens = True
 
@@ -55,7 +62,7 @@ class Solve(Primitive):
 
     def kernel(self, a: Array, b: Array) -> Array:
         try:
-            return np.linalg.solve(a, b)
+            return np.linalg.solve(*_same_batch(a, b) if on_gpu(a) else (a, b))
         except np.linalg.LinAlgError:
             raise ValueError(SINGULAR) from None
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import accumulate, module_of, open_grid
 from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
 from oarlock.ops.linalg.common import require_op
@@ -55,8 +56,8 @@ def _check_within(what: str, values: Array, low: int, high: int) -> None:
 def _padded_with_blanks(labels: Array, lengths: Array, blank: int, classes: int) -> Array:
     _check_within("blank", np.array([blank]), 0, classes - 1)
     _check_within("label_lengths", lengths, 0, labels.shape[1])
-    labels = labels[:, : lengths.max(initial=0)]
-    labels = np.where(np.arange(labels.shape[1]) < lengths[:, None], labels, blank)
+    labels = labels[:, : int(lengths.max()) if lengths.size else 0]
+    labels = np.where(module_of(labels).arange(labels.shape[1]) < lengths[:, None], labels, blank)
     _check_within("labels", labels, 0, classes - 1)
     return labels
 
@@ -67,15 +68,16 @@ class Ctc(Alignment):
     def kernel(
         self, x: Array, labels: Array, frames: Array, lengths: Array, *, blank: int, per_frame: bool
     ) -> tuple[Array, Array]:
+        xp = module_of(x)
         time, batch, classes = x.shape
         _check_within("input_lengths", frames, 0, time)
         labels = _padded_with_blanks(labels, lengths, blank, classes)
-        states = np.full((batch, 2 * labels.shape[1] + 1), blank)  # blanks around every label
+        states = xp.full((batch, 2 * labels.shape[1] + 1), blank)  # blanks around every label
         states[:, 1::2] = labels
         skip = np.where(states[:, 2:] != states[:, :-2], 0, -np.inf)
         emit = np.take_along_axis(x, states[None], 2).astype(np.float64)
-        emit[np.arange(time)[:, None] >= frames] = -np.inf
-        gap = 2 * lengths[:, None] - np.arange(states.shape[1])
+        emit[xp.arange(time)[:, None] >= frames] = -np.inf
+        gap = 2 * lengths[:, None] - xp.arange(states.shape[1])
         ends = np.where((gap == 0) | (gap == 1), 0, -np.inf)
 
         def spread(old: Array, skip: Array) -> Array:
@@ -85,12 +87,12 @@ class Ctc(Alignment):
             return new
 
         # Row t + 1 has the paths up to frame t. Row 0 lets them start in the first two states.
-        paths = np.full((time + 1, *states.shape), -np.inf)
+        paths = xp.full((time + 1, *states.shape), -np.inf)
         paths[0, :, 0] = 0
         for t in range(time):
             paths[t + 1] = spread(paths[t], skip) + emit[t]
-        total = np.logaddexp.reduce(paths[frames, np.arange(batch)] + ends, 1)
-        after = np.full(states.shape, -np.inf)
+        total = accumulate(np.logaddexp, paths[frames, xp.arange(batch)] + ends, 1)[:, -1]
+        after = xp.full(states.shape, -np.inf)
         for t in reversed(range(time)):
             after = np.where((frames == t + 1)[:, None], ends, after)
             paths[t + 1] += after
@@ -98,9 +100,9 @@ class Ctc(Alignment):
         possible = total != -np.inf
         shares = np.exp(paths[1:] - np.where(possible, total, np.inf)[:, None])
         shares /= np.maximum(frames, 1)[:, None] if per_frame else 1
-        slopes = np.zeros(x.shape, x.dtype)
-        places = np.arange(time * batch).reshape(time, batch, 1) * classes + states
-        np.subtract.at(slopes.reshape(-1), places.ravel(), shares.ravel().astype(x.dtype))
+        slopes = xp.zeros(x.shape, x.dtype)
+        places = xp.arange(time * batch).reshape(time, batch, 1) * classes + states
+        np.add.at(slopes.reshape(-1), places.ravel(), -shares.ravel().astype(x.dtype))
         repeats = (labels[:, 1:] == labels[:, :-1]) & (labels[:, 1:] != blank)
         return np.where(lengths + repeats.sum(1) > frames, 0, -total), slopes
 
@@ -111,18 +113,19 @@ class Rnnt(Alignment):
     def kernel(
         self, x: Array, labels: Array, frames: Array, lengths: Array, *, blank: int, haste: float
     ) -> tuple[Array, Array]:
+        xp = module_of(x)
         batch, time, width, classes = x.shape
         _check_within("input_lengths", frames, 1, time)
         _check_within("label_lengths", lengths, 0, width - 1)
         labels = _padded_with_blanks(labels, lengths, blank, classes)
         labels = np.pad(labels, [(0, 0), (0, width - labels.shape[1])], constant_values=blank)
-        b, t, u = np.indices((batch, time, width), sparse=True)
+        b, t, u = open_grid((batch, time, width), x)
         running, left = t < frames[b], lengths[b] - u
         # Diagonal t + u depends only on its neighbour, so the lattice is stored by diagonals.
-        wait, emit, before, after = np.full((4, time + width, batch, width), -np.inf)
+        wait, emit, before, after = xp.full((4, time + width, batch, width), -np.inf)
         wait[t + u, b, u] = np.where(running & (left >= 0), x[..., blank], -np.inf)
         emit[t + u, b, u] = np.where(running & (left > 0), x[b, t, u, labels[b, u]], -np.inf)
-        before[0, :, 0] = after[frames + lengths, np.arange(batch), lengths] = 0
+        before[0, :, 0] = after[frames + lengths, xp.arange(batch), lengths] = 0
         for d in range(time + width - 1):
             before[d + 1] = before[d] + wait[d]
             emitted = (before[d] + emit[d])[:, :-1]
@@ -133,7 +136,7 @@ class Rnnt(Alignment):
             after[d] = np.logaddexp(after[d], np.logaddexp(wait[d], emit[d]))
         total = after[0, :, 0]
         before -= np.where(total != -np.inf, total, np.inf)[:, None]
-        slopes = np.zeros(x.shape, x.dtype)
+        slopes = xp.zeros(x.shape, x.dtype)
         slopes[..., blank] = -np.exp(before + wait)[t + u, b, u]
         slopes[b, t, u, labels[b, u]] -= (1 + haste) * np.exp(before + emit)[t + u, b, u]
         return -total, slopes

@@ -9,9 +9,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
+from oarlock.core.arrays import module_of
 from oarlock.core.derived import mark_weight
 from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import (
@@ -75,7 +74,7 @@ class Conv(Primitive):
     def kernel(self, x: Array, weight: Array, *bias: Array, groups: int, **attrs: Any) -> Array:
         sliding = Sliding(**attrs)
         positions = sliding.positions(x.shape[2:], weight.shape[2:])
-        result = np.zeros((len(x), len(weight), *positions), x.dtype)
+        result = module_of(x).zeros((len(x), len(weight), *positions), x.dtype)
         for tap, part in sliding.taps(sliding.padded(x), weight.shape[2:], positions):
             _grouped(result, groups)[...] += _matrices(weight, tap, groups) @ _grouped(part, groups)
         return result + bias[0].reshape(len(weight), *[1] * len(positions)) if bias else result
@@ -102,7 +101,9 @@ class ConvTranspose(Primitive):
 
     def kernel(self, y: Array, weight: Array, *, size: Shape, groups: int, **attrs: Any) -> Array:
         sliding = Sliding(**attrs)
-        padded = sliding.padded(np.zeros((len(y), weight.shape[1] * groups, *size), y.dtype))
+        padded = sliding.padded(
+            module_of(y).zeros((len(y), weight.shape[1] * groups, *size), y.dtype)
+        )
         for tap, part in sliding.taps(padded, weight.shape[2:], y.shape[2:]):
             part += (_matrices(weight, tap, groups).mT @ _grouped(y, groups)).reshape(part.shape)
         return sliding.inside(padded)
@@ -125,7 +126,7 @@ class ConvWeightGrad(Primitive):
 
     def kernel(self, x: Array, y: Array, *, window: Shape, groups: int, **attrs: Any) -> Array:
         sliding = Sliding(**attrs)
-        result = np.empty((y.shape[1], x.shape[1] // groups, *window), x.dtype)
+        result = module_of(x).empty((y.shape[1], x.shape[1] // groups, *window), x.dtype)
         for tap, part in sliding.taps(sliding.padded(x), window, y.shape[2:]):
             products = _grouped(y, groups) @ _grouped(part, groups).mT
             result[:, :, *tap] = products.sum(0).reshape(result.shape[:2])

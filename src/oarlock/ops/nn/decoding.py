@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import shapes_differ
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
 
@@ -19,10 +20,11 @@ class GatherTree(Primitive):
         return ids
 
     def kernel(self, ids: Array, parents: Array) -> Array:
+        xp = module_of(ids)
         beams = ids.shape[2]
         if (bad := parents[(parents < 0) | (parents >= beams)]).size:
             raise ValueError(f"parents must be from 0 to {beams - 1}, got {bad[0]}.")
-        result, beam = np.empty(ids.shape, ids.dtype), np.arange(beams)[None]
+        result, beam = xp.empty(ids.shape, ids.dtype), xp.arange(beams)[None]
         for t in reversed(range(len(ids))):
             result[t] = np.take_along_axis(ids[t], beam, 1)
             beam = np.take_along_axis(parents[t], beam, 1)

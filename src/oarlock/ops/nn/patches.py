@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
+from oarlock.core.arrays import module_of
 from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, as_int, public, violated
 from oarlock.ops.nn.windows import Sizes, Sliding, is_channels_last, per_axis
 from oarlock.ops.shaping import transpose_op, with_shape
@@ -21,7 +20,7 @@ class Im2col(Primitive):
 
     def kernel(self, x: Array, *, window: Shape, sliding: Sliding) -> Array:
         places = sliding.positions(x.shape[2:], window)
-        result = np.empty((*x.shape[:2], *window, *places), x.dtype)
+        result = module_of(x).empty((*x.shape[:2], *window, *places), x.dtype)
         for tap, part in sliding.taps(sliding.padded(x), window, places):
             result[:, :, *tap] = part
         return result.reshape(len(x), x.shape[1] * math.prod(window), math.prod(places))
@@ -45,7 +44,7 @@ class Col2im(Primitive):
     def kernel(self, x: Array, *, size: Shape, window: Shape, sliding: Sliding) -> Array:
         places, front = sliding.positions(size, window), (len(x), x.shape[1] // math.prod(window))
         patches = x.reshape(*front, *window, *places)
-        padded = sliding.padded(np.zeros((*front, *size), x.dtype))
+        padded = sliding.padded(module_of(x).zeros((*front, *size), x.dtype))
         for tap, part in sliding.taps(padded, window, places):
             part += patches[:, :, *tap]
         return sliding.inside(padded)

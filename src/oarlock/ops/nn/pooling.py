@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_max
 from oarlock.ops.define import (
     REAL_FLOAT,
@@ -61,11 +62,12 @@ class MaxPoolIndices(Primitive):
         return Spec((*x.shape[:2], *positions), dtypes.int64)
 
     def kernel(self, x: Array, *, window: Shape, stride: Shape, padding: Padding) -> Array:
+        xp = module_of(x)
         sliding = Sliding(stride, padding, (1,) * len(window))
         positions = sliding.positions(x.shape[2:], window)
-        places = np.arange(math.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:])
-        best = np.full((*x.shape[:2], *positions), -np.inf, x.dtype)
-        found = np.full(best.shape, -1)
+        places = xp.arange(math.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:])
+        best = xp.full((*x.shape[:2], *positions), -np.inf, x.dtype)
+        found = xp.full(best.shape, -1)
         taps = [
             sliding.taps(sliding.padded(*pair), window, positions)
             for pair in ((x, -np.inf), (places, -1))

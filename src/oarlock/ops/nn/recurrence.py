@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.arrays import module_of
 from oarlock.core.derived import mark_weight
 from oarlock.core.dims import shapes_differ
 from oarlock.core.state import state
@@ -156,7 +157,7 @@ class Recurrence(Primitive):
         cell, (time, batch, covered) = CELLS[mode], given.shape
         size = states[-1].shape[1]
         outputs, firsts, lasts, gates = (
-            np.empty((time, batch, n), given.dtype)
+            module_of(given).empty((time, batch, n), given.dtype)
             for n in (weight.shape[1], weight.shape[1], size, size * cell.gates)
         )
         weight, alone = weight.T.copy(), size * cell.gates - covered
@@ -215,9 +216,10 @@ class RecurrenceGrad(Primitive):
         return gates, *rest[4:]
 
     def kernel(self, *inputs: Array, mode: str, reverse: bool) -> tuple[Array, ...]:
+        xp = module_of(inputs[0])
         gates, lasts, running, weight, projection, grad, *carried = inputs
         cell, time = CELLS[mode], len(gates)
-        to_gates, to_outputs = np.empty(gates.shape, gates.dtype), np.empty(grad.shape, grad.dtype)
+        to_gates, to_outputs = xp.empty(gates.shape, gates.dtype), xp.empty(grad.shape, grad.dtype)
         mark_weight(_held := wrap(weight := weight[...]))
         for t in range(time) if reverse else reversed(range(time)):
             new = [carried[0] + grad[t], *carried[1:]]

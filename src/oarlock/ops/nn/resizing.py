@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import beside
 from oarlock.core.dims import same_shape
 from oarlock.core.tensor import array_of
 from oarlock.ops.define import (
@@ -111,6 +112,7 @@ class Resample(Primitive):
                 image = self.kernel(image, axis=moved, size=size, how=how, back=back)
                 return image.transpose(0, 3, 1, 2)
         index, weight = _table(x.shape[axis], size, how, back)
+        index, weight = beside(index, x), beside(weight, x)
         if how[0] == "nearest" and not back:
             return gather_op.run([x, index[0]], {"axis": axis})
         weight = weight.astype(x.dtype).reshape(len(index), size, *[1] * (x.ndim - axis - 1))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_max
 from oarlock.core.op import Primitive
 from oarlock.core.state import state
@@ -42,7 +43,7 @@ class Sliding(NamedTuple):
 
     def padded(self, x: Array, value: Any = 0) -> Array:
         shape = [n + sum(pair) for n, pair in zip(x.shape[2:], self.padding)]
-        result = np.full((*x.shape[:2], *shape), value, x.dtype)
+        result = module_of(x).full((*x.shape[:2], *shape), value, x.dtype)
         self.inside(result)[...] = x
         return result
 

@@ -1,0 +1,80 @@
+"""What lets one reference kernel serve NumPy and CuPy.
+
+NumPy hands a call with a CuPy operand over to CuPy. So a kernel needs these only to make an array
+from nothing, and where the two libraries differ.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from oarlock.core import backend, places
+from oarlock.core.state import state
+
+
+def on_gpu(array: Any) -> bool:
+    return type(array) is places.device_array
+
+
+def module_of(array: Any) -> Any:
+    """`numpy` or `cupy`."""
+    return backend.gpu().xp if type(array) is places.device_array else np
+
+
+def current_module() -> Any:
+    """The module for the kernel of an op that has no operands."""
+    return np if state.place is places.CPU else backend.gpu().xp
+
+
+def scipy_of(array: Any, name: str) -> Any:
+    """That subpackage of SciPy, or CuPy's version of it."""
+    return importlib.import_module(f"{'cupyx.' * on_gpu(array)}scipy.{name}")
+
+
+def beside(array: Any, other: Any) -> Any:
+    """`array` on the place of `other`."""
+    return places.move(array, places.place_of(other)) if places.gpu_in_use else array
+
+
+def is_writable(array: Any) -> bool:
+    """CuPy has no read-only arrays."""
+    return type(array) is not np.ndarray or array.flags.writeable
+
+
+def may_share(a: Any, b: Any) -> bool:
+    return type(a) is type(b) and np.may_share_memory(a, b)
+
+
+def address_of(array: Any) -> int:
+    return array.data.ptr if on_gpu(array) else array.ctypes.data
+
+
+def owner_of(array: Any) -> int:
+    """A number that arrays have in common if they are views of one allocation."""
+    if type(array) is not np.ndarray:
+        return array.data.mem.ptr
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return id(array)
+
+
+def open_grid(shape: Any, like: Any) -> tuple[Any, ...]:
+    """``np.indices(shape, sparse=True)``, which CuPy lacks."""
+    arange, rank = module_of(like).arange, len(shape)
+    return tuple(
+        [arange(n).reshape((1,) * a + (n,) + (1,) * (rank - a - 1)) for a, n in enumerate(shape)]
+    )
+
+
+def accumulate(function: Any, x: Any, axis: int) -> Any:
+    """``function.accumulate``, which CuPy has only for sums and products."""
+    if not on_gpu(x):
+        return function.accumulate(x, axis)
+    result, step = x.swapaxes(0, axis).copy(), 1
+    while step < len(result):
+        result[step:] = function(result[:-step], result[step:])
+        step *= 2
+    return result.swapaxes(0, axis)
