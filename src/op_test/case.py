@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.dtypes import as_dtype, bfloat16, float16
-from oarlock.core.places import CPU, PlaceLike, as_place
+from oarlock.core.places import PlaceLike, as_place, on
 from oarlock.core.tensor import Array
 from op_test import modes, numeric
 from op_test.call import Call, flattened, names_in
+from op_test.helpers import get_places
 from op_test.modes import Arrays, Function
 
 # Options for back ends and checks that do not exist here. None changes what is compared.
@@ -37,6 +38,15 @@ def _marker(attribute: str, reason: str | None) -> Callable[[type], type]:
         return cls
 
     return mark
+
+
+def _on_its_place(check: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(check)
+    def placed(self: OpTest, place: PlaceLike, *args: Any, **kwargs: Any) -> None:
+        with on(place):
+            check(self, place, *args, **kwargs)
+
+    return placed
 
 
 def skip_check_grad_ci(reason: str | None = None) -> Callable[[type], type]:
@@ -137,8 +147,10 @@ class OpTest(unittest.TestCase):
         **switches: Any,
     ) -> None:
         """Compare the results with `outputs`; 16-bit ones with the op's own result in float32."""
-        self.check_output_with_place(CPU, atol, rtol, no_check_set, equal_nan, **switches)
+        for place in get_places():
+            self.check_output_with_place(place, atol, rtol, no_check_set, equal_nan, **switches)
 
+    @_on_its_place
     def check_output_with_place(
         self,
         place: PlaceLike,
@@ -148,7 +160,6 @@ class OpTest(unittest.TestCase):
         equal_nan: bool = False,
         **switches: Any,
     ) -> None:
-        as_place(place)
         call, skipped = self._call(), no_check_set or ()
         slots = {s: v for s, v in self.outputs.items() if s in call.returned and s not in skipped}
         want = {name: a for name, a in flattened(slots).items() if name not in skipped}
@@ -180,10 +191,10 @@ class OpTest(unittest.TestCase):
         self, checker: Callable[[list[Array]], Any], custom_place: PlaceLike = None, **switches: Any
     ) -> None:
         """Pass the results of each mode to `checker`, the shortest first."""
-        as_place(custom_place)
         call = self._call()
-        for _, run in self._modes(call, **switches):
-            checker(sorted(run(call.arrays).values(), key=lambda array: array.shape[:1]))
+        with on(custom_place):
+            for _, run in self._modes(call, **switches):
+                checker(sorted(run(call.arrays).values(), key=lambda array: array.shape[:1]))
 
     def check_output_with_place_customized(
         self, checker: Callable[[list[Array]], Any], place: PlaceLike, **switches: Any
@@ -191,9 +202,11 @@ class OpTest(unittest.TestCase):
         self.check_output_customized(checker, place, **switches)
 
     def check_grad(self, inputs_to_check: Any, output_names: Any, *args: Any, **kw: Any) -> None:
-        """`check_grad_with_place` on the processor."""
-        self.check_grad_with_place(CPU, inputs_to_check, output_names, *args, **kw)
+        """`check_grad_with_place` on each place."""
+        for place in get_places():
+            self.check_grad_with_place(place, inputs_to_check, output_names, *args, **kw)
 
+    @_on_its_place
     def check_grad_with_place(
         self,
         place: PlaceLike,
@@ -214,7 +227,7 @@ class OpTest(unittest.TestCase):
 
         Every run gets fresh inputs, so `in_place` changes nothing.
         """
-        as_place(place), as_place(numeric_place)
+        as_place(numeric_place)
         call = self._call()
         wanted = _expanded(inputs_to_check, self.inputs)
         if not wanted or not call.arrays.keys() >= set(wanted):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from oarlock.core.places import PlaceLike
+from oarlock.core.places import PlaceLike, on
 from oarlock.core.tensor import Array, Tensor
 from oarlock.core.trees import tree_leaves
 from op_test import numeric
@@ -141,7 +141,7 @@ def _eager_check(order: int) -> Callable[..., bool]:
         with static_guard(), static.program_guard(program):
             feed = {x.name: array for x, array in zip(xs, arrays, strict=True)}
             want = static.Executor(place).run(program, feed, _repeated(ys, xs, weights))
-        with dygraph_guard():
+        with dygraph_guard(), on(place):
             inputs = [paddle.to_tensor(array, stop_gradient=False) for array in arrays]
             got = [g.numpy() for g in _repeated(tree_leaves(func(inputs)), inputs, weights)]
         same = all(np.allclose(a, b, rtol, atol) for a, b in zip(got, want))

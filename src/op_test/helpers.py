@@ -9,10 +9,11 @@ import numpy as np
 
 import paddle
 from oarlock.core.dtypes import DTypeLike, as_dtype
-from oarlock.core.places import CPU, Place
+from oarlock.core.places import CPU, CUDAPlace, Place
 from oarlock.core.tensor import Array
 from op_test.utils import static_guard
 from paddle import static
+from paddle.device import device_count
 
 
 def convert_float_to_uint16(float_list: Any, data_format: str = "NCHW") -> Array:
@@ -32,15 +33,15 @@ def randomize_probability(batch_size: int, class_num: int, dtype: Any = "float32
 
 
 def get_device_place() -> Place:
-    return CPU
+    return get_places()[-1]
 
 
 def get_places() -> list[Place]:
-    return [CPU]
+    return [CPU, *[CUDAPlace(0) for _ in range(device_count())]]
 
 
 def get_devices() -> list[str]:
-    return ["cpu"]
+    return [place.kind for place in get_places()]
 
 
 def is_custom_device() -> bool:

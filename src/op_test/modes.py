@@ -10,7 +10,8 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 import paddle
-from oarlock.core.state import scoped
+from oarlock.core.places import move
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.core.trace import Graph
 from oarlock.graph.passes import decompose, prune
@@ -72,6 +73,7 @@ def decomposed(
     plan = Plan(graph)
     outside = {capture.start._data: capture.source._data for capture in tracer.captures.values()}
     fed = [outside[v] if v in outside else read_array(arrays[str(v.name)]) for v in plan.inputs]
+    fed = [move(array, state.place) for array in fed]
     with dygraph_guard():
         return {name: to_numpy(wrap(array)) for name, array in zip(results, plan(fed))}
 

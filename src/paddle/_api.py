@@ -22,7 +22,7 @@ from oarlock.core.dtypes import (
     uint32,
     uint64,
 )
-from oarlock.core.places import CPUPlace
+from oarlock.core.places import CPUPlace, CUDAPlace
 from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
 from oarlock.ops.nn.torch_softmax import softmax

@@ -1,4 +1,4 @@
-"""These tests run on whichever `cupy` can be imported. `run.py` picks the real one or the stand-in."""
+"""These run on whichever `cupy` is imported. `run.py` picks the real one or the stand-in."""
 
 import pytest
 

@@ -33,13 +33,13 @@ def test_values(op):
         for case in op.cases:
             arrays = make_inputs(op, case, dtype)
             want = reference(op, arrays)
-            ways = {"eager": lambda: eagerly(op.call, arrays)}  # noqa: B023
+            ways = {"eager": lambda: eagerly(op.call, arrays)}
             if dtype == usual(op):
-                ways["strided"] = lambda: eagerly(op.call, arrays, strided=True)  # noqa: B023
+                ways["strided"] = lambda: eagerly(op.call, arrays, strided=True)
                 for mode in ("unknown" if op.unknown_dims else "static", "lazy"):
-                    ways[mode] = lambda mode=mode: run(mode, op.call, arrays)  # noqa: B023
+                    ways[mode] = lambda mode=mode: run(mode, op.call, arrays)
             for way, compute in ways.items():
-                noting(lambda: check(compute), dtype, way, case)  # noqa: B023
+                noting(lambda: check(compute), dtype, way, case)
 
 
 def usual(op):

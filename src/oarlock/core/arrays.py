@@ -48,6 +48,11 @@ def may_share(a: Any, b: Any) -> bool:
     return type(a) is type(b) and np.may_share_memory(a, b)
 
 
+def overlap(a: Any, b: Any) -> bool:
+    """As `may_share`, but exact."""
+    return may_share(a, b) and bool(np.shares_memory(a, b))
+
+
 def address_of(array: Any) -> int:
     return array.data.ptr if on_gpu(array) else array.ctypes.data
 

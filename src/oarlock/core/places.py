@@ -9,6 +9,7 @@ operand on the host may join operands on the GPU, as a Python number does. Graph
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import re
 from collections.abc import Callable, Iterable
@@ -18,7 +19,7 @@ import numpy as np
 
 from oarlock.core import backend
 from oarlock.core.errors import DeviceError
-from oarlock.core.state import State, state
+from oarlock.core.state import State, scoped, state
 
 gpu_in_use = False  # until it is, nothing asks where an array is
 device_array: Any = None  # then CuPy's array class
@@ -112,6 +113,11 @@ def set_current(place: PlaceLike) -> Place:
     if "place" in vars(state):
         state.place = place
     return place
+
+
+def on(place: PlaceLike) -> contextlib.AbstractContextManager[None]:
+    """A block in which this thread's new tensors go to that place. None changes nothing."""
+    return contextlib.nullcontext() if place is None else scoped(place=as_place(place))
 
 
 def place_of(data: Any) -> Place:

@@ -1,4 +1,4 @@
-"""Which kernel an op gets on the GPU: a tuned one, its reference on CuPy's arrays, or the host's."""
+"""The kernel that an op gets on the GPU: a tuned one, its reference on CuPy, or the host's."""
 
 from __future__ import annotations
 

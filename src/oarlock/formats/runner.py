@@ -8,11 +8,12 @@ from oarlock.core.derived import mark_weight
 from oarlock.core.errors import SymbolicError
 from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
 from oarlock.graph.plan import Plan
+from oarlock.ops.devices import relocate
 
 Function = Callable[[Sequence[Array]], list[Array]]
 
@@ -57,6 +58,8 @@ class Runner:
     def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
         with scoped(tracer=None, grad_enabled=False):
             inputs = [*map(_borrowed, arrays)]
+            for weight in self._weights.values():
+                relocate(weight, state.place)
             return [y._data for y in interpreter.run(self.model, self._weights, inputs)]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.node import Function
-from oarlock.core.places import CPU, GPU, Place, as_place, move
+from oarlock.core.places import CPU, GPU, Place, as_place, move, on
 from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
 from oarlock.core.views import copy_op
@@ -29,7 +29,7 @@ def moved(x: Tensor, place: Place) -> Tensor:
 
 
 def relocate(x: Tensor, place: Place) -> None:
-    """Move the handle `x` itself, with the gradient that it has gathered, as a layer's `to` does."""
+    """Move the handle `x` itself, with the gradient that it has gathered."""
     if is_symbolic(x) or x._place is place:
         return
     catch_up()
@@ -56,7 +56,7 @@ class Device(str):
         return device
 
     def __enter__(self) -> Device:
-        vars(self).setdefault("_blocks", []).append(block := scoped(place=as_place(self)))
+        vars(self).setdefault("_blocks", []).append(block := on(self))
         block.__enter__()
         return self
 

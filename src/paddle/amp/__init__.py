@@ -1,4 +1,4 @@
-"""Mixed precision. As in Paddle, on a CPU it is off: options are checked, and no dtype changes."""
+"""Mixed precision on a GPU. As in Paddle, on a CPU it is off, and no dtype changes."""
 
 from paddle.amp import debugging
 from paddle.amp._casting import (

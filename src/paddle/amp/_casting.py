@@ -6,7 +6,13 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from oarlock.core import dtypes, places
+from oarlock.core.state import scoped, state
+from oarlock.core.trees import tree_leaves
 from oarlock.ops.define import DTypeLike, as_dtype, check_choice
+from oarlock.ops.define.writes import rebind
+from paddle import nn
+from paddle.amp._lists import policy
 
 
 @contextlib.contextmanager
@@ -18,13 +24,20 @@ def auto_cast(
     dtype: str = "float16",
     use_promote: bool = True,
 ) -> Iterator[None]:
-    """A block in which an accelerator would compute in 16 bits. A CPU keeps each dtype."""
+    """A block in which products on a GPU run in 16 bits. A CPU keeps each dtype."""
     check_choice("level", level.upper(), ("O0", "OD", "O1", "O2"))
     if enable:
         check_choice("dtype", dtype.lower(), ("float16", "bfloat16"))
     if both := set(custom_white_list or ()) & set(custom_black_list or ()):
         raise ValueError(f"auto_cast: {sorted(both)} are in both lists. Keep each in one.")
-    yield
+    chosen = None
+    if enable and level.upper() != "O0" and places.gpu_in_use:
+        if level.upper() == "OD" or not use_promote:
+            raise NotImplementedError("auto_cast: on a GPU use level O1 or O2, with use_promote.")
+        lists = custom_white_list or (), custom_black_list or ()
+        chosen = policy(level.upper(), as_dtype(dtype.lower()), *lists)
+    with scoped(autocast=chosen):
+        yield
 
 
 def autocast(
@@ -37,6 +50,18 @@ def autocast(
     return auto_cast(enabled, dtype=as_dtype(dtype or "float16").label)
 
 
+def _narrow(layer: nn.Layer, dtype: str, excluded: list[Any]) -> None:
+    if any(layer is x or (isinstance(x, type) and isinstance(layer, x)) for x in excluded):
+        return
+    if "Norm" not in type(layer).__name__:
+        with scoped(grad_enabled=False, autocast=None):
+            for parameter in layer.parameters(include_sublayers=False):
+                if parameter.dtype is dtypes.float32:
+                    rebind(parameter, parameter.astype(dtype))
+    for child in layer.children():
+        _narrow(child, dtype, excluded)
+
+
 def decorate(
     models: Any,
     optimizers: Any = None,
@@ -47,27 +72,39 @@ def decorate(
     master_grad: bool = False,
     excluded_layers: Any = None,
 ) -> Any:
-    """Return the models, and the optimizers if given. On a CPU parameters keep their dtypes."""
+    """Return the models, and the optimizers if given.
+
+    At level O2, parameters on a GPU become `dtype`, except those of norms and of the excluded
+    layers or classes, and optimizers keep float32 copies unless `master_weight` is False.
+    """
     check_choice("level", level, ("O1", "O2"))
     check_choice("dtype", dtype, ("float16", "bfloat16"))
+    layers = models if isinstance(models, list | tuple) else [models]
+    if level == "O2" and any(p.is_cuda for model in layers for p in model.parameters()):
+        if master_grad or save_dtype not in (None, dtype):
+            raise NotImplementedError("decorate: master_grad and save_dtype are not supported.")
+        for model in layers:
+            _narrow(model, dtype, tree_leaves(excluded_layers or []))
+        for optimizer in tree_leaves(optimizers or []):
+            optimizer._multi_precision = master_weight is not False
     return models if optimizers is None else (models, optimizers)
 
 
 def is_float16_supported(device: Any = None) -> bool:
     """Whether `auto_cast` uses float16 on the device. On a CPU it does not."""
-    return False
+    return places.as_place(device).is_gpu_place()
 
 
 def is_bfloat16_supported(device: Any = None) -> bool:
     """Whether `auto_cast` uses bfloat16 on the device. On a CPU it does not."""
-    return False
+    return places.as_place(device).is_gpu_place()
 
 
 def is_autocast_enabled(device_type: str | None = None) -> bool:
     """Whether ops are being cast. On a CPU they never are."""
-    return False
+    return state.autocast is not None
 
 
 def get_autocast_dtype(device_type: str | None = None) -> str:
-    """The default dtype of `auto_cast`, since it is never on."""
-    return "float16"
+    """The dtype of the `auto_cast` that is on, or else its default."""
+    return "float16" if state.autocast is None else state.autocast.dtype.label

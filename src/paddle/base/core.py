@@ -5,9 +5,10 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from oarlock.core import dtypes
-from oarlock.core.places import CPUPlace, Place, PlaceLike, as_place
+from oarlock.core.places import CPUPlace, CUDAPlace, Place, PlaceLike, as_place
 from oarlock.core.tensor import Tensor
 from oarlock.ops.attributes import TensorKind
+from paddle.device import device_count as get_cuda_device_count
 from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
 from paddle.static.scope import DenseTensor, Scope
 
@@ -20,6 +21,7 @@ __all__ = [
     "Scope",
     "VarDesc",
     "eager",
+    "get_cuda_device_count",
     "is_bfloat16_supported",
     "is_compiled_with_cuda",
     "is_compiled_with_rocm",
@@ -28,13 +30,6 @@ __all__ = [
 
 DataType = dtypes.DType
 eager = SimpleNamespace(Tensor=Tensor)
-
-
-class CUDAPlace(Place):
-    """A GPU. As in Paddle's build for processors, asking for one raises."""
-
-    def __init__(self, device_id: int) -> None:
-        as_place(f"gpu:{device_id}")
 
 
 class VarDesc:

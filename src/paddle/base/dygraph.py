@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+import contextlib
+from collections.abc import Iterator
 
-from oarlock.core.places import PlaceLike, as_place
+from oarlock.core.places import PlaceLike, on
 from oarlock.ops import grad, no_grad
 from paddle.base.framework import mode_guard
 
 __all__ = ["grad", "guard", "no_grad"]
 
 
-def guard(place: PlaceLike = None) -> AbstractContextManager[None]:
-    """Run ops at once in this block, then restore the mode."""
-    as_place(place)
-    return mode_guard(static=False)
+@contextlib.contextmanager
+def guard(place: PlaceLike = None) -> Iterator[None]:
+    """Run ops at once in this block, on that place, then restore the mode."""
+    with mode_guard(static=False), on(place):
+        yield

@@ -1,4 +1,4 @@
-"""Choosing a device. The CPU is the only one, so the questions about others answer no."""
+"""Choosing a device. There are two kinds: the CPU, and an NVIDIA GPU through CuPy."""
 
 from __future__ import annotations
 
@@ -6,20 +6,42 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from oarlock.core.places import Place, PlaceLike, as_place
-from oarlock.ops.attributes import Device, get_device
+from oarlock.core.places import Place, PlaceLike, set_current
+from oarlock.ops.devices import Device, get_device
+from paddle.device import cuda
+from paddle.device._streams import set_stream
+from paddle.device.cuda import (
+    Event,
+    Stream,
+    current_stream,
+    device_count,
+    empty_cache,
+    get_device_capability,
+    get_device_name,
+    get_device_properties,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    reset_max_memory_allocated,
+    reset_max_memory_reserved,
+    reset_peak_memory_stats,
+    stream_guard,
+    synchronize,
+)
 
 device = device_guard = Device
+StreamContext = stream_guard
 
 
 def set_device(device: PlaceLike) -> Place:
     """Choose where new tensors live, and return that place."""
-    return as_place(device)
+    return set_current(device)
 
 
 def set_default_device(device: PlaceLike) -> None:
     """Choose where new tensors live."""
-    as_place(device)
+    set_current(device)
 
 
 def get_default_device() -> Device:
@@ -27,18 +49,18 @@ def get_default_device() -> Device:
     return Device()
 
 
-def synchronize(device: PlaceLike = None) -> None:
-    """Wait for the device. On the CPU an op has finished when its call returns."""
-    as_place(device)
-
-
 def is_compiled_with_cuda() -> bool:
-    """False: this build runs on the CPU only."""
+    """Whether a GPU can be used: that takes CuPy, a driver and a device."""
+    return device_count() > 0
+
+
+def is_compiled_with_rocm() -> bool:
+    """False: the only accelerators are NVIDIA's."""
     return False
 
 
-is_compiled_with_rocm = is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_cuda
-is_compiled_with_cinn = is_available = is_compiled_with_cuda
+is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_cinn = is_compiled_with_rocm
+is_available = is_compiled_with_cuda
 
 
 def is_compiled_with_distribute() -> bool:
@@ -52,17 +74,21 @@ def is_compiled_with_custom_device(device_type: str) -> bool:
 
 
 def get_all_device_type() -> list[str]:
-    """Return the accelerators, of which there are none."""
+    """Return the kinds of accelerator that can be used."""
+    return ["gpu"] * device_count()
+
+
+def get_available_device() -> list[str]:
+    """Return the names of the accelerators that can be used."""
+    return ["gpu:0"] * device_count()
+
+
+def get_all_custom_device_type() -> list[str]:
+    """Return the device plug-ins, of which there are none."""
     return []
 
 
-get_all_custom_device_type = get_all_device_type
-get_available_device = get_available_custom_device = get_all_device_type
-
-
-def device_count() -> int:
-    """Return the number of accelerators."""
-    return 0
+get_available_custom_device = get_all_custom_device_type
 
 
 def get_cudnn_version() -> None:

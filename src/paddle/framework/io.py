@@ -8,6 +8,8 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from oarlock.core.places import move
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
 from oarlock.formats import checkpoints, tensors
 from oarlock.formats.files import replacing
@@ -54,7 +56,7 @@ def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
 
 
 def _tensor(name: str | None, array: Array) -> Tensor:
-    x = wrap(read_array(array))
+    x = wrap(move(read_array(array), state.place))
     x._name = name
     return x
 

@@ -6,8 +6,9 @@ import enum
 import operator
 import os
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
+from oarlock.core.places import CPU, Place, as_place
 from oarlock.formats import models
 from oarlock.formats.description import Model
 from oarlock.formats.models import Path
@@ -98,16 +99,34 @@ class Config:
 
         return self._threads or default_threads()
 
+    _place: Place = CPU
+
+    def enable_use_gpu(
+        self,
+        memory_pool_init_size_mb: int = 100,
+        device_id: int = 0,
+        precision_mode: Any = PrecisionType.Float32,
+    ) -> None:
+        """Run on the GPU. The pool's first size is a hint: it grows as needed."""
+        if precision_mode is not PrecisionType.Float32:
+            raise NotImplementedError(
+                f"enable_use_gpu: {precision_mode} is not supported. Save the model in that dtype."
+            )
+        self._place = as_place(operator.index(device_id))
+
     def disable_gpu(self) -> None:
-        """A predictor always runs on the processor."""
+        self._place = CPU
 
     def use_gpu(self) -> bool:
+        return self._place.is_gpu_place()
+
+    def gpu_device_id(self) -> int:
+        return 0
+
+    def use_xpu(self) -> bool:
         return False
 
-    use_xpu = tensorrt_engine_enabled = use_gpu
-
-    def enable_use_gpu(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError("enable_use_gpu: predictors run on the CPU. Call disable_gpu.")
+    tensorrt_engine_enabled = use_xpu
 
     def summary(self) -> str:
         rows = {

@@ -14,6 +14,8 @@ import numpy as np
 import oarlock
 import paddle
 from oarlock.core import dtypes, tensor
+from oarlock.core.arrays import on_gpu
+from oarlock.core.places import move, on
 from oarlock.core.tensor import Array, array_of, wrap
 from oarlock.core.views import relayout
 from oarlock.formats.description import Variable
@@ -82,14 +84,14 @@ class Tensor:
 
     def share_external_data(self, data: tensor.Tensor) -> None:
         """Read this tensor's memory at each run, without a copy."""
-        self._hold(array_of(data))
+        self._hold(data._data if on_gpu(data._data) else array_of(data))
 
     def copy_to_cpu(self) -> Array:
         if self._array is None:
             raise RuntimeError(
                 f"copy_to_cpu: {self._variable.name!r} has no value yet. Call run first."
             )
-        array = relayout(self._array)
+        array = relayout(move(self._array, CPU))
         return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
     def shape(self) -> list[int]:
@@ -104,7 +106,9 @@ class Predictor:
     """A loaded model with handles of its own. Give each thread a `clone`."""
 
     def __init__(self, config: Config) -> None:
-        self._runner, self._threads = Runner(config._load()), config._threads
+        self._place, self._threads = config._place, config._threads
+        with on(self._place):
+            self._runner = Runner(config._load())
         self._make_handles()
 
     def _make_handles(self) -> None:
@@ -144,8 +148,9 @@ class Predictor:
             raise ValueError(f"run: the inputs {missing} have no value. Call copy_from_cpu first.")
         for handle in self._outputs:
             handle._array = None
-        with _limits.at_most(self._threads) if self._threads else contextlib.nullcontext():
-            results = self._runner(arrays)
+        limit = _limits.at_most(self._threads) if self._threads else contextlib.nullcontext()
+        with limit, on(self._place):
+            results = self._runner([move(array, self._place) for array in arrays])
         for handle, array in zip(self._outputs, results):
             handle._hold(array)
         return True if inputs is None else [wrap(relayout(array)) for array in results]

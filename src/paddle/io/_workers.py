@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.places import set_current
 from oarlock.ops.random import generator
 from paddle.io.sampler import draw_seed
 
@@ -63,6 +64,7 @@ def _serve(pipe: Any, parents_end: Any, info: WorkerInfo, fetch: Any, start: Any
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     random.seed(info.seed)
+    set_current("cpu")  # CUDA does not survive a fork
     np.random.seed(info.seed)
     generator.manual_seed(info.seed)
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.arrays import overlap
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.node import Leaf
 from oarlock.core.spec import Spec
@@ -68,7 +69,7 @@ class Trace:
         self.captured = [capture.source for capture in captures]
         self.signatures = [*map(_signature, self.captured)]
         self.segment = Segment(tracer, inputs, outputs)
-        self.assumptions = tracer.assumptions
+        self.assumptions, self.autocast = tracer.assumptions, state.autocast
         self.pinned = {at: x for at, x in enumerate(given) if id(x) in tracer.reached}
         sources = [*given, *self.captured]
         self.leaves = [_is_trainable(sources[position]) for position in self.written]
@@ -81,6 +82,7 @@ class Trace:
         inputs = [*given, *self.captured]
         return (
             all(holds() for holds in self.assumptions)
+            and self.autocast == state.autocast
             and all(given[position] is x for position, x in self.pinned.items())
             and (not self.written or len({*map(id, inputs)}) == len(inputs))
             and self.leaves == [_is_trainable(inputs[position]) for position in self.written]
@@ -91,7 +93,7 @@ class Trace:
         sources = list(inputs)
         for position in self.written:
             target = inputs[position]
-            if any(x is not target and np.shares_memory(x._data, target._data) for x in inputs):
+            if any(x is not target and overlap(x._data, target._data) for x in inputs):
                 raise ValueError(
                     "to_static: the function changes a tensor in place that shares memory with "
                     "another of its inputs. Pass the whole tensor and slice it inside."

@@ -6,9 +6,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
+from oarlock.core.arrays import current_module
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, wrap
@@ -35,10 +34,10 @@ class Parameter(Tensor):
             if "shape" in options or isinstance(data, list | tuple):
                 dtype = options.get("dtype") if isinstance(requires_grad, bool) else requires_grad
                 shape = as_shape(options.get("shape", data))
-                self._data = np.zeros(shape, as_dtype(dtype or default_dtype()).numpy)
+                self._data = current_module().zeros(shape, as_dtype(dtype or default_dtype()).numpy)
                 requires_grad = True
             elif data is None:
-                self._data = np.zeros(0, default_dtype().numpy)
+                self._data = current_module().zeros(0, default_dtype().numpy)
             elif isinstance(data, Tensor):
                 super().__init__(data)
             else:

@@ -168,7 +168,7 @@ class LBFGS(Optimizer):
 
         def flat(tensors: list[Tensor]) -> Array:
             return np.concatenate(
-                [np.asarray(x._data, widened(x.dtype).numpy) for x in tensors], None
+                [np.asarray(array_of(x), widened(x.dtype).numpy) for x in tensors], None
             )
 
         def evaluate() -> tuple[Tensor, Array]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
+from oarlock.core import dtypes, places
+from oarlock.core.arrays import beside
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
 from oarlock.ops.assignment import clear_gradient
@@ -159,7 +160,9 @@ class Optimizer:
         if self._multi_precision and param.dtype.is_narrow:
             targets = [wrap(param._data.astype(dtype))]
         for name in self._slot_names:
-            targets.append(wrap(self._first_slot(name, param._shape, dtype, group)))
+            targets.append(
+                wrap(beside(self._first_slot(name, param._shape, dtype, group), param._data))
+            )
         return Slots(param, targets, self._first_counters(dtype.type, group))
 
     def _refuse_graph(self, method: str) -> None:
@@ -174,6 +177,9 @@ class Optimizer:
         return [(p, g) for p in params if edge_of(p) is not None and (g := _grad_of(p)) is not None]
 
     def _step_group(self, group: Group, pairs: Any) -> None:
+        if places.gpu_in_use and pairs and (place := pairs[0][0]._place) is not state.place:
+            with scoped(place=place):
+                return Optimizer._step_group(self, group, pairs)
         if self._misfit is not None:
             raise AssertionError(f"{type(self).__name__}.step: {self._misfit}")
         if (clip := group.get("grad_clip", self._grad_clip)) is not None:
@@ -182,6 +188,9 @@ class Optimizer:
         for param, grad in pairs:
             if (slots := self._slots.get(param)) is None:
                 slots = self._slots[param] = self._new_slots(param, group)
+            if places.gpu_in_use:  # the model may have moved since the last step
+                for target in slots.targets:
+                    ops.devices.relocate(target, param._place)
             own, weight, decay = param.__dict__, slots.targets[0], 0.0
             if (penalty := own.get("regularizer") or shared) is not None:
                 grad, decay = self._penalized(weight, grad, penalty)
@@ -206,7 +215,7 @@ class Optimizer:
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
         self._refuse_graph("step")
-        with scoped(grad_enabled=False):
+        with scoped(grad_enabled=False, autocast=None):
             for group in self._groups():
                 self._step_group(group, self._with_gradients(group["params"]))
 
@@ -397,5 +406,5 @@ def _fill(key: str, target: Tensor, value: Any) -> list[str]:
     array = array_of(value if isinstance(value, Tensor) else ops.to_tensor(value))
     if array.shape != target._shape and not array.size == target._data.size == 1:
         return [f"{key} has shape {list(array.shape)} instead of {list(target._shape)}"]
-    target._data[...] = array.reshape(target._shape)
+    target._data[...] = beside(array.reshape(target._shape), target._data)
     return []

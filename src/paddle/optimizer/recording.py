@@ -9,10 +9,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import beside
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.trace import snapshot
-from oarlock.ops.define.writes import write
+from oarlock.ops.define.writes import store, write
 from paddle.optimizer.lr import LRScheduler
 from paddle.static.program import Derived, declare, declare_state
 from paddle.utils import unique_name
@@ -41,7 +42,10 @@ def _declared(optimizer: Optimizer, param: Tensor, group: Group) -> Slots:
         named = optimizer._named(slots)
     if (weight := slots.targets[0]) is not param:
         weight.name, weight.persistable = unique_name.generate(f"{param.name}_fp32_master"), True
-        weight = declare(weight, Derived(lambda x: np.copyto(x._data, param._data, "unsafe")))
+        weight = declare(
+            weight,
+            Derived(lambda x: store(x._data, beside(param._data.astype(x._data.dtype), x._data))),
+        )
     rest = [declare_state(unique_name.generate(k.removesuffix("_0")), x) for k, x in named.items()]
     count = len(slots.targets) - 1
     slots.targets, slots.counters = [weight, *rest[:count]], rest[count:]

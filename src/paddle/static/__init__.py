@@ -12,6 +12,7 @@ from paddle.static.options import (
     BuildStrategy,
     CompiledProgram,
     cpu_places,
+    cuda_places,
     device_guard,
     name_scope,
 )

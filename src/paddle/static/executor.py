@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.places import PlaceLike, as_place
+from oarlock.core.places import PlaceLike, as_place, move, on
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
-from oarlock.core.tensor import Array, Tensor, array_of, wrap
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Array, Tensor, array_of, is_symbolic, wrap
 from oarlock.core.trace import Graph, Value
 from oarlock.core.trees import tree_leaves
 from oarlock.graph.plan import Plan
 from oarlock.ops.conversion import to_numpy
 from oarlock.ops.creation import read_array
 from oarlock.ops.define.writes import store_result
+from oarlock.ops.devices import relocate
 from paddle.static.backward import Step
 from paddle.static.options import CompiledProgram
 from paddle.static.program import Program, default_main_program
@@ -68,8 +69,13 @@ class Executor:
         if not steps and tracer.forward_end is not None:
             captures = tracer.forward_end.captures.values()
             written = [c for c in captures if c.proxy._data is not c.start._data]
-        plan = _plan(program, (*fetches, *(capture.proxy._data for capture in written)))
-        with scope_guard(scope or global_scope()), scoped(tracer=None, grad_enabled=False):
+        with on(self.place):
+            plan = _plan(program, (*fetches, *(capture.proxy._data for capture in written)))
+        with (
+            scope_guard(scope or global_scope()),
+            scoped(tracer=None, grad_enabled=False),
+            on(self.place),
+        ):
             for start in program._starts.values():
                 start.run()
             for refresh in tracer.refreshers:
@@ -125,6 +131,8 @@ def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array
     arrays = []
     for value in plan.inputs:
         if value in outside:
+            if value.ndim:  # state stays where it was last used; the random key is on the host
+                relocate(outside[value], state.place)
             arrays.append(outside[value]._data)
         elif value.name is not None and value.name in feed and value in specs:
             arrays.append(_read(feed[value.name], specs[value], value.name))
@@ -132,14 +140,14 @@ def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array
             raise ValueError(
                 f"run: the input {value.name!r} is not fed; the feed has {list(feed)}."
             )
-    return arrays
+    return [move(array, state.place) for array in arrays]
 
 
 def _read(given: Any, spec: InputSpec, name: str) -> Array:
     given = np.asarray(given) if isinstance(given, DenseTensor) else given
     try:
         if isinstance(given, Tensor):
-            array = array_of(given)
+            array = array_of(given) if is_symbolic(given) else given._data
         else:  # Python numbers have no dtype of their own
             array = read_array(given, None if isinstance(given, np.ndarray) else spec.dtype)
     except (TypeError, ValueError) as error:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import enum
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oarlock.core.places import CPUPlace, as_place
+from oarlock.core.places import CPUPlace, CUDAPlace, as_place
 from paddle.static.program import Program
 
 
@@ -73,6 +73,11 @@ def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
     return [CPUPlace() for _ in range(count)]
 
 
+def cuda_places(device_ids: Sequence[int] | None = None) -> list[CUDAPlace]:
+    """Those GPUs, by default the one that this process uses."""
+    return [*map(CUDAPlace, [0] if device_ids is None else device_ids)]
+
+
 @contextlib.contextmanager
 def name_scope(prefix: str | None = None) -> Iterator[None]:
     """Label a block's ops. It is a hint: an op is known by the line that made it."""
@@ -81,6 +86,6 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def device_guard(device: str | None = None) -> Iterator[None]:
-    """Put a block's ops on a device, which must exist."""
+    """Name a device, which must exist, for a block's ops. It is a hint: a Program runs on one."""
     as_place(device or None)
     yield

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from oarlock.core.dims import same_shape
 from oarlock.core.dtypes import DTypeLike, default_dtype
-from oarlock.core.places import PlaceLike, as_place
+from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.graph.plan import Plan
@@ -199,8 +199,9 @@ def enable_static() -> None:
 
 
 def disable_static(place: PlaceLike = None) -> None:
-    """Run ops at once again."""
-    as_place(place)
+    """Run ops at once again, and on that place if one is given."""
+    if place is not None:
+        set_current(place)
     State.tracer = None
 
 

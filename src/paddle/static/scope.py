@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.places import PlaceLike, as_place
+from oarlock.core.arrays import beside
+from oarlock.core.places import CPU, PlaceLike, as_place, move
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, wrap
@@ -32,10 +33,10 @@ def replace(x: Tensor, array: Array) -> None:
 
 def fitted(x: Tensor, value: Any) -> Array:
     """A copy of `value` that can replace the elements of `x`."""
-    array = read_array(value._data if isinstance(value, Tensor) else np.asarray(value))
+    array = read_array(move(value._data, CPU) if isinstance(value, Tensor) else np.asarray(value))
     if array.shape != x._shape or array.dtype != x._data.dtype:
         raise ValueError(f"{x.name} is {Spec.of(x._data)}, but its new value is {Spec.of(array)}.")
-    return array
+    return beside(array, x._data)
 
 
 class DenseTensor:

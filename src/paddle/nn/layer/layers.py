@@ -14,15 +14,16 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
-from oarlock.core.places import as_place
+from oarlock.core import dtypes, places
+from oarlock.core.arrays import current_module
+from oarlock.core.places import CPU, GPU, on
 from oarlock.core.state import scoped
 from oarlock.core.state import state as engine_state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.attributes import get_default_dtype
-from oarlock.ops.attributes import to as converted
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, as_dtype
 from oarlock.ops.define.writes import rebind, write
+from oarlock.ops.devices import to as converted
 from paddle.nn.layer.members import HookRemoveHelper
 from paddle.nn.layer.tree import Tree
 from paddle.nn.parameter import Parameter, make_parameter
@@ -95,9 +96,9 @@ class Layer(Tree):
         device: PlaceLike = None,
     ) -> Any:
         """Return a new parameter to set as an attribute, or None if `attr` is False."""
-        as_place(device)
         attr = None if isinstance(attr, str) and not attr else attr
-        return make_parameter(self._full_name, shape, attr, dtype, is_bias, default_initializer)
+        with on(device):
+            return make_parameter(self._full_name, shape, attr, dtype, is_bias, default_initializer)
 
     def create_tensor(
         self,
@@ -106,7 +107,7 @@ class Layer(Tree):
         dtype: DTypeLike | None = None,
     ) -> Tensor:
         """Return an empty tensor named after this layer, to assign to later."""
-        tensor = wrap(np.zeros(0, as_dtype(dtype or self._dtype).numpy))
+        tensor = wrap(current_module().zeros(0, as_dtype(dtype or self._dtype).numpy))
         tensor.name = f"{self._full_name}.{name or unique_name.generate('_generated_var')}"
         tensor.persistable = bool(persistable)
         return tensor
@@ -343,10 +344,16 @@ class Layer(Tree):
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> Self:
-        """Convert the floating-point parameters, their gradients and the buffers in place."""
-        with scoped(tracer=None):  # a bool tensor shows whether the arguments name a dtype
-            wanted = converted(ops.zeros([0], dtypes.bool), device, dtype).dtype
-        return self if wanted is dtypes.bool else self.__convert(wanted, True)
+        """Move the parameters, their gradients and the buffers, or convert the floats, in place."""
+        with scoped(tracer=None):  # an empty bool tensor shows what the arguments name
+            probes = [
+                ops.zeros([0], dtypes.bool, device=p) for p in (CPU, GPU)[: 1 + places.gpu_in_use]
+            ]
+            first, *others = (converted(probe, device, dtype) for probe in probes)
+        if first._place is not CPU or (others and others[0]._place is CPU):
+            for x in (*self.parameters(), *self.buffers()):
+                ops.devices.relocate(x, first._place)
+        return self if first.dtype is dtypes.bool else self.__convert(first.dtype, True)
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:
         """Convert every parameter and buffer in place, integers included."""

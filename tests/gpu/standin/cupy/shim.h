@@ -4,8 +4,8 @@
 #define memcpy __builtin_memcpy
 static struct { unsigned x; } blockIdx, blockDim, threadIdx;
 
-#define ONE(f) extern "C" double f(double); extern "C" float f##f(float);
-#define TWO(f) extern "C" double f(double, double); extern "C" float f##f(float, float);
+#define ONE(n) extern "C" double n(double); extern "C" float n##f(float);
+#define TWO(n) extern "C" double n(double, double); extern "C" float n##f(float, float);
 ONE(fabs) ONE(sqrt) ONE(floor) ONE(ceil) ONE(trunc) ONE(rint) ONE(exp) ONE(expm1) ONE(log)
 ONE(log1p) ONE(log2) ONE(log10) ONE(erf) ONE(lgamma) ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos)
 ONE(atan) ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh)
