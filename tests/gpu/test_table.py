@@ -9,7 +9,7 @@ import paddle
 
 
 def eagerly(function, arrays, differentiable=(), strided=False):
-    """The current device is the CPU, so whatever an op makes must follow its operands."""
+    """On tensors, which may be strided. Every result must be on the GPU."""
     tensors = [paddle.to_tensor(np.stack([a.T, a.T], -1) if strided else a) for a in arrays]
     if strided:
         tensors = [x.unbind(-1)[1].transpose(list(range(x.ndim - 1))[::-1]) for x in tensors]

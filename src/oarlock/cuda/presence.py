@@ -41,7 +41,7 @@ def count() -> int:
 
 def check(index: int) -> None:
     if missing := _missing():
-        raise DeviceError(f"a GPU was asked for, but {missing}")
+        raise DeviceError(f"gpu:{index} is not available: {missing}")
     if index != 0:
         raise DeviceError(
             f"there is no gpu:{index}: a process uses one GPU, which is gpu:0. Choose the card "
