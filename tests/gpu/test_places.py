@@ -21,7 +21,12 @@ def places(*tensors):
 def test_new_tensors_go_to_the_current_device():
     assert paddle.is_compiled_with_cuda() and paddle.get_device() == "gpu:0"
     made = [paddle.to_tensor([1.0]), paddle.ones([2]), paddle.rand([2]), paddle.eye(2)]
-    made += [paddle.Tensor([1.0]), paddle.arange(3), paddle.randperm(3), paddle.nn.Linear(1, 1).bias]
+    made += [
+        paddle.Tensor([1.0]),
+        paddle.arange(3),
+        paddle.randperm(3),
+        paddle.nn.Linear(1, 1).bias,
+    ]
     assert places(*made) == {GPU} and made[0].place == paddle.CUDAPlace(0) != paddle.CPUPlace()
     assert made[0].is_cuda and made[0].device == "cuda:0" and made[0].get_device() == 0
     assert "place=Place(gpu:0)" in repr(made[0])
@@ -43,7 +48,9 @@ def test_the_device_holds_for_other_threads():
 def test_gradients_come_back_across_a_move():
     x = paddle.to_tensor([1.0, 2.0], place="cpu", stop_gradient=False)
     y = x.cuda()
-    assert y.cuda() is y and y.to("gpu:0") is y and places(x.to(y), x.to("cuda", "float64")) == {GPU}
+    assert (
+        y.cuda() is y and y.to("gpu:0") is y and places(x.to(y), x.to("cuda", "float64")) == {GPU}
+    )
     (y * y).sum().cpu().backward()
     assert places(x.grad) == {CPU} and x.grad.tolist() == [2, 4]
 
@@ -186,7 +193,7 @@ def test_reductions_of_several_launches(dtype, axis):
 def test_linear_algebra_reports_failures():
     singular = paddle.ones([2, 2])
     for call in (paddle.linalg.inv, paddle.linalg.cholesky, lambda x: paddle.linalg.solve(x, x)):
-        with pytest.raises(ValueError, match="singular|positive definite"):
+        with pytest.raises(ValueError, match=r"singular|positive definite"):
             call(singular)
 
 

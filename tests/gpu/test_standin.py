@@ -37,14 +37,17 @@ def parameters(module, path):
     try:
         return str(inspect.signature(found))[1:].rpartition(")")[0]
     except (TypeError, ValueError):  # Cython puts it in the docstring
-        return callable(found) and (re.findall(r"^[\\w.]+\\((.*)\\)", found.__doc__ or "") or [None])[0]
+        line = re.match(r"[\\w.]+\\((.*)\\)", found.__doc__ or "")
+        return callable(found) and line and line[1]
 
 print(json.dumps([parameters(*name) for name in json.load(sys.stdin)]))
 """
 
 
 def public(thing):
-    return {n: v for n, v in vars(thing).items() if not n.startswith("_") and not inspect.ismodule(v)}
+    return {
+        n: v for n, v in vars(thing).items() if not n.startswith("_") and not inspect.ismodule(v)
+    }
 
 
 def offers():

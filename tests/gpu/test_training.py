@@ -43,7 +43,11 @@ def losses(model, data, place, make=optimizer.Momentum, steps=3):
     paddle.seed(1)
     clip = nn.ClipGradByGlobalNorm(1.0)
     opt = make(learning_rate=0.05, parameters=model.parameters(), grad_clip=clip)
-    x, labels, found = paddle.to_tensor(data, place=place), paddle.to_tensor(LABELS, place=place), []
+    x, labels, found = (
+        paddle.to_tensor(data, place=place),
+        paddle.to_tensor(LABELS, place=place),
+        [],
+    )
     for _ in range(steps):
         found.append(loss := F.cross_entropy(model(x), labels))
         loss.backward(), opt.step(), opt.clear_grad()

@@ -28,7 +28,7 @@ Strides = tuple[int, ...]
 class Layout(NamedTuple):
     """How threads walk a shape."""
 
-    count: int
+    size: int
     rank: int
     words: tuple[Any, ...]  # the sizes but the first, then each operand's strides in elements
 

@@ -15,7 +15,7 @@ import oarlock
 import paddle
 from oarlock.core import dtypes, tensor
 from oarlock.core.arrays import on_gpu
-from oarlock.core.places import move, on
+from oarlock.core.places import CPU, move, on
 from oarlock.core.tensor import Array, array_of, wrap
 from oarlock.core.views import relayout
 from oarlock.formats.description import Variable

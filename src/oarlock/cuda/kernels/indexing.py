@@ -97,11 +97,11 @@ def _run(
         strides = [(*steps[:axis], 0, *steps[axis + 1 :]) for steps in indexed]
         walk = layout(index.shape, (*strides, steps_of(index, rank), steps_of(theirs, rank)))
         sizes = [np.int64(n) for n in (table.shape[axis], indexed[0][axis], indexed[1][axis])]
-        for how in hows if walk.count else ():
+        for how in hows if walk.size else ():
             moves = how in ("gather", "claim", "assign")
             element = Type("u", 8 * ours.itemsize) if moves else type_of(dtype_of(ours.dtype))
             launch = _compiled(how, element, type_of(dtype_of(index.dtype)), walk.rank)
-            launch(walk.count, ours, claims, index, theirs, bad, *sizes, *walk.words)
+            launch(walk.size, ours, claims, index, theirs, bad, *sizes, *walk.words)
     if bad.item():
         raise out_of_range(index, table.shape[axis], axis, torch_style)
 

@@ -89,7 +89,7 @@ def reduce(
         )
         for part in ([a for a in range(len(shape)) if a not in axes], axes)
     )
-    rows, length = outer.count, inner.count
+    rows, length = outer.size, inner.size
     along_rows = abs(inner.words[2 * inner.rank - 2]) == 1  # the first operand's last stride
     wanted = max(WARP * along_rows, divide_up(BUSY, max(rows, 1)), divide_up(length, LONGEST))
     lanes = max(min(wanted, divide_up(length, WARP)), 1)
