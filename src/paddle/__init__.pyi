@@ -31,6 +31,7 @@ from . import utils as utils
 from . import version as version
 from . import vision as vision
 from oarlock.core.places import CPUPlace as CPUPlace
+from oarlock.core.places import CUDAPlace as CUDAPlace
 from paddle.distributed.parallel import DataParallel as DataParallel
 from oarlock.ops.random import Generator as Generator
 from paddle.nn.parameter import LazyGuard as LazyGuard
@@ -235,7 +236,7 @@ from paddle.amp._casting import get_autocast_dtype as _get_autocast_gpu_dtype
 from oarlock.ops.random import get_cuda_rng_state as get_cuda_rng_state
 from paddle.device import get_default_device as get_default_device
 from oarlock.ops.attributes import get_default_dtype as get_default_dtype
-from oarlock.ops.attributes import get_device as get_device
+from oarlock.ops.devices import get_device as get_device
 from paddle._flags import get_flags as get_flags
 from oarlock.ops.random import get_rng_state as get_rng_state
 from oarlock.ops.gradients import grad as grad
@@ -274,13 +275,13 @@ from oarlock.ops.selecting import index_select as index_select
 from oarlock.ops.products import inner as inner
 from oarlock.ops.linalg.solving import inverse as inverse
 from paddle.amp._casting import is_autocast_enabled as is_autocast_enabled
-from paddle.device import is_compiled_with_cuda as _is_compiled_with_cinn
+from paddle.device import is_compiled_with_rocm as _is_compiled_with_cinn
 from paddle.device import is_compiled_with_cuda as is_compiled_with_cuda
 from paddle.device import is_compiled_with_custom_device as is_compiled_with_custom_device
 from paddle.device import is_compiled_with_distribute as is_compiled_with_distribute
-from paddle.device import is_compiled_with_cuda as _is_compiled_with_ipu
-from paddle.device import is_compiled_with_cuda as _is_compiled_with_rocm
-from paddle.device import is_compiled_with_cuda as _is_compiled_with_xpu
+from paddle.device import is_compiled_with_rocm as _is_compiled_with_ipu
+from paddle.device import is_compiled_with_rocm as is_compiled_with_rocm
+from paddle.device import is_compiled_with_rocm as _is_compiled_with_xpu
 from oarlock.ops.attributes import is_complex as is_complex
 from oarlock.ops.attributes import is_empty as is_empty
 from oarlock.ops.attributes import is_floating_point as is_floating_point
@@ -646,7 +647,6 @@ int64: dtype
 int8: dtype
 is_compiled_with_cinn = _is_compiled_with_cinn
 is_compiled_with_ipu = _is_compiled_with_ipu
-is_compiled_with_rocm = _is_compiled_with_rocm
 is_compiled_with_xpu = _is_compiled_with_xpu
 lcm_ = _lcm_
 ldexp_ = _ldexp_
