@@ -102,7 +102,7 @@ def test_running_out_of_memory_leaves_the_process_going():
 def test_views_and_writes():
     x = paddle.zeros([3, 4])
     row = x[1]
-    row += 1
+    row.add_(paddle.ones([4]))
     x[:, ::-2] = paddle.to_tensor([5.0, 6.0])
     x[[0, 0], [0, 0]] = paddle.to_tensor([7.0, 8.0])  # the last one wins
     x[x == 1] = 2
@@ -195,6 +195,22 @@ def test_linear_algebra_reports_failures():
     for call in (paddle.linalg.inv, paddle.linalg.cholesky, lambda x: paddle.linalg.solve(x, x)):
         with pytest.raises(ValueError, match=r"singular|positive definite"):
             call(singular)
+
+
+def test_sparse_tensors_stay_on_the_cpu():
+    x = paddle.sparse.sparse_coo_tensor([[0, 1, 0], [1, 0, 1]], [1.0, 2, 3], stop_gradient=False)
+    y = paddle.sparse.matmul(x.to_sparse_csr(), paddle.ones([2, 2], device="cpu"))
+    y.sum().backward()
+    assert places(x, y, x.indices(), x.grad, x.to_dense(), paddle.sparse.sin(x), x + x) == {CPU}
+    assert y.tolist() == [[4, 4], [2, 2]] and x.grad.values().tolist() == [2, 2, 2]
+    for call in [
+        x.cuda,
+        paddle.ones([2]).to_sparse_coo,
+        lambda: paddle.sparse.sparse_coo_tensor([[0]], [1.0], place="gpu"),
+        lambda: paddle.sparse.matmul(x, paddle.ones([2, 2])),
+    ]:
+        with pytest.raises(ValueError, match=r"cpu\(\)"):
+            call()
 
 
 def test_the_manual_lists_the_ops_that_go_through_the_host(request):

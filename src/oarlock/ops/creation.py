@@ -102,7 +102,7 @@ def to_tensor(
     if place is not None and (chosen := as_place(place)) is not state.place:
         with scoped(place=chosen):
             return to_tensor(data, dtype, None, stop_gradient)
-    if hasattr(type(data), "__cuda_array_interface__"):
+    if hasattr(data, "__cuda_array_interface__") and not isinstance(data, Tensor):
         data = ops.from_dlpack(data)
     wanted = None if dtype is None else as_dtype(dtype)
     if not holds_tensors(data):

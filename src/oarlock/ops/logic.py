@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.arrays import module_of
 from oarlock.ops.define import (
     BITS,
     COMPARE,
@@ -281,8 +282,8 @@ class EqualAll(Primitive):
     def infer(self, x: Spec, y: Spec) -> Spec:
         return Spec((), dtypes.bool)
 
-    def kernel(self, x: Array, y: Array) -> bool:
-        return np.array_equal(x, y)
+    def kernel(self, x: Array, y: Array) -> Any:
+        return (x == y).all() if x.shape == y.shape else module_of(x).zeros((), bool)
 
 
 equal_all_op = EqualAll()

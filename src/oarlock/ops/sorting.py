@@ -145,7 +145,7 @@ class TopK(Primitive):
             positions = stable_order(x, largest)[:k].copy()
             return x[positions], positions
         x = x.swapaxes(axis, -1)
-        rows = np.ascontiguousarray(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
+        rows = module_of(x).ascontiguousarray(x).reshape(math.prod(x.shape[:-1]), x.shape[-1])
         positions = _top_positions(rows, k, largest)
         values = rows[module_of(x).arange(len(rows))[:, None], positions]
         return tuple([a.reshape(*x.shape[:-1], k).swapaxes(axis, -1) for a in (values, positions)])

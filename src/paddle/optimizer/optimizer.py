@@ -195,7 +195,7 @@ class Optimizer:
             if (penalty := own.get("regularizer") or shared) is not None:
                 grad, decay = self._penalized(weight, grad, penalty)
             if not grad._data.flags.c_contiguous:  # the fused pass runs over flat memory
-                grad = wrap(np.ascontiguousarray(grad._data))
+                grad = wrap(grad._data.copy("C"))
             ratio = (own.get("optimize_attr") or own).get("learning_rate", 1.0)
             own_rate = ratio() if isinstance(ratio, LRScheduler) else rate * ratio
             self._apply(slots, grad, decay, float(own_rate), settings)
@@ -382,7 +382,7 @@ class Optimizer:
                     problems += _fill(key, target, value)
                 counters = list(named.values())[len(self._slot_names) :]
                 for at, counter in enumerate(counters[: len(slots.counters)]):
-                    slots.counters[at] = next(counter._data.flat, slots.counters[at])
+                    slots.counters[at] = next(array_of(counter).flat, slots.counters[at])
                 loaded[param] = slots
         if problems:
             raise AssertionError(f"set_state_dict: the state does not fit: {'; '.join(problems)}.")

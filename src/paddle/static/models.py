@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock.core.errors import SymbolicError
+from oarlock.core.places import CPU, move
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
 from oarlock.core.trace import Graph, Tracer, Value
@@ -42,7 +43,7 @@ def weights_of(tracer: Tracer) -> dict[Value, Weight]:
     from oarlock.formats.writing import Weight
 
     return {
-        start._data: Weight(x.name, x._data, is_parameter(x) and not x.stop_gradient)
+        start._data: Weight(x.name, move(x._data, CPU), is_parameter(x) and not x.stop_gradient)
         for x, _, start in tracer.captures.values()
     }
 

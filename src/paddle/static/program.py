@@ -12,7 +12,7 @@ from oarlock.core.dims import same_shape
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tensor import Tensor, array_of, wrap
 from oarlock.graph.plan import Plan
 from oarlock.graph.text import render
 from oarlock.ops.define import check_choice
@@ -275,7 +275,7 @@ def declare(x: T, initialize: Callable[[Tensor], Any]) -> T:
 
 def declare_state(name: str, first: Tensor) -> Tensor:
     """Declare a tensor that a startup Program sets to its present value, of equal elements."""
-    value = first._data.flat[0] if first._data.size else 0
+    value = array_of(first).flat[0] if first._data.size else 0
     first.name, first.persistable = name, True
     return declare(first, lambda x: x._data.fill(value))
 

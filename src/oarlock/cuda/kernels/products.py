@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 
 from oarlock.core.backend import Kernel
-from oarlock.core.dtypes import dtype_of, widened
+from oarlock.core.dtypes import bfloat16, dtype_of, widened
 from oarlock.core.spec import Spec
 from oarlock.core.views import restride
 from oarlock.cuda.kernels.selection import tuned
@@ -20,12 +20,18 @@ from oarlock.ops.nn.windows import Sliding
 COLUMNS = 1 << 26  # elements of patches that are held at a time, unless one image has more
 
 
+def _matmul(x: Any, y: Any) -> Any:
+    if dtype_of(x.dtype) is bfloat16 and max(x.ndim, y.ndim) > 2:  # CuPy fails on such batches
+        return cupy.matmul(x.astype("float32"), y.astype("float32")).astype(x.dtype)
+    return cupy.matmul(x, y)
+
+
 def _product(x: Any, y: Any, *, transpose_x: bool = False, transpose_y: bool = False) -> Any:
     x, y = x.mT if transpose_x else x, y.mT if transpose_y else y
     if x.ndim > 2 == y.ndim:  # one large product in place of many
         rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-        return cupy.matmul(rows, y).reshape(*x.shape[:-1], y.shape[1])
-    return cupy.matmul(x, y)
+        return _matmul(rows, y).reshape(*x.shape[:-1], y.shape[1])
+    return _matmul(x, y)
 
 
 @tuned("matmul")
@@ -69,7 +75,7 @@ def conv(x: Spec, weight: Spec, *bias: Spec, groups: int, **attrs: Any) -> Kerne
     def run(x: Any, weight: Any, *bias: Any) -> Any:
         matrices = weight.reshape(groups, outputs // groups, -1)
         parts = [
-            cupy.matmul(matrices, _columns(x[batch], sliding, window, positions, groups))
+            _matmul(matrices, _columns(x[batch], sliding, window, positions, groups))
             for batch in _batches(len(x), x.shape[1] * math.prod((*window, *positions)))
         ]
         result = cupy.concatenate(parts) if len(parts) > 1 else parts[0]
@@ -90,7 +96,7 @@ def conv_weight_grad(x: Spec, y: Spec, *, window: Any, groups: int, **attrs: Any
         result: Any = 0
         for batch in _batches(len(x), x.shape[1] * math.prod((*window, *positions))):
             columns = _columns(x[batch], sliding, window, positions, groups)
-            result = result + cupy.matmul(grads[batch], columns.mT).sum(0, wide)
+            result = result + _matmul(grads[batch], columns.mT).sum(0, wide)
         return result.astype(x.dtype, copy=False).reshape(y.shape[1], -1, *window)
 
     return run
@@ -108,7 +114,7 @@ def conv_transpose(y: Spec, weight: Spec, *, size: Any, groups: int, **attrs: An
         grouped = y.reshape(len(y), groups, y.shape[1] // groups, -1)
         padded = cupy.zeros((len(y), inputs * groups, *extent), widened(dtype_of(y.dtype)).numpy)
         for batch in _batches(len(y), inputs * groups * math.prod((*window, *positions))):
-            columns = cupy.matmul(matrices, grouped[batch])
+            columns = _matmul(matrices, grouped[batch])
             columns = columns.reshape(len(columns), -1, *window, *positions)
             for tap, part in sliding.taps(padded[batch], tuple(window), positions):
                 part += columns[:, :, *tap]

@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.places import as_place
+from oarlock.core.places import CPU, as_place
 from oarlock.core.tensor import array_of
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -27,7 +27,7 @@ from oarlock.ops.define import (
     public,
 )
 from oarlock.ops.gathering import OutOfRangeError
-from oarlock.ops.sparse.tensor import SparseTensor, distinct, positions_of, values_at
+from oarlock.ops.sparse.tensor import SparseTensor, check_on_host, distinct, positions_of, values_at
 
 
 def _read_index(data: Any, name: str, ndim: int) -> tuple[Array, DType]:
@@ -41,7 +41,7 @@ def _read_index(data: Any, name: str, ndim: int) -> tuple[Array, DType]:
 
 def _read_values(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Tensor:
     if not isinstance(data, Tensor):
-        return ops.to_tensor(data, dtype, stop_gradient=stop_gradient)
+        return ops.to_tensor(data, dtype, CPU, stop_gradient)
     if not stop_gradient:
         data.stop_gradient = False  # as in Paddle, the caller's tensor gets the gradient
     values = data if dtype is None else ops.cast(data, dtype)
@@ -74,7 +74,7 @@ def sparse_coo_tensor(
     >>> paddle.sparse.sparse_coo_tensor([[0, 1], [2, 0]], [5, 7]).to_dense().tolist()
     [[0, 0, 5], [7, 0, 0]]
     """
-    as_place(place)
+    check_on_host(as_place(place or CPU))
     positions, index_dtype = _read_index(indices, "indices", 2)
     values = _read_values(values, dtype, stop_gradient)
     if shape is None:
@@ -97,7 +97,7 @@ def sparse_csr_tensor(
 
     A batch of matrices lists one after another, and the `crows` of each start at 0.
     """
-    as_place(place)
+    check_on_host(as_place(place or CPU))
     starts, index_dtype = _read_index(crows, "crows", 1)
     columns, _ = _read_index(cols, "cols", 1)
     values = _read_values(values, dtype, stop_gradient)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.places import CPU, on
 from oarlock.ops.define import Array, Primitive, Spec, Tensor
 
 BLOCK = 1 << 16  # elements gathered at a time, so that they stay in the cache
@@ -78,15 +79,16 @@ sparse_product_op, sampled_product_op = SparseProduct(), SampledProduct()
 
 
 def take_rows(values: Tensor, index: Array) -> Tensor:
-    return ops.gathering.gather_op(values, ops.to_tensor(index), axis=0)
+    return ops.gathering.gather_op(values, ops.to_tensor(index, place=values._place), axis=0)
 
 
 def add_rows(values: Tensor, index: Array, count: int) -> Tensor:
     """`count` rows, each the sum of the rows of `values` that `index` sends to it."""
     size, *rest = values._shape
     flat = ops.reshape(values, [size, math.prod(rest)])
-    ones = ops.ones([size], values.dtype)
-    sums = sparse_product_op(ops.to_tensor(index), ops.arange(size), ones, flat, count=count)
+    with on(CPU):
+        parts = ops.to_tensor(index), ops.arange(size), ops.ones([size], values.dtype)
+    sums = sparse_product_op(*parts, flat, count=count)
     return ops.reshape(sums, [count, *rest])
 
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.errors import DeviceError
+from oarlock.core.places import CPU, GPU, Place, PlaceLike, as_place
 from oarlock.core.tensor import Size, array_of
 from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Shape, Tensor
 from oarlock.ops.sparse.kernels import add_rows, take_rows
@@ -38,6 +40,11 @@ def _refuse(x: SparseTensor, *_: Any) -> NoReturn:
     )
 
 
+def check_on_host(place: Place) -> None:
+    if place is GPU:
+        raise DeviceError("sparse tensors are kept on the CPU. Use cpu(), or dense tensors.")
+
+
 def _of_values(name: str) -> Any:
     """A property that reads the same one of the values."""
     return property(lambda self: getattr(self._values, name))
@@ -51,7 +58,7 @@ class SparseTensor(Tensor):
 
     # Every dense op reads one of these, so none can mistake the values for the elements.
     _data = _edge = property(_refuse, _refuse)
-    dtype, place = _of_values("dtype"), _of_values("place")
+    dtype, place, _place = _of_values("dtype"), _of_values("place"), _of_values("_place")
     is_leaf, grad_fn = _of_values("is_leaf"), _of_values("grad_fn")
 
     def __init__(
@@ -62,6 +69,7 @@ class SparseTensor(Tensor):
         csr: bool = False,
         index_dtype: DType = dtypes.int64,
     ) -> None:
+        check_on_host(values._place)
         if math.prod([size or 1 for size in shape]) >= 2**63:
             raise ValueError(f"the shape {list(shape)} has 2**63 elements or more.")
         if csr and not 2 <= len(positions) == len(shape) <= 3:
@@ -134,7 +142,7 @@ class SparseTensor(Tensor):
         if csr != self._csr:
             other = "to_sparse_csr" if csr else "to_sparse_coo"
             raise ArgumentTypeError(f"{name}: this layout has none. Convert it with {other}.")
-        return ops.to_tensor(array, self._index_dtype)
+        return ops.to_tensor(array, self._index_dtype, CPU)
 
     def indices(self) -> Tensor:
         """COO's coordinates, one column for each value."""
@@ -165,9 +173,9 @@ class SparseTensor(Tensor):
     def to_dense(self) -> Tensor:
         """Return all the elements as a dense tensor."""
         count = math.prod(self._sizes[: len(self._positions)])
-        start = ops.zeros([count, *self._values._shape[1:]], self.dtype)
+        start = ops.zeros([count, *self._values._shape[1:]], self.dtype, device=CPU)
         x = self.coalesce()
-        index = ops.gathering.slice_indices(ops.to_tensor(x._keys), x._values._shape, 0)
+        index = ops.gathering.slice_indices(ops.to_tensor(x._keys, place=CPU), x._values._shape, 0)
         filled = ops.scattering.scatter_along(start, index, x._values, 0, "add")
         return ops.reshape(filled, self._sizes)
 
@@ -185,6 +193,10 @@ class SparseTensor(Tensor):
 
     def astype(self, dtype: DTypeLike) -> SparseTensor:
         return ops.sparse.arithmetic.cast(self, value_dtype=dtype)
+
+    def cuda(self, device_id: PlaceLike = None, blocking: bool = True) -> Tensor:
+        check_on_host(as_place("gpu" if device_id is None else device_id))
+        return self
 
     def clone(self, name: str | None = None) -> SparseTensor:
         return self._with(ops.clone(self._values))

@@ -125,9 +125,19 @@ class Layer(Tree):
         raise ValueError("a Layer has no backward. Call backward on the loss.")
 
     def __call__(self, /, *inputs: Any, **kwargs: Any) -> Any:
+        if places.gpu_in_use and (place := self.__place_for(inputs)) is not engine_state.place:
+            with scoped(place=place):
+                return Layer.__call__(self, *inputs, **kwargs)
         if self._forward_pre_hooks or self._forward_post_hooks:
             return self.__call_with_hooks(inputs, kwargs)
         return self.forward(*inputs, **kwargs)
+
+    def __place_for(self, inputs: tuple[Any, ...]) -> places.Place:
+        """Where the tensors that `forward` makes belong, whichever device is current."""
+        if any(isinstance(x, Tensor) and x._place is GPU for x in inputs):
+            return GPU
+        own = (x._place for x in self._parameters.values() if x is not None)
+        return next(own, engine_state.place)
 
     def __call_with_hooks(self, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         waiting, outputs = list(self._forward_post_hooks.items()), None

@@ -46,7 +46,8 @@ class RNNCellBase(Layer):
         batch_dim_idx: int = 0,
     ) -> Any:
         """Return constant states, nested as `state_shape` is, for the batch of `batch_ref`."""
-        batch = flatten(batch_ref)[0]._shape[batch_dim_idx]
+        like = flatten(batch_ref)[0]
+        batch = like._shape[batch_dim_idx]
         shapes = _shapes(self.state_shape if shape is None else shape)
         try:
             types = flatten(self.state_dtype if dtype is None else dtype)
@@ -54,7 +55,10 @@ class RNNCellBase(Layer):
             types = [self._helper.get_default_dtype()]
         leaves = flatten(shapes)
         pairs = zip(leaves, types * len(leaves) if len(types) == 1 else types, strict=True)
-        states = [ops.full([batch, *leaf.sizes], init_value, own) for leaf, own in pairs]
+        states = [
+            ops.full([batch, *leaf.sizes], init_value, own, device=like._place)
+            for leaf, own in pairs
+        ]
         return pack_sequence_as(shapes, states)
 
     @property

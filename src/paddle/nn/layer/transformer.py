@@ -100,7 +100,7 @@ class MultiHeadAttention(Layer):
         if value is not None:
             return Cache(key, value)
         shape = (key._shape[0], self.num_heads, 0, self.head_dim)
-        return Cache(ops.zeros(shape, key.dtype), ops.zeros(shape, key.dtype))
+        return Cache(*[ops.zeros(shape, key.dtype, device=key._place) for _ in range(2)])
 
     def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> Any:
         q = self._heads(self.q_proj(query))

@@ -37,6 +37,8 @@ def _broadcast_to(array, shape):
 
 
 def _matmul(a, b):
+    if "V" in (a.dtype.kind, b.dtype.kind) and max(a.ndim, b.ndim) > 2:
+        raise TypeError("CuPy multiplies no batches of bfloat16")
     narrow = a.dtype.itemsize == 2 and a.dtype.kind in "fV"  # cuBLAS adds in float32
     return _np.matmul(a, b) if not narrow else (a.astype("f") @ b.astype("f")).astype(a.dtype)
 
@@ -47,7 +49,18 @@ def _as_strided(x, shape=None, strides=None):
     ).view(x.dtype)
 
 
+def _widening(function):
+    """`where` has no loop for bfloat16, so what is built on it gives float32."""
+
+    def call(*args, **kwargs):
+        result = function(*args, **kwargs)
+        return result.astype("f") if result.dtype.kind == "V" else result
+
+    return call
+
+
 _OWN = {"empty": _empty, "broadcast_to": _broadcast_to, "matmul": _matmul}
+_OWN |= {name: _widening(getattr(_np, name)) for name in ("where", "tril", "triu")}
 _OWN["bincount"] = lambda x, weights=None, minlength=None: _np.bincount(x, weights, minlength or 0)
 for _name, _parameters in {
     "arange": "start, stop=None, step=1, dtype=None",

@@ -13,6 +13,14 @@ import numpy as np
 traffic = collections.Counter()  # "uploads", "downloads", and "waits" for one number
 SCALARS = (bool, int, float, complex, np.generic)
 
+# CuPy calls its bfloat16 experimental, so it is trusted only to move it, and in elementwise steps.
+FOR_BFLOAT16 = (
+    "as_strided ascontiguousarray astype broadcast_to concatenate conj copy copyto empty_like fill "
+    "flip imag matmul may_share_memory moveaxis put_along_axis ravel real reshape shares_memory "
+    "sliding_window_view split stack swapaxes take_along_axis transpose tril triu view where "
+    "zeros_like"
+).split()
+
 
 class OutOfMemoryError(MemoryError):
     pass
@@ -81,6 +89,11 @@ def unwrap(value):
     return type(value)(map(unwrap, value)) if type(value) in (tuple, list) else value
 
 
+def _check_not_bfloat16(name, *args):
+    if any(type(x) is ndarray and x.dtype.kind == "V" for x in args):
+        raise TypeError(f"nothing shows that CuPy's {name} takes bfloat16")
+
+
 def offered(name, parameters, function):
     """`function` on device arrays, with only these parameters.
 
@@ -91,6 +104,8 @@ def offered(name, parameters, function):
 
     def call(*args, **kwargs):
         given = signature.bind(*args, **kwargs).arguments
+        if name not in FOR_BFLOAT16:
+            _check_not_bfloat16(name, *args)
         for parameter in arrays:
             if type(given[parameter]) is not ndarray:
                 raise TypeError(f"{name} needs a cupy.ndarray, got {type(given[parameter])}")
@@ -114,6 +129,8 @@ class ufunc:
         for x in args:
             if not isinstance(x, (ndarray, *SCALARS)):
                 raise TypeError(f"Unsupported type {type(x)}")
+        if self._function.__name__ == "erf" and np.iscomplexobj(unwrap(args[0])):
+            raise TypeError("Wrong type of arguments for cupyx_scipy_erf")
         with np.errstate(all="ignore"):
             result = self._function(*unwrap(args), **({} if out is None else {"out": unwrap(out)}))
         return wrap(result) if out is None else out
@@ -279,9 +296,18 @@ class ndarray:
         self._a.put(unwrap(indices), unwrap(values), mode="wrap")
 
     def argmax(self, axis=None, *, keepdims=False):
+        _check_not_bfloat16("argmax", self)
         return wrap(self._a.argmax(axis, keepdims=keepdims))
 
+    def sort(self, axis=-1):
+        if not self._a.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
+        self._a.sort(axis, "stable")
+
     def argsort(self, axis=-1, kind=None):
+        if kind not in (None, "stable"):
+            raise ValueError("kind can only be None or 'stable'")
+        _check_not_bfloat16("argsort", self)
         return wrap(self._a.argsort(axis, "stable"))
 
 
@@ -307,7 +333,6 @@ METHODS = {
     "fill": "value",
     "reshape": "*shape, copy=None",
     "searchsorted": "v!, side='left'",
-    "sort": "axis=-1",
     "swapaxes": "axis1, axis2",
     "transpose": "*axes",
     "view": "dtype=None",
