@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
 
-.PHONY: demo test test-slow test-levels test-arm test-install fuzz lint stubs
+.PHONY: demo test test-slow test-levels test-arm test-cuda test-install fuzz lint stubs
 .PHONY: bench bench-compiled bench-ocr bench-distributed footprint
 
 demo: .venv/demo.ready
@@ -30,6 +30,14 @@ test-levels: .venv/test.ready
 
 test-arm: .venv/arm/python
 	$< -m pytest -q -n auto $(PORTABLE)
+
+ifeq ($(shell nvidia-smi --list-gpus 2> /dev/null | grep ^GPU),)
+test-cuda: .venv/test-cuda.ready
+	$(BIN)/python tests/gpu/run.py
+else
+test-cuda: .venv/test.ready .venv/cuda.ready .venv/peers/torch/ready
+	$(BIN)/python tests/gpu/run.py --torch $(TORCH)
+endif
 
 PYTHONS ?= python3.11 python3.12 python3.13
 test-install:

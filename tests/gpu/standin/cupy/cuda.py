@@ -84,4 +84,4 @@ def get_allocator():
 
 
 def set_allocator(allocator=None):
-    _array.allocator[0] = allocator
+    _array.allocator[0] = allocator or (lambda size: None)
