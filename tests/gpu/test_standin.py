@@ -75,7 +75,8 @@ def test_every_name_and_parameter_is_in_the_real_cupy():
     assert done.returncode == 0, done.stderr[-2000:]
     compared = 0
     for (module, path, ours), text in zip(found, json.loads(done.stdout), strict=True):
-        if not text or not callable(ours) or ours is int or isinstance(ours, cupy.ufunc):
+        builtin = isinstance(ours, type) and not inspect.isfunction(ours.__init__)
+        if not text or not callable(ours) or builtin or cupy.ufunc in (ours, type(ours)):
             continue
         theirs = [name for name in names_in(text) if name != "self"]
         own = [p for p in inspect.signature(ours).parameters.values() if p.name != "self"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock.core.errors import SymbolicError
-from oarlock.core.places import CPU, move
+from oarlock.core.places import CPU, as_place, move
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
 from oarlock.core.trace import Graph, Tracer, Value
@@ -93,7 +93,7 @@ def as_weight(model: Model, variable: Variable, name: str) -> Tensor:
     from paddle.nn.parameter import Parameter
 
     trainable = variable.trainable and variable.dtype.is_inexact
-    return Parameter(wrap(model.weights[variable.name]), trainable, name=name)
+    return Parameter(wrap(move(model.weights[variable.name], as_place(None))), trainable, name=name)
 
 
 def as_program(model: Model, weights: Mapping[str, Tensor] | None = None) -> list[Any]:

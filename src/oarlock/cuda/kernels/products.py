@@ -96,7 +96,7 @@ def conv_weight_grad(x: Spec, y: Spec, *, window: Any, groups: int, **attrs: Any
         result: Any = 0
         for batch in _batches(len(x), x.shape[1] * math.prod((*window, *positions))):
             columns = _columns(x[batch], sliding, window, positions, groups)
-            result = result + _matmul(grads[batch], columns.mT).sum(0, wide)
+            result = result + _matmul(grads[batch], columns.mT).astype(wide, copy=False).sum(0)
         return result.astype(x.dtype, copy=False).reshape(y.shape[1], -1, *window)
 
     return run
