@@ -202,6 +202,17 @@ FAMILIES = """alexnet densenet121 googlenet inception_v3 LeNet mobilenet_v1 mobi
 # fmt: on
 
 
+# Functions whose results hang on how sizes are written: the declared shape, and shapes to run.
+SIZE_CASES = {
+    "fraction": (lambda x: x[: int(x.shape[0] * 0.7)], [None], [(10,), (90,)]),
+    "quotient": (lambda x: x[: int(x.shape[0] / 49 * 49)], [None], [(1,), (49,)]),
+    "numpy": (lambda x: x.reshape([np.int32(1) * x.shape[0] * np.prod(x.shape[1:])]), [None, 2], [(3, 2)]),
+    "empty": (lambda x: x.reshape([x.shape[0], x.shape[1], 2, 2]), [None, None, 4], [(2, 3, 4), (0, 3, 4)]),
+    "same size": (lambda x: F.interpolate(x, scale_factor=1.1, mode="bilinear"), [1, 1, None, 4], [(1, 1, 10, 4)]),
+    "two scales": (lambda x: F.interpolate(x, scale_factor=[2, 1.5]), [1, 1, None, None], [(1, 1, 3, 5)]),
+}  # fmt: skip
+
+
 def build(name):
     """The model in evaluation mode, and its inputs."""
     P.seed(0)

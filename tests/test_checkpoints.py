@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from fractions import Fraction
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -123,6 +123,12 @@ def test_plain_data_loads_as_pickle_reads_it(protocol):
     got = paddle.load(io.BytesIO(data), return_numpy=True)
     assert repr(got[:-1] + got[-1][:-1]) == repr(pickle.loads(data)[:-1] + value[-1][:-1])
     assert got[1][3] is got[1][4]
+
+
+@pytest.mark.parametrize("kind", [PurePosixPath, PureWindowsPath])
+def test_a_path_that_another_system_saved(kind):
+    data = pickle.dumps(kind("runs/1"), 2).replace(b"Pure", b"")
+    assert paddle.load(io.BytesIO(data)) == kind("runs/1")
 
 
 @dataclass(slots=True)

@@ -135,6 +135,14 @@ def test_unknown_sizes_stay_free(prefix, make, declared, shapes):
         close(run(prefix, x), model_zoo.flat(net(paddle.to_tensor(x))))
 
 
+@pytest.mark.parametrize("name", model_zoo.SIZE_CASES)
+def test_sizes_are_computed_as_in_python(prefix, name):
+    function, declared, shapes = model_zoo.SIZE_CASES[name]
+    paddle.onnx.export(function, prefix, [InputSpec(declared)])
+    for x in (model_zoo.noise(*shape) for shape in shapes):
+        close(run(prefix, x), [function(paddle.to_tensor(x)).numpy()])
+
+
 def test_branches_and_loops_follow_the_input(prefix):
     paddle.onnx.export(model_zoo.branching, prefix, [InputSpec([None, 4])])
     for x in (X + 1, X[:2] - 1, X + 500):

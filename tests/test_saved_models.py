@@ -115,6 +115,16 @@ def test_unknown_sizes_stay_free(prefix):
         close(by_predictor(prefix, x), net(paddle.to_tensor(x)).numpy())
 
 
+@pytest.mark.parametrize("name", model_zoo.SIZE_CASES)
+def test_sizes_are_computed_as_in_python(prefix, name):
+    function, declared, shapes = model_zoo.SIZE_CASES[name]
+    paddle.jit.save(function, prefix, [InputSpec(declared)])
+    for x in (model_zoo.noise(*shape) for shape in shapes):
+        want = function(paddle.to_tensor(x)).numpy()
+        for load in (by_predictor, by_jit):
+            np.testing.assert_allclose(load(prefix, x), want, 1e-5, strict=True)
+
+
 def test_a_deep_model_of_two_free_inputs(prefix):
     def residual(x, y):
         for _ in range(40):

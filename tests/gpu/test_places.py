@@ -213,6 +213,27 @@ def test_sparse_tensors_stay_on_the_cpu():
             call()
 
 
+def test_a_python_function_in_a_program_gets_numpy_arrays():
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(program := paddle.static.Program()):
+            x, y = paddle.static.data("x", [2]), paddle.zeros([2])
+            paddle.static.py_func(lambda a: np.asarray(a) * 2, x, y)
+        (got,) = paddle.static.Executor(paddle.CUDAPlace(0)).run(program, {"x": [1.0, 2]}, [y])
+    finally:
+        paddle.disable_static()
+    assert got.tolist() == [2, 4]
+
+
+def test_a_gradient_that_only_other_ranks_have_lands_beside_its_parameter():
+    from oarlock.collectives.communicator import Communicator
+    from oarlock.collectives.reducer import Bucket
+
+    weight = paddle.nn.Linear(2, 2).weight
+    Bucket([weight], Communicator()).deliver({weight})
+    assert places(weight.grad) == {GPU}
+
+
 def test_the_manual_lists_the_ops_that_go_through_the_host(request):
     from oarlock.cuda.backend import THROUGH_HOST
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from oarlock.collectives.communicator import Communicator
 from oarlock.collectives.tensors import overwrite
+from oarlock.core.arrays import beside
 from oarlock.core.dtypes import widened
 from oarlock.core.node import Leaf
 from oarlock.core.op import kernel_context
@@ -57,7 +58,7 @@ class Bucket:
             if (grad := _own_gradient(x)) is not None and grad.dtype is x.dtype:
                 overwrite(grad, part)
             else:
-                x.grad = wrap(part)
+                x.grad = wrap(beside(part, x._data))
 
 
 def _own_gradient(x: Tensor) -> Tensor | None:

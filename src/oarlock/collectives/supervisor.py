@@ -68,11 +68,13 @@ def supervise(program: list[str], log_dir: str, owner: int) -> int:
         threading.Thread(target=_copy, args=pair, daemon=True)
         for pair in ((child.stdout, out), (child.stderr, errors))
     ]
-    for thread in (*copiers, threading.Thread(target=_watch, args=(child, owner), daemon=True)):
+    for thread in copiers:
         thread.start()
+    if is_posix := os.name == "posix":  # on Windows, signal 0 is Ctrl-C
+        threading.Thread(target=_watch, args=(child, owner), daemon=True).start()
     status = child.wait()
     stopped = bool(signalled)
-    if status and place.size > 1 and os.getpgrp() == os.getpid():
+    if status and place.size > 1 and is_posix and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGTERM)  # what the rank left, such as a DataLoader's workers
     for thread in copiers:
         thread.join(1)

@@ -15,6 +15,8 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from oarlock.core.errors import SymbolicError
 from oarlock.core.state import state
 
@@ -88,9 +90,11 @@ def _binary(function: Callable[[Size, Size], Any]) -> tuple[Any, Any]:
     """An operator and its reflection. They leave anything but numbers to the other operand."""
 
     def forward(self: Dim, other: Any) -> Any:
+        other = other.item() if isinstance(other, np.number) else other
         return function(self, other) if isinstance(other, Dim | int | float) else NotImplemented
 
     def reflected(self: Dim, other: Any) -> Any:
+        other = other.item() if isinstance(other, np.number) else other
         return function(other, self) if isinstance(other, int | float) else NotImplemented
 
     return forward, reflected

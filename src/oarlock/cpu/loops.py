@@ -97,7 +97,8 @@ def compiled(expression: Expression) -> Callable[..., Any]:
     function = define("rows", [WORDS, I64, I64, I64], None, functools.partial(_rows, expression))
     inputs, outputs = expression.inputs, expression.output_dtypes
     plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
-    plan += [lanes_for(expression), fusion.cost(expression), id(expression.reference)]
+    reference = compiler.keep_forever(expression.reference)  # a racing thread may cache another
+    plan += [lanes_for(expression), fusion.cost(expression), id(reference)]
     for dtype, is_number in zip(inputs, expression.numbers):
         number = broadcasting.FLOAT if dtype.is_inexact else broadcasting.INTEGER
         plan += [dtype.itemsize, number if is_number else broadcasting.ARRAY, 0]

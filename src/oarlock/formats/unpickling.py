@@ -11,6 +11,7 @@ import collections
 import importlib
 import math
 import os
+import pathlib
 import pickle
 import pickletools
 import types
@@ -138,6 +139,8 @@ _STAND_INS: dict[str, Any] = {
     "numpy._core.multiarray._reconstruct": lambda *_: np.empty(0),  # its contents come later
     "numpy._core.multiarray.scalar": _scalar,
 }
+_FOREIGN = "Posix" if os.name == "nt" else "Windows"  # a path of the other system can only be pure
+_STAND_INS[f"pathlib.{_FOREIGN}Path"] = getattr(pathlib, f"Pure{_FOREIGN}Path")
 
 
 class _Bounded:

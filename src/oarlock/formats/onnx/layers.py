@@ -119,22 +119,13 @@ def _grid_sample(out: Spec, x: Tensor, grid: Tensor, *, mode: str, **attrs: Any)
 
 
 def _resize(out: Spec, x: Tensor, scales: list[float] | None, **how: Any) -> Tensor:
-    """Ops resize one axis after another, and ONNX all at once."""
     writer = current()
-    axes = {axis for axis in range(x.ndim) if not surely(x._shape[axis] == out.shape[axis])}
-    axes |= {axis for axis, scale in enumerate(scales or (), 2) if scale != 1}
-    source, done, earlier, other = writer.resized.get(writer.number(x), (x, axes, None, None))
-    if other == how and done.isdisjoint(axes) and bool(scales) == bool(earlier):
-        x, axes = source, axes | done
-        scales = scales and [m * n for m, n in zip(scales, earlier)]
     nothing = writer.literal(np.zeros(0, np.float32)) if writer.opset < 13 else None
     if scales:
         target: Any = {"scales": writer.literal(np.array([1, 1, *scales], np.float32))}
     else:
         target = {"sizes": out.shape} | ({"scales": nothing} if nothing is not None else {})
-    result = node("Resize", out, x, nothing, since=11, **target, **how)
-    writer.resized[writer.number(result)] = x, axes, scales, how
-    return result
+    return node("Resize", out, x, nothing, since=11, **target, **how)
 
 
 def _whole_factor(old: Any, new: Any) -> int | None:

@@ -92,6 +92,8 @@ def _reshape(out: Spec, x: Tensor, *, shape: list[Any]) -> Tensor:
         return node("Squeeze", out, x, axes=axes)
     if any(surely(size == 0) for size in out.shape):
         return ops.zeros(out.shape, out.dtype)
+    for axis, (new, old) in enumerate(zip(shape, x._shape)):
+        shape[axis] = 0 if isinstance(new, Dim) and surely(new == old) else new
     if is_fixed(shape) or current().opset < 14:
         return node("Reshape", out, x, shape=shape)
     return node("Reshape", out, x, shape=out.shape, allowzero=1)

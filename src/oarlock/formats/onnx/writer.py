@@ -136,7 +136,6 @@ class OnnxWriter(Writer):
         self.weight_names: dict[int, str] = {}
         self.literals: dict[Any, int] = {}  # the small constants, by their contents
         self.fills: dict[int, Tensor] = {}  # the one value of each tensor that has only one
-        self.resized: dict[int, Any] = {}  # how each result of a Resize was made
 
     def fresh(self, spec: Spec) -> Tensor:
         return self.handle(spec, next(self.numbers))

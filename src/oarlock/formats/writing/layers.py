@@ -152,33 +152,43 @@ def _grid_sample(
     return pir("grid_sample", x, grid, mode=mode, padding_mode=padding, align_corners=corners)
 
 
+def _resize(image: Tensor, mode: str, align: str, axes: dict[int, tuple[Any, Any]]) -> Tensor:
+    """`axes` has the new size, and the scale or None, of those that change."""
+    kept = {axis: (image._shape[axis], 1) for axis in range(2, image.ndim)}
+    sizes, scales = map(list, zip(*(kept | axes).values()))
+    results = [Spec((*image._shape[:2], *sizes), image.dtype)]
+    if mode == "area":
+        window = {"kernel_size": sizes, "strides": [1, 1], "paddings": [0, 0], "adaptive": True}
+        return pir("pool2d", image, pooling_type="avg", results=results, **window)
+    if not any(scale and scale % 1 for scale in scales):
+        scales = []  # sizes say the same, and oneDNN takes those
+    given = None if scales else ops.to_tensor(sizes, dtypes.int32)
+    attrs = {"align_corners": align == "corners", "align_mode": int(align == "start")}
+    return pir(
+        f"{mode}_interp", image, given, scale=scales, interp_method=mode, results=results, **attrs
+    )
+
+
 @rule("resample")
 def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: bool) -> Any:
-    """PIR resizes every spatial axis at once, so the others keep their sizes."""
+    """Ops resize one axis after another, and files all at once. So this joins those steps."""
     mode, align, scale, smooth = how
     if back or smooth:
         return NotImplemented
-    scale = scale if scale and scale % 1 else None  # sizes say the same, and oneDNN takes those
-    rank, moved = RANKS[mode] or 2, swap_axes(x, axis, -1)
-    direct = x.ndim == rank + 2 and axis >= 2
-    image = (
-        x
-        if direct
-        else with_shape(moved, (math.prod(moved._shape[:-1]), *[1] * rank, x._shape[axis]))
-    )
-    at = axis - 2 if direct else rank - 1
-    sizes = [size if i == at else n for i, n in enumerate(image._shape[2:])]
-    results = [Spec((*image._shape[:2], *sizes), x.dtype)]
-    if mode == "area":
-        window = {"kernel_size": sizes, "strides": [1, 1], "paddings": [0, 0], "adaptive": True}
-        result = pir("pool2d", image, pooling_type="avg", results=results, **window)
-    else:
-        attrs = {"align_corners": align == "corners", "align_mode": int(align == "start")}
-        attrs |= {"interp_method": mode, "results": results}
-        scales = [scale if i == at else 1 for i in range(rank)] if scale else []
-        given = None if scale else ops.to_tensor(sizes, dtypes.int32)
-        result = pir(f"{mode}_interp", image, given, scale=scales, **attrs)
-    return result if direct else swap_axes(with_shape(result, (*moved._shape[:-1], size)), axis, -1)
+    writer, rank = current(), RANKS[mode] or 2
+    if x.ndim != rank + 2 or axis < 2:
+        moved = swap_axes(x, axis, -1)
+        rows = with_shape(moved, (math.prod(moved._shape[:-1]), *[1] * rank, x._shape[axis]))
+        result = _resize(rows, mode, align, {rank + 1: (size, scale)})
+        return swap_axes(with_shape(result, (*moved._shape[:-1], size)), axis, -1)
+    method = mode, align, scale is None
+    image, earlier, axes = writer.resizings.get(writer.number(x), (x, method, {}))
+    if earlier != method or axis in axes:
+        image, axes = x, {}
+    result = _resize(image, mode, align, axes := axes | {axis: (size, scale)})
+    if writer.number(result) != writer.number(image):
+        writer.resizings[writer.number(result)] = image, method, axes
+    return result
 
 
 @rule("linear")

@@ -104,17 +104,13 @@ def _checked_ids(out: Spec, ids: Tensor, *, ignored: int | None = None, **attrs:
 
 @rule("reshape")
 def _reshape(out: Spec, x: Tensor, *, shape: Shape) -> Tensor:
+    """A 0 cannot stand for "keep this size": for an empty tensor it means 0."""
     if same_shape(x._shape, shape):
         return x
     unknown = [axis for axis, size in enumerate(shape) if isinstance(size, Dim)]
     sizes = list(shape)
     if len(unknown) == 1 and not any(surely(size == 0) for size in shape):
         sizes[unknown[0]] = -1
-    else:
-        for axis in unknown:
-            sizes[axis] = (
-                0 if axis < x.ndim and surely(shape[axis] == x._shape[axis]) else shape[axis]
-            )
     return pir("reshape", x, shape=sizes, results=[out])
 
 

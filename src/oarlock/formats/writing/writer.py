@@ -30,8 +30,8 @@ RULES: dict[str, Callable[..., Any]] = {}
 RANDOM = ("uniform", "sample")  # their first input is the generator's state, which files lack
 _ATOMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "//": operator.floordiv,
-    "/": operator.truediv,
-    "**": operator.pow,
+    "/": lambda a, b: ops.cast(a, dtypes.float64) / b,
+    "**": lambda a, b: ops.cast(a, dtypes.float64) ** b,
     "max": ops.maximum,
     "min": ops.minimum,
     "broadcast": lambda a, b: ops.where(a == 1, b, a),
@@ -81,6 +81,7 @@ class Writer(Tracer):
         self.written_ops: ChainMap[str, list[int]] = ChainMap()  # their results, by their text
         self.products: dict[int, tuple[Tensor, ...]] = {}  # the operands of each `linear`
         self.transposes: dict[int, tuple[Tensor, Any]] = {}  # the operand and the order of each
+        self.resizings: dict[int, Any] = {}  # the image, the method and the new axes of each
 
     def write(
         self,
@@ -140,17 +141,19 @@ class Writer(Tracer):
         self.ops = []
         for scope in scopes:
             scope.maps.insert(0, {})
-        yield self.ops
-        self.ops = outer
-        for scope in scopes:
-            del scope.maps[0]
+        try:
+            yield self.ops
+        finally:  # the walk goes on after NoCounterpart
+            self.ops = outer
+            for scope in scopes:
+                del scope.maps[0]
 
     # Sizes.
 
     def size(self, size: Size) -> Tensor:
-        """A number or a Dim as a 0-d tensor."""
+        """A number or a Dim as a 0-d tensor, which rounds as Python's numbers do."""
         if not isinstance(size, Dim):
-            return ops.full([], size, dtypes.float32 if type(size) is float else dtypes.int64)
+            return ops.full([], size, dtypes.float64 if type(size) is float else dtypes.int64)
         if (key := repr(size)) not in self.sizes:
             terms = []
             for atoms, factor in size.terms.items():

@@ -11,7 +11,9 @@ from typing import Any
 
 from oarlock.core import backend, dtypes
 from oarlock.core.op import Primitive
+from oarlock.core.places import CPU
 from oarlock.core.spec import Spec
+from oarlock.core.state import state
 from oarlock.core.tensor import Array
 from oarlock.core.trace import Graph, Node, Value
 from oarlock.core.views import relayout
@@ -43,7 +45,7 @@ def _images(node: Node) -> list[Value]:
 
 
 def choose_layouts(graph: Graph) -> Graph:
-    if not backend.current().has_kernel("conv"):
+    if state.place is not CPU or not backend.cpu().has_kernel("conv"):
         return graph
     readers = Counter(x for node in graph.nodes for x in _images(node))
     laid_out: dict[Value, Value] = {}
