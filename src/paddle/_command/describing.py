@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.formats import checkpoints, models, tensors
+from oarlock.formats import models, tensors
 from oarlock.formats.description import Variable
 from paddle._command import paths
 from paddle._command.text import counted, plain, table
@@ -84,7 +84,7 @@ def _checkpoint(path: str) -> int:
     else:
         try:
             entries = [*_entries(load(path), "", set())]
-        except (ValueError, checkpoints.Refused) as error:
+        except ValueError as error:
             raise ValueError(str(error).removeprefix("load: ")) from None
     print(plain(f"checkpoint {path}"))
     table(entries, "  ")
