@@ -166,6 +166,20 @@ def test_other_methods_and_chosen_outputs(prefix):
     net = paddle.jit.load(prefix)
     close(net(X).numpy(), X.sum())
     close(net.negated(X).numpy(), -X)
+    paddle.jit.save(net, f"{prefix}2")
+    close(paddle.jit.load(f"{prefix}2").negated(X).numpy(), -X)
+
+
+@pytest.mark.parametrize("full_graph", [False, True])
+def test_without_specs_the_whole_last_call_is_saved(prefix, full_graph):
+    @paddle.jit.to_static(full_graph=full_graph)
+    def mix(pair, negate=False, *, scale=1.0, shift=0.0):
+        return (-pair[0] if negate else pair[0]) * pair[1] * scale + shift
+
+    x = paddle.to_tensor(X)
+    mix([x, x], True, scale=3.0, shift=x)
+    paddle.jit.save(mix, prefix)
+    close(paddle.jit.load(prefix)(X, X + 1, X + 2).numpy(), -X * (X + 1) * 3 + X + 2)
 
 
 def test_a_high_level_model_is_exported(prefix):

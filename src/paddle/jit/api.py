@@ -8,15 +8,24 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.graph import debug
 from oarlock.graph.recorder import Paths
 from oarlock.graph.text import render
 from paddle.jit._traced import WholeGraphs, convert_whole, name_of
-from paddle.static.specs import InputSpec
 
 _switches = {"enabled": True}
+
+
+def _described(value: Any) -> Any:
+    """Plain containers with a Spec for each tensor, so that remembering a call keeps none alive."""
+    if isinstance(value, Tensor):
+        return Spec(value._shape, value.dtype)
+    if type(value) is tuple or type(value) is list:
+        return type(value)(map(_described, value))
+    return {key: _described(x) for key, x in value.items()} if type(value) is dict else value
 
 
 class StaticFunction:
@@ -29,7 +38,7 @@ class StaticFunction:
         self.dygraph_function, self._input_spec = function, input_spec
         self._graphs = WholeGraphs(function, input_spec) if full_graph else None
         self._paths = Paths(name_of(function))
-        self._last_call: list[Any] | None = None
+        self._last_call: Any = None  # its (args, kwargs), for saving without an `input_spec`
 
     def _like(self, function: Callable[..., Any]) -> StaticFunction:
         return StaticFunction(function, self._input_spec, self._graphs is not None)
@@ -55,15 +64,10 @@ class StaticFunction:
             return convert_whole(self.dygraph_function)(*args, **kwargs)
         if not _switches["enabled"]:
             return self.dygraph_function(*args, **kwargs)
-        self._last_call = [(x._shape, x.dtype) if isinstance(x, Tensor) else None for x in args]
+        self._last_call = _described(args), kwargs and _described(kwargs)
         if self._graphs is not None:
             return self._graphs(*args, **kwargs)
         return self._paths.call(self.dygraph_function, args, kwargs)
-
-    @property
-    def _last_specs(self) -> list[InputSpec | None] | None:
-        """The positional arguments of the last call, for saving without an `input_spec`."""
-        return self._last_call and [each and InputSpec(*each) for each in self._last_call]
 
     def rollback(self) -> Callable[..., Any]:
         """Undo `to_static` on the layer, and on its sublayers. Return the plain function."""

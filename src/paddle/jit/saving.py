@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.dims import surely
+from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.core.trace import Graph, Tracer, Value
@@ -19,6 +20,7 @@ from oarlock.formats import models, writing
 from oarlock.ops.creation import to_tensor
 from paddle.jit.api import StaticFunction
 from paddle.jit.conversion import convert
+from paddle.jit.translated_layer import TranslatedLayer
 from paddle.nn import Layer
 from paddle.static.models import weights_of
 from paddle.static.specs import InputSpec, symbolic
@@ -42,19 +44,26 @@ def save(
     """
     if unknown := configs.keys() - HINTS - OPTIONS:
         raise ValueError(f"save: the options {sorted(unknown)} are not supported.")
-    layer = _unwrapped(layer)
-    methods: dict[str, Any] = {"": layer}
-    if isinstance(layer, Layer):
-        methods = {} if configs.get("skip_forward") else {"": layer}
-        for name, member in inspect.getmembers_static(layer):
-            if isinstance(member, StaticFunction) and name != "forward" and name[:8] != "_static_":
-                methods[f".{name}"] = getattr(layer, name)
-    files = {
-        suffix: writing.write(*trace(function, *((None, {}) if suffix else (input_spec, configs))))
-        for suffix, function in methods.items()
-    }
+    layer, files = _unwrapped(layer), {}
+    if not (isinstance(layer, Layer) and configs.get("skip_forward")):
+        files[""] = writing.write(*trace(layer, input_spec, configs))
+    for name, specs in _other_methods(layer).items():
+        files[f".{name}"] = writing.write(*trace(getattr(layer, name), specs, {}))
+    if not files:
+        raise ValueError("save: skip_forward leaves nothing, as no other method has to_static.")
     for suffix, (program, weights) in files.items():
         models.save(os.fspath(path) + suffix, program, weights)
+
+
+def _other_methods(layer: Any) -> dict[str, Any]:
+    """The methods to save besides `forward`, with their inputs if they do not know those."""
+    if isinstance(layer, TranslatedLayer):
+        return {name: layer._input_spec(name) for name in layer._models if name != "forward"}
+    return {
+        name: None
+        for name, member in (inspect.getmembers_static(layer) if isinstance(layer, Layer) else ())
+        if isinstance(member, StaticFunction) and name != "forward" and name[:8] != "_static_"
+    }
 
 
 def _unwrapped(layer: Any) -> Any:
@@ -75,14 +84,16 @@ def _evaluating(layer: Any) -> Iterator[None]:
             part.training = mode
 
 
-def _declared(function: Any, caller: str) -> Sequence[Any]:
-    """The inputs that a function knows of by itself."""
-    if isinstance(function, Layer) and hasattr(function, "_input_spec"):  # it was loaded
-        return function._input_spec()
+def _declared(function: Any, caller: str) -> tuple[Sequence[Any], dict[str, Any]]:
+    """The positional and keyword arguments that a function knows of by itself."""
+    if isinstance(function, TranslatedLayer):
+        return function._input_spec(), {}
     function = function.forward if isinstance(function, Layer) else function
-    for specs in (getattr(function, name, None) for name in ("_input_spec", "_last_specs")):
-        if specs is not None:
-            return specs
+    if isinstance(function, StaticFunction):
+        if function._input_spec is not None:
+            return function._input_spec, {}
+        if function._last_call is not None:
+            return function._last_call
     try:
         inspect.signature(function).bind()
     except TypeError:
@@ -90,7 +101,7 @@ def _declared(function: Any, caller: str) -> Sequence[Any]:
             f"{caller}: the inputs are unknown. Pass input_spec, or call the to_static function "
             "first."
         ) from None
-    return []
+    return [], {}
 
 
 def trace(
@@ -102,13 +113,13 @@ def trace(
     if not isinstance(input_spec, list | tuple | None):
         raise TypeError(f"{caller}: input_spec must be a list, got {type(input_spec).__name__}.")
     function = _unwrapped(function)
-    specs = _declared(function, caller) if input_spec is None else input_spec
+    specs, named = _declared(function, caller) if input_spec is None else (input_spec, {})
     signature = inspect.signature(function.forward if isinstance(function, Layer) else function)
     parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
     tracer, inputs = Tracer(), dict[Value, str]()
 
     def declare(spec: Any, default: str) -> Any:
-        if isinstance(spec, Tensor | np.ndarray):
+        if isinstance(spec, Tensor | np.ndarray | Spec):
             spec = InputSpec(spec.shape, spec.dtype)
         if not isinstance(spec, InputSpec):
             return spec
@@ -119,10 +130,14 @@ def trace(
         inputs[x._data] = name
         return x
 
+    def declare_all(tree: Any, default: str) -> Any:
+        return tree_map(lambda spec: declare(spec, default), tree)
+
     with _evaluating(function), scoped(tracer=tracer, grad_enabled=False):
-        names = [*parameters, *["x"] * len(specs)]
-        arguments = [tree_map(lambda s, n=n: declare(s, n), tree) for tree, n in zip(specs, names)]  # type: ignore[misc]
-        results = [y for y in tree_leaves(convert(function)(*arguments)) if y is not None]
+        args = [*map(declare_all, specs, [*parameters, *["x"] * len(specs)])]
+        keys = dict.fromkeys([*parameters, *named])  # inputs come in the signature's order
+        kwargs = {key: declare_all(named[key], key) for key in keys if key in named}
+        results = [y for y in tree_leaves(convert(function)(*args, **kwargs)) if y is not None]
         outputs = [tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))._data for y in results]
     if not outputs:
         raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")
