@@ -94,6 +94,8 @@ def test_inputs_by_name_and_in_any_layout(oarlock):
     for inputs in ("a=1.npy b.npy", "b=b.npy a=1.npy", "b.npy a=a=1.npy"):
         oarlock(f"run two {inputs} -o y.npz")
         close(np.load("y.npz")["fetch_name_0"], a - b)
+    oarlock("run two a=1.npy --threads 1 -o z.npz b.npy")
+    close(np.load("z.npz")["fetch_name_0"], a - b)
     np.save("none.npy", a[:0])
     assert "float32[0, 2]" in oarlock("run two none.npy none.npy")
 
@@ -144,6 +146,8 @@ def test_convert_keeps_values_and_names(oarlock, model):
         ("inspect .", "holds 4 models"),
         ("inspect code.pdparams", "could run code"),
         ("inspect paddle_pir --weights empty", "empty is damaged"),
+        ("inspect link.onnx", "writes but does not read"),
+        ("run code.pdparams x.npy", "holds no ops"),
         ("run paddle_pir", "takes a .npy file for each"),
         ("run paddle_pir z=x.npy", "'z' is not one of"),
         ("run paddle_pir nothing.npy", "nothing.npy: No such file"),

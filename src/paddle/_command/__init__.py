@@ -9,6 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import oarlock
 from paddle._command.text import complain
@@ -60,6 +61,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _options(arguments: Sequence[str] | None) -> dict[str, Any]:
+    """Inputs may follow an option, where older versions of argparse leave them over."""
+    parsed, rest = (parser := _parser()).parse_known_args(arguments)
+    if "inputs" in parsed and not any(word.startswith("-") for word in rest):
+        parsed.inputs += rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return vars(parsed)
+
+
 def _reason(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}."
@@ -68,7 +79,7 @@ def _reason(error: Exception) -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one subcommand, and return the exit status."""
-    options = vars(_parser().parse_args(arguments))
+    options = _options(arguments)
     name, module = options.pop("command"), options.pop("module")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

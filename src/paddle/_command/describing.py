@@ -93,7 +93,7 @@ def _checkpoint(path: str) -> int:
 
 
 def inspect(path: str, weights: str | None) -> int:
-    if os.path.isfile(path) and weights is None and not path.lower().endswith(".json"):
+    if os.path.isfile(path) and weights is None and not path.lower().endswith((".json", ".onnx")):
         has_program = path.lower().endswith(models.WEIGHTS_SUFFIX) and paths.program_beside(path)
         if not has_program and not paths.is_program(path):
             return _checkpoint(path)

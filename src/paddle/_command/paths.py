@@ -9,6 +9,13 @@ from typing import NamedTuple
 from oarlock.formats.models import PROGRAM_SUFFIXES, WEIGHTS_SUFFIX, is_json_program
 
 OLD_PROGRAM, OLD_WEIGHTS = "__model__", "__params__"  # Paddle 1's names
+NO_MODELS = {
+    ".onnx": "is ONNX, which Oarlock writes but does not read. Name a .json or .pdmodel file.",
+    **dict.fromkeys(
+        (".pdparams", ".pdopt", ".safetensors"),
+        "is a checkpoint, which holds no ops. Export the model with paddle.jit.save.",
+    ),
+}
 
 
 class ModelFiles(NamedTuple):
@@ -45,6 +52,8 @@ def program_beside(weights: str) -> str | None:
 
 
 def _program(path: str) -> str:
+    if os.path.isfile(path) and (mistake := NO_MODELS.get(os.path.splitext(path)[1].lower())):
+        raise ValueError(f"{path} {mistake}")
     if os.path.isfile(path) and not path.lower().endswith(WEIGHTS_SUFFIX):
         return path
     if found := program_beside(path) if os.path.isfile(path) else _named(path, *PROGRAM_SUFFIXES):
