@@ -184,3 +184,13 @@ def test_a_hostile_file_is_refused(tmp_path, name):
 
 def test_a_huge_memo_index_costs_nothing():
     assert paddle.load(io.BytesIO(b"\x80\x04K\x07r\xff\xff\xff\xff.")) == 7
+
+
+def test_a_failed_background_save_is_told_at_the_exit(in_child):
+    told = in_child("""
+        import sys, paddle
+        sys.stderr = sys.stdout
+        open("taken", "w").close()
+        paddle.async_save({"w": paddle.ones([2])}, "taken/state.pdparams")
+    """)
+    assert "Error" in told and "taken" in told

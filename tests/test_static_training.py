@@ -103,6 +103,21 @@ def test_a_clone_for_testing_acts_as_eval_mode_and_changes_nothing():
     assert found == pytest.approx(np.mean((net(paddle.to_tensor(X)).numpy() - Y) ** 2), rel=1e-5)
 
 
+def test_pairs_come_in_paddles_order():
+    loss, own = loss_of(net := model()), [p.name for p in net.parameters() if p.trainable]
+    assert [p.name for p, _ in optimizer.SGD().minimize(loss)[1]] == own[::-1]
+    assert [p.name for p, _ in static.append_backward(loss, own)] == own
+
+
+def test_save_and_load_point_to_the_functions_for_programs(tmp_path):
+    y = static.nn.fc(x := static.data("x", [None, 4]), 2)
+    with pytest.raises(NotImplementedError, match="save_inference_model"):
+        paddle.save(static.default_main_program(), tmp_path / "main.json")
+    static.save_inference_model(tmp_path / "main", x, y, None)
+    with pytest.raises(ValueError, match="load_inference_model"):
+        paddle.load(tmp_path / "main.json")
+
+
 def test_a_clone_can_be_trained_apart_from_its_original():
     loss = loss_of(net := nn.Linear(4, 2))
     with static.program_guard(clone := static.default_main_program().clone()):
@@ -191,7 +206,8 @@ def test_a_static_layer_is_its_nn_equivalent(name):
     function, layers = LAYERS[name]
     y = function(static.data("x", [None, 4, 5, 5]))
     main = static.default_main_program()
-    state = {p.name: RANDOM.uniform(0.5, 1, p.shape).astype("f") for p in main.all_parameters()}
+    made = main.all_parameters()[::-1]
+    state = {p.name: RANDOM.uniform(0.5, 1, p.shape).astype("f") for p in made}
     main.set_state_dict(state)
     (found,) = run(feed={"x": IMAGE}, fetch_list=[y])
     paddle.disable_static()

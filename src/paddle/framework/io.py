@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import copy
 import os
@@ -15,9 +16,12 @@ from oarlock.formats import checkpoints, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
 from oarlock.ops.creation import read_array
+from paddle.static.program import Program
 
 _saver = ThreadPoolExecutor(1)  # one thread, so that saves finish in order
 _pending: list[Future[None]] = []
+if hasattr(os, "register_at_fork"):  # a child has no thread to finish its parent's saves
+    os.register_at_fork(after_in_child=_pending.clear)
 
 
 def _check_options(function: str, given: dict[str, Any], *known: str) -> None:
@@ -39,6 +43,11 @@ def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
     named = isinstance(path, str | os.PathLike)
     if not (os.path.basename(path) if named else hasattr(path, "write")):
         raise ValueError(f"save: expected the path of a file or a binary stream, got {path!r}.")
+    if isinstance(obj, Program):
+        raise NotImplementedError(
+            "save: a Program's ops cannot be saved this way. Use static.save for its state, and "
+            "static.save_inference_model for a model that runs without its code."
+        )
     if hasattr(type(obj), "state_dict") and not isinstance(obj, dict):
         raise ValueError(f"save: got a whole {type(obj).__name__}. Save its state_dict().")
     with replacing(path) if named else contextlib.nullcontext(path) as file:
@@ -82,6 +91,11 @@ def load(path: Any, **configs: Any) -> Any:
     with open(path, "rb") if named else contextlib.nullcontext(path) as file:
         source, start, head = getattr(file, "name", "the stream"), file.tell(), file.read(10)
         file.seek(start)
+        if head == b'{"base_cod' or (head[:1] == b"\n" and str(source).endswith(".pdmodel")):
+            raise ValueError(
+                f"load: {source} is a model's program, not a checkpoint. Pass its path without "
+                "the suffix to jit.load or static.load_inference_model."
+            )
         try:
             if head[8:9] == b"{" and head[4:8] == bytes(4) and head[2:3] != b"\x95":
                 return {key: tensor(key, x) for key, x in tensors.read_safetensors(file).items()}
@@ -103,7 +117,7 @@ def load(path: Any, **configs: Any) -> Any:
 def async_save(
     obj: Any, path: Any, protocol: int = 4, sync_other_task: bool = False, **configs: Any
 ) -> None:
-    """Copy `obj` now and save it in the background. A later call raises if that failed."""
+    """Copy `obj` now and save it in the background. A later call, or the exit, shows a failure."""
     if sync_other_task:
         clear_async_save_task_queue()
     while _pending and _pending[0].done():
@@ -119,6 +133,7 @@ def _snapshot(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
+@atexit.register
 def clear_async_save_task_queue() -> None:
     """Wait for the saves in the background, and raise if one failed."""
     while _pending:

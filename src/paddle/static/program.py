@@ -115,8 +115,8 @@ class Program:
         return {x.name: x for x in (*self._declared.values(), *started, *used) if x.persistable}
 
     def all_parameters(self) -> list[Tensor]:
-        """The parameters, trainable or not, in the order in which they were made."""
-        return [x for x in self._state().values() if is_parameter(x)]
+        """The parameters, trainable or not. As in Paddle, the one made last comes first."""
+        return [x for x in reversed(self._state().values()) if is_parameter(x)]
 
     def list_vars(self) -> list[Tensor]:
         """The inputs, the state and the result of each op."""
