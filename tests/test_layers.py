@@ -144,6 +144,12 @@ def test_to_converts_floats_and_their_gradients_in_place():
     net(paddle.randn([4, 2], "float64")).sum().backward()
 
 
+def test_inserting_keeps_the_names_that_checkpoints_use():
+    net = nn.Sequential(("a", nn.Linear(1, 1)), ("b", nn.Linear(1, 1)))
+    before = list(net.state_dict())
+    assert net.insert(1, relu := nn.ReLU())[1] is relu and list(net.state_dict()) == before
+
+
 def test_lists_renumber():
     a, b, c = nn.ReLU(), nn.Tanh(), nn.GELU()
     layers = nn.LayerList([a, b])

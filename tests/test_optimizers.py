@@ -136,3 +136,8 @@ def test_state_of_other_parameters_is_refused_at_the_first_step():
     opt.set_state_dict({"other_velocity_0": np.ones(3)})
     with pytest.raises(AssertionError, match="other_velocity_0"):
         opt.step()
+
+
+def test_lbfgs_says_that_it_ignores_a_penalty():
+    with pytest.warns(UserWarning, match="no effect"):
+        paddle.optimizer.LBFGS(parameters=[paddle.ones([1])], weight_decay=0.1)

@@ -38,6 +38,12 @@ def test_new_tensors_go_to_the_current_device():
     assert places(*on_host) == {CPU}
 
 
+def test_a_layers_device_holds_for_its_bias_too():
+    nn = paddle.nn
+    for kind, sizes in (nn.Conv2D, [1, 1, 1]), (nn.LayerNorm, [2]), (nn.GroupNorm, [1, 2]):
+        assert places(*kind(*sizes, device="cpu").parameters()) == {CPU}
+
+
 def test_the_device_holds_for_other_threads():
     found = []
     thread = threading.Thread(target=lambda: found.append(paddle.ones([2]) + 1))

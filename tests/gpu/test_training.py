@@ -127,6 +127,15 @@ def test_mixed_precision(level, dtype):
         assert loss.item() == pytest.approx(expected, rel=0.05)
 
 
+def test_a_high_level_model_keeps_master_weights_in_its_own_dtype():
+    model = paddle.Model(net := nn.Linear(2, 1))
+    opt = optimizer.Momentum(parameters=net.parameters())
+    model.prepare(opt, nn.MSELoss(), amp_configs={"level": "O2", "dtype": "bfloat16"})
+    model.train_batch([np.ones((3, 2), "f")], [np.ones((3, 1), "f")])
+    assert net.weight.dtype == paddle.bfloat16
+    assert opt.state_dict()["master_weights"][net.weight.name].dtype == paddle.float32
+
+
 def test_auto_cast_lists():
     x = paddle.ones([2, 2])
     with paddle.amp.auto_cast(custom_white_list=["relu"], custom_black_list=["matmul_v2"]):

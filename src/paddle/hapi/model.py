@@ -122,7 +122,7 @@ class Model:
         mixed = bool(amp_configs) and self._amp.get("level", "O1") != "O0"
         self._scaler = paddle.amp.GradScaler(**scaling) if mixed else None
         if self._amp.get("level") == "O2":
-            self.network = paddle.amp.decorate(self.network, level="O2")
+            paddle.amp.decorate(self.network, optimizer, "O2", self._amp.get("dtype", "float16"))
         self._parallel: Any = job.parallel(self.network) if optimizer and (job := _job()) else None
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Any]:

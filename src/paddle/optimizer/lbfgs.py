@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
@@ -107,6 +108,12 @@ class LBFGS(Optimizer):
         if line_search_fn not in (None, "strong_wolfe"):
             raise RuntimeError(
                 f"LBFGS: line_search_fn must be None or 'strong_wolfe', got {line_search_fn!r}."
+            )
+        if weight_decay or grad_clip is not None:
+            warnings.warn(
+                "LBFGS: as in Paddle, weight_decay and grad_clip have no effect. Add a penalty to "
+                "the closure's loss.",
+                stacklevel=2,
             )
         self.max_iter, self.history_size = max_iter, history_size
         self.max_eval = max_iter * 5 // 4 if max_eval is None else max_eval

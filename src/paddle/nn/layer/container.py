@@ -39,9 +39,11 @@ class _Layers(Layer):
     def __setitem__(self, index: int | str, layer: Layer) -> None:
         self.add_sublayer(self._key(index), layer)
 
-    def _renumber(self, layers: list[Any]) -> None:
+    def _renumber(self, entries: list[tuple[str, Any]]) -> None:
+        """Names other than numbers stay, because they are keys of checkpoints."""
         self._sub_layers.clear()
-        self.extend(layers)
+        for number, (name, layer) in enumerate(entries):
+            self.add_sublayer(str(number) if str(name).isdecimal() else name, layer)
 
     def append(self, sublayer: Layer) -> Self:
         """Add a layer at the end."""
@@ -61,9 +63,10 @@ class _Layers(Layer):
         """Add a layer before `index`, and number all of them again."""
         if not isinstance(sublayer, Layer | None):
             raise TypeError(f"insert: expected a Layer, got {type(sublayer).__name__}.")
-        layers = list(self)
-        layers.insert(index if index == len(self) else _position(index, len(self)), sublayer)
-        self._renumber(layers)
+        entries = list(self._sub_layers.items())
+        index = index if index == len(self) else _position(index, len(self))
+        entries.insert(index, (str(index), sublayer))
+        self._renumber(entries)
         return self
 
 
@@ -105,9 +108,9 @@ class LayerList(_Layers):
         return self._sub_layers[self._key(idx)]
 
     def __delitem__(self, idx: int | slice) -> None:
-        layers = list(self)
-        del layers[idx]
-        self._renumber(layers)
+        entries = list(self._sub_layers.items())
+        del entries[idx]
+        self._renumber(entries)
 
     def __iadd__(self, modules: Iterable[Layer]) -> Self:
         return self.extend(modules)

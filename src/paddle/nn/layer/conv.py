@@ -67,7 +67,7 @@ class _ConvNd(Layer):
         self.weight = self.create_parameter(
             [*channels, *self._kernel_size], weight_attr, dtype, False, default, device
         )
-        self.bias = self.create_parameter([out_channels], bias_attr, dtype, is_bias=True)
+        self.bias = self.create_parameter([out_channels], bias_attr, dtype, True, device=device)
 
     def extra_repr(self) -> str:
         ones = [1] * self._rank

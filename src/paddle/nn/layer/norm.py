@@ -23,7 +23,7 @@ def _affine(
 ) -> tuple[Any, Any]:
     """A weight of ones and a bias of zeros."""
     weight = layer.create_parameter([size], weight_attr, dtype, False, Constant(1.0), device)
-    return weight, layer.create_parameter([size], bias_attr, dtype, is_bias=True)
+    return weight, layer.create_parameter([size], bias_attr, dtype, True, device=device)
 
 
 def _statistic(layer: Layer, size: int, value: float, name: str | None = None) -> Any:
