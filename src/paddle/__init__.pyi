@@ -65,7 +65,7 @@ from oarlock.ops.sorting import argsort as argsort
 from oarlock.ops.searching import argwhere as argwhere
 from oarlock.ops.complex_numbers import as_complex as as_complex
 from oarlock.ops.complex_numbers import as_real as as_real
-from oarlock.ops.windows import as_strided as as_strided
+from oarlock.ops.strided import as_strided as as_strided
 from oarlock.ops.exchange import as_tensor as as_tensor
 from oarlock.ops.exchange import asarray as asarray
 from oarlock.ops.trigonometric import asin as asin
@@ -529,7 +529,7 @@ from oarlock.ops.arithmetic import trunc as trunc
 from oarlock.ops.arithmetic import trunc as _trunc_
 from oarlock.ops.slicing import unbind as unbind
 from oarlock.ops.rearranging import unflatten as unflatten
-from oarlock.ops.windows import unfold as unfold
+from oarlock.ops.strided import unfold as unfold
 from oarlock.ops.sampling import uniform as uniform
 from oarlock.ops.sampling import uniform_ as uniform_
 from oarlock.ops.distinct import unique as unique
@@ -540,8 +540,8 @@ from oarlock.ops.cutting import unstack as unstack
 from oarlock.ops.constructors import vander as vander
 from oarlock.ops.statistics import var as var
 from oarlock.ops.products import vecdot as vecdot
-from oarlock.ops.windows import view as view
-from oarlock.ops.windows import view_as as view_as
+from oarlock.ops.strided import view as view
+from oarlock.ops.strided import view_as as view_as
 from oarlock.ops.complex_numbers import view_as_complex as view_as_complex
 from oarlock.ops.complex_numbers import view_as_real as view_as_real
 from oarlock.ops.cutting import vsplit as vsplit

@@ -11,9 +11,10 @@ from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.writes import update
-from oarlock.ops.nn.normalization import batch_norm, channel_axis, moving_average_op, squared_gap_op
+from oarlock.ops.nn.normalization import batch_norm, channel_axis, moving_average_op
 from oarlock.ops.reductions import reduced_shape
 from oarlock.ops.shaping import with_shape
+from oarlock.ops.statistics import squared_gap_op
 
 
 def sync_batch_norm(

@@ -41,5 +41,5 @@ from oarlock.ops.slicing import *
 from oarlock.ops.sorting import *
 from oarlock.ops.special import *
 from oarlock.ops.statistics import *
+from oarlock.ops.strided import *
 from oarlock.ops.trigonometric import *
-from oarlock.ops.windows import *

@@ -197,9 +197,9 @@ def is_same_shape(self: Tensor, y: Tensor) -> bool:
 
 
 method(is_contiguous)
-_constant("is_dense", True, "True: every tensor holds all of its elements.")
+_constant("is_dense", True, "Whether it holds all of its elements.")
 for _kind in ("sparse", "sparse_coo", "sparse_csr", "selected_rows", "dist"):
-    _constant(f"is_{_kind}", False, "False: every tensor is dense and local.")
+    _constant(f"is_{_kind}", False, "False for a dense tensor.")
 for _name, _value in {
     "ndimension": dim,
     "itemsize": property(element_size, doc="The bytes that one element takes."),

@@ -10,10 +10,10 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import broadcast_shapes
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     REAL,
     REAL_FLOAT,
-    ArgumentTypeError,
     Array,
     Operand,
     Primitive,
@@ -153,8 +153,7 @@ class Nextafter(Primitive):
     """Not elementwise, because those ops compute 16-bit floats in float32, whose steps differ."""
 
     def infer(self, x: Spec, y: Spec) -> Spec:
-        if not x.dtype.is_floating_point:
-            raise ArgumentTypeError(f"expected floats, got {x.dtype.label}. Convert with astype.")
+        check_floats(x)
         return Spec(broadcast_shapes(x.shape, y.shape), x.dtype)
 
     def kernel(self, x: Array, y: Array) -> Any:

@@ -24,6 +24,11 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     return x if x.dtype is dtype else cast_op(x, dtype=dtype)
 
 
+def floating(x: Tensor) -> Tensor:
+    """`x`, with integers and bool as float32."""
+    return cast(x, dtypes.inexact(x.dtype))
+
+
 @method
 def astype(self: Tensor, dtype: DTypeLike) -> Tensor:
     """Convert to `dtype`. If this tensor has it already, it is returned itself."""

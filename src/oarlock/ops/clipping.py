@@ -211,15 +211,7 @@ def nan_to_num(
         return ops.complex(real, imag)
     if not x.dtype.is_floating_point:
         return ops.clone(x)
-    most = _largest(x.dtype)
+    most = ops.finfo(x.dtype).max
     return nan_to_num_op(
         x, nan, most if posinf is None else posinf, -most if neginf is None else neginf
     )
-
-
-def _largest(dtype: dtypes.DType) -> float:
-    if not dtype.is_narrow:
-        return float(np.finfo(dtype.numpy).max)
-    import ml_dtypes
-
-    return float(ml_dtypes.finfo(dtype.numpy).max)

@@ -13,7 +13,8 @@ from oarlock.core.arrays import module_of
 from oarlock.core.state import scoped
 from oarlock.ops.define import Array, Dim, DTypeLike, Primitive, Spec, Tensor, as_axis, public
 from oarlock.ops.gathering import gather_op
-from oarlock.ops.searching import flat, index_dtype
+from oarlock.ops.searching import index_dtype
+from oarlock.ops.shaping import flat
 from oarlock.ops.sorting import stable_order
 
 

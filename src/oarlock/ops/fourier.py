@@ -30,8 +30,8 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.linalg.common import resized
+from oarlock.ops.reductions import Axes
 
-Axes = tuple[int, ...]
 # The adjoint of a transform is the opposite one with the same scale.
 SAME_SCALE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 

@@ -9,6 +9,8 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_min, shapes_differ
 from oarlock.ops import fourier
+from oarlock.ops.casts import floating
+from oarlock.ops.checks import require_op
 from oarlock.ops.define import (
     Array,
     Primitive,
@@ -20,7 +22,7 @@ from oarlock.ops.define import (
     public,
     violated,
 )
-from oarlock.ops.linalg.common import floating, padded, require_op, transposed
+from oarlock.ops.linalg.common import padded, transposed
 from oarlock.ops.shaping import broadcast
 from oarlock.ops.slicing import along
 

@@ -10,6 +10,7 @@ from oarlock import ops
 from oarlock.core.arrays import open_grid
 from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import verbatim
+from oarlock.ops.checks import OutOfRangeError
 from oarlock.ops.define import (
     Array,
     IntLike,
@@ -23,10 +24,6 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.shaping import broadcast, with_shape
-
-
-class OutOfRangeError(IndexError, ValueError):
-    """An index beyond an axis. Which of the two Paddle raises depends on the op."""
 
 
 def out_of_range(index: Array, size: int, axis: int, torch_style: bool = False) -> Exception:

@@ -13,6 +13,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of, on_gpu
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -26,8 +27,7 @@ from oarlock.ops.define import (
     public,
     violated,
 )
-from oarlock.ops.searching import check_ordered, flat
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shaping import flat, with_shape
 from oarlock.ops.slicing import along
 
 Range = tuple[float, float] | None  # None takes it from the data

@@ -30,13 +30,13 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.define.writes import PartialWrite, check_writable, write, write_part
 from oarlock.ops.gathering import check_range, gather_op
+from oarlock.ops.reductions import Axes
 from oarlock.ops.shaping import broadcast_op, with_shape
 from oarlock.ops.slicing import put_slice_op, slice_op
 from oarlock.ops.subscripts import SubscriptError, basic_index, read_subscript
 
 __all__: list[str] = []  # it adds only methods
 
-Axes = tuple[int, ...]
 Picks = Sequence[tuple[int, Tensor]]
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import same_shape
+from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
-    ArgumentTypeError,
     Array,
     AxesLike,
     DType,
@@ -121,8 +121,7 @@ class Extreme(Reduction):
         self.function = function
 
     def infer(self, x: Spec, *, axes: Axes, keepdim: bool) -> Spec:
-        if x.dtype.is_complex:
-            raise ArgumentTypeError("complex numbers have no order. Compare their abs or real.")
+        check_ordered(x)
         if builtins.any(violated(x.shape[axis] == 0) for axis in axes):
             raise ValueError(f"axes {list(axes)} of shape {list(x.shape)} have no element to pick.")
         return super().infer(x, axes=axes, keepdim=keepdim)

@@ -11,6 +11,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import accumulate, open_grid
 from oarlock.core.dims import dim_max
+from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     Array,
     DTypeLike,
@@ -30,8 +31,8 @@ from oarlock.ops.define.writes import apply_in_place, check_writable, rebind
 from oarlock.ops.exponential import exponent_gap
 from oarlock.ops.gathering import take_along_op
 from oarlock.ops.reductions import accumulator
-from oarlock.ops.searching import check_ordered, flat, index_dtype
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.searching import index_dtype
+from oarlock.ops.shaping import flat, with_shape
 from oarlock.ops.slicing import along, axis_of
 
 
@@ -59,7 +60,7 @@ class Cumsum(Primitive):
         return _reversed(cumsum_op(_reversed(grad, axis), axis=axis), axis)
 
 
-class Recurrence(Primitive):
+class LinearRecurrence(Primitive):
     """``out[i] = factors[i] * out[i - 1] + terms[i]``, from ``out[0] = terms[0]``.
 
     The gradients of the other scans have this form, and so has its own. Nothing is divided, so
@@ -91,7 +92,7 @@ def _solve(factors: Array, terms: Array) -> Array:
 def _carried_back(grad: Tensor, factors: Tensor, axis: int) -> Tensor:
     """``total[i] = grad[i] + conj(factors[i + 1]) * total[i + 1]``."""
     following = _delayed(_reversed(ops.conj(factors), axis), axis, 0)
-    return _reversed(recurrence_op(following, _reversed(grad, axis), axis=axis), axis)
+    return _reversed(linear_recurrence_op(following, _reversed(grad, axis), axis=axis), axis)
 
 
 class Cumprod(Primitive):
@@ -153,7 +154,7 @@ class RunningExtreme(Primitive):
 
 
 cumsum_op, cumprod_op, logcumsumexp_op = Cumsum(), Cumprod(), Logcumsumexp()
-recurrence_op = Recurrence()
+linear_recurrence_op = LinearRecurrence()
 running_argmax_op = RunningExtreme("running_argmax", np.maximum)
 running_argmin_op = RunningExtreme("running_argmin", np.minimum)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.core.dims import broadcast_shapes, shapes_differ
+from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -28,11 +28,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.reductions import reduced_shape
-from oarlock.ops.shaping import broadcast, with_shape
-
-
-def flat(x: Tensor) -> Tensor:
-    return x if x.ndim == 1 else with_shape(x, [math.prod(x._shape)])
+from oarlock.ops.shaping import broadcast, flat, with_shape
 
 
 def index_dtype(dtype: DTypeLike) -> DType:
@@ -40,11 +36,6 @@ def index_dtype(dtype: DTypeLike) -> DType:
     if dtype not in (dtypes.int64, dtypes.int32):
         raise ArgumentTypeError(f"dtype must be int32 or int64, got {dtype.label}.")
     return dtype
-
-
-def check_ordered(x: Spec | Tensor) -> None:
-    if x.dtype.is_complex:
-        raise ArgumentTypeError("complex numbers have no order. Compare their abs or real.")
 
 
 def check_not_empty(x: Spec, axis: int) -> None:

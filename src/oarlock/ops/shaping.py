@@ -150,6 +150,10 @@ def with_shape(x: Tensor, shape: Sequence[Any]) -> Tensor:
     return reshape_op(x, shape=tuple(shape))
 
 
+def flat(x: Tensor) -> Tensor:
+    return x if x.ndim == 1 else with_shape(x, [math.prod(x._shape)])
+
+
 def swap_axes(x: Tensor, first: int, second: int) -> Tensor:
     perm = list(range(x.ndim))
     if perm:

@@ -10,6 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import accumulate, module_of, on_gpu
+from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     Array,
     IntLike,
@@ -25,8 +26,8 @@ from oarlock.ops.define import (
 from oarlock.ops.gathering import take_along_op
 from oarlock.ops.reductions import reduced_shape
 from oarlock.ops.scattering import scatter_along
-from oarlock.ops.searching import check_not_empty, check_ordered, flat
-from oarlock.ops.shaping import broadcast, with_shape
+from oarlock.ops.searching import check_not_empty
+from oarlock.ops.shaping import broadcast, flat, with_shape
 from oarlock.ops.slicing import along
 
 FEW = 400  # elements, up to which one slow NumPy call beats several fast ones

@@ -11,6 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import dim_max
+from oarlock.ops.casts import floating
 from oarlock.ops.define import (
     FLOAT,
     REAL_FLOAT,
@@ -33,10 +34,6 @@ from oarlock.ops.gathering import take_along_op
 from oarlock.ops.reductions import Axes, Reduction, mean_op, reduced_shape, sum_op, sum_to
 from oarlock.ops.shaping import transpose_op, with_shape
 from oarlock.ops.sorting import sort_op
-
-
-def _floating(x: Tensor) -> Tensor:
-    return ops.cast(x, dtypes.inexact(x.dtype))
 
 
 class Peak(Reduction):
@@ -72,7 +69,7 @@ def logsumexp(
     out: Tensor | None = None,
 ) -> Tensor:
     """Return ``log(sum(exp(x), axis))`` without overflow."""
-    return logsumexp_op(_floating(x), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
+    return logsumexp_op(floating(x), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 
 @public(method=True)
@@ -99,7 +96,7 @@ def nanmean(
     x: Tensor, axis: AxesLike = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """`mean` of the elements that are not NaN."""
-    return nanmean_op(_floating(x), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
+    return nanmean_op(floating(x), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 
 @public(method=True)
@@ -165,7 +162,7 @@ def var(
             raise ValueError("`unbiased` and `correction` set the same thing. Pass only one.")
         correction = int(bool(unbiased))
     axes = as_axes(axis, x.ndim)
-    return var_op(_floating(x), axes=axes, keepdim=bool(keepdim), correction=correction)
+    return var_op(floating(x), axes=axes, keepdim=bool(keepdim), correction=correction)
 
 
 @public(method=True)
@@ -182,7 +179,7 @@ def std(
     """Return the square root of `var`. Where that is zero, so is the gradient."""
     correction = 0 if unbiased is not None and not unbiased else correction
     axes = as_axes(axis, x.ndim)
-    return std_op(_floating(x), axes=axes, keepdim=bool(keepdim), correction=correction)
+    return std_op(floating(x), axes=axes, keepdim=bool(keepdim), correction=correction)
 
 
 @composite()
@@ -200,7 +197,7 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """Scale down each slice of `axis` whose p-norm is above `max_norm`, to that norm."""
     if not (p > 0 and max_norm >= 0):
         raise ValueError(f"p must be above 0 and max_norm at least 0, got {p} and {max_norm}.")
-    axis, x = as_axis(axis, x.ndim), _floating(x)
+    axis, x = as_axis(axis, x.ndim), floating(x)
     limit = ops.full([], max_norm, dtypes.widened(dtypes.real_of(x.dtype)))
     return renorm_op(x, limit, p=p, axes=tuple([at for at in range(x.ndim) if at != axis]))
 
@@ -319,7 +316,7 @@ def _quantile(
     q = ops.cast(q, dtypes.float64) if isinstance(q, Tensor) else ops.to_tensor(q, dtypes.float64)
     if q.ndim > 1 or violated(math.prod(q._shape) == 0):
         raise ValueError(f"q must be a number or a list of some, got shape {list(q._shape)}.")
-    rows, shape = _rows(_floating(x), axis, keepdim)
+    rows, shape = _rows(floating(x), axis, keepdim)
     found = _quantiles(rows, fraction_op(q), interpolation, skip_nan)
     leading = () if surely(math.prod(q._shape) == 1) else q._shape
     return with_shape(transpose_op(found, perm=(1, 0)), (*leading, *shape))

@@ -23,7 +23,7 @@ def _moments(m: T, v: T, g: T, beta1: T, beta2: T) -> tuple[T, T]:
 
 
 @elementwise(FLOAT)
-def rescale_op(x: T, factor: T) -> T:
+def times_op(x: T, factor: T) -> T:
     return x * factor
 
 

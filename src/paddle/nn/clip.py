@@ -10,7 +10,7 @@ from oarlock.core.dtypes import widened
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define.writes import update
-from oarlock.ops.updates import rescale_op
+from oarlock.ops.updates import times_op
 
 Pairs = Sequence[tuple[Tensor, Any]]
 
@@ -91,7 +91,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
             first, *rest = map(_squared_norm, grads)
             factor = _shrinkage(sum(rest, first), self.clip_norm)
             for grad in grads:
-                update(rescale_op, [grad], factor)
+                update(times_op, [grad], factor)
         return pairs
 
     def __str__(self) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.creation import positions
 from oarlock.ops.define import REAL_FLOAT, Tensor, as_ints, elementwise, public, violated
-from oarlock.ops.nn.lookup import checked_ids_op
 from oarlock.ops.nn.losses import bce_with_logits_op
 from oarlock.ops.shaping import with_shape
 

@@ -11,8 +11,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dims import shapes_differ
 from oarlock.core.dtypes import int32, int64
+from oarlock.ops.checks import require_op
 from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, public, violated
-from oarlock.ops.framing import require_op
 
 
 def _check_boxes(x: Spec, rank: int = 2) -> None:

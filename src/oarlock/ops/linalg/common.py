@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
 from oarlock.core.dims import dim_min, same_shape
-from oarlock.ops.define import Array, Primitive, Size, Spec, Tensor, violated
+from oarlock.ops.casts import floating
+from oarlock.ops.define import Array, Size, Spec, Tensor, violated
 from oarlock.ops.joining import promoted
 from oarlock.ops.shaping import swap_axes, with_shape
 from oarlock.ops.slicing import corner, put_slice_op, slice_op
-
-
-def floating(x: Tensor) -> Tensor:
-    return ops.cast(x, dtypes.inexact(x.dtype))
 
 
 def all_floating(*xs: Tensor) -> list[Tensor]:
@@ -96,21 +91,3 @@ def resized(x: Tensor, shape: Sequence[Size]) -> Tensor:
 
 def or_zeros(grad: Tensor | None, like: Tensor) -> Tensor:
     return ops.zeros_like(like) if grad is None else grad
-
-
-class Require(Primitive):
-    """`x`, if all of a condition on data holds. It raises when the op runs, in a graph too."""
-
-    def infer(self, x: Spec, condition: Spec, *, message: str) -> Spec:
-        return x
-
-    def kernel(self, x: Array, condition: Array, *, message: str) -> Array:
-        if not condition.all():
-            raise ValueError(message)
-        return x
-
-    def vjp(self, grad: Tensor, out: Spec, x: Spec, condition: Spec, *, message: str) -> Any:
-        return grad, None
-
-
-require_op = Require()

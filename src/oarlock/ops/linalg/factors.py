@@ -10,6 +10,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_min, shapes_differ
+from oarlock.ops.casts import floating
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     Array,
@@ -27,7 +28,6 @@ from oarlock.ops.linalg.common import (
     as_column,
     as_row,
     block,
-    floating,
     matrix_sizes,
     mirrored,
     or_zeros,

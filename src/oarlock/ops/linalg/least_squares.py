@@ -10,6 +10,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
 from oarlock.core.dims import dim_max, dim_min
+from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, violated
 from oarlock.ops.linalg.common import (
     adjoint,
@@ -17,7 +18,6 @@ from oarlock.ops.linalg.common import (
     as_column,
     as_row,
     check_finite,
-    floating,
     matrix_sizes,
     mirrored,
     square_size,

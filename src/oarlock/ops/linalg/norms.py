@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.core.dims import broadcast_shapes
+from oarlock.ops.casts import floating
 from oarlock.ops.define import (
     AxesLike,
     DTypeLike,
@@ -20,20 +21,12 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.linalg.common import (
-    all_floating,
-    as_column,
-    as_row,
-    floating,
-    matrix_sizes,
-    transposed,
-)
+from oarlock.ops.linalg.common import all_floating, as_column, as_row, matrix_sizes, transposed
 from oarlock.ops.linalg.solving import inverse
 from oarlock.ops.linalg.spectra import svdvals
-from oarlock.ops.reductions import max_op, min_op, reduced_shape, restore_axes, sum_op
+from oarlock.ops.reductions import Axes, max_op, min_op, reduced_shape, restore_axes, sum_op
 from oarlock.ops.shaping import with_shape
 
-Axes = tuple[int, ...]
 MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock import ops
+from oarlock.ops.casts import floating
 from oarlock.ops.contractions import contract
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, as_int, as_tensors, public, violated
-from oarlock.ops.linalg.common import adjoint, block, floating, square_size
+from oarlock.ops.linalg.common import adjoint, block, square_size
 from oarlock.ops.linalg.solving import inverse
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import on_gpu
 from oarlock.core.dims import broadcast_shapes, same_shape
+from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, violated
 from oarlock.ops.linalg.common import (
     adjoint,
     all_floating,
     as_column,
-    floating,
     matrix_sizes,
     square_size,
     transposed,

@@ -10,6 +10,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import dim_min
 from oarlock.core.dtypes import complex_of, real_of
+from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, surely
 from oarlock.ops.linalg.common import (
     adjoint,
@@ -18,7 +19,6 @@ from oarlock.ops.linalg.common import (
     block,
     check_finite,
     diagonal_of,
-    floating,
     matrix_sizes,
     or_zeros,
     square_size,

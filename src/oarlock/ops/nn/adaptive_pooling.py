@@ -10,7 +10,8 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import dim_max
 from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, violated
-from oarlock.ops.gathering import gather_op, take_along_op
+from oarlock.ops.gathering import take_along_op
+from oarlock.ops.indexing import take_slices
 from oarlock.ops.nn.pooling import avg_pool_op, max_pool_op, planes
 from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis
 from oarlock.ops.random import rand
@@ -31,9 +32,7 @@ class Windows(NamedTuple):
 
     def gather(self, x: Tensor, axis: int) -> Tensor:
         """`axis` becomes [windows, reach]. A short window repeats its last element."""
-        index = ops.minimum(self.places(), self.ends - 1)
-        found = gather_op(x, ops.flatten(index), axis=axis)
-        return with_shape(found, (*x._shape[:axis], *index._shape, *x._shape[axis + 1 :]))
+        return take_slices(x, ops.minimum(self.places(), self.ends - 1), axis)
 
 
 def _even_windows(n: Size, count: Size) -> Windows:

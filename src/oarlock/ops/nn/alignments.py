@@ -9,8 +9,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import accumulate, module_of, open_grid
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import require_op
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
-from oarlock.ops.linalg.common import require_op
 from oarlock.ops.nn.losses import reduced
 from oarlock.ops.nn.softmax import log_softmax
 from oarlock.ops.shaping import with_shape

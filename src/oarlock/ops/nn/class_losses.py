@@ -10,31 +10,23 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import checked_ids_op, require_op
 from oarlock.ops.creation import positions
-from oarlock.ops.define import Tensor, as_axis, check_index_dtype, public
+from oarlock.ops.define import Shape, Tensor, check_index_dtype, public
 from oarlock.ops.gathering import gather_op, take_along_op
-from oarlock.ops.linalg.common import require_op
+from oarlock.ops.indexing import take_slices
+from oarlock.ops.nn.activation import relu_op
+from oarlock.ops.nn.cross_entropy import class_column, hard_losses, softmax_with_cross_entropy
 from oarlock.ops.nn.linear import linear
-from oarlock.ops.nn.losses import TARGET, hinge_op, in_float32, logistic_op, reduced
+from oarlock.ops.nn.losses import TARGET, in_float32, logistic_op, reduced
 from oarlock.ops.nn.softmax import log_softmax, softmax
 from oarlock.ops.shaping import with_shape
 from oarlock.ops.slicing import along
 
 
-def _classes(label: Tensor, shape: Any, axis: int, ignored: int | None = None) -> Tensor:
+def _classes(label: Tensor, shape: Shape, axis: int) -> Tensor:
     """Checked labels for scores of `shape`, with a size of 1 on `axis`."""
-    check_index_dtype(label)
-    column = (*shape[:axis], 1, *shape[axis + 1 :])
-    wanted = column if label.ndim == len(shape) else (*shape[:axis], *shape[axis + 1 :])
-    if shapes_differ(label._shape, wanted):
-        raise ValueError(
-            f"scores of shape {list(shape)} need labels of shape {list(wanted)}, "
-            f"got {list(label._shape)}."
-        )
-    valid = (label >= 0) & (label < shape[axis])
-    valid = valid if ignored is None else valid | (label == ignored)
-    message = f"labels must be from 0 to below the number of classes, {shape[axis]}."
-    return with_shape(require_op(label, valid, message=message), column)
+    return checked_ids_op(class_column(label, shape, axis), count=shape[axis], what="label")
 
 
 def _check_matrix(input: Tensor) -> None:
@@ -47,20 +39,7 @@ def _class_weights(weight: Tensor, index: Tensor, input: Tensor) -> Tensor:
         raise ValueError(
             f"{input._shape[1]} classes need as many weights, got shape {list(weight._shape)}."
         )
-    return ops.cast(_rows(weight, index), input.dtype)
-
-
-def _rows(table: Tensor, index: Tensor) -> Tensor:
-    found = gather_op(table, ops.ravel(index), axis=0)
-    return with_shape(found, (*index._shape, *table._shape[1:]))
-
-
-def _picked(scores: Tensor, label: Tensor, axis: int, ignored: int) -> tuple[Tensor, ...]:
-    """Each label's negated score, a label that is safe to index with, and which labels count."""
-    label = _classes(label, scores._shape, axis, ignored)
-    counts = label != ignored
-    label = ops.where(counts, label, 0)
-    return ops.where(counts, -take_along_op(scores, label, axis=axis), 0), label, counts
+    return ops.cast(take_slices(weight, index, 0), input.dtype)
 
 
 @public(aliases=TARGET)
@@ -78,9 +57,10 @@ def nll_loss(
     """
     if input.ndim < 2:
         raise ValueError(f"expected [N, classes, ...], got shape {list(input._shape)}.")
+    check_index_dtype(label)
 
     def total(scores: Tensor) -> Tensor:
-        loss, index, counts = _picked(scores, label, 1, ignore_index)
+        loss, index, counts = hard_losses(scores, label, 1, ignore_index)
         shares = ops.cast(counts, scores.dtype)
         if weight is not None:
             shares = shares * _class_weights(weight, index, scores)
@@ -91,26 +71,6 @@ def nll_loss(
         return ops.sum(loss) / ops.where(count == 0, 1, count)
 
     return in_float32(total, input)
-
-
-@public()
-def softmax_with_cross_entropy(
-    logits: Tensor,
-    label: Tensor,
-    soft_label: bool = False,
-    ignore_index: int = -100,
-    numeric_stable_mode: bool = True,
-    return_softmax: bool = False,
-    axis: int = -1,
-) -> Any:
-    """Return each cross entropy, with a size of 1 on `axis`. It is always computed stably."""
-    axis = as_axis(axis, logits.ndim)
-    scores = log_softmax(logits, axis)
-    if soft_label:
-        loss = -ops.sum(ops.where(label == 0, 0, scores) * label, axis, keepdim=True)
-    else:
-        loss = _picked(scores, label, axis, ignore_index)[0]
-    return (loss, softmax(logits, axis)) if return_softmax else loss
 
 
 @public()
@@ -172,7 +132,7 @@ def multi_margin_loss(
     """Ask that the label's score in [N, classes] exceed each other score by `margin`."""
     _check_matrix(input)
     label = _classes(label, input._shape, 1)
-    short = hinge_op(margin - take_along_op(input, label, axis=1) + input) ** p
+    short = relu_op(margin - take_along_op(input, label, axis=1) + input) ** p
     if weight is not None:
         short = short * _class_weights(ops.ravel(weight), label, input)
     others = ops.where(positions(input._shape, 1) == label, 0, short)
@@ -196,7 +156,7 @@ def multi_label_margin_loss(
     other = ops.scattering.scatter_along(ops.zeros_like(marks), label, marks, 1, "add") == 0
     own = ops.unsqueeze(take_along_op(input, label, axis=1), 2)
     pairs = ops.unsqueeze(listed, 2) & ops.unsqueeze(other, 1)
-    short = ops.where(pairs, hinge_op(1 - own + ops.unsqueeze(input, 1)), 0)
+    short = ops.where(pairs, relu_op(1 - own + ops.unsqueeze(input, 1)), 0)
     return reduced(ops.sum(short, [1, 2]) / input._shape[1], reduction)
 
 
@@ -228,8 +188,8 @@ def hsigmoid_loss(
         path_table, path_code = above // 2 - 1, above % 2
     on_path = ops.cumsum(ops.cast(path_table < 0, dtypes.int64), 1) == 0
     nodes = ops.where(on_path, path_table, 0)
-    scores = ops.squeeze(ops.matmul(_rows(weight, nodes), ops.unsqueeze(input, 2)), 2)
-    scores = scores if bias is None else scores + _rows(ops.ravel(bias), nodes)
+    scores = ops.squeeze(ops.matmul(take_slices(weight, nodes, 0), ops.unsqueeze(input, 2)), 2)
+    scores = scores if bias is None else scores + take_slices(ops.ravel(bias), nodes, 0)
     agreement = ops.where(on_path, ops.where(path_code != 0, scores, -scores), 0)
     return ops.sum(logistic_op(agreement), 1, keepdim=True)
 

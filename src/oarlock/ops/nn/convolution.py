@@ -13,8 +13,8 @@ from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.derived import mark_weight
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
-    ArgumentTypeError,
     Array,
     Primitive,
     Shape,
@@ -49,8 +49,7 @@ def _matrices(weight: Array, tap: Any, groups: int) -> Array:
 
 
 def _check(x: Spec, weight: Spec, channels: Any, groups: int) -> None:
-    if not x.dtype.is_floating_point:
-        raise ArgumentTypeError(f"expected floats, got {x.dtype.label}. Convert them with astype.")
+    check_floats(x)
     if violated(x.shape[1] != channels) or violated(weight.shape[0] % groups != 0):
         raise ValueError(
             f"a weight of shape {list(weight.shape)} in {groups} groups needs {channels} input "

@@ -7,10 +7,11 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import shapes_differ
-from oarlock.ops.define import REAL_FLOAT, Tensor, check_choice, elementwise, public, surely
+from oarlock.ops.checks import checked_ids_op
+from oarlock.ops.define import REAL_FLOAT, Shape, Tensor, check_choice, elementwise, public, surely
 from oarlock.ops.define.promotion import Rule
 from oarlock.ops.gathering import gather_op, take_along_op
-from oarlock.ops.nn.lookup import checked_ids_op, label_smooth_op
+from oarlock.ops.nn.lookup import label_smooth_op
 from oarlock.ops.nn.softmax import log_softmax_op
 from oarlock.ops.shaping import with_shape
 from oarlock.ops.slicing import axis_of
@@ -33,22 +34,23 @@ def kept_loss_op(kept: Tensor, log_p: Tensor) -> Tensor:
     return ops.where(kept, -log_p, 0)
 
 
-def _class_column(label: Tensor, logits: Tensor, axis: int) -> Tensor:
-    """Class numbers at the rank of the logits."""
-    shape = (*logits._shape[:axis], 1, *logits._shape[axis + 1 :])
-    wanted = shape if label.ndim == logits.ndim else (*shape[:axis], *shape[axis + 1 :])
+def class_column(label: Tensor, scores: Shape, axis: int) -> Tensor:
+    """Class numbers at the rank of their scores."""
+    shape = (*scores[:axis], 1, *scores[axis + 1 :])
+    wanted = shape if label.ndim == len(shape) else (*shape[:axis], *shape[axis + 1 :])
     if shapes_differ(label._shape, wanted):
         raise ValueError(
-            f"an input of shape {list(logits._shape)} needs class numbers of shape {list(wanted)}, "
-            f"got {list(label._shape)}. For distributions, pass soft_label=True."
+            f"an input of shape {list(scores)} needs class numbers of shape {list(wanted)}, got "
+            f"{list(label._shape)}. For distributions, use cross_entropy with soft_label=True."
         )
-    label = ops.cast(label, dtypes.int64) if label.dtype.is_floating_point else label
-    return label if label.ndim == logits.ndim else with_shape(label, shape)
+    return label if label.ndim == len(shape) else with_shape(label, shape)
 
 
-def _hard_losses(log_p: Tensor, column: Tensor, axis: int, ignore_index: int) -> Any:
+def hard_losses(log_p: Tensor, label: Tensor, axis: int, ignore_index: int) -> Any:
     """The losses, the class numbers with ignored ones as 0, and which are not ignored."""
-    ids = checked_ids_op(column, count=log_p._shape[axis], what="label", ignored=ignore_index)
+    label = ops.cast(label, dtypes.int64) if label.dtype.is_floating_point else label
+    column = class_column(label, shape := log_p._shape, axis)
+    ids = checked_ids_op(column, count=shape[axis], what="label", ignored=ignore_index)
     kept = column != ignore_index
     return kept_loss_op(kept, take_along_op(log_p, ids, axis=axis)), ids, kept
 
@@ -109,9 +111,7 @@ def cross_entropy(
             column = with_shape(weight, [classes, *[1] * (input.ndim - axis - 1)])
             shares = ops.sum(ops.cast(label, wide.dtype) * column, axis, keepdim=True)
     else:
-        losses, ids, kept = _hard_losses(
-            log_p, _class_column(label, input, axis), axis, ignore_index
-        )
+        losses, ids, kept = hard_losses(log_p, label, axis, ignore_index)
         if weight is not None:
             shares = with_shape(gather_op(weight, ops.flatten(ids), axis=0), ids._shape)
         if label_smoothing:
@@ -150,5 +150,5 @@ def softmax_with_cross_entropy(
     if soft_label:
         losses = _soft_losses(log_p, label, axis)
     else:
-        losses = _hard_losses(log_p, _class_column(label, logits, axis), axis, ignore_index)[0]
+        losses = hard_losses(log_p, label, axis, ignore_index)[0]
     return (losses, ops.exp(log_p)) if return_softmax else losses

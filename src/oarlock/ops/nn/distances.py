@@ -7,10 +7,11 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dims import broadcast_shapes, shapes_differ
+from oarlock.ops.checks import require_op
 from oarlock.ops.define import Tensor, public
-from oarlock.ops.linalg.common import require_op
 from oarlock.ops.linalg.norms import vector_norm
-from oarlock.ops.nn.losses import hinge_op, in_float32, reduced
+from oarlock.ops.nn.activation import relu_op
+from oarlock.ops.nn.losses import in_float32, reduced
 from oarlock.ops.nn.softmax import log_softmax
 from oarlock.ops.shaping import broadcast, with_shape
 
@@ -58,7 +59,7 @@ def cosine_embedding_loss(
     def loss(a: Tensor, b: Tensor) -> Tensor:
         lengths = (ops.sum(a * a, -1) + 1e-11) * (ops.sum(b * b, -1) + 1e-11)
         cos = ops.sum(a * b, -1) / ops.sqrt(lengths)
-        apart = ops.where(label == -1, hinge_op(cos - margin), 0)
+        apart = ops.where(label == -1, relu_op(cos - margin), 0)
         return reduced(ops.where(label == 1, 1 - cos, apart), reduction)
 
     return in_float32(loss, input1, input2)
@@ -74,7 +75,7 @@ def _triplets(
         raise ValueError(f"the inputs must have one shape, got {[list(x._shape) for x in xs]}.")
     near, far = distance(anchor, positive), distance(anchor, negative)
     far = ops.minimum(far, distance(positive, negative)) if swap else far
-    return reduced(hinge_op(near - far + margin), reduction)
+    return reduced(relu_op(near - far + margin), reduction)
 
 
 @public(aliases={"anchor": "input", "eps": "epsilon"})

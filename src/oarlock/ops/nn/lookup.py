@@ -5,53 +5,24 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.define import (
     REAL_FLOAT,
-    ArgumentTypeError,
-    Array,
     DTypeLike,
     IntLike,
-    Primitive,
     Size,
-    Spec,
     Tensor,
     as_int,
     elementwise,
     public,
     violated,
 )
-from oarlock.ops.gathering import OutOfRangeError, gather_op
+from oarlock.ops.gathering import gather_op
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.scattering import scatter_along
 from oarlock.ops.shaping import with_shape
-
-
-class CheckedIds(Primitive):
-    """Ids as int64, which must be from 0 to below `count`. The `ignored` one becomes 0."""
-
-    def infer(self, ids: Spec, *, count: Size, what: str, ignored: int | None = None) -> Spec:
-        if not ids.dtype.is_integer:
-            raise ArgumentTypeError(
-                f"each {what} must be an integer, got {ids.dtype.label}. Convert them with astype."
-            )
-        return Spec(ids.shape, dtypes.int64)
-
-    def kernel(self, ids: Array, *, count: int, what: str, ignored: int | None = None) -> Array:
-        result = ids.astype(np.int64, order="C")
-        if ignored is not None:
-            result[result == ignored] = 0
-        if result.size and (unsigned := result.view(np.uint64)).max() >= count:
-            raise OutOfRangeError(
-                f"each {what} must be from 0 to {count - 1}, got {result[unsigned >= count][0]}."
-            )
-        return result
-
-
-checked_ids_op = CheckedIds()
 
 
 @elementwise(REAL_FLOAT)

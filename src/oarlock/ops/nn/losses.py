@@ -9,9 +9,10 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import require_op
 from oarlock.ops.define import REAL_FLOAT, SAME, Tensor, check_choice, elementwise, public, surely
 from oarlock.ops.joining import promoted
-from oarlock.ops.linalg.common import require_op
+from oarlock.ops.nn.activation import log_sigmoid_op, relu_op
 
 TARGET = {"target": "label"}
 
@@ -39,11 +40,6 @@ def _like(label: Tensor, input: Tensor) -> Tensor:
             f"{list(label._shape)}."
         )
     return ops.cast(label, input.dtype) if input.dtype.is_inexact else label
-
-
-@elementwise(REAL_FLOAT)
-def hinge_op(x: Tensor) -> Tensor:
-    return ops.where(x <= 0, 0, x)
 
 
 @elementwise(SAME)
@@ -133,11 +129,8 @@ def binary_cross_entropy(
 
 @elementwise(REAL_FLOAT)
 def logistic_op(x: Tensor) -> Tensor:
-    """``-log(sigmoid(x))``."""
-    return ops.log1p(ops.exp(-ops.abs(x))) - ops.minimum(x, 0)
-
-
-logistic_op.gradient(lambda grad, out, x: -grad * ops.sigmoid(-x))
+    """``-log(sigmoid(x))``, which is never -0."""
+    return 0 - log_sigmoid_op(x)
 
 
 @elementwise(REAL_FLOAT)
@@ -230,12 +223,12 @@ def margin_ranking_loss(
     name: str | None = None,
 ) -> Tensor:
     """Ask that `input` exceed `other` by `margin` where the label is 1, and the reverse for -1."""
-    return reduced(hinge_op((other - input) * label + margin), reduction)
+    return reduced(relu_op((other - input) * label + margin), reduction)
 
 
 @elementwise(REAL_FLOAT)
 def hinge_embedding_op(x: Tensor, y: Tensor, margin: Tensor) -> Tensor:
-    return ops.where(y == 1, x, ops.where(y == -1, hinge_op(margin - x), 0))
+    return ops.where(y == 1, x, ops.where(y == -1, relu_op(margin - x), 0))
 
 
 @public(aliases=TARGET)

@@ -9,9 +9,9 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     REAL_FLOAT,
-    ArgumentTypeError,
     Shape,
     Spec,
     Tensor,
@@ -28,13 +28,9 @@ from oarlock.ops.define.testing import for_test
 from oarlock.ops.define.writes import update
 from oarlock.ops.reductions import Axes, mean_op, reduced_shape
 from oarlock.ops.shaping import with_shape
+from oarlock.ops.statistics import squared_gap_op
 
 CHANNELS_FIRST, CHANNELS_LAST = ("NC", "NCL", "NCHW", "NCDHW"), ("NLC", "NHWC", "NDHWC")
-
-
-@elementwise(REAL_FLOAT)
-def squared_gap_op(x: Tensor, mean: Tensor) -> Tensor:
-    return (x - mean) * (x - mean)
 
 
 @elementwise(REAL_FLOAT)
@@ -123,8 +119,7 @@ normalize_op.keeps_results = (False, True, True)
 
 def _checked(given: Tensor | None, default: int, shape: Shape, x: Tensor, what: str) -> Tensor:
     """A weight, bias or statistic with as many elements as `shape`, in a dtype that suits `x`."""
-    if not x.dtype.is_floating_point:
-        raise ArgumentTypeError(f"expected floats, got {x.dtype.label}. Convert them with astype.")
+    check_floats(x)
     if given is None:
         return ops.full([math.prod(shape)], default, x.dtype)
     if violated(math.prod(given._shape) != math.prod(shape)):

@@ -11,16 +11,14 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.core.dims import dim_max
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
-    REAL_FLOAT,
-    ArgumentTypeError,
     Array,
     Primitive,
     Shape,
     Spec,
     Tensor,
     composite,
-    elementwise,
     public,
     surely,
     violated,
@@ -40,6 +38,7 @@ from oarlock.ops.nn.windows import (
 )
 from oarlock.ops.scattering import scatter_along
 from oarlock.ops.shaping import with_shape
+from oarlock.ops.statistics import root_op
 
 
 class MaxPoolIndices(Primitive):
@@ -48,10 +47,7 @@ class MaxPoolIndices(Primitive):
     widens = True
 
     def infer(self, x: Spec, *, window: Shape, stride: Shape, padding: Padding) -> Spec:
-        if not x.dtype.is_floating_point:
-            raise ArgumentTypeError(
-                f"expected floats, got {x.dtype.label}. Convert them with astype."
-            )
+        check_floats(x)
         positions = Sliding(stride, padding, (1,) * len(window)).positions(x.shape[2:], window)
         for n, count, k, s, (before, _) in zip(x.shape[2:], positions, window, stride, padding):
             if violated(before >= k) or violated((count - 1) * s - before >= n):
@@ -307,13 +303,7 @@ def _lp_pool(rank: int, x: Tensor, p: float, *window: Any, ceil_mode: bool, layo
     attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
     attrs |= {"counted": attrs["padding"], "divisor": 1}
     total = in_format(lambda x: avg_pool_op(x, **attrs), powers, last)
-    return ops.cast(total if p == 1 else root_op(total, p), x.dtype)
-
-
-@elementwise(REAL_FLOAT)
-def root_op(x: Tensor, degree: Tensor) -> Tensor:
-    """With slope 0, and not infinity, at 0."""
-    return ops.where(x == 0, 0, ops.where(x == 0, 1, x) ** (1 / degree))
+    return ops.cast(total if p == 1 else root_op(total, 1 / p), x.dtype)
 
 
 @public()

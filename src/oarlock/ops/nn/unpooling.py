@@ -6,8 +6,8 @@ import math
 
 from oarlock import ops
 from oarlock.core.dims import shapes_differ
+from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.define import ShapeLike, Tensor, as_shape, public
-from oarlock.ops.nn.lookup import checked_ids_op
 from oarlock.ops.nn.pooling import planes
 from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis, to_channels_first
 from oarlock.ops.scattering import scatter_along

@@ -12,6 +12,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.places import CPU, as_place
 from oarlock.core.tensor import array_of
+from oarlock.ops.checks import OutOfRangeError
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -26,7 +27,6 @@ from oarlock.ops.define import (
     method,
     public,
 )
-from oarlock.ops.gathering import OutOfRangeError
 from oarlock.ops.sparse.tensor import SparseTensor, check_on_host, distinct, positions_of, values_at
 
 

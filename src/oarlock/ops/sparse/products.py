@@ -8,8 +8,9 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Tensor, public
-from oarlock.ops.linalg.common import adjoint, floating, transposed
+from oarlock.ops.linalg.common import adjoint, transposed
 from oarlock.ops.sparse import arithmetic, shaping
 from oarlock.ops.sparse.kernels import sampled_product_op, sparse_product_op, take_rows
 from oarlock.ops.sparse.tensor import (
