@@ -16,6 +16,7 @@ for ask in asks:
     except ValueError as error:
         print(error)
 assert not paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count() == 0
+assert not paddle.cuda.is_available()
 assert paddle.get_device() == "cpu" and (x + x).tolist() == [2, 2]
 """
 

@@ -323,3 +323,10 @@ def test_an_interrupted_save_leaves_no_mixed_set(prefix, monkeypatch, renames):
         export(prefix)
     with pytest.raises(ValueError, match="no saved model"):
         paddle.jit.load(prefix)
+
+
+def test_specs_that_do_not_fit_are_explained(prefix):
+    with pytest.raises(TypeError, match=r"made 0 inputs for the parameters \['input'\]"):
+        paddle.jit.save(nn.Linear(4, 2), prefix, [[None, 4]])
+    with pytest.raises(ValueError, match="output_spec lists 3"):
+        paddle.jit.save(nn.Linear(4, 2), prefix, [X], output_spec=[3])

@@ -6,6 +6,7 @@ from . import base as base
 from . import callbacks as callbacks
 from . import common_ops_import as common_ops_import
 from . import core as core
+from . import cuda as cuda
 from . import device as device
 from . import distributed as distributed
 from . import distribution as distribution

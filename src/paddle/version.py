@@ -12,7 +12,7 @@ hip = None
 
 
 def cuda() -> str:
-    """Return the version of an accelerator library, which is "False" as none is used."""
+    """Return the version of a library that was built in: "False", since nothing is prebuilt."""
     return "False"
 
 

@@ -1,5 +1,8 @@
 """The older paths of Programs, places and modes, which tests and early model code import."""
 
+import importlib as _importlib
+from typing import Any as _Any
+
 from oarlock.core.places import CPUPlace
 from paddle._flags import get_flags, set_flags
 from paddle.base import core, dygraph, framework, layer_helper
@@ -20,3 +23,10 @@ from paddle.static import (
     scope_guard,
 )
 from paddle.utils import unique_name
+
+
+def __getattr__(name: str) -> _Any:
+    if name not in ("param_attr", "ParamAttr"):
+        raise AttributeError(f"module 'paddle.base' has no attribute {name!r}", name=name)
+    module = _importlib.import_module("paddle.base.param_attr")  # loading the layers takes a while
+    return module.ParamAttr if name == "ParamAttr" else module

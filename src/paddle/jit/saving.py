@@ -137,7 +137,14 @@ def trace(
         args = [*map(declare_all, specs, [*parameters, *["x"] * len(specs)])]
         keys = dict.fromkeys([*parameters, *named])  # inputs come in the signature's order
         kwargs = {key: declare_all(named[key], key) for key in keys if key in named}
-        results = [y for y in tree_leaves(convert(function)(*args, **kwargs)) if y is not None]
+        try:
+            results = [y for y in tree_leaves(convert(function)(*args, **kwargs)) if y is not None]
+        except TypeError as error:
+            error.add_note(
+                f"{caller}: input_spec made {len(inputs)} inputs for the parameters {parameters}. "
+                "It takes an InputSpec or an example for each, as in [InputSpec([None, 4])]."
+            )
+            raise
         outputs = [tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))._data for y in results]
     if not outputs:
         raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")
@@ -151,6 +158,8 @@ def trace(
 
 def _position(item: Any, outputs: Sequence[Value]) -> int:
     if isinstance(item, int):
+        if not -len(outputs) <= item < len(outputs):
+            raise ValueError(f"output_spec lists {item}, but there are {len(outputs)} results.")
         return item
     matches = [
         position

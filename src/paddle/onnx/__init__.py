@@ -40,7 +40,7 @@ def export(
 
     if unknown := configs.keys() - OPTIONS:
         raise ValueError(f"export: the options {sorted(unknown)} are not supported.")
-    if not os.path.basename(path):
+    if not (isinstance(path, str | os.PathLike) and os.path.basename(path)):
         raise ValueError(f"export: the path must be of the form folder/name, got {path!r}.")
     if isinstance(layer, str | os.PathLike):
         prefix, suffix = os.path.splitext(layer)

@@ -7,7 +7,8 @@ from typing import Any
 from oarlock.ops.define import Tensor
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant
-from paddle.nn.layer.layers import Layer, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import showing
 
 
 class CELU(Layer):

@@ -9,7 +9,8 @@ from oarlock.core.state import scoped
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, Tensor
 from oarlock.ops.nn.lookup import padding_row
 from paddle.nn import functional as F
-from paddle.nn.layer.layers import Layer, accepting, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import accepting, showing
 from paddle.nn.layer.padding import *  # noqa: F403 (Paddle keeps these in this module)
 from paddle.nn.parameter import Parameter
 

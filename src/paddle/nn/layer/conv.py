@@ -16,7 +16,8 @@ from oarlock.ops.nn.windows import (
 )
 from paddle.nn import functional as F
 from paddle.nn.initializer import Normal
-from paddle.nn.layer.layers import Layer, accepting, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import accepting, showing
 
 
 class _ConvNd(Layer):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from oarlock.ops.define import Tensor
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import alias, shown
+from paddle.nn.layer.options import alias, showing
 
 
 class PairwiseDistance(Layer):
@@ -21,8 +21,7 @@ class PairwiseDistance(Layer):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return F.pairwise_distance(x, y, p=self.p, epsilon=self.epsilon, keepdim=self.keepdim)
 
-    def extra_repr(self) -> str:
-        return shown(self, "p", "epsilon", "keepdim")
+    extra_repr = showing("p", "epsilon", "keepdim")
 
     eps = alias("epsilon")
     norm = alias("p")
@@ -38,7 +37,6 @@ class CosineSimilarity(Layer):
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
         return F.cosine_similarity(x1, x2, axis=self.axis, eps=self.eps)
 
-    def extra_repr(self) -> str:
-        return shown(self, "axis", "eps")
+    extra_repr = showing("axis", "eps")
 
     dim = alias("axis")

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import builtins
-import functools
 import re
 import textwrap
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,7 +30,6 @@ from paddle.utils import unique_name
 
 Hook = Callable[..., Any]
 StateDict = dict[str, Any]
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def in_declarative_mode() -> bool:
@@ -439,29 +437,3 @@ def _retype(x: Tensor, dtype: dtypes.DType) -> None:
             rebind(x, ops.cast(x, dtype))
             if x.grad is not None:
                 x.grad = ops.cast(x.grad, dtype)
-
-
-def showing(*names: str) -> Any:
-    """An `extra_repr` that lists these attributes, without their leading underscores."""
-
-    def extra_repr(self: Layer) -> str:
-        return ", ".join(f"{name.lstrip('_')}={getattr(self, name)}" for name in names)
-
-    return extra_repr
-
-
-def accepting(**aliases: str) -> Callable[[Method], Method]:
-    """Let a method take PyTorch's spellings of its parameters."""
-
-    def decorate(method: Any) -> Any:
-        @functools.wraps(method)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            for alias in aliases.keys() & kwargs.keys() if kwargs else ():
-                if (own := aliases[alias]) in kwargs:
-                    raise ValueError(f"`{alias}` is another name for `{own}`. Pass only one.")
-                kwargs[own] = kwargs.pop(alias)
-            return method(*args, **kwargs)
-
-        return call
-
-    return decorate

@@ -12,7 +12,8 @@ from oarlock.ops.nn.normalization import CHANNELS_FIRST, CHANNELS_LAST
 from oarlock.ops.nn.rescaling import divide_by_spectral_norm
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Normal
-from paddle.nn.layer.layers import Layer, accepting, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import accepting, showing
 from paddle.nn.parameter import ParamAttr
 
 _ACTS = {"hard_swish": "hardswish", "hard_sigmoid": "hardsigmoid"}  # older spellings

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from oarlock.ops.define import ShapeLike, Tensor, check_choice
 from paddle.nn import functional as F
-from paddle.nn.layer.layers import Layer, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import showing
 
 __all__ = [
     "CircularPad1D",

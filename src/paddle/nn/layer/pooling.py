@@ -8,7 +8,8 @@ from oarlock.ops.define import ShapeLike, Tensor
 from oarlock.ops.nn.adaptive_pooling import OutputSize
 from oarlock.ops.nn.windows import PaddingLike, Sizes
 from paddle.nn import functional as F
-from paddle.nn.layer.layers import Layer, accepting, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import accepting, showing
 
 
 class _Pool(Layer):

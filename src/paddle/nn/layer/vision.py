@@ -8,7 +8,7 @@ from oarlock.ops.define import Tensor
 from oarlock.ops.nn.windows import Sizes
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import alias, shown
+from paddle.nn.layer.options import alias, showing
 
 
 class Upsample(Layer):
@@ -44,17 +44,16 @@ class Upsample(Layer):
             recompute_scale_factor=self.recompute_scale_factor,
         )
 
-    def extra_repr(self) -> str:
-        return shown(
-            self,
-            "size",
-            "scale_factor",
-            "mode",
-            "align_corners",
-            "align_mode",
-            "data_format",
-            "recompute_scale_factor",
-        )
+    extra_repr = showing(
+        "size",
+        "scale_factor",
+        "mode",
+        "align_corners",
+        "align_mode",
+        "data_format",
+        "recompute_scale_factor",
+        hide_none=True,
+    )
 
 
 class UpsamplingNearest2D(Layer):
@@ -76,8 +75,7 @@ class UpsamplingNearest2D(Layer):
             x, size=self.size, scale_factor=self.scale_factor, data_format=self.data_format
         )
 
-    def extra_repr(self) -> str:
-        return shown(self, "size", "scale_factor", "data_format")
+    extra_repr = showing("size", "scale_factor", "data_format", hide_none=True)
 
 
 class UpsamplingBilinear2D(Layer):
@@ -104,8 +102,7 @@ class UpsamplingBilinear2D(Layer):
             align_corners=True,
         )
 
-    def extra_repr(self) -> str:
-        return shown(self, "size", "scale_factor", "data_format")
+    extra_repr = showing("size", "scale_factor", "data_format", hide_none=True)
 
 
 class PixelShuffle(Layer):
@@ -120,8 +117,7 @@ class PixelShuffle(Layer):
     def forward(self, x: Tensor) -> Tensor:
         return F.pixel_shuffle(x, upscale_factor=self.upscale_factor, data_format=self.data_format)
 
-    def extra_repr(self) -> str:
-        return shown(self, "upscale_factor", "data_format")
+    extra_repr = showing("upscale_factor", "data_format")
 
 
 class PixelUnshuffle(Layer):
@@ -138,8 +134,7 @@ class PixelUnshuffle(Layer):
             x, downscale_factor=self.downscale_factor, data_format=self.data_format
         )
 
-    def extra_repr(self) -> str:
-        return shown(self, "downscale_factor", "data_format")
+    extra_repr = showing("downscale_factor", "data_format")
 
 
 class ChannelShuffle(Layer):
@@ -152,8 +147,7 @@ class ChannelShuffle(Layer):
     def forward(self, x: Tensor) -> Tensor:
         return F.channel_shuffle(x, groups=self.groups, data_format=self.data_format)
 
-    def extra_repr(self) -> str:
-        return shown(self, "groups", "data_format")
+    extra_repr = showing("groups", "data_format")
 
 
 class Unfold(Layer):
@@ -180,8 +174,7 @@ class Unfold(Layer):
             strides=self.strides,
         )
 
-    def extra_repr(self) -> str:
-        return shown(self, "kernel_sizes", "dilations", "paddings", "strides")
+    extra_repr = showing("kernel_sizes", "dilations", "paddings", "strides")
 
 
 class Fold(Layer):
@@ -210,8 +203,7 @@ class Fold(Layer):
             strides=self.strides,
         )
 
-    def extra_repr(self) -> str:
-        return shown(self, "output_sizes", "kernel_sizes", "dilations", "paddings", "strides")
+    extra_repr = showing("output_sizes", "kernel_sizes", "dilations", "paddings", "strides")
 
     output_size = alias("output_sizes")
     kernel_size = alias("kernel_sizes")

@@ -10,7 +10,8 @@ from oarlock.ops.nn.windows import FORMATS, PaddingLike, Sizes, per_axis
 from oarlock.ops.sparse.tensor import distinct
 from oarlock.ops.sparse.windows import sites
 from paddle import nn
-from paddle.nn.layer.layers import Layer, showing
+from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import showing
 from paddle.sparse.nn import functional as F
 
 
