@@ -83,7 +83,7 @@ ones, T = paddle.ones, paddle.to_tensor
         (lambda: F.interpolate(ones([1, 1, 2]), 3, mode="bilinear"), "needs 4 axes"),
         (lambda: F.fold(ones([1, 4, 3]), 3, 2), "needs patches"),
         (lambda: F.binary_cross_entropy(T([2.0]), T([1.0])), "from 0 to 1"),
-        (lambda: F.nll_loss(ones([1, 3]), T([-1])), "labels must be"),
+        (lambda: F.nll_loss(ones([1, 3]), T([-1])), "from 0 to 2, got -1"),
         (lambda: F.ctc_loss(ones([2, 1, 3]), T([[1]]), T([3]), T([1])), "input_lengths"),
         (lambda: F.rnnt_loss(ones([1, 2, 2, 3]), T([[3]]), T([2]), T([1])), "labels must be"),
         (lambda: nn.GRU(2, 3)(ones([1, 2, 2]), ones([1, 2, 3])), "initial states"),

@@ -236,6 +236,32 @@ def test_pooling_sees_only_stored_sites():
     assert F.max_pool3d(T(x).to_sparse_coo(4), 2, ceil_mode=True).shape == [2, 2, 3, 2, 3]
 
 
+def test_windows_give_the_sizes_of_dense_ones():
+    x = paddle.ones([1, 5, 5, 5, 1]).to_sparse_coo(4)
+    assert F.conv3d(x, paddle.ones([3, 3, 3, 1, 1]), None, 1, "SAME", 2).shape == x.shape
+    assert F.max_pool3d(x, 2, padding=1, ceil_mode=True).shape == [1, 3, 3, 3, 1]
+
+
+def test_indices_that_outgrow_their_dtype_widen():
+    x = sparse.cast(paddle.ones([20, 20]).to_sparse_coo(2), "int8")
+    assert x.indices().dtype == paddle.int8
+    assert sparse.reshape(x, [-1]).indices().tolist() == [[*range(400)]]
+    assert x.to_sparse_csr().crows().tolist() == [*range(0, 401, 20)]
+
+
+def test_addmm_keeps_integers_and_drops_an_input_times_zero():
+    x, y = T([[2]]).to_sparse_csr(), T([[3]])
+    assert sparse.addmm(y, x, y).dtype == paddle.int64
+    assert sparse.addmm(T([[np.nan]]), x, y, beta=0.0).tolist() == [[6]]
+
+
+def test_requires_grad_and_cast():
+    x = T(X).to_sparse_csr()
+    assert not x.requires_grad
+    x.requires_grad = True
+    assert x.cast("float32").requires_grad and x.cast("float32").dtype == paddle.float32
+
+
 def test_attention():
     pairs, padding, allowed = holes(4, 5, 5), noise(2, 5) > 0.3, np.tri(5)
     kept = (pairs.reshape(2, 2, 5, 5) != 0) * padding[:, None, None] * allowed

@@ -124,7 +124,8 @@ def copysign(
 
 @elementwise(REAL_FLOAT)
 def ldexp_op(x: Tensor, y: Tensor) -> Tensor:
-    half = ops.trunc(y / 2)  # in two steps, because 2 ** y may overflow where the product does not
+    # In two steps, because 2 ** y may overflow where the product does not.
+    half = ops.where(ops.isinf(y), 0, ops.trunc(y / 2))
     return x * 2.0**half * 2.0 ** (y - half)
 
 

@@ -155,16 +155,21 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     return matmul(x, vec)
 
 
+def scaled_sum(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    """``beta * input + alpha * product``, in integers if all four are whole."""
+    input = broadcast(input, product._shape)
+    if not isinstance(beta, Tensor) and beta == 0:  # then not even NaN counts
+        input = ops.where(ops.zeros([], "bool"), input, 0)
+    if not product.dtype.is_inexact and beta == int(beta) and alpha == int(alpha):
+        beta, alpha = int(beta), int(alpha)
+    return beta * input + alpha * product
+
+
 def _accumulated(input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float) -> Tensor:
     input, x, y = promoted(input, x, y)
     dtype, wide = x.dtype, widened(x.dtype)  # so that 16-bit floats are rounded once
     product = matmul(ops.cast(x, wide), ops.cast(y, wide))
-    input = broadcast(ops.cast(input, wide), product._shape)
-    if not isinstance(beta, Tensor) and beta == 0:  # then not even NaN counts
-        input = ops.where(ops.zeros([], "bool"), input, 0)
-    if not dtype.is_inexact and beta == int(beta) and alpha == int(alpha):
-        beta, alpha = int(beta), int(alpha)
-    return ops.cast(beta * input + alpha * product, dtype)
+    return ops.cast(scaled_sum(ops.cast(input, wide), product, beta, alpha), dtype)
 
 
 @public(method=True, inplace=True, aliases={"mat1": "x", "mat2": "y"})

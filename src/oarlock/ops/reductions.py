@@ -149,7 +149,8 @@ def mean_op(x: Tensor, *, axes: Axes, keepdim: bool) -> Tensor:
         raise ValueError(
             f"the mean of no integers is not an integer; the shape is {list(x._shape)}."
         )
-    return ops.cast(ops.divide(total, count, rounding_mode="trunc"), x.dtype)
+    whole = total if x.dtype is dtypes.bool else ops.divide(total, count, rounding_mode="trunc")
+    return ops.cast(whole, x.dtype)
 
 
 @mean_op.gradient
@@ -192,7 +193,7 @@ def mean(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Average along `axis`, or everything. The mean of integers is truncated to an integer."""
+    """Average along `axis`, or everything. That of integers is truncated; of bool, `any`."""
     return mean_op(_in(x, dtype), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 

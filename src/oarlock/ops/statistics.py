@@ -251,7 +251,10 @@ def _median(x: Tensor, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> A
     if axis is None or isinstance(axis, list | tuple):
         return with_shape(value, shape)
     position = ops.argmax((rows == value) | (ops.isnan(rows) & ops.isnan(value)), 1, keepdim=True)
-    return with_shape(take_along_op(rows, position, axis=1), shape), with_shape(position, shape)
+    value = take_along_op(rows, position, axis=1)
+    if skip_nan:  # as in Paddle, a row of nothing but NaN has no position
+        position = ops.where(ops.isnan(value), -1, position)
+    return with_shape(value, shape), with_shape(position, shape)
 
 
 def _torch_median(name: str, args: Any, kwargs: Any) -> Any:

@@ -69,6 +69,11 @@ def prior_box(
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Return SSD's boxes for each cell of `input`, as shares of the image, and their variances."""
+    if (input.ndim, image.ndim) != (4, 4):
+        raise ValueError(
+            f"input and image must be [N, C, H, W], got {list(input._shape)} and "
+            f"{list(image._shape)}."
+        )
     smallest, largest, given = (
         list(x) if isinstance(x, Sequence) else [x] * bool(x)
         for x in (min_sizes, max_sizes or [], aspect_ratios)
@@ -99,9 +104,8 @@ def prior_box(
         ) / length
         sides.append(ops.expand(side, (*grid[:2], len(sizes))))
     boxes = ops.stack(sides, -1)
-    return ops.clip(boxes, 0, 1) if clip else boxes, ops.expand(
-        ops.to_tensor(variance, input.dtype), boxes._shape
-    )
+    variances = ops.expand(ops.to_tensor(variance, input.dtype), boxes._shape)
+    return ops.clip(boxes, 0, 1) if clip else boxes, variances
 
 
 @public()
@@ -125,6 +129,8 @@ def yolo_box(
             f"expected [N, {count * (5 + class_num + iou_aware)}, H, W], got {list(x._shape)}."
         )
     batch, _, height, width = x._shape
+    if img_size.ndim != 2 or violated(img_size._shape[0] != batch):
+        raise ValueError(f"img_size must be [{batch}, 2], got {list(img_size._shape)}.")
     grid = (batch, count, height, width)
     head = with_shape(x[:, count * iou_aware :], (batch, count, 5 + class_num, height, width))
     confidence = ops.sigmoid(head[:, :, 4])
@@ -134,10 +140,8 @@ def yolo_box(
         )
     lows, highs = [], []
     for axis in (0, 1):
-        cells, length = (
-            grid[3 - axis],
-            with_shape(ops.cast(img_size[:, 1 - axis], x.dtype), (batch, 1, 1, 1)),
-        )
+        cells = grid[3 - axis]
+        length = with_shape(ops.cast(img_size[:, 1 - axis], x.dtype), (batch, 1, 1, 1))
         shift = ops.sigmoid(head[:, :, axis]) * scale_x_y - (scale_x_y - 1) / 2
         centre = (shift + positions(grid, 3 - axis)) * length / cells
         prior = with_shape(ops.to_tensor(list(anchors[axis::2]), x.dtype), (count, 1, 1))

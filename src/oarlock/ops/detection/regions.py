@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, public, violated
 from oarlock.ops.nn.windows import Sizes, per_axis
 from oarlock.ops.shaping import with_shape
@@ -18,15 +19,11 @@ MAX_SAMPLES = 1 << 20  # along one side of a region
 
 
 def _check(x: Spec, boxes: Spec, counts: Spec) -> None:
-    if (
-        x.ndim != 4
-        or boxes.ndim != 2
-        or violated(boxes.shape[1] != 4)
-        or not x.dtype.is_floating_point
-    ):
-        raise ValueError(
-            f"expected floats of [N, C, H, W] and boxes of [R, 4], got {x} and {boxes}."
-        )
+    check_floats(x)
+    if x.ndim != 4 or any(violated(size == 0) for size in x.shape[2:]):
+        raise ValueError(f"expected maps of [N, C, H, W] with some pixels, got {list(x.shape)}.")
+    if boxes.ndim != 2 or violated(boxes.shape[1] != 4) or boxes.dtype.kind in "bc":
+        raise ValueError(f"boxes must be real numbers of [R, 4], got {boxes}.")
     if counts.ndim != 1 or not counts.dtype.is_integer or violated(counts.shape[0] != x.shape[0]):
         raise ValueError(
             f"boxes_num must hold an integer for each of {x.shape[0]} images, got {counts}."
@@ -34,10 +31,10 @@ def _check(x: Spec, boxes: Spec, counts: Spec) -> None:
 
 
 def _owners(boxes: Array, counts: Array) -> Array:
-    if (counts < 0).any() or counts.sum() != len(boxes) or not np.isfinite(boxes).all():
-        raise ValueError(
-            f"expected {counts.tolist()} finite boxes for the images, got {len(boxes)}."
-        )
+    if (counts < 0).any() or counts.sum() != len(boxes):
+        raise ValueError(f"boxes_num must add up to {len(boxes)} boxes, got {counts.tolist()}.")
+    if not np.isfinite(boxes).all():
+        raise ValueError("a box holds NaN or infinity. Find it with paddle.isfinite.")
     return np.repeat(np.arange(len(counts)), counts)
 
 
@@ -51,10 +48,8 @@ def _interpolating(
     """[bins, length]: each bin's mean of evenly spaced, linearly interpolated samples."""
     start, size = low * scale - 0.5 * aligned, (high - low) * scale
     size = size if aligned else max(size, 1.0)
-    count, weights = (
-        ratio if ratio > 0 else max(math.ceil(size / bins), 0),
-        np.zeros((bins, length)),
-    )
+    count = ratio if ratio > 0 else max(math.ceil(size / bins), 0)
+    weights = np.zeros((bins, length))
     if count * bins > MAX_SAMPLES:
         raise ValueError(
             f"a box from {low} to {high} needs too many samples. Clip it to the image."
@@ -70,10 +65,8 @@ def _interpolating(
 def _averaging(low: Any, high: Any, bins: int, length: int, scale: float) -> Array:
     start = _round(low) * scale
     size = max((_round(high) + 1) * scale - start, 0.1)
-    edges, places = (
-        np.arange(bins + 1, dtype=low.dtype)[:, None] * (size / bins) + start,
-        np.arange(length),
-    )
+    edges = np.arange(bins + 1, dtype=low.dtype)[:, None] * (size / bins) + start
+    places = np.arange(length)
     inside = (places >= np.floor(edges[:-1])) & (places < np.ceil(edges[1:]))
     return inside / np.maximum(inside.sum(1, keepdims=True), 1)
 
@@ -88,12 +81,8 @@ def _regions(
         used = [np.flatnonzero(w.any(0)) for w in weights]
         if all(map(len, used)):
             spans = [slice(u[0], u[-1] + 1) for u in used]
-            yield (
-                number,
-                (image, slice(None), *spans),
-                weights[0][:, spans[0]],
-                weights[1][:, spans[1]],
-            )
+            down, across = (w[:, span] for w, span in zip(weights, spans))
+            yield number, (image, slice(None), *spans), down, across
 
 
 class RegionMeans(Primitive):
@@ -229,10 +218,8 @@ def psroi_pool(
 ) -> Tensor:
     """Average each bin of each box over channels of its own: output c, bin b reads c * bins + b."""
     bins = per_axis(output_size, 2, "output_size")
-    means, area = (
-        region_means_op(x, boxes, boxes_num, bins=bins, how=(float(spatial_scale),)),
-        math.prod(bins),
-    )
+    means = region_means_op(x, boxes, boxes_num, bins=bins, how=(float(spatial_scale),))
+    area = math.prod(bins)
     count, channels = means._shape[:2]
     if violated(channels % area != 0):
         raise ValueError(f"{channels} channels cannot be shared out among {area} bins.")

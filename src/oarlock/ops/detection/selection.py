@@ -160,6 +160,13 @@ class GenerateProposals(Primitive):
                 f"scores of [N, A, H, W] need deltas of [N, 4A, H, W], "
                 f"got {list(scores.shape)} and {list(deltas.shape)}."
             )
+        sizes, anchors, variances = rest
+        if sizes.ndim != 2 or violated(sizes.shape[0] != scores.shape[0]):
+            raise ValueError(f"img_size must be [{scores.shape[0]}, 2], got {list(sizes.shape)}.")
+        wanted = [*scores.shape[2:], scores.shape[1], 4]
+        for what, given in (("anchors", anchors), ("variances", variances)):
+            if violated(given.size != math.prod(wanted)):
+                raise ValueError(f"{what} must be {wanted}, got {list(given.shape)}.")
         count = Dim.fresh()
         boxes, kept = Spec((count, 4), scores.dtype), Spec((count, 1), scores.dtype)
         return boxes, kept, Spec(scores.shape[:1], int32)
@@ -168,7 +175,7 @@ class GenerateProposals(Primitive):
         before, after, threshold, min_size, eta, pixel_offset = options
         priors, spreads = (x.reshape(-1, 4) for x in inputs[3:])
         extra, found = float(pixel_offset), []
-        for own, deltas, size in zip(*inputs[:3], strict=True):
+        for own, deltas, size in zip(*inputs[:3]):
             own, deltas = own.transpose(1, 2, 0).ravel(), deltas.transpose(1, 2, 0).reshape(-1, 4)
             order = _best_first(own, before or -1)
             prior, code = priors[order], deltas[order] * spreads[order]
@@ -184,7 +191,7 @@ class GenerateProposals(Primitive):
                 kept = _suppress(rows[:, :4], np.arange(len(rows)), threshold, extra, eta)
                 rows = rows[kept[: after if after > 0 else None]]
             found.append(rows if len(rows) else np.zeros((1, 5)))  # as in Paddle, never none
-        rows = np.concatenate(found)
+        rows = np.concatenate([np.zeros((0, 5)), *found])
         return rows[:, :4], rows[:, 4:], np.array([*map(len, found)])
 
 
@@ -207,6 +214,8 @@ def nms(
 ) -> Tensor:
     """Return the boxes, best first, that overlap no better one of their category by too much."""
     _check_boxes(Spec.of(boxes._data))
+    if top_k is not None and violated(top_k < 0):
+        raise ValueError(f"top_k cannot be negative, got {top_k}. Pass None to keep all.")
     count, threshold = boxes._shape[0], float(iou_threshold)
     for given in (scores, category_idxs):
         if given is not None and shapes_differ(given._shape, (count,)):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import dim_max
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, violated
 from oarlock.ops.gathering import take_along_op
 from oarlock.ops.indexing import take_slices
@@ -58,6 +59,7 @@ def _regular(size: Shape, counts: Shape) -> dict[str, Any] | None:
 
 def _adaptive_average(rank: int, x: Tensor, output_size: OutputSize, data_format: str) -> Tensor:
     last = is_channels_last(x, rank, data_format)
+    check_floats(x)
     axes = range(1, rank + 1) if last else range(2, rank + 2)
     size = x._shape[axes.start : axes.stop]
     counts = _output_size(output_size, size)

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import accumulate, module_of, open_grid
 from oarlock.core.dims import shapes_differ
-from oarlock.ops.checks import require_op
+from oarlock.ops.checks import check_floats, require_op
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
 from oarlock.ops.nn.losses import reduced
 from oarlock.ops.nn.softmax import log_softmax
@@ -26,6 +26,7 @@ class Alignment(Primitive):
     def infer(
         self, x: Spec, labels: Spec, frames: Spec, lengths: Spec, **attrs: Any
     ) -> tuple[Spec, Spec]:
+        check_floats(x)
         for index in (labels, frames, lengths):
             check_index_dtype(index)
         batch = x.shape[self.layout.index("batch") :][:1]

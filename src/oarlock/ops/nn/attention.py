@@ -11,6 +11,7 @@ from oarlock.core.dims import broadcast_shapes, shapes_differ
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     REAL_FLOAT,
+    ArgumentTypeError,
     Spec,
     Tensor,
     composite,
@@ -121,7 +122,9 @@ def attend(
             )
         mask = ops.where(mask, 0.0, -math.inf) if mask.dtype is dtypes.bool else mask
         bias = [with_shape(ops.cast(mask, q.dtype), (*[1] * (4 - mask.ndim), *mask._shape))]
-    attrs: Any = {"scale": size**-0.5 if scale is None else scale, "causal_from": causal_from}
+    if scale is None:
+        scale = 1.0 if surely(size == 0) else size**-0.5
+    attrs: Any = {"scale": scale, "causal_from": causal_from}
     if not dropout_p:
         return attention_op(q, k, v, *bias, **attrs)
     weights = attention_weights(q, k, *bias, **attrs)
@@ -157,6 +160,11 @@ def scaled_dot_product_attention(
     if not enable_gqa and violated(query._shape[-2] != key._shape[-2]):
         raise ValueError(
             f"{query._shape[-2]} query heads meet {key._shape[-2]} key heads. Pass enable_gqa=True."
+        )
+    if attn_mask is not None and attn_mask.dtype.is_integer:
+        raise ArgumentTypeError(
+            f"attn_mask must be bool, or floats to add, got {attn_mask.dtype.label}. "
+            "For ones and zeros, pass attn_mask != 0."
         )
     q, k, v = (swap_axes(x if x.ndim == 4 else ops.unsqueeze(x, 0), 1, 2) for x in xs)
     result = attend(

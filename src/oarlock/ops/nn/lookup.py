@@ -17,12 +17,14 @@ from oarlock.ops.define import (
     as_int,
     elementwise,
     public,
+    surely,
     violated,
 )
 from oarlock.ops.gathering import gather_op
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.scattering import scatter_along
 from oarlock.ops.shaping import with_shape
+from oarlock.ops.slicing import axis_of
 
 
 @elementwise(REAL_FLOAT)
@@ -106,10 +108,10 @@ def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Te
 def sequence_mask(
     x: Tensor, maxlen: IntLike | None = None, dtype: DTypeLike = "int64", name: str | None = None
 ) -> Tensor:
-    """Add a last axis of size `maxlen` (by default the longest) that holds 1 within each length."""
-    count = as_int(ops.cast(ops.max(x), dtypes.int64) if maxlen is None else maxlen, "maxlen")
-    if violated(count < 0):
-        raise ValueError(f"maxlen cannot be negative, got {count}. Pass None for the longest.")
+    """Add a last axis that holds 1 within each length. No or a negative `maxlen` is the longest."""
+    count = -1 if maxlen is None else as_int(maxlen, "maxlen")
+    if surely(count < 0):
+        count = 0 if surely(math.prod(x._shape) == 0) else as_int(ops.cast(ops.max(x), "int64"))
     return ops.cast(ops.arange(count) < ops.unsqueeze(x, -1), dtype)
 
 
@@ -125,6 +127,7 @@ def label_smooth(
     """Mix one-hot labels with the share `epsilon` of `prior_dist`, which is uniform by default."""
     if not 0 <= epsilon <= 1:
         raise ValueError(f"epsilon must be from 0 to 1, got {epsilon}.")
+    classes = label._shape[axis_of(label, -1)]
     if prior_dist is None:
-        return label_smooth_op(label, 1 / label._shape[-1], epsilon)
-    return label_smooth_op(label, with_shape(prior_dist, label._shape[-1:]), epsilon)
+        return label_smooth_op(label, 1 if surely(classes == 0) else 1 / classes, epsilon)
+    return label_smooth_op(label, with_shape(prior_dist, [classes]), epsilon)

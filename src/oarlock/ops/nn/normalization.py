@@ -206,6 +206,7 @@ def batch_norm(
     """Normalise each channel by the batch's statistics in training, otherwise by the running ones.
 
     Training moves those toward the batch's mean and biased variance, keeping `momentum` of the old.
+    As in Paddle, a batch with one value for each channel passes unchanged, and moves nothing.
     """
     axes = _all_but(x.ndim, channel_axis(x, data_format))
     shape = reduced_shape(x._shape, axes, keepdim=True)
@@ -225,11 +226,17 @@ def batch_norm(
     if (not training) if use_global_stats is None else use_global_stats:
         return frozen(x, running_mean, running_var, weight, bias)
     result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
+    sizes, keep = [x._shape[axis] for axis in axes], momentum
+    count = math.prod(sizes)
+    if not any(surely(size != 1) for size in sizes):  # a graph learns the count when it runs
+        lone = ops.full([], count, dtypes.int64) == 1
+        keep = ops.where(lone, 1, ops.full([], momentum, statistics[0].dtype))
+        result = ops.where(lone, x, result)
     for_test(result, frozen, x, running_mean, running_var, weight, bias)
-    if not any(surely(size == 0) for size in x._shape):
+    if not surely(count == 0):
         with ops.no_grad():
             for running, new in zip((running_mean, running_var), statistics):
-                update(moving_average_op, [running], with_shape(new, running._shape), momentum)
+                update(moving_average_op, [running], with_shape(new, running._shape), keep)
     return result
 
 

@@ -129,7 +129,7 @@ def avg_pool_op(
     return sums(x, padding) / sums(region, rest)
 
 
-def _geometry(
+def pool_geometry(
     x: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None,
@@ -164,7 +164,7 @@ def _max_pool(
     data_format: str,
 ) -> Any:
     last = is_channels_last(x, rank, data_format)
-    attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    attrs = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last)
     result = in_format(lambda x: max_pool_op(x, **attrs), x, last)
     if not return_mask:
         return result
@@ -185,7 +185,7 @@ def _avg_pool(
     data_format: str,
 ) -> Tensor:
     last = is_channels_last(x, rank, data_format)
-    attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    attrs = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last)
     if divisor is not None and not divisor > 0:
         raise ValueError(f"divisor_override must be positive, got {divisor}.")
     counted: Padding = ((0, 0),) * rank
@@ -298,9 +298,10 @@ def _lp_pool(rank: int, x: Tensor, p: float, *window: Any, ceil_mode: bool, layo
     kernel_size, stride, padding = window
     if p == math.inf:
         return _max_pool(rank, x, kernel_size, stride, padding, False, ceil_mode, layout)
+    check_floats(x)
     powers = ops.cast(x, dtypes.widened(x.dtype)) ** p
     last = is_channels_last(x, rank, layout)
-    attrs = _geometry(x, kernel_size, stride, padding, ceil_mode, last)
+    attrs = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last)
     attrs |= {"counted": attrs["padding"], "divisor": 1}
     total = in_format(lambda x: avg_pool_op(x, **attrs), powers, last)
     return ops.cast(total if p == 1 else root_op(total, 1 / p), x.dtype)

@@ -20,6 +20,7 @@ from oarlock.core.dims import shapes_differ
 from oarlock.core.state import state
 from oarlock.core.tape import pullback
 from oarlock.core.tensor import wrap
+from oarlock.ops.checks import check_floats
 from oarlock.ops.creation import positions
 from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise
 from oarlock.ops.define.elementwise import Elementwise
@@ -144,6 +145,7 @@ class Recurrence(Primitive):
     def infer(
         self, given: Spec, running: Spec, *rest: Spec, mode: str, reverse: bool
     ) -> tuple[Spec, ...]:
+        check_floats(given)
         states = rest[3:]
         widths = states[0].shape[1], states[-1].shape[1]
         first, last, gates = (

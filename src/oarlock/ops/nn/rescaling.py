@@ -6,6 +6,7 @@ import math
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ops.checks import check_floats
 from oarlock.ops.define import Tensor, public
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.nn.normalization import channel_axis
@@ -43,6 +44,7 @@ def local_response_norm(
     axis = channel_axis(x, data_format, 3)
     if size < 1:
         raise ValueError(f"size must be at least 1, got {size}.")
+    check_floats(x)
     wide = ops.cast(x, dtypes.widened(x.dtype))
     pairs = [(size // 2, (size - 1) // 2) if at == axis else (0, 0) for at in range(x.ndim)]
     squares = pad_constant(wide * wide, pairs)

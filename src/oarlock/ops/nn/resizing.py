@@ -159,9 +159,14 @@ def _scaled(size: Any, scale: float) -> Any:
 
 def _sizes(size: Any) -> Sequence[Any]:
     """Programs often compute a size with a true division, so floats are truncated."""
-    if not isinstance(size, list | tuple):
-        return as_ints(size, "each size")
-    return as_ints([int(n) if isinstance(n, float) else n for n in size], "each size")
+
+    def whole(n: Any) -> Any:
+        if isinstance(n, Tensor):
+            return ops.cast(n, dtypes.int64) if n.dtype.is_floating_point else n
+        return int(n) if isinstance(n, float | np.floating) else n
+
+    listed = isinstance(size, list | tuple) or (isinstance(size, np.ndarray) and size.ndim)
+    return as_ints([*map(whole, size)] if listed else whole(size), "each size")
 
 
 @public()
@@ -222,6 +227,9 @@ def interpolate(
         if not (surely(new == x._shape[axis]) and scale in (None, 1)):
             how = (mode, align, scale, bool(antialias))
             result = resample_op(result, axis=axis, size=new, how=how, back=False)
+    if mode == "bicubic" and x.dtype.is_integer:  # it overshoots at edges, which would wrap round
+        limits = ops.iinfo(x.dtype)
+        result = ops.clip(result, limits.min, limits.max)
     return ops.cast(result, x.dtype)
 
 

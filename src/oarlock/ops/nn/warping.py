@@ -9,6 +9,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dims import dim_max, shapes_differ
+from oarlock.ops.casts import floating
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     REAL_FLOAT,
@@ -43,14 +44,16 @@ def _neighbours(at: Tensor, size: Any, mode: str) -> list[tuple[Tensor, Tensor]]
     """Along one axis, each pixel to read and its weight. Those outside weigh nothing."""
     if mode == "nearest":
         found: Any = [(ops.round(at), ops.ones_like(at))]
+        outside: Any = 0
     else:
         low = ops.floor(at)
         found = [(low, low + 1 - at), (low + 1, at - low)]
+        outside = ops.where(at != at, at, 0)  # so that a grid that has diverged shows
     masked = []
     for pixel, weight in found:
         inside = (pixel >= 0) & (pixel < size)
         index = ops.cast(ops.where(inside, pixel, 0), dtypes.int64)
-        masked.append((index, ops.where(inside, weight, 0)))
+        masked.append((index, ops.where(inside, weight, outside)))
     return masked
 
 
@@ -101,6 +104,8 @@ def grid_sample(
             "expected [N, C, H, W] with a grid of [N, h, w, 2], or [N, C, D, H, W] with one of "
             f"[N, d, h, w, 3], got {list(x._shape)} and {list(grid._shape)}."
         )
+    if any(violated(size == 0) for size in x._shape[2:]):
+        raise ValueError(f"there is nothing to sample in shape {list(x._shape)}.")
     grid = with_shape(grid, (*grid._shape[:-1], x.ndim - 2))
     attrs: Any = {"mode": mode, "padding": padding_mode, "corners": bool(align_corners)}
     return grid_sample_op(*promoted(x, grid), **attrs)
@@ -123,7 +128,7 @@ def affine_grid(
             "expected theta of [N, 2, 3] for [N, C, H, W], or [N, 3, 4] for [N, C, D, H, W], "
             f"got {list(theta._shape)} for {list(shape)}."
         )
-    dtype = dtypes.widened(theta.dtype)
+    dtype = dtypes.widened((theta := floating(theta)).dtype)
     columns = [ops.ones(sizes, dtype)]
     for axis, size in enumerate(sizes):
         at = ops.cast(positions(sizes, axis), dtype)

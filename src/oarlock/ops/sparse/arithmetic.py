@@ -64,8 +64,7 @@ def cast(
         index = result._index_dtype = as_dtype(index_dtype)
         choices = [dtypes.uint8, dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64]
         check_choice("index_dtype", index, choices)
-        largest = max(x._positions.max(initial=0), x.nnz() * x._csr)
-        if largest > np.iinfo(index.numpy).max:
+        if (largest := x._largest_index()) > np.iinfo(index.numpy).max:
             raise ValueError(f"the index {largest} does not fit in {index.label}.")
     return result
 

@@ -113,7 +113,7 @@ def addmm(
         check_same_shape(input, product)
         if isinstance(product, SparseTensor):
             return arithmetic.add(input * beta, product * alpha)
-    return input.to_dense() * beta + product.to_dense() * alpha
+    return ops.products.scaled_sum(input.to_dense(), product.to_dense(), beta, alpha)
 
 
 @public()

@@ -14,6 +14,7 @@ from oarlock.core import dtypes
 from oarlock.core.errors import DeviceError
 from oarlock.core.places import CPU, GPU, Place, PlaceLike, as_place
 from oarlock.core.tensor import Size, array_of
+from oarlock.ops.assignment import requires_grad_
 from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Shape, Tensor
 from oarlock.ops.sparse.kernels import add_rows, take_rows
 
@@ -83,9 +84,7 @@ class SparseTensor(Tensor):
         """A tensor of this layout. For CSR, new positions must be in the order of their rows."""
         positions = self._positions if positions is None else positions
         shape = (*self._sizes[: len(positions)], *values._shape[1:]) if shape is None else shape
-        fits = max(shape, default=0) < 2**31
-        index_dtype = self._index_dtype if fits else dtypes.int64
-        return SparseTensor(positions, values, shape, self._csr, index_dtype)
+        return SparseTensor(positions, values, shape, self._csr, self._index_dtype)
 
     def _laid_out(self, csr: bool) -> SparseTensor:
         return SparseTensor(self._positions, self._values, self._sizes, csr, self._index_dtype)
@@ -138,11 +137,16 @@ class SparseTensor(Tensor):
         """The stored elements, on this tensor's memory."""
         return self._values
 
+    def _largest_index(self) -> int:
+        return max(int(self._positions.max(initial=0)), self.nnz() * self._csr)
+
     def _index(self, array: Array, name: str, csr: bool) -> Tensor:
+        """In the index dtype, or in int64 if an op has made an index too large for that."""
         if csr != self._csr:
             other = "to_sparse_csr" if csr else "to_sparse_coo"
             raise ArgumentTypeError(f"{name}: this layout has none. Convert it with {other}.")
-        return ops.to_tensor(array, self._index_dtype, CPU)
+        fits = self._largest_index() <= np.iinfo(self._index_dtype.numpy).max
+        return ops.to_tensor(array, self._index_dtype if fits else dtypes.int64, CPU)
 
     def indices(self) -> Tensor:
         """COO's coordinates, one column for each value."""
@@ -194,6 +198,8 @@ class SparseTensor(Tensor):
     def astype(self, dtype: DTypeLike) -> SparseTensor:
         return ops.sparse.arithmetic.cast(self, value_dtype=dtype)
 
+    cast = astype
+
     def cuda(self, device_id: PlaceLike = None, blocking: bool = True) -> Tensor:
         check_on_host(as_place("gpu" if device_id is None else device_id))
         return self
@@ -213,6 +219,8 @@ class SparseTensor(Tensor):
         if bool(stop) != self.stop_gradient:  # another tensor may hold the same values
             self._values = ops.gradients.detach(self._values)
             self._values.stop_gradient = stop
+
+    requires_grad = property(lambda x: not x.stop_gradient, requires_grad_)  # type: ignore[arg-type]
 
     @property
     def grad(self) -> Tensor | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ops.define import Array, Shape, Tensor, check_choice, public
+from oarlock.ops.nn.pooling import pool_geometry
 from oarlock.ops.nn.windows import FORMATS, PaddingLike, Sizes, Sliding, per_axis, read_padding
 from oarlock.ops.sparse.kernels import add_rows, largest_rows, take_rows
 from oarlock.ops.sparse.tensor import SparseTensor, distinct, find, keys_of, positions_of
@@ -74,7 +75,8 @@ def _convolve(
         centred = [(gap * (k // 2), gap * ((k - 1) // 2)) for k, gap in zip(window, gaps)]
         sliding = Sliding((1,) * rank, tuple(centred), gaps)
     else:
-        sliding = Sliding(strides, read_padding(padding, size, window, strides, True), gaps)
+        reach = tuple(gap * (k - 1) + 1 for k, gap in zip(window, gaps))
+        sliding = Sliding(strides, read_padding(padding, size, reach, strides, True), gaps)
     outer = (x._shape[0], *sliding.positions(size, window))
     sources, targets = map(list, zip(*_pairs(x, window, sliding, outer)))
     keys = x._keys if submanifold else np.unique(np.concatenate(targets))
@@ -148,13 +150,10 @@ def max_pool3d(
     name: str | None = None,
 ) -> Tensor:
     """Return the maximum over the stored sites of each window that has any."""
-    x, window = sites(x, 3, data_format), per_axis(kernel_size, 3, "kernel_size")
-    size, strides = x._shape[1:-1], window if stride is None else per_axis(stride, 3, "stride")
-    pairs = read_padding(padding, size, window, strides, True)
-    if ceil_mode:
-        pairs = tuple((before, after + step - 1) for (before, after), step in zip(pairs, strides))
-    sliding = Sliding(strides, pairs, (1, 1, 1))
-    outer = (x._shape[0], *sliding.positions(size, window))
+    x = sites(x, 3, data_format)
+    geometry = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last=True)
+    window, sliding = geometry["window"], Sliding(geometry["stride"], geometry["padding"], (1,) * 3)
+    outer = (x._shape[0], *sliding.positions(x._shape[1:-1], window))
     sources, targets = map(np.concatenate, zip(*_pairs(x, window, sliding, outer)))
     keys, owner = np.unique(targets, return_inverse=True)
     values = largest_rows(take_rows(x._values, sources), owner, len(keys))

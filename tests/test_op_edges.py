@@ -1,0 +1,108 @@
+"""Ops on input at the edge of what they take, which the table's rows do not reach."""
+
+import collections
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+from table import run
+
+import paddle
+import paddle.nn.functional as F
+from oarlock import ops
+from oarlock.core.op import Op
+from paddle.vision import ops as V
+
+T, ones = paddle.to_tensor, paddle.ones
+NAN, INF = float("nan"), float("inf")
+
+
+def test_no_two_ops_share_a_name():
+    """Kernels and model writers find an op by it."""
+    named = collections.defaultdict(set)
+    for module in pkgutil.walk_packages(ops.__path__, "oarlock.ops."):
+        for value in vars(importlib.import_module(module.name)).values():
+            if isinstance(value, Op):
+                named[value.name].add(value)
+    assert len(named) > 200 and [name for name in named if len(named[name]) > 1] == []
+
+
+@pytest.mark.parametrize("mode", ["eager", "static", "unknown", "jit", "lazy"])
+@pytest.mark.parametrize("batch", [1, 2])
+def test_batch_norm_passes_one_value_unchanged(mode, batch):
+    mean, variance, bias = paddle.zeros([2]), ones([2]), T([5.0, 6])
+    x = np.float32([[1, 2], [3, 8]])[:batch]
+
+    def normalized(x):
+        y = F.batch_norm(x, mean, variance, None, bias, training=True)
+        return y, paddle.grad(y, x)[0]
+
+    y, slope = run(mode, normalized, [x], [0])
+    want = (x, 1, [0, 0], [1, 1]) if batch == 1 else ([[4, 5], [6, 7]], 0, [0.2, 0.5], [1, 1.8])
+    for got, expected in zip((y, slope, mean.numpy(), variance.numpy()), want):
+        np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "call, want",
+    [
+        (lambda: F.grid_sample(ones([1, 1, 2, 2]), T([[[[NAN, 0], [INF, 0]]]])), [[[[NAN, 0]]]]),
+        (
+            lambda: F.affine_grid(T([[[1, 0, 0], [0, 1, 0]]]), [1, 1, 1, 2], False)[..., 0],
+            [[[-0.5, 0.5]]],
+        ),
+        (
+            lambda: F.interpolate(T([[[[0, 255]]]], "uint8"), [1, 4], mode="bicubic")[..., ::3],
+            [[[[0, 255]]]],
+        ),
+        (lambda: F.interpolate(ones([1, 1, 2, 2]), T([3.7, 1.2])), np.ones([1, 1, 3, 1])),
+        (lambda: F.interpolate(ones([1, 1, 2, 2]), [T(3.7), np.float32(1)]), np.ones([1, 1, 3, 1])),
+        (lambda: F.interpolate(ones([1, 1, 2, 2]), np.array([3.7, 1])), np.ones([1, 1, 3, 1])),
+        (lambda: F.sequence_mask(T([1, 2]), -1), [[1, 0], [1, 1]]),
+        (lambda: F.sequence_mask(ones([0], "int64")), np.ones([0, 0])),
+        (lambda: F.label_smooth(ones([2, 0])), np.ones([2, 0])),
+        (lambda: F.scaled_dot_product_attention(*[ones([1, 2, 1, 0])] * 3), np.ones([1, 2, 1, 0])),
+        (lambda: paddle.ldexp(ones([2]), T([INF, -INF])), [INF, 0]),
+        (lambda: T([[True, False], [False, False]]).mean(1), [True, False]),
+        (lambda: paddle.nanmedian(T([[NAN, NAN], [2, 1]]), 1, mode="min")[1], [-1, 1]),
+        (lambda: proposals(batch=0, images=0)[0], np.ones([0, 4])),
+    ],
+)
+def test_values(call, want):
+    np.testing.assert_array_equal(got := call().numpy(), want)
+    assert got.shape == np.shape(want)
+
+
+def proposals(batch=1, images=1, anchors=2):
+    boxes = ones([3, 3, anchors, 4])
+    maps = ones([batch, 2, 3, 3]), ones([batch, 8, 3, 3])
+    return V.generate_proposals(*maps, ones([images, 2]), boxes, boxes)
+
+
+WHOLE = ones([1, 1, 3, 3], "int64")
+
+
+@pytest.mark.parametrize(
+    "call, words",
+    [
+        (lambda: F.adaptive_avg_pool2d(WHOLE, 2), "expected floats"),
+        (lambda: F.lp_pool2d(WHOLE, 0.5, 2), "expected floats"),
+        (lambda: F.local_response_norm(WHOLE, 1), "expected floats"),
+        (lambda: F.rnnt_loss(WHOLE, T([[1, 1]]), T([1]), T([2])), "expected floats"),
+        (lambda: F.scaled_dot_product_attention(*[WHOLE * 1.0] * 3, T([[1]])), "attn_mask != 0"),
+        (lambda: F.grid_sample(ones([1, 1, 0, 2]), ones([1, 1, 1, 2])), "nothing to sample"),
+        (lambda: F.label_smooth(ones([])), "0-d"),
+        (lambda: proposals(anchors=3), r"anchors must be \[3, 3, 2, 4\]"),
+        (lambda: proposals(images=2), r"img_size must be \[1, 2\]"),
+        (lambda: V.nms(ones([2, 4]), top_k=-1), "top_k"),
+        (lambda: V.roi_align(WHOLE * 1.0, T([[0, 0, NAN, 1]]), T([1]), 1), "NaN"),
+        (lambda: V.roi_align(WHOLE * 1.0, ones([1, 4]), T([2]), 1), "add up to 1"),
+        (lambda: V.roi_align(ones([1, 1, 0, 2]), ones([1, 4]), T([1]), 1), "some pixels"),
+        (lambda: V.prior_box(ones([1, 3, 3]), WHOLE, [1.0]), "N, C, H, W"),
+        (lambda: V.yolo_box(ones([1, 6, 1, 1]), T([8, 8]), [1, 1], 1, 0, 8), "img_size"),
+    ],
+)
+def test_refusals(call, words):
+    with pytest.raises(ValueError, match=words):
+        call()
