@@ -93,6 +93,8 @@ WHOLE = ones([1, 1, 3, 3], "int64")
         (lambda: F.scaled_dot_product_attention(*[WHOLE * 1.0] * 3, T([[1]])), "attn_mask != 0"),
         (lambda: F.grid_sample(ones([1, 1, 0, 2]), ones([1, 1, 1, 2])), "nothing to sample"),
         (lambda: F.label_smooth(ones([])), "0-d"),
+        (lambda: paddle.poisson(T([NAN])), "means from 0 .* got nan"),
+        (lambda: paddle.binomial(T([3]), T([2.0])), "chances from 0 to 1, got 3 to 3 and 2.0"),
         (lambda: proposals(anchors=3), r"anchors must be \[3, 3, 2, 4\]"),
         (lambda: proposals(images=2), r"img_size must be \[1, 2\]"),
         (lambda: V.nms(ones([2, 4]), top_k=-1), "top_k"),

@@ -33,7 +33,7 @@ def test_text():
     assert repr(T([[1, 20]])).startswith(
         "Tensor(shape=[1, 2], dtype=int64, place=Place(cpu), stop_gradient=True,\n       [[1 , 20]]"
     )
-    assert body(T([1.5, -2, np.inf])) == "[ 1.50000000, -2.        ,  inf.      ]"
+    assert body(T([1.5, -2, np.inf])) == "[1.50000000, -2.       ,  inf.     ]"
     assert body(T([[[True]], [[False]]])) == "[[[True ]],\n\n [[False]]]"
     assert body(paddle.arange(2000)) == "[0   , 1   , 2   , ..., 1997, 1998, 1999]"
     assert body(T([1j, -2])) == "[ (0.00000000+1.00000000j), (-2.00000000+0.00000000j)]"

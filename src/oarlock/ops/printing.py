@@ -76,10 +76,11 @@ def format_array(array: Array) -> str:
     texts = _texts(shown)
     signed = any(text.lstrip("(").startswith("-") for text in texts)
 
-    def aligned(text: str) -> str:
-        return f" {text}" if signed and not text.lstrip("(").startswith("-") else text
+    width = max(map(len, texts), default=0)
 
-    width = max([len(aligned(text)) for text in texts], default=0)
+    def aligned(text: str) -> str:
+        indented = signed and len(text) < width and not text.lstrip("(").startswith("-")
+        return f" {text}" if indented else text
 
     def layout(item: Any, depth: int) -> str:
         if not isinstance(item, list):

@@ -41,6 +41,12 @@ from oarlock.ops.define.writes import write
 GOLDEN = 0x9E3779B97F4A7C15
 MIX = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 PRECISION = {"float64": 53, "float32": 24, "float16": 11, "bfloat16": 8}  # bits in a sample
+DOMAINS = {  # NumPy's own errors use its names for the parameters, and give no values
+    "poisson": "means from 0 to 9e18",
+    "standard_gamma": "shape parameters of at least 0",
+    "binomial": "counts of at least 0 and chances from 0 to 1",
+    "geometric": "chances above 0 and up to 1",
+}
 
 
 def mix(bits: Array) -> Array:
@@ -183,7 +189,13 @@ class Sample(Primitive):
         draw = getattr(numpy_generator(key), method)
         if method == "standard_normal" and dtype is not dtypes.float64:
             return draw(size=shape, dtype=np.float32)
-        return draw(*parameters, size=shape)
+        try:
+            return draw(*parameters, size=shape)
+        except ValueError:
+            if method not in DOMAINS:
+                raise
+            got = " and ".join(f"{x.min()} to {x.max()}" for x in parameters)
+            raise ValueError(f"expected {DOMAINS[method]}, got {got}.") from None
 
 
 def numpy_generator(key: Array) -> np.random.Generator:
