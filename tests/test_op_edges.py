@@ -44,6 +44,18 @@ def test_batch_norm_passes_one_value_unchanged(mode, batch):
         np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
+def test_a_clone_for_testing_normalizes_one_value():
+    norm = paddle.nn.BatchNorm1D(1, epsilon=3.0)
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(program := paddle.static.Program()):
+            y = norm(paddle.static.data("x", [None, 1]))
+        (got,) = paddle.static.Executor().run(program.clone(True), {"x": np.float32([[6]])}, [y])
+    finally:
+        paddle.disable_static()
+    np.testing.assert_allclose(got, [[3]], 1e-6)
+
+
 @pytest.mark.parametrize(
     "call, want",
     [

@@ -226,13 +226,13 @@ def batch_norm(
     if (not training) if use_global_stats is None else use_global_stats:
         return frozen(x, running_mean, running_var, weight, bias)
     result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
+    for_test(result, frozen, x, running_mean, running_var, weight, bias)
     sizes, keep = [x._shape[axis] for axis in axes], momentum
     count = math.prod(sizes)
     if not any(surely(size != 1) for size in sizes):  # a graph learns the count when it runs
         lone = ops.full([], count, dtypes.int64) == 1
         keep = ops.where(lone, 1, ops.full([], momentum, statistics[0].dtype))
-        result = ops.where(lone, x, result)
-    for_test(result, frozen, x, running_mean, running_var, weight, bias)
+        result = for_test(ops.where(lone, x, result), lambda y: y, result)
     if not surely(count == 0):
         with ops.no_grad():
             for running, new in zip((running_mean, running_var), statistics):
