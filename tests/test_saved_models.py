@@ -91,6 +91,30 @@ def test_stored_files_still_load(load, name):
     close(load(FIXTURES / name, EXPECTED["x"]), EXPECTED["y"])
 
 
+def both_ways(name, *arrays):
+    """The outputs of a stored model, from its graph and op by op."""
+    path = FIXTURES.with_name("edge_models") / name
+    for run in (predictor(path).run, lambda xs: paddle.jit.load(path)(*xs)):
+        yield [y.numpy() for y in run([*map(paddle.to_tensor, arrays)])]
+
+
+@pytest.mark.parametrize("at", [-1, 2])
+def test_computed_positions_and_rare_modes_in_a_file_of_paddles(at):
+    for row, last, r, middle, powers, loss in both_ways("paddle_edges", X, at, X[0, :3]):
+        close([row, last], X[[at, -1]])
+        close(r, np.linalg.qr(X, "r"))
+        close(middle, X.argsort(0)[2])
+        close(powers, np.vander(X[0, :3], 2))
+        close(loss, -np.log(abs(X[:, 1:2])))
+
+
+@pytest.mark.parametrize("number", [-1, 10])
+def test_a_size_that_is_an_input_may_be_negative(number):
+    for shaped, counted in both_ways("paddle_negative", X, number):
+        close(shaped, X.reshape(10, 2))
+        assert counted.tolist() == list(range(number, 2))
+
+
 def test_a_legacy_model_saves_again_as_json(prefix):
     paddle.jit.save(paddle.jit.load(FIXTURES / "paddle_legacy"), prefix)
     close(by_predictor(prefix, EXPECTED["x"][:2]), EXPECTED["y"][:2])

@@ -60,7 +60,8 @@ def _rounding(name: str) -> Callable[[Value], Value]:
     return lambda x: builtin(name, x) if x.type.kind == "f" else x
 
 
-VECTOR: dict[str, Callable[..., Value]] = {
+Rules = dict[str, Callable[..., Value]]
+VECTOR: Rules = {
     "add": lambda a, b: a | b if a.type.kind == "b" else a + b,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -97,21 +98,23 @@ def _steps(expression: Expression) -> list[Term]:
     return [term for term in expression.terms if term.args]
 
 
-def can_generate(expression: Expression) -> bool:
-    """Whether every step has a rule here, and a generated loop would beat NumPy."""
-    steps = _steps(expression)
+def has_rules(expression: Expression, rules: Rules) -> bool:
+    """Whether `evaluate` can record every step."""
 
     def has_rule(term: Term) -> bool:
         if term.name == "cast":  # from float64 to 16 bits through float32 would round twice
             return not (
                 term.dtype.is_narrow and expression.terms[term.args[0]].dtype is dtypes.float64
             )
-        if term.name == "pow":  # it calls the C library, which pays only among other steps
-            return term.dtype.is_floating_point and len(steps) > 1
-        return term.name in VECTOR
+        return term.name in rules and (term.name != "pow" or term.dtype.is_floating_point)
 
     types = [*expression.inputs, *(term.dtype for term in expression.terms)]
-    return all(map(has_type, types)) and all(map(has_rule, steps))
+    return all(map(has_type, types)) and all(map(has_rule, _steps(expression)))
+
+
+def can_generate(expression: Expression) -> bool:
+    """Whether a loop on vectors would beat NumPy. The C library's `pow` does only among others."""
+    return has_rules(expression, VECTOR) and [t.name for t in _steps(expression)] != ["pow"]
 
 
 def cost(expression: Expression) -> int:
@@ -121,7 +124,10 @@ def cost(expression: Expression) -> int:
 
 
 def evaluate(
-    expression: Expression, inputs: Sequence[Any] | dict[int, Any], lanes: int
+    expression: Expression,
+    inputs: Sequence[Any] | dict[int, Any],
+    lanes: int,
+    rules: Rules = VECTOR,
 ) -> list[Value]:
     """Record the expression on vectors of its inputs' own types, and return its outputs."""
     values: list[Value] = []
@@ -135,5 +141,5 @@ def evaluate(
         elif term.name == "cast":
             values.append(args[0].to(type))
         else:
-            values.append(VECTOR[term.name](*args))
+            values.append(rules[term.name](*args))
     return [values[output] for output in expression.outputs]

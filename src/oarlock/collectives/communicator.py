@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.dtypes import BY_NAME, dtype_of
+from oarlock.core.dtypes import BY_CODE, dtype_of
 from oarlock.core.tensor import Array
 
 PATIENCE = 1800.0  # seconds to wait for the other ranks
@@ -274,7 +274,7 @@ class Communicator:
                 if error.Get_error_class() != MPI.ERR_TRUNCATE:
                     raise
                 raise ValueError(f"recv: the message is larger than {describe(array)}.") from None
-            sent = next(dtype for dtype in BY_NAME.values() if dtype.value == status.tag)
+            sent = BY_CODE[status.tag]
             if sent is not dtype_of(array.dtype) or status.count != array.nbytes:
                 raise ValueError(
                     f"recv: expected {describe(array)}, got {status.count // sent.itemsize} "

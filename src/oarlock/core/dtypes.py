@@ -23,7 +23,7 @@ class DType:
         self.is_integer = kind in "iu"
         self.is_inexact = kind in "fc"  # these carry gradients
         self.is_narrow = kind == "f" and itemsize < 4  # these compute in float32
-        BY_NAME[label] = _OF[self] = self
+        BY_NAME[label] = BY_CODE[code] = _OF[self] = self
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
@@ -51,6 +51,7 @@ class _ByArrayType(dict[Any, DType]):
 
 
 BY_NAME: dict[str, DType] = {}
+BY_CODE: dict[int, DType] = {}
 _OF = _ByArrayType()
 dtype_of = _OF.__getitem__  # from an array's or a Spec's `.dtype`
 

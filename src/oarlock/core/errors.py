@@ -37,6 +37,10 @@ class DeviceError(ValueError, RuntimeError):
     """A device that cannot be used, or operands on two devices."""
 
 
+class NegativeSizeError(ValueError):
+    """A graph took a computed integer for a size, and it has turned out to be negative."""
+
+
 class SymbolicError(TypeError, RuntimeError):
     """Python needs a value that is not known until the graph runs."""
 

@@ -102,10 +102,14 @@ class Expression:
         return lambda *operands: kernel_context.copy().run(evaluate, *operands)
 
     def reference_update(self, *operands: Any) -> None:
-        """Evaluates, and stores the results in the leading operands."""
-        results = self.reference(*operands)
-        for target, result in zip(operands, results if type(results) is tuple else [results]):
-            target[...] = result
+        update_with(self.reference, *operands)
+
+
+def update_with(kernel: Kernel, *operands: Any) -> None:
+    """Store the kernel's results in its leading operands."""
+    results = kernel(*operands)
+    for target, result in zip(operands, results if type(results) is tuple else [results]):
+        target[...] = result
 
 
 def _common_shape(operands: Sequence[Any]) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from oarlock.core.dims import Condition, Dim, Size
 from oarlock.core.dtypes import DType
-from oarlock.core.errors import SymbolicError, in_library, label
+from oarlock.core.errors import NegativeSizeError, SymbolicError, in_library, label
 from oarlock.core.node import Function, Leaf
 from oarlock.core.op import Attrs, Op, Primitive, not_a_tensor
 from oarlock.core.spec import Spec
@@ -112,7 +112,9 @@ class ReadSize(Primitive):
 
     def kernel(self, x: Array) -> Array:
         if x.item() < 0:
-            raise ValueError(f"a size computed in a graph cannot be negative, got {x.item()}.")
+            raise NegativeSizeError(
+                f"a size computed in a graph cannot be negative, got {x.item()}."
+            )
         return x.reshape(1)[:0].reshape(x.item(), 0)
 
 

@@ -298,9 +298,10 @@ def _call(context: Value, args: Value, count: Value) -> Value:
             finish(array)
         job[POINTERS + operand] = array[objects.DATA]
         for several in either(outputs > 1):
-            call(
-                "PyTuple_SetItem", I32, result, operand - inputs, array
-            ) if several else result.set(array)
+            if several:
+                call("PyTuple_SetItem", I32, result, operand - inputs, array)
+            else:
+                result.set(array)
 
     _merge_axes(job, inputs + outputs, rank, sizes, strides, order)
     python = scratch(I64, 1)

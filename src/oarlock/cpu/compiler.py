@@ -20,9 +20,7 @@ if hasattr(os, "register_at_fork"):
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
 
-symbols: dict[
-    str, int
-] = {}  # addresses that kernels may name, besides Python's and the C library's
+symbols: dict[str, int] = {}  # what kernels may name, besides Python's and the C library's
 _library_numbers = itertools.count()
 
 

@@ -39,8 +39,8 @@ from oarlock.ops.define import custom
 # gradients are always generated, in float32; everything else is from `LARGE` elements up.
 HOT = frozenset(
     "add subtract multiply divide neg abs maximum minimum clip scale where cast exp log sqrt rsqrt "
-    "tanh sigmoid small_power square lerp logaddexp relu gelu silu swish hardswish hardsigmoid "
-    "equal less_than less_equal greater_than greater_equal relu6 leaky_relu "
+    "tanh sigmoid small_power lerp logaddexp relu gelu silu hardswish hardsigmoid "
+    "equal less_than less_equal greater_than greater_equal leaky_relu "
     "standardize project biased_scores dropout kept_loss hardtanh not_equal "
     "lstm_step gru_step rescale norm_scale".split()
 )

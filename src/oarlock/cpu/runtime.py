@@ -30,9 +30,7 @@ from oarlock.codegen.language import (
 from oarlock.cpu import binding, broadcasting, compiler, dispatch, memory, objects, target, threads
 from oarlock.cpu.objects import OBJECT
 
-STACK_BYTES = (
-    32 << 10
-)  # the most for a workspace, because a program's threads may have small stacks
+STACK_BYTES = 32 << 10  # the most for a workspace: a program's threads may have small stacks
 NO_MEMORY = 2
 REST = Type("rest", 64)  # as a last argument: a pointer to all further Python objects
 

@@ -72,10 +72,7 @@ def default_threads() -> int:
     limits = [
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     ]
-    for names in (
-        ["cpu.max"],
-        ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"],
-    ):  # cgroup 2, then 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2, 1
         with contextlib.suppress(OSError, ValueError):  # no such file, or no quota
             text = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names)
             quota, period = map(int, text.split())

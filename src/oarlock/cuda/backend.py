@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from oarlock.codegen import scalars
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.dtypes import bfloat16, dtype_of
 from oarlock.core.errors import DeviceError
-from oarlock.core.expression import Expression
+from oarlock.core.expression import Expression, update_with
 from oarlock.core.op import Attrs, Primitive
 from oarlock.core.places import CPU, move
 from oarlock.core.spec import Spec
@@ -113,14 +114,7 @@ def elementwise(name: str, expression: Expression) -> Kernel:
 def update(expression: Expression) -> Kernel:
     if can_fuse(expression):
         return loops.update_of(expression)
-    compute = expression.stepwise(_as_array)
-
-    def store(*operands: Any) -> None:
-        results = compute(*operands)
-        for target, result in zip(operands, results if type(results) is tuple else [results]):
-            target[...] = result
-
-    return store
+    return functools.partial(update_with, expression.stepwise(_as_array))
 
 
 def takes_epilogue(name: str) -> bool:

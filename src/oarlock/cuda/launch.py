@@ -18,9 +18,7 @@ from oarlock.codegen import cuda_c
 from oarlock.codegen.language import I64, Type, Value, define, finish, when
 
 BLOCK = 256
-OPTIONS = (
-    "--fmad=false",
-)  # or a formula would round differently with each neighbour it fuses with
+OPTIONS = ("--fmad=false",)  # or a formula's rounding would depend on what it is fused with
 LAYOUTS_KEPT = 4096
 Strides = tuple[int, ...]
 

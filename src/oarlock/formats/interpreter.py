@@ -148,7 +148,7 @@ class Interpreter:
             if given[slot] is None and slot not in ("Array", "DropoutStateIn"):
                 raise ValueError(f"no earlier op computes its input {reference!r}.")
         if op.pir in ("full", "empty") and state.tracer is None:  # nothing has checked it yet
-            self._check_size([n for n in given.get("shape", ()) if type(n) is int], 1)
+            self._check_size(_numbers(given.get("shape", ())), 1)
         result = apply(op, given)
         results = result if len(op.outputs) > 1 else [result]
         return results if state.tracer is None else [*map(self._checked, results)]

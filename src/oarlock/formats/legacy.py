@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from oarlock.core.dtypes import BY_CODE
 from oarlock.formats.description import (
     Block,
     Model,
@@ -15,7 +16,7 @@ from oarlock.formats.description import (
     checked_attributes,
     checked_shape,
 )
-from oarlock.formats.op_types import DTYPE_BY_CODE, OP_TYPES, PIR_TYPES
+from oarlock.formats.op_types import OP_TYPES, PIR_TYPES
 
 # The fields that loading reads, as number:type:name. A star marks a repeated one.
 SCHEMA = {
@@ -94,7 +95,7 @@ def read(data: bytes) -> Model:
     def variable(name: str) -> Variable:
         var = declared[name]
         tensor, trainable = var.type.dense.tensor, var.is_parameter and not var.stop_gradient
-        dtype = DTYPE_BY_CODE[tensor.dtype]
+        dtype = BY_CODE[tensor.dtype]
         return Variable(name, name, checked_shape(tensor.dims), dtype, trainable)
 
     for kind, side, found in (

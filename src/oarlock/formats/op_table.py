@@ -66,7 +66,7 @@ arg_max/argmax arg_min/argmin: X; @axis:l keepdims:b ~flatten:b=false dtype:t; O
 cumsum: X; @axis:i ~flatten:b=false !exclusive:b=false !reverse:b=false; Out
 logcumsumexp: X; axis:i ~flatten:b=false !exclusive:b=false !reverse:b=false; Out
 cummax cummin: x; axis:i dtype:t; out indices
-/median=T.: X; axis:A keepdim:b mode:s; Out +t
+/median=T.: X; axis:A keepdim:b mode:s; Out Indices
 cumprod: X; dim:i !exclusive:b=false !reverse:b=false; Out
 argsort=T.: X; axis:i=-1 descending:b=false stable:b=false; Out Indices
 top_k_v2/topk top_k/=topk: X; @k|K:i axis:i largest:b=true sorted:b=true; Out Indices
@@ -164,7 +164,7 @@ cholesky_solve=linalg.: X Y; upper:b; Out
 triangular_solve=linalg.: X Y; upper:b transpose:b unitriangular:b; Out
 matrix_power=linalg.: X; n:i; Out
 svd=linalg.: X; full_matrices:b; U S VH
-qr=linalg.: X; mode:s; Q R
+qr=T.: X; mode:s; Q R
 lu=linalg.: X; pivots/pivot:b; Out Pivots Infos
 eig=linalg.: X; ; Eigenvalues Eigenvectors
 eigh=linalg.: X; UPLO:s; Eigenvalues Eigenvectors

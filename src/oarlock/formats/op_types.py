@@ -20,7 +20,6 @@ from oarlock.ops.shaping import with_shape
 
 # Parameters that take up a position, but are filled by their own name.
 BY_OWN_NAME = ("name", "dtype", "out", "output")
-DTYPE_BY_CODE = {dtype.value: dtype for dtype in dtypes.BY_NAME.values()}
 _ITEM_TYPES = {"b": (bool, int), "i": (int,), "l": (int,), "f": (int, float), "s": (str,)}
 _ITEM_TYPES |= {"d": (bool, int, float), "a": (int,)}
 
@@ -36,7 +35,7 @@ class Attribute(NamedTuple):
     def checked(self, value: Any) -> Any:
         """The value that a file gives, if it is of this attribute's kind."""
         if self.kind == "t":
-            by = DTYPE_BY_CODE if type(value) is int else dtypes.BY_NAME
+            by = dtypes.BY_CODE if type(value) is int else dtypes.BY_NAME
             if value in by or value == -1 or str(value).lower().startswith("undefined"):
                 return by.get(value)
         else:
@@ -74,7 +73,7 @@ class OpType(NamedTuple):
     def call(self, function: Callable[..., Any], values: Mapping[str, Any], skip: str = "^") -> Any:
         """Call `function` with inputs and attributes by position. It need not take them all."""
         values = {
-            name: DTYPE_BY_CODE.get(value)
+            name: dtypes.BY_CODE.get(value)
             if type(value) is int and name.endswith("dtype")
             else value
             for name, value in values.items()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from oarlock.core.derived import mark_weight
-from oarlock.core.errors import SymbolicError
+from oarlock.core.errors import NegativeSizeError, SymbolicError
 from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -53,7 +53,14 @@ class Runner:
             return self._interpret
         plan = Plan(graph)
         needed = [graph.inputs.index(value) for value in plan.inputs]
-        return lambda arrays: plan([arrays[position] for position in needed])
+
+        def run(arrays: Sequence[Array]) -> list[Array]:
+            try:
+                return plan([arrays[position] for position in needed])
+            except NegativeSizeError:  # such as the -1 in a shape that is an input
+                return self._interpret(arrays)
+
+        return run
 
     def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
         with scoped(tracer=None, grad_enabled=False):

@@ -9,10 +9,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from oarlock.core.dtypes import BY_NAME, dtype_of
+from oarlock.core.dtypes import BY_CODE, BY_NAME, dtype_of
 from oarlock.core.tensor import Array
 
-_BY_CODE = {dtype.value: dtype for dtype in BY_NAME.values()}
 _SAFETENSORS = {
     "BOOL": "bool", "U8": "uint8", "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
     "U16": "bfloat16", "U32": "uint32", "U64": "uint64", "F16": "float16", "BF16": "bfloat16",
@@ -54,9 +53,9 @@ def read_record(file: BinaryIO) -> Array:
             fields.append(number)
             number = shift = 0
     tags, values = fields[::2], fields[1::2]
-    if not values or tags != [8] + [16] * (len(values) - 1) or values[0] not in _BY_CODE:
+    if not values or tags != [8] + [16] * (len(values) - 1) or values[0] not in BY_CODE:
         raise ValueError("a tensor's dtype or shape is unreadable")
-    dtype, shape = _BY_CODE[values[0]], values[1:]
+    dtype, shape = BY_CODE[values[0]], values[1:]
     return np.frombuffer(_take(file, math.prod(shape) * dtype.itemsize), dtype.numpy).reshape(shape)
 
 

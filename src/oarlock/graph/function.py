@@ -79,7 +79,8 @@ class Segment:
         whole = self.whole_gradient.segment.graph()
         made = [value for node in whole.nodes if node in forward for value in node.outputs]
         backward = prune(Graph([*whole.inputs, *made], whole.nodes, whole.outputs), effects=False)
-        return [value for value in backward.inputs if value not in set(whole.inputs)]
+        given = set(whole.inputs)
+        return [value for value in backward.inputs if value not in given]
 
     def gradient(self, outputs: tuple[int, ...], needs: tuple[bool, ...]) -> Gradient:
         with _tracing:
@@ -90,10 +91,8 @@ class Segment:
             return self._gradients[outputs, needs]
 
     def _differentiate(self, outputs: Sequence[int], needs: Sequence[bool]) -> Gradient:
-        tracer, edges = (
-            self.tracer,
-            [x._edge if need else None for x, need in zip(self.inputs, needs)],
-        )
+        tracer = self.tracer
+        edges = [x._edge if need else None for x, need in zip(self.inputs, needs)]
         with scoped(tracer=tracer, grad_enabled=True, saved_hooks=None):
             seeds = [tracer.input(Spec.of(self.outputs[at]._data)) for at in outputs]
             for seed in seeds:

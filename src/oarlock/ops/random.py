@@ -49,7 +49,8 @@ DOMAINS = {  # NumPy's own errors use its names for the parameters, and give no 
 }
 
 
-def mix(bits: Array) -> Array:
+def mix(bits: Any) -> Any:
+    """On an array of uint64, or on such a value in a generated kernel."""
     for shift, factor in MIX:
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return bits

@@ -143,9 +143,8 @@ def fused_sum(*xs: Spec, of: Elementwise, axes: tuple[int, ...]) -> Kernel | Non
     @functools.cache
     def in_order(order: tuple[int, ...]) -> Any:
         moved = [tuple(own[axis] for axis in order) for own in shapes]
-        return _plan(expression, moved, [order.index(axis) for axis in axes]), np.argsort(
-            order
-        ).tolist()
+        plan = _plan(expression, moved, [order.index(axis) for axis in axes])
+        return plan, np.argsort(order).tolist()
 
     def run(*arrays: Array) -> tuple[Array, ...]:
         operands, order = [*map(np.ndarray.reshape, arrays, shapes)], usual

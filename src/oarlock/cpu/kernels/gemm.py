@@ -170,10 +170,8 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
 
 
 def _suits(*xs: Spec) -> bool:
-    return all(x.dtype is xs[0].dtype and x.size for x in xs) and xs[0].dtype in (
-        dtypes.float32,
-        dtypes.float64,
-    )
+    alike = all(x.dtype is xs[0].dtype and x.size for x in xs)
+    return alike and xs[0].dtype in (dtypes.float32, dtypes.float64)
 
 
 @tuned("matmul")

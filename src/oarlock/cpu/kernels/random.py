@@ -9,7 +9,6 @@ from oarlock.codegen.language import (
     I32,
     I64,
     U64,
-    Value,
     divide_up,
     lane_numbers,
     minimum,
@@ -23,25 +22,19 @@ from oarlock.cpu import target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.runtime import arguments, kernel, parallel
-from oarlock.ops.random import GOLDEN, MIX, PRECISION
+from oarlock.ops.random import GOLDEN, PRECISION, mix
 
 BLOCK = 1024
-
-
-def _mix(bits: Value) -> Value:
-    for shift, factor in MIX:
-        bits = (bits ^ (bits >> shift)) * factor
-    return bits
 
 
 @kernel
 def fill_uniform(dtype: DType) -> None:
     out, key, size = arguments(pointer(type_of(dtype)), pointer(U64), I64)
-    lanes, precision, start = target.host().lanes(4), PRECISION[dtype.label], _mix(key[0])
+    lanes, precision, start = target.host().lanes(4), PRECISION[dtype.label], mix(key[0])
     whole, real = (I64, F64) if precision > 24 else (I32, F32)
     for block in parallel(divide_up(size, BLOCK), 6 * BLOCK):
         for at in spans(minimum(size, (block + 1) * BLOCK), lanes, block * BLOCK):
-            bits = _mix(start + at.start.view(U64) * GOLDEN + lane_numbers(lanes, U64) * GOLDEN)
+            bits = mix(start + at.start.view(U64) * GOLDEN + lane_numbers(lanes, U64) * GOLDEN)
             out[at] = (bits >> 64 - precision).to(whole).to(real) * 2.0**-precision
 
 

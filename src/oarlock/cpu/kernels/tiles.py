@@ -50,9 +50,7 @@ class Operands(NamedTuple):
     """How `Tiling.sweep` reaches one product of a batch."""
 
     fill: Callable[..., None]  # (strip, row, rows, start, depth) packs a strip of A
-    panels: Callable[
-        ..., tuple[Value, Any]
-    ]  # (start, left, depth, width) gives panels of B and their depth
+    panels: Callable[..., tuple[Value, Any]]  # (start, left, depth, width) gives B's, and a depth
     c: Matrix
     bias: Value
     bias_size: Value  # 0 for none
@@ -74,9 +72,8 @@ class Tiling:
         )
 
     def strip_row(self, strip: Value, row: Any) -> Value:
-        return strip + row * (
-            DEPTH + self.lanes
-        )  # not a power of two, which would share cache sets
+        """The pitch is not a power of two, which would share cache sets."""
+        return strip + row * (DEPTH + self.lanes)
 
     def pack_strip(self, strip: Value, a: Matrix, rows: Value, depth: Value) -> None:
         self._pack(lambda r, c: self.strip_row(strip, r) + c, a, rows, depth, self.rows, depth)

@@ -59,12 +59,8 @@ def pays(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> 
     """For a result of that shape. Few or mostly empty tiles do not repay the larger weights."""
     batch, height, width, outputs = shape
     tiles = divide_up(height, 4) * divide_up(width, 4)
-    plain = (geometry.window, geometry.stride, geometry.dilation, groups) == (
-        (3, 3),
-        (1, 1),
-        (1, 1),
-        1,
-    )
+    dense = geometry.stride == geometry.dilation == (1, 1)
+    plain = dense and geometry.window == (3, 3) and groups == 1
     wide = min(inputs, outputs) >= LANES and inputs * outputs >= 32 * 32
     return plain and wide and batch * tiles >= 48 and height * width >= 8 * tiles
 
@@ -135,10 +131,8 @@ def locate(
     for i in loop(size):
         for j in loop(size):
             exists = is_within(y + i, image.size(1)) & is_within(x + j, image.size(2))
-            pixel = image + ((sample * image.size(1) + y + i) * image.size(2) + x + j) * image.size(
-                3
-            )
-            places[i * size + j] = select(exists, pixel, spare)
+            pixel = (sample * image.size(1) + y + i) * image.size(2) + x + j
+            places[i * size + j] = select(exists, image + pixel * image.size(3), spare)
 
 
 def _planes(tiles: int, channels: int) -> Array:

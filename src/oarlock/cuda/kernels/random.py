@@ -18,13 +18,7 @@ from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
 from oarlock.cuda.kernels.selection import tuned
 from oarlock.cuda.launch import kernel
-from oarlock.ops.random import GOLDEN, MIX, PRECISION
-
-
-def _mix(bits: Value) -> Value:
-    for shift, factor in MIX:
-        bits = (bits ^ (bits >> shift)) * factor
-    return bits
+from oarlock.ops.random import GOLDEN, PRECISION, mix
 
 
 @functools.cache
@@ -34,7 +28,7 @@ def _compiled(dtype: DType, normal: bool) -> Callable[..., None]:
 
     def body(thread: Value, key: Value, result: Value) -> None:
         def unit(position: Value) -> Value:
-            bits = _mix(_mix(key[0].view(U64)) + position.view(U64) * GOLDEN)
+            bits = mix(mix(key[0].view(U64)) + position.view(U64) * GOLDEN)
             return (bits >> (64 - precision)).to(type_of(wide)) * 2.0**-precision
 
         if not normal:

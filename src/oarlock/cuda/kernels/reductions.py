@@ -107,10 +107,8 @@ def reduce(
 
 
 def _plain(x: Spec, axes: Axes, how: str, total: DType, result: Spec) -> Kernel:
-    expression = _identity(x.dtype)
-    return lambda a: reduce(expression, [a], axes, how, total, result.dtype)[0].reshape(
-        result.shape
-    )
+    expression, shape = _identity(x.dtype), result.shape
+    return lambda a: reduce(expression, [a], axes, how, total, result.dtype)[0].reshape(shape)
 
 
 def _total_of(dtype: DType) -> DType:

@@ -9,7 +9,7 @@ from oarlock import ops
 from oarlock.core.dims import dim_max
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor, array_of
-from oarlock.ops.define import as_ints, check_choice
+from oarlock.ops.define import as_axis, as_ints, check_choice
 from oarlock.ops.nn import (
     activation,
     adaptive_pooling,
@@ -22,6 +22,7 @@ from oarlock.ops.nn import (
 )
 from oarlock.ops.nn import dropout as dropping
 from oarlock.ops.nn.windows import FORMATS, in_format
+from oarlock.ops.reductions import reduced_shape
 from oarlock.ops.shaping import with_shape
 
 Ints = Sequence[Any]
@@ -290,8 +291,11 @@ def rnn(
 def cross_entropy_with_softmax(
     logits: Tensor, label: Tensor, soft: bool, use_softmax: bool, ignored: int, axis: int
 ) -> tuple[Tensor, Tensor]:
-    from oarlock.ops.nn.cross_entropy import softmax_with_cross_entropy
+    from oarlock.ops.nn.cross_entropy import cross_entropy, softmax_with_cross_entropy
 
-    scores = logits if use_softmax else ops.log(logits)
-    loss, softmax = softmax_with_cross_entropy(scores, label, soft, ignored, True, True, axis)
-    return softmax, loss
+    if use_softmax:
+        return softmax_with_cross_entropy(logits, label, soft, ignored, True, True, axis)[::-1]
+    loss = cross_entropy(logits, label, None, ignored, "none", soft, axis, use_softmax=False)
+    return logits, with_shape(
+        loss, reduced_shape(logits._shape, (as_axis(axis, logits.ndim),), True)
+    )

@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim, surely
+from oarlock.core.dims import Dim, dim_max, surely
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define import as_axis, as_int, as_ints
@@ -56,10 +56,17 @@ def frobenius_norm(x: Tensor, axes: Ints | None, keepdim: bool) -> Tensor:
     return ops.sqrt(ops.sum(x * x, axes, keepdim=bool(keepdim)))
 
 
-def median(x: Tensor, axes: Ints, keepdim: bool, mode: str) -> Tensor:
+def median(x: Tensor, axes: Ints, keepdim: bool, mode: str) -> Any:
     (axis,) = axes or [None]
     result = ops.median(x, axis, keepdim, mode)
-    return result if isinstance(result, Tensor) else result[0]
+    return (result, None) if isinstance(result, Tensor) else result
+
+
+def qr(x: Tensor, mode: str) -> Any:
+    from oarlock.ops.linalg import factors
+
+    result = factors.qr(x, mode)
+    return (ops.zeros([0], result.dtype), result) if mode == "r" else result
 
 
 def argsort(x: Tensor, axis: int, descending: bool, stable: bool) -> tuple[Tensor, Tensor]:
@@ -105,24 +112,28 @@ def _without(x: Tensor, axes: Ints | None) -> Tensor:
     return with_shape(x, [n for axis, n in enumerate(x._shape) if axis not in dropped])
 
 
-def _open_ended(x: Tensor, axes: Ints, ends: Any) -> Any:
-    """Exporters write a huge end for "to the last", which an unknown size should not depend on."""
-    if isinstance(ends, Tensor) or len(ends) != len(axes):
-        return ends
+def _end(end: Any, size: Any, is_dropped: bool) -> Any:
+    """For "to the last", exporters write a huge end, and for ``x[-1]`` the range -1:0."""
+    if type(end) is int:
+        return size if end >= 2**31 - 1 or (is_dropped and end == 0) else end
+    if not is_dropped:
+        return end
+    if isinstance(end, Tensor):
+        return ops.where(end == 0, size, end)
+    return end + size * dim_max(1 - abs(end), 0)
+
+
+def _open_ended(x: Tensor, axes: Ints, ends: Any, dropped: Ints = ()) -> Any:
+    if isinstance(ends, Tensor):
+        ends = ops.unbind(ops.flatten(ends))
     return [
-        x._shape[as_axis(axis, x.ndim)] if type(end) is int and end >= 2**31 - 1 else end
-        for axis, end in zip(axes, ends)
+        _end(end, x._shape[as_axis(axis, x.ndim)], axis in dropped)
+        for axis, end in zip(axes, ends, strict=True)
     ]
 
 
 def sliced(x: Tensor, axes: Ints, starts: Any, ends: Any, dropped: Ints) -> Tensor:
-    ends = _open_ended(x, axes, ends)
-    if dropped and isinstance(starts, list) and isinstance(ends, list):
-        ends = [  # x[-1] is written as -1:0
-            x._shape[axis] if axis in dropped and type(end) is int and end == 0 else end
-            for axis, end in zip(axes, ends)
-        ]
-    return _without(ops.slice(x, axes, starts, ends), dropped)
+    return _without(ops.slice(x, axes, starts, _open_ended(x, axes, ends, dropped)), dropped)
 
 
 def strided_slice(
@@ -142,12 +153,7 @@ def set_value_with_tensor(
     dropped: Ints,
     added: Ints,
 ) -> Tensor:
-    ends = _open_ended(x, axes, ends)
-    if dropped and isinstance(ends, list):
-        ends = [
-            x._shape[axis] if axis in dropped and type(end) is int and end == 0 else end
-            for axis, end in zip(axes, ends)
-        ]
+    ends = _open_ended(x, axes, ends, dropped)
     part = ops.strided_slice(x, axes, starts, ends, steps)
     seen = _without(part, dropped)
     seen = ops.unsqueeze(seen, added) if added else seen

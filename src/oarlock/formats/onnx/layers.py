@@ -191,7 +191,7 @@ def _roi_align(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any
         "RoiAlign",
         out,
         x,
-        ops.cast(boxes, x.dtype),
+        boxes,
         ops.repeat_interleave(ops.arange(x._shape[0]), counts),
         coordinate_transformation_mode="half_pixel" if attrs["aligned"] else "output_half_pixel",
         output_height=attrs["pooled_height"],

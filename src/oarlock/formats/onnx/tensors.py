@@ -243,7 +243,6 @@ def _reduce(kind: str, out: Spec, x: Tensor, *, axis: Any, keepdim: bool, **attr
 
 
 def _extreme(kind: str, out: Spec, x: Tensor, *, axis: int, keepdims: bool, dtype: Any) -> Tensor:
-    x = ops.cast(x, dtypes.int32) if x.dtype is dtypes.bool else x
     return node(kind, out, x, axis=axis, keepdims=int(keepdims))
 
 

@@ -237,7 +237,7 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
 def _region_means(
     out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any
 ) -> Any:
-    given = boxes, ops.cast(counts, dtypes.int32)
+    given = ops.cast(boxes, x.dtype), ops.cast(counts, dtypes.int32)
     attrs = {"pooled_height": bins[0], "pooled_width": bins[1], "spatial_scale": how[0]}
     if len(how) == 3:
         return pir("roi_align", x, *given, sampling_ratio=how[1], aligned=how[2], **attrs)
@@ -250,7 +250,7 @@ def _region_maxima(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs:
     """PIR's op gives each maximum's place in its own map."""
     counts, (height, width) = ops.cast(counts, dtypes.int32), attrs["bins"]
     options = {"pooled_height": height, "pooled_width": width, "spatial_scale": attrs["scale"]}
-    _, places = pir("roi_pool", x, boxes, counts, **options)
+    _, places = pir("roi_pool", x, ops.cast(boxes, x.dtype), counts, **options)
     maps = ops.repeat_interleave(ops.arange(x._shape[0]), counts)
     maps = with_shape(maps, (out.shape[0], 1)) * x._shape[1] + ops.arange(x._shape[1])
     starts = ops.unsqueeze(maps, [2, 3]) * math.prod(x._shape[2:])

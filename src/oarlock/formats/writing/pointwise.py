@@ -57,6 +57,8 @@ def _elementwise(out: Spec, op: Elementwise, operands: Sequence[Any], attrs: Att
         if out.dtype is dtypes.bool:
             return (given[0] & given[1]) | (~given[0] & given[2])
         return pir("where", *[broadcast(y, out.shape) for y in given])
+    if name in ("real", "imag") and not given[0].dtype.is_complex:
+        return given[0] if name == "real" else ops.zeros(out.shape, out.dtype)
     if name == "neg":
         return pir("scale", *given, scale=-1.0)
     if name == "polygamma" and not any(attrs.values()):

@@ -315,6 +315,7 @@ def _fused_sum(out: Any, *operands: Tensor, of: Any, axes: tuple[int, ...]) -> l
 
 
 def _extreme(name: str, out: Spec, x: Tensor, *, axis: int, keepdim: bool) -> Tensor:
+    x = ops.cast(x, dtypes.int32) if x.dtype is dtypes.bool else x
     return pir(name, x, axis=axis, keepdims=keepdim, dtype=dtypes.int64)
 
 
