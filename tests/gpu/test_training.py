@@ -136,6 +136,15 @@ def test_a_high_level_model_keeps_master_weights_in_its_own_dtype():
     assert opt.state_dict()["master_weights"][net.weight.name].dtype == paddle.float32
 
 
+def test_recompute_casts_as_the_first_pass_did():
+    net, x, grads = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)), paddle.rand([3, 2]), []
+    for run in net, lambda x: paddle.distributed.fleet.utils.recompute(net, x):
+        with paddle.amp.auto_cast():
+            y = run(x)
+        grads += paddle.grad(y.sum(), net[0].weight)
+    assert grads[0].tolist() == grads[1].tolist()
+
+
 def test_auto_cast_lists():
     x = paddle.ones([2, 2])
     with paddle.amp.auto_cast(custom_white_list=["relu"], custom_black_list=["matmul_v2"]):

@@ -44,6 +44,7 @@ class _Replay:
     def __init__(self, function: Callable[..., Any], arguments: Any, same_draws: bool) -> None:
         self.function, self.streams = function, _streams() if same_draws else None
         self.arguments = tree_map(lambda x: _Input(x) if isinstance(x, Tensor) else x, arguments)
+        self.autocast = state.autocast  # backward runs outside the block that set it
         self.slots: list[weakref.ref[_Slot]] = []
 
     def pack(self, x: Tensor) -> _Slot:
@@ -70,7 +71,7 @@ class _Replay:
         now, hooks = _streams(), (keep, lambda saved: saved.restore("recompute", None))
         try:
             _set_streams(*self.streams or now)
-            with scoped(grad_enabled=True, saved_hooks=hooks):
+            with scoped(grad_enabled=True, saved_hooks=hooks, autocast=self.autocast):
                 self.function(*args, **kwargs)
         finally:
             if self.streams:
