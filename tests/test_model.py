@@ -85,3 +85,14 @@ def test_summary_and_flops_leave_the_network_as_it_was(capsys):
     assert "[[1, 6, 4, 4]]" in capsys.readouterr().out
     assert paddle.flops(net, [2, 4, 6, 6]) == 192 * (2 * 9 + 1) + 2 * 192 + 6 * 96
     assert net[1].training and not net[1]._mean.numpy().any()
+
+
+def test_without_specs_forward_says_how_many_items_are_inputs():
+    class Difference(paddle.nn.Layer):
+        def forward(self, a, b):
+            return a - b
+
+    model = paddle.Model(Difference())
+    model.prepare(loss=paddle.nn.L1Loss())
+    batch = [np.float32([[5]]), np.float32([[2]]), np.float32([[1]])]
+    assert model.evaluate([batch], verbose=0) == {"loss": [2.0]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import itertools
 import os
 import warnings
@@ -40,6 +41,12 @@ def _listed(value: Any) -> list[Any]:
 
 def _tensors(values: Any) -> list[Tensor]:
     return [x if isinstance(x, Tensor) else paddle.to_tensor(x) for x in _listed(values)]
+
+
+def _input_names(network: Layer) -> list[str]:
+    """The parameters of `forward` that can be given by position."""
+    parameters = inspect.signature(network.forward).parameters.values()
+    return [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
 
 
 def _job() -> Any:
@@ -86,7 +93,8 @@ class _Events:
 class Model:
     """Trains, evaluates and runs a network, eagerly.
 
-    A batch is a list whose leading items are the inputs: as many as `inputs` has specs, or one.
+    A batch is a list whose leading items are the inputs: as many as `inputs` has specs, or else
+    as `forward` has parameters.
     In a job of several ranks, they share out the batches of `fit` and `evaluate`.
     """
 
@@ -95,7 +103,11 @@ class Model:
     def __init__(self, network: Layer, inputs: Any = None, labels: Any = None) -> None:
         if not paddle.in_dynamic_mode():
             raise RuntimeError("Model runs eagerly only. Call paddle.disable_static() first.")
+        names = _input_names(network)
+        if isinstance(inputs, dict) and inputs.keys() <= set(names):
+            inputs = [inputs[name] for name in names if name in inputs]
         self.network, self._inputs, self._labels = network, _listed(inputs), _listed(labels)
+        self._input_count = len(self._inputs or names) or 1
         self.stop_training, self._last_inputs = False, list[Any]()
         self.prepare()
 
@@ -191,7 +203,7 @@ class Model:
         return ["loss"] * bool(self._loss) + [n for m in self._metrics for n in _listed(m.name())]
 
     def _split(self, batch: Any) -> tuple[list[Any], list[Any]]:
-        items, count = paddle.utils.flatten(batch), len(self._inputs) or 1
+        items, count = paddle.utils.flatten(batch), self._input_count
         return items[:count], items[count:]
 
     def _run(
