@@ -354,3 +354,29 @@ def test_specs_that_do_not_fit_are_explained(prefix):
         paddle.jit.save(nn.Linear(4, 2), prefix, [[None, 4]])
     with pytest.raises(ValueError, match="output_spec lists 3"):
         paddle.jit.save(nn.Linear(4, 2), prefix, [X], output_spec=[3])
+
+
+def test_saving_leaves_no_traced_tensor_in_the_layer(prefix):
+    class Caching(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.linear, self.table = nn.utils.weight_norm(nn.Linear(4, 2)), None
+
+        def forward(self, x):
+            self.table = paddle.arange(2.0) if self.table is None else self.table
+            self.last = self.linear(x) + self.table
+            return self.last
+
+    weight = (net := Caching()).linear.weight.numpy()
+    paddle.jit.save(net, prefix, [InputSpec([None, 4])])
+    close(net.linear.weight.numpy(), weight)
+    assert net.table is None and not hasattr(net, "last")
+    close(net(paddle.to_tensor(X)).numpy(), by_jit(prefix, X))
+
+
+def test_a_predictors_mistakes_are_named(prefix):
+    export(prefix)
+    with pytest.raises(ValueError, match="is not a folder"):
+        inference.create_predictor(inference.Config(f"{prefix}.json"))
+    with pytest.raises(TypeError, match="copy_from_cpu"):
+        predictor(prefix).run([X])

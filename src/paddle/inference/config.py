@@ -79,6 +79,10 @@ class Config:
             return models.load(self._program, self._weights or None)
         if not self._folder:
             raise ValueError("this Config has no model. Pass its two files to set_model.")
+        if not os.path.isdir(self._folder):
+            raise ValueError(
+                f"{self._folder} is not a folder. Pass the program's file and the weights' file."
+            )
         if os.path.exists(os.path.join(self._folder, "__model__")):
             return models.load_named(self._folder)
         names = [name for name in os.listdir(self._folder) if name.endswith(models.WEIGHTS_SUFFIX)]

@@ -84,6 +84,11 @@ class Tensor:
 
     def share_external_data(self, data: tensor.Tensor) -> None:
         """Read this tensor's memory at each run, without a copy."""
+        if not isinstance(data, tensor.Tensor):
+            raise TypeError(
+                f"the input {self._variable.name!r} must be a Tensor, got {type(data).__name__}. "
+                "Pass an array to its handle's copy_from_cpu."
+            )
         self._hold(data._data if on_gpu(data._data) else array_of(data))
 
     def copy_to_cpu(self) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from oarlock.core.dims import surely
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, is_symbolic
 from oarlock.core.trace import Graph, Tracer, Value
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats import models, writing
@@ -72,16 +72,24 @@ def _unwrapped(layer: Any) -> Any:
 
 @contextlib.contextmanager
 def _evaluating(layer: Any) -> Iterator[None]:
+    """Evaluation mode for a block, after which no layer holds a tensor of the trace."""
     owner = getattr(getattr(layer, "dygraph_function", layer), "__self__", layer)
     parts = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
-    modes = [part.training for part in parts]
+    before = [{**vars(part), **part._buffers} for part in parts]
     try:
         for part in parts:
             part.training = False
         yield
     finally:
-        for part, mode in zip(parts, modes):
-            part.training = mode
+        for part, earlier in zip(parts, before):
+            part.training = earlier["training"]
+            for name, x in list(part._buffers.items()):
+                if x is None or not is_symbolic(x):
+                    continue
+                if name not in earlier or not isinstance(earlier[name], Tensor | None):
+                    delattr(part, name)  # it was absent, or no buffer
+                if name in earlier:
+                    setattr(part, name, earlier[name])
 
 
 def _declared(function: Any, caller: str) -> tuple[Sequence[Any], dict[str, Any]]:
