@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import paddle
 from paddle import io
+
+forks = pytest.mark.skipif(sys.platform in ("darwin", "win32"), reason="workers need fork")
 
 
 class Calls(io.Dataset):
@@ -40,7 +43,7 @@ def hang(index):
     threading.Event().wait()
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=forks)])
 def test_a_seed_repeats_an_epoch(workers):
     def epoch():
         paddle.seed(1)
@@ -52,12 +55,14 @@ def test_a_seed_repeats_an_epoch(workers):
     assert sorted(np.concatenate([indices for indices, _ in first])) == [0, 1, 2, 3, 4]
 
 
+@forks
 def test_persistent_workers_restart_a_stream():
     loader = io.DataLoader(Stream(), batch_size=2, num_workers=2, persistent_workers=True)
     for _ in range(2):
         assert [batch.tolist() for batch in loader] == [[0, 2], [1, 3], [4, 6], [5]]
 
 
+@forks
 @pytest.mark.parametrize(
     "function, timeout, error, message",
     [
@@ -71,6 +76,13 @@ def test_a_failing_worker_reaches_the_caller(function, timeout, error, message):
     with pytest.raises(error, match=message):
         list(io.DataLoader(Calls(function), num_workers=2, timeout=timeout))
     assert set(multiprocessing.active_children()) <= before
+
+
+def test_without_fork_it_loads_in_this_process(monkeypatch):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="need fork"):
+        patch.setattr(sys, "platform", "darwin")
+        loader = io.DataLoader(Calls(lambda _: os.getpid()), batch_size=5, num_workers=2)
+    assert [batch.tolist() for batch in loader] == [[os.getpid()] * 5]
 
 
 def test_distributed_shares_are_paddles():

@@ -96,8 +96,8 @@ class Workers:
     """Processes that each answer tasks in order with ``fetch(task)``, until `close`."""
 
     def __init__(self, count: int, dataset: Any, fetch: Callable[[Any], Any], start: Any) -> None:
-        # Programs written for Linux rely on fork: they have no main guard, and use closures.
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+        # Programs written for Paddle rely on fork: they have no main guard, and use closures.
+        context = multiprocessing.get_context("fork")
         self.processes: list[Any] = []
         self.pipes: list[Any] = []
         self.close = weakref.finalize(self, _stop, os.getpid(), self.processes, self.pipes)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import collections
 import itertools
 import numbers
+import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -113,6 +115,13 @@ class DataLoader:
                 "DataLoader: num_workers and timeout must be 0 or more and prefetch_factor 1 or "
                 f"more, got {num_workers}, {timeout} and {prefetch_factor}."
             )
+        if num_workers and sys.platform in ("darwin", "win32"):
+            warnings.warn(
+                "DataLoader: workers need fork, so as in Paddle, macOS and Windows load in this "
+                "process. Pass num_workers=0 to silence this.",
+                stacklevel=2,
+            )
+            num_workers = 0
         if isinstance(dataset, IterableDataset):
             if shuffle or batch_sampler is not None:
                 raise ValueError(

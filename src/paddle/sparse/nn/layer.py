@@ -191,7 +191,6 @@ class Conv2D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NHWC",
     ) -> None:
-
         geometry = kernel_size, stride, padding, dilation, groups, padding_mode, data_format
         super().__init__(in_channels, out_channels, *geometry, weight_attr, bias_attr)
 
@@ -215,7 +214,6 @@ class Conv3D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NDHWC",
     ) -> None:
-
         geometry = kernel_size, stride, padding, dilation, groups, padding_mode, data_format
         super().__init__(in_channels, out_channels, *geometry, weight_attr, bias_attr)
 
