@@ -21,13 +21,12 @@ from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.cuda import memory
 from oarlock.cuda.kernels import SELECTORS, loops
-from oarlock.graph.effects import call_op
 from oarlock.ops.define.composite import Composite
 
 # These copy their operands to the host, and their results back. `docs/cuda.md` says why.
 THROUGH_HOST = frozenset(
     "nms matrix_nms multiclass_nms generate_proposals region_means region_spread region_maxima "
-    "sample multinomial all_reduce all_gather".split()
+    "sample multinomial py_func all_reduce all_gather".split()
 )
 CHECKED_BY_CUSOLVER = ("cholesky", "inverse", "solve")
 MAX_OPERANDS = 32  # with their strides, well within the 4 KB of a kernel's parameters
@@ -71,7 +70,7 @@ def primitive(op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
     if kernel := select(op.name, specs, attrs):
         return kernel
     is_complex_product = op.name == "scatter_reduce" and specs[0].dtype.is_complex
-    if op.name in THROUGH_HOST or op is call_op or is_complex_product:
+    if op.name in THROUGH_HOST or is_complex_product:
         return _through_host(op.reference(specs, attrs, result))
     reference = op.reference(specs, attrs, result)
     return _raising(reference) if op.name in CHECKED_BY_CUSOLVER else reference

@@ -107,9 +107,11 @@ def load(path: Any, **configs: Any) -> Any:
             return checkpoints.read(file, tensor, configs.get("allow", ()), keep_names)
         except Refused as error:
             raise Refused(f"load: {source} {error}") from None
+        except MemoryError:
+            raise
         except Exception as error:
             raise ValueError(
-                f"load: {source} is damaged or is not a checkpoint ({error or type(error)}). "
+                f"load: {source} is damaged or is not a checkpoint ({str(error) or repr(error)}). "
                 "Save or download it again."
             ) from error
 

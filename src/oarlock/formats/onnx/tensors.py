@@ -31,7 +31,9 @@ def _full(out: Spec, *, value: Any, **attrs: Any) -> Tensor:
 def _expand(out: Spec, x: Tensor, *, shape: Shape, **attrs: Any) -> Tensor:
     writer, own = current(), (1,) * (len(shape) - x.ndim) + x._shape
     array = writer.constants.get(writer.number(x))
-    if array is not None and is_fixed(shape) and math.prod(shape) <= 8:
+    if is_fixed(shape) and 0 in shape:  # ONNX Runtime's optimizer drops an Expand from 1 to 0
+        result = writer.literal(np.zeros(shape, out.dtype.numpy))
+    elif array is not None and is_fixed(shape) and math.prod(shape) <= 8:
         result = writer.literal(np.broadcast_to(array, shape).copy())
     else:
         result = node(
