@@ -228,3 +228,24 @@ def test_utils():
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert utils.deprecated("new", level=1)(abs)(-1) == 1
     assert "Use new" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    "see", [lambda g: g, lambda g: g.detach(), lambda g: g[:], np.from_dlpack], ids=range(4)
+)
+def test_a_cleared_gradient_stays_the_one_that_the_program_holds(see):
+    x = paddle.ones([2]).requires_grad_()
+    (x * x).sum().backward()
+    seen = see(x.grad)
+    x.clear_grad()
+    assert seen.tolist() == [0, 0]
+    (3 * x).sum().backward()
+    assert seen.tolist() == x.grad.tolist() == [3, 3]
+
+
+def test_a_gradient_that_was_only_looked_at_is_not_zeroed_and_added_to():
+    x = paddle.ones([2]).requires_grad_()
+    (x * x).sum().backward()
+    assert x.grad.detach().tolist() == x.grad[:].tolist() == [2, 2]
+    x.clear_grad()
+    assert x._edge.grad is None and x.grad.tolist() == [0, 0]

@@ -15,7 +15,7 @@ from oarlock.core.op import not_a_tensor
 from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import edge_of, is_symbolic
+from oarlock.core.tensor import edge_of, is_symbolic, wrap
 from oarlock.core.views import copy_op, detached
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -169,6 +169,20 @@ Tensor.data = property(
 )
 
 
+def _let_go(node: Any) -> Tensor | None:
+    """Drop a node's gradient, and return a tensor on its memory if anything still sees that."""
+    grad, node.grad = node.grad, None
+    data, storage = grad._data, grad._storage
+    if storage is not None and storage.exported:
+        return grad
+    held, aliased = weakref.ref(grad), storage and storage.shared and weakref.ref(storage)
+    del grad, storage
+    if (grad := held()) is None and aliased and (storage := aliased()):
+        grad = wrap(data)
+        grad._storage = storage
+    return grad
+
+
 @method
 def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
     """Set `grad` to zeros if there is one, or drop it."""
@@ -177,17 +191,16 @@ def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
         return
     if not set_to_zero:
         node.grad = node.zeros = None
-    if (grad := node.grad) is None:
+    if node.grad is None:
         return
     # Zeros are made only if they are read, so the next backward need not add to them. A gradient
     # that the program still holds is zeroed in place, unless it is part of a higher order's graph.
-    node.grad, node.zeros = None, (grad._data.shape, grad._data.dtype)
-    if edge_of(grad) is None:
-        held, shared = weakref.ref(grad), grad._storage is not None and grad._storage.shared
-        grad = grad if shared else None
-        if (grad := held()) is not None:
-            with scoped(grad_enabled=False):
-                node.grad = zero_(grad)
+    node.zeros = node.grad._data.shape, node.grad._data.dtype
+    if edge_of(node.grad) is not None:
+        node.grad = None
+    elif (held := _let_go(node)) is not None:
+        with scoped(grad_enabled=False):
+            node.grad = zero_(held)
 
 
 @method
