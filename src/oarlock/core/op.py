@@ -195,7 +195,7 @@ class Primitive(Op):
         return lambda *arrays: kernel_context.copy().run(compute, *arrays)
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
-        edges = [edge_of(x) for x in inputs]
+        edges = [*map(edge_of, inputs)]
         if self.vjp is not None and edges.count(None) < len(edges):
             attach(PrimitiveNode(self, edges, inputs, result, attrs), result)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from oarlock.core import places
@@ -12,6 +13,8 @@ from oarlock.core.node import Function, Leaf, Node, Output
 from oarlock.core.spec import Spec
 from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Storage, Tensor, edge_of, is_symbolic, wrap
+
+_order = operator.attrgetter("order")
 
 
 class Saved:
@@ -87,10 +90,10 @@ def attach(node: Node, result: Any) -> None:
             x._edge = Output(node, position)
 
 
-def _schedule(roots: Sequence[Node], stop: Collection[Node], oldest: int) -> list[Node]:
+def _schedule(roots: Iterable[Node], stop: Collection[Node], oldest: int) -> list[Node]:
     """The nodes that the roots reach, each after all that feed it, and leaves as early as that."""
-    rank: dict[Node, float] = {root: root.order for root in roots}
-    pending = list(rank)
+    pending = list(roots)
+    rank: dict[Node, float] = dict(zip(pending, map(_order, pending)))
     while pending:
         node = pending.pop()
         if node.order <= oldest or node in stop:
@@ -128,8 +131,8 @@ def run_backward(
                 create_graph=create_graph,
                 **options,  # type: ignore[arg-type]
             )
-    oldest = min([node.order for node in targets]) if targets else -1
-    order = _schedule([node for node, _ in seeds], stop, oldest)
+    oldest = min(map(_order, targets)) if targets else -1
+    order = _schedule(dict(seeds), stop, oldest)
     useful: set[Node] | None = None
     if targets is not None:
         useful = set(targets)
@@ -153,10 +156,12 @@ def run_backward(
                 found[node] = grad
             elif keep is not None and node.keeps_grad:
                 keep(node, grad)
+            if not node.edges:
+                continue
             if useful is None:
                 needs = [edge is not None for edge in node.edges]
             else:
-                needs = [edge in useful for edge in node.edges]
+                needs = [*map(useful.__contains__, node.edges)]
             if True not in needs or node in stop:
                 continue
             parts = _beside(node, grad, needs) if places.gpu_in_use else node.backward(grad, needs)

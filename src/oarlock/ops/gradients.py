@@ -105,7 +105,7 @@ def _seeds(outputs: Sequence[Tensor], given: Any) -> list[tuple[Node, Tensor]]:
         raise ValueError(f"{len(outputs)} outputs need as many gradients, got {len(grads)}.")
     seeds = []
     for y, grad in zip(outputs, grads):
-        if grad is not None and shapes_differ(grad._shape, y._shape):
+        if grad is not None and shapes_differ(grad._data.shape, y._data.shape):
             raise ValueError(
                 f"an output of shape {list(y._shape)} needs a gradient of that shape, "
                 f"got {list(grad._shape)}."
@@ -125,20 +125,15 @@ def _ones_like(y: Tensor) -> Tensor:
     return ops.creation.full_op(shape=y._shape, value=1, dtype=y.dtype)
 
 
-class _Owner:
-    """Hands out gradients that share memory with nothing, copying only where they would."""
-
-    def __init__(self, seeds: Sequence[tuple[Node, Tensor]]) -> None:
-        self.taken = {id(grad): grad for _, grad in seeds}
-
-    def __call__(self, grad: Tensor, hooked: bool) -> Tensor:
-        if is_symbolic(grad) and grad._storage is None:
-            return grad
-        if hooked or id(grad) in self.taken or grad._storage is not None:
-            with GradMode(edge_of(grad) is not None):
-                grad = copy_op(grad)
-        self.taken[id(grad)] = grad
+def _owned(grad: Tensor, hooked: bool, taken: dict[int, Tensor]) -> Tensor:
+    """The gradient, copied if anything else may see its memory. `taken` gains it, by id."""
+    if grad._storage is None and is_symbolic(grad):
         return grad
+    if hooked or id(grad) in taken or grad._storage is not None:
+        with GradMode(edge_of(grad) is not None):
+            grad = copy_op(grad)
+    taken[id(grad)] = grad
+    return grad
 
 
 _pass = threading.local()
@@ -157,12 +152,12 @@ def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool 
             "backward: a graph has no `grad` to fill. Use paddle.grad or paddle.static.gradients."
         )
     seeds = _seeds(outputs, grad_tensors)
-    own = _Owner(seeds)
+    taken = {id(seed): seed for _, seed in seeds}
 
     def keep(node: Node, grad: Tensor) -> None:
         if node.grad is None:
             # A result's gradient flows on, so it cannot be given away.
-            node.grad = own(grad, hooked=bool(node.hooks or node.edges))
+            node.grad = _owned(grad, bool(node.hooks or node.edges), taken)
         elif create_graph:
             node.grad = node.grad + grad
         else:
@@ -226,25 +221,27 @@ def grad(
     if not only_inputs:
         raise NotImplementedError("only_inputs=False is not supported. Use backward.")
     seeds = _seeds(_listed(outputs), grad_outputs)
-    edges = [edge_of(x) for x in _listed(inputs)]
+    edges = [*map(edge_of, _listed(inputs))]
     skipped = _listed(no_grad_vars) if isinstance(no_grad_vars, Tensor) or no_grad_vars else []
     retain_graph = create_graph if retain_graph is None else retain_graph
     found = run_backward(
         seeds,
         retain_graph=retain_graph or state.tracer is not None,  # a trace is differentiated later
         create_graph=create_graph,
-        targets={edge for edge in edges if edge is not None},
-        stop={edge for x in skipped if (edge := edge_of(x)) is not None},
+        targets={*filter(None, edges)},
+        stop={*filter(None, map(edge_of, skipped))} if skipped else (),
     )
-    own = _Owner(seeds)
-    grads = [
-        own(found[edge], bool(edge.hooks)) if edge and edge in found else None for edge in edges
-    ]
-    for position, (edge, result) in enumerate(zip(edges, grads)):
-        if result is None and not allow_unused:
+    taken = {id(seed): seed for _, seed in seeds}
+    grads: list[Tensor | None] = []
+    for edge in edges:
+        if edge and edge in found:
+            grads.append(_owned(found[edge], bool(edge.hooks), taken))
+        elif allow_unused:
+            grads.append(None)
+        else:
             cause = "has stop_gradient set" if edge is None else "does not affect the outputs"
             raise ValueError(
-                f"input {position} {cause}. Pass allow_unused=True to get None for it."
+                f"input {len(grads)} {cause}. Pass allow_unused=True to get None for it."
             )
     return grads
 
