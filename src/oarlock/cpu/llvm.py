@@ -45,9 +45,9 @@ def _suffix(type: Type) -> str:
 
 def _literal(number: Any, type: Type) -> str:
     if type.lanes > 1:
-        numbers = number if isinstance(number, tuple) else [number] * type.lanes
-        scalar = type.vector(1)
-        return f"<{', '.join(f'{spell(scalar)} {_literal(n, scalar)}' for n in numbers)}>"
+        numbers, scalar = number if isinstance(number, tuple) else [number], type.vector(1)
+        lanes = [f"{spell(scalar)} {_literal(n, scalar)}" for n in numbers]
+        return f"<{', '.join(lanes * (type.lanes // len(lanes)))}>"
     if type.kind == "p":
         return "null"
     if type.kind == "f":
