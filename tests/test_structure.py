@@ -88,11 +88,21 @@ def test_docstring_examples(name):
     assert tried and not failed
 
 
-@pytest.mark.parametrize(
-    "page",
-    [SOURCE.parent / "README.md", *(SOURCE.parent / "docs").glob("*.md")],
-    ids=lambda p: p.name,
-)
+PAGES = [*sorted(SOURCE.parent.glob("*.md")), *sorted(SOURCE.parent.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_and_make_targets_in_the_manual(page):
+    text = page.read_text("utf-8")
+    for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+        titles = re.findall(r"^#+ (.*)", (page.parent / (name or page)).read_text("utf-8"), re.M)
+        slugs = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+        assert not anchor or anchor in slugs, f"{name}#{anchor}"
+    targets = re.findall(r"^([\w-]+):", (SOURCE.parent / "Makefile").read_text("utf-8"), re.M)
+    assert set(re.findall(r"(?:^|`)make ([\w-]+)[` \n]", text)) <= set(targets)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_snippets_in_the_manual(page, in_child, tmp_path):
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     (tmp_path / "page.py").write_text(code, "utf-8")  # to_static reads a function's source
