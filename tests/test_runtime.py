@@ -163,3 +163,10 @@ def test_blocks_that_the_pool_cuts_never_overlap_and_join_again(in_child):
         print(cuts > 0, total <= 24_000_000, memory.state[memory.CUTS], memory.state[memory.COUNT])
     """)
     assert grown == "True True 0 1" or not runtime.is_available()
+
+
+def test_bfloat16_counts_as_supported_with_avx512(in_child):
+    code = "import paddle; print(paddle.amp.is_bfloat16_supported('cpu'))"
+    has_avx512 = np._core._multiarray_umath.__cpu_features__.get("AVX512_SKX", False)
+    assert in_child(code, OARLOCK_CPU="") == str(has_avx512)
+    assert in_child(code, OARLOCK_CPU="numpy") == "False"

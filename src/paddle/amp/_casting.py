@@ -96,8 +96,11 @@ def is_float16_supported(device: Any = None) -> bool:
 
 
 def is_bfloat16_supported(device: Any = None) -> bool:
-    """Whether `auto_cast` uses bfloat16 on the device. On a CPU it does not."""
-    return places.as_place(device).is_gpu_place()
+    """True for a GPU and, as in Paddle, for a CPU with AVX-512, where `auto_cast` is still idle."""
+    from oarlock.cpu import runtime, target
+
+    on_gpu = places.as_place(device).is_gpu_place()
+    return on_gpu or (runtime.is_available() and target.host().name == "avx512")
 
 
 def is_autocast_enabled(device_type: str | None = None) -> bool:
