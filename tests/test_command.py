@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
+import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -63,8 +63,9 @@ def test_the_manual(oarlock):
         assert doctest.OutputChecker().check_output(want, got, doctest.ELLIPSIS), got
 
 
-def test_as_a_module_with_any_encoding():
-    command = [sys.executable, "-m", "oarlock", "inspect", os.path.abspath("paddle_pir.json")]
+def test_the_installed_script_with_any_encoding():
+    script = os.path.join(sysconfig.get_path("scripts"), "oarlock")
+    command = [script, "inspect", os.path.abspath("paddle_pir.json")]
     done = subprocess.run(
         command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )

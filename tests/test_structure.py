@@ -16,7 +16,6 @@ SOURCE = Path(__file__).parents[1] / "src"
 FILES = sorted(SOURCE.rglob("*.py"))
 ENGINE = ["core", "ops", "graph", "codegen", "cpu", "cuda", "collectives", "formats"]
 LAYERS = [*(f"oarlock.{name}" for name in ENGINE), "paddle", "op_test"]  # from the bottom up
-LAYERS.append("oarlock.__main__")
 
 
 def module_of(path):
