@@ -25,7 +25,7 @@ def pytest_addoption(parser):
 
 
 def verified(rewrite):
-    from oarlock.graph.verify import verify
+    from oarlock.ir.verify import verify
 
     def run(graph):
         verify(result := rewrite(graph))
@@ -37,7 +37,7 @@ def verified(rewrite):
 def pytest_configure(config):
     if config.getoption("--without-llvmlite"):
         sys.modules["llvmlite"] = None
-    from oarlock.graph import passes
+    from oarlock.compiler import passes
 
     passes.PASSES[:] = map(verified, passes.PASSES)
     if registers := config.getoption("--registers"):

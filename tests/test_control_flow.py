@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
-from oarlock.graph.control import cond, while_loop
+from oarlock.compiler.control import cond, while_loop
 from paddle.jit.conversion import convert
 from paddle.static import InputSpec
 

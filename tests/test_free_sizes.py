@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
-from oarlock.core.dims import Dim, broadcast_shapes, evaluate
+from oarlock.ir.sizes import Dim, broadcast_shapes, evaluate
 from paddle import nn, static
 
 

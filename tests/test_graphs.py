@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import paddle
-from oarlock.core.dims import Dim, evaluate
+from oarlock.ir.sizes import Dim, evaluate
 from paddle import static
 
 T = paddle.to_tensor

@@ -11,7 +11,7 @@ from table import run
 import paddle
 import paddle.nn.functional as F
 from oarlock import ops
-from oarlock.core.op import Op
+from oarlock.core.dispatch import Op
 from paddle.vision import ops as V
 
 T, ones = paddle.to_tensor, paddle.ones

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import paddle
+from oarlock.compiler.plan import Plan
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
-from oarlock.core.trace import Tracer
 from oarlock.cpu import runtime
-from oarlock.graph.plan import Plan
+from oarlock.ir.tracer import Tracer
 from paddle.static.specs import InputSpec, symbolic
 
 F = paddle.nn.functional

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import paddle
-from oarlock.graph.control import cond
+from oarlock.compiler.control import cond
 from paddle import static
 
 F = paddle.nn.functional

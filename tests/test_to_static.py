@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import paddle
-from oarlock.graph import debug, recorder
+from oarlock.compiler import debug, recorder
 from paddle import nn
 from paddle.jit import to_static
 

@@ -10,12 +10,12 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 import paddle
+from oarlock.compiler.passes import decompose, prune
+from oarlock.compiler.plan import Plan
 from oarlock.core.places import move
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, wrap
-from oarlock.core.trace import Graph
-from oarlock.graph.passes import decompose, prune
-from oarlock.graph.plan import Plan
+from oarlock.ir.graph import Graph
 from oarlock.ops.conversion import to_numpy
 from oarlock.ops.creation import read_array
 from op_test.utils import dygraph_guard, static_guard

@@ -23,7 +23,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core import dtypes
 from oarlock.core.dtypes import DType
-from oarlock.core.expression import Expression, Term
+from oarlock.ir.expression import Expression, Term
 
 
 def type_of(dtype: DType) -> Type:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from oarlock.codegen import fusion
 from oarlock.codegen.functions import from_c_library
 from oarlock.codegen.language import Value, builtin
-from oarlock.core.expression import Expression
+from oarlock.ir.expression import Expression
 
 LIBRARY = (
     "exp expm1 log log1p log2 log10 pow erf lgamma hypot "

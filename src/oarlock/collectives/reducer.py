@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.autograd.nodes import Leaf
 from oarlock.collectives.communicator import Communicator
 from oarlock.collectives.tensors import overwrite
 from oarlock.core.arrays import beside
+from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import widened
-from oarlock.core.node import Leaf
-from oarlock.core.op import kernel_context
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
 from oarlock.ops.gradients import backward_finishers
 

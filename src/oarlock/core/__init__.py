@@ -1,1 +1,1 @@
-"""Dtypes, places, tensors, dispatch, tracing and the autograd tape."""
+"""Dtypes, places, `Tensor`, and the dispatch of an op to a mode or a kernel."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from oarlock.core import backend, places
 from oarlock.core.state import state
+from oarlock.core.tensor import Array
 
 
 def on_gpu(array: Any) -> bool:
@@ -83,3 +84,11 @@ def accumulate(function: Any, x: Any, axis: int) -> Any:
         result[step:] = function(result[:-step], result[step:])
         step *= 2
     return result.swapaxes(0, axis)
+
+
+def is_dense(array: Array) -> bool:
+    """Whether its elements fill a block of memory, in any order of axes."""
+    if array.flags.forc:
+        return True
+    order = sorted(range(array.ndim), key=array.strides.__getitem__, reverse=True)
+    return array.transpose(order).flags.c_contiguous

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 from oarlock.core.state import state
 
 if TYPE_CHECKING:
-    from oarlock.core.expression import Expression
     from oarlock.core.spec import Spec
+    from oarlock.ir.expression import Expression
 
 Kernel = Callable[..., Any]  # arrays in; an array or a tuple of arrays out
 
@@ -43,9 +43,9 @@ class Backend(Protocol):
         """Whether the expression can be one generated loop. Such a loop never fails."""
 
     def takes_epilogue(self, name: str) -> bool:
-        """Whether `select_finished` may give a kernel for that op."""
+        """Whether `select_with_epilogue` may give a kernel for that op."""
 
-    def select_finished(
+    def select_with_epilogue(
         self, name: str, specs: Sequence[Any], attrs: dict[str, Any], epilogue: Epilogue
     ) -> Kernel | None:
         """One kernel for a float32 op and its epilogue. It takes the operands of both."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from oarlock.core.dims import Shape, Size
 from oarlock.core.dtypes import DType, dtype_of
+
+if TYPE_CHECKING:
+    from oarlock.ir.sizes import Shape, Size
 
 
 class Spec:

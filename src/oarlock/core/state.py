@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oarlock.core.places import Place
-    from oarlock.core.trace import Tracer
+    from oarlock.ir.tracer import Tracer
 
 
 class State(threading.local):

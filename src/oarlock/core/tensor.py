@@ -12,17 +12,16 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from oarlock.core.arrays import module_of
-from oarlock.core.dims import Dim, Shape
 from oarlock.core.dtypes import DType, dtype_of
 from oarlock.core.errors import SymbolicError
-from oarlock.core.node import Leaf, Node
 from oarlock.core.places import CPU, Place, move, place_of
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 
 if TYPE_CHECKING:
-    from oarlock.core.views import View
+    from oarlock.autograd.nodes import Node
+    from oarlock.ir.sizes import Shape
+    from oarlock.ops.define.views import View
 
 Array = np.ndarray[Any, Any]
 _name_numbers = itertools.count()
@@ -84,7 +83,7 @@ class Tensor(Methods):
     _storage: Storage | None = None
     _view: View | None = None
     _name: str | None = None
-    _pending: Any = None  # see Note [Pending tensors] in `graph/pending.py`
+    _pending: Any = None  # see Note [Pending tensors] in `compiler/pending.py`
     _past_writes = 0  # to storages that it no longer has
     persistable = False
 
@@ -100,7 +99,7 @@ class Tensor(Methods):
         """The size of each axis. In a static Program an unknown size reads as -1."""
         data = self._data
         if type(data) is not np.ndarray and is_symbolic(self) and data.tracer.hides_dims:
-            return Size(-1 if isinstance(size, Dim) else size for size in data.shape)
+            return Size(size if type(size) is int else -1 for size in data.shape)
         return Size(data.shape)
 
     @property
@@ -130,52 +129,6 @@ class Tensor(Methods):
         self._name = name
 
     @property
-    def stop_gradient(self) -> bool:
-        """True unless gradients flow to this tensor."""
-        return edge_of(self) is None
-
-    @stop_gradient.setter
-    def stop_gradient(self, stop: bool) -> None:
-        edge = edge_of(self)
-        if bool(stop) == (edge is None):
-            return
-        if stop:
-            self._edge, self._parked = None, edge
-        else:
-            edge = self._edge = self._parked or Leaf()
-            self._parked = None
-        if isinstance(edge, Leaf):
-            edge.keeps_grad = not stop
-        if self._view is not None:
-            self._view.own_edge(self._edge)
-
-    @property
-    def is_leaf(self) -> bool:
-        """Whether no recorded op produced this tensor."""
-        return isinstance(edge_of(self), Leaf | None)
-
-    @property
-    def grad(self) -> Tensor | None:
-        """The gradient that `backward` has accumulated here, if any."""
-        node = self._edge or self._parked
-        if node is None:
-            return None
-        if node.grad is None and node.zeros is not None:
-            node.grad = wrap(module_of(self._data).zeros(*node.zeros))
-        grad = node.grad
-        if state.tracer is not None:  # the next backward may put another tensor here
-            state.tracer.assumptions.append(lambda: node.grad is grad)
-        return grad
-
-    @grad.setter
-    def grad(self, grad: Tensor | None) -> None:
-        if grad is not None and (not isinstance(grad, Tensor) or grad._shape != self._shape):
-            raise ValueError(f"grad: expected a Tensor of shape {list(self._shape)}, got {grad}.")
-        if not (node := self._edge or self._parked):
-            node = self._parked = Leaf()
-        node.grad, node.zeros = grad, None
-
-    @property
     def inplace_version(self) -> int:
         """How many in-place writes this tensor and its views have had."""
         return self._past_writes + (self._storage.version if self._storage else 0)
@@ -183,7 +136,10 @@ class Tensor(Methods):
     def __hash__(self) -> int:
         return id(self)
 
-    if TYPE_CHECKING:  # defined with their ops
+    if TYPE_CHECKING:  # defined with the tape, and with their ops
+        stop_gradient: bool
+        is_leaf: bool
+        grad: Tensor | None
 
         def _operator(self, other: Any, /) -> Tensor: ...
 

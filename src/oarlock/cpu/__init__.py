@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.core.backend import Epilogue, Kernel
-from oarlock.core.expression import Expression
 from oarlock.core.spec import Spec
 from oarlock.cpu import kernels, loops, runtime, target, threads
+from oarlock.ir.expression import Expression
 
 
 def select(name: str, specs: Sequence[Spec], attrs: dict[str, Any]) -> Kernel | None:
@@ -37,7 +37,7 @@ def takes_epilogue(name: str) -> bool:
     return name in ("conv", "conv_transpose", "matmul", "linear") and has_kernel(name)
 
 
-def select_finished(
+def select_with_epilogue(
     name: str, specs: Sequence[Any], attrs: dict[str, Any], epilogue: Epilogue
 ) -> Kernel | None:
     return kernels.SELECTORS[name](*specs, epilogue=epilogue, **attrs)

@@ -31,12 +31,13 @@ from oarlock.codegen.language import (
     var,
     when,
 )
-from oarlock.core.op import CACHE_SIZE, Primitive
+from oarlock.core.dispatch import CACHE_SIZE
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.cpu import compiler, objects
 from oarlock.cpu.objects import OBJECT, TYPE
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.primitive import Primitive
 
 MAX_INPUTS, MAX_RANK = 16, 14
 NAMES = ("tracer", "recorder", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")

@@ -29,10 +29,10 @@ from oarlock.codegen.language import (
 )
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
-from oarlock.core.expression import Expression
 from oarlock.cpu import broadcasting, compiler, objects, runtime, target
 from oarlock.cpu.broadcasting import AHEAD, OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
 from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.ir.expression import Expression
 from oarlock.ops.define import custom
 
 # Compiling takes longer than NumPy needs for thousands of small calls. So only these ops and their

@@ -40,8 +40,8 @@ from oarlock.codegen.language import (
     var,
     when,
 )
+from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import DType
-from oarlock.core.op import kernel_context
 from oarlock.core.tensor import Array
 from oarlock.cpu.compiler import keep_forever, symbols
 from oarlock.cpu.objects import capsule_pointer, python_function

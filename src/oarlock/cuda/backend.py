@@ -12,16 +12,17 @@ import numpy as np
 
 from oarlock.codegen import scalars
 from oarlock.core.backend import Epilogue, Kernel
+from oarlock.core.dispatch import Attrs
 from oarlock.core.dtypes import bfloat16, dtype_of
 from oarlock.core.errors import DeviceError
-from oarlock.core.expression import Expression, update_with
-from oarlock.core.op import Attrs, Primitive
 from oarlock.core.places import CPU, move
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.cuda import memory
 from oarlock.cuda.kernels import SELECTORS, loops
+from oarlock.ir.expression import Expression, update_with
 from oarlock.ops.define.composite import Composite
+from oarlock.ops.define.primitive import Primitive
 
 # These copy their operands to the host, and their results back. `docs/cuda.md` says why.
 THROUGH_HOST = frozenset(
@@ -121,5 +122,5 @@ def takes_epilogue(name: str) -> bool:
     return False
 
 
-def select_finished(name: str, specs: Any, attrs: Attrs, epilogue: Epilogue) -> Kernel | None:
+def select_with_epilogue(name: str, specs: Any, attrs: Attrs, epilogue: Epilogue) -> Kernel | None:
     return None

@@ -8,12 +8,10 @@ from collections.abc import Hashable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dims import Dim
 from oarlock.core.errors import SymbolicError
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, array_of
-from oarlock.core.trace import Graph, Tracer
 from oarlock.formats.description import (
     MAX_TENSOR_BYTES,
     Block,
@@ -25,6 +23,9 @@ from oarlock.formats.description import (
 )
 from oarlock.formats.op_types import OpType
 from oarlock.formats.sizes import RULES, Known
+from oarlock.ir.graph import Graph
+from oarlock.ir.sizes import Dim
+from oarlock.ir.tracer import Tracer
 from oarlock.ops.define import as_int
 from oarlock.ops.shaping import with_shape
 
@@ -206,7 +207,7 @@ class Interpreter:
         condition, (then, otherwise) = values[operation.inputs["X"][0]], operation.blocks
         if state.tracer is None:
             return self._inner(then if _is_true(condition) else otherwise, values, ())
-        from oarlock.graph.control import cond
+        from oarlock.compiler.control import cond
 
         return cond(
             _tensors(condition),
@@ -222,7 +223,7 @@ class Interpreter:
             return carried[1:]
         if not all(isinstance(x, Tensor | Known) for x in carried):
             raise SymbolicError("a loop builds a list of tensors.")
-        from oarlock.graph.control import while_loop
+        from oarlock.compiler.control import while_loop
 
         return while_loop(
             lambda going, *rest: going,

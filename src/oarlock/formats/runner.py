@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from oarlock.compiler.plan import Plan
 from oarlock.core.derived import mark_weight
 from oarlock.core.errors import NegativeSizeError, SymbolicError
-from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
-from oarlock.graph.plan import Plan
+from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.devices import relocate
 
 Function = Callable[[Sequence[Array]], list[Array]]

@@ -15,9 +15,9 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim, dim_max, dim_min, number_type, surely
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
+from oarlock.ir.sizes import Dim, dim_max, dim_min, number_type, surely
 from oarlock.ops.shaping import with_shape
 
 LONGEST = 32

@@ -10,13 +10,12 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import same_shape, shapes_differ
-from oarlock.core.op import not_a_tensor
+from oarlock.core.dispatch import not_a_tensor
 from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.core.views import copy_op, detached
+from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     DType,
@@ -28,6 +27,7 @@ from oarlock.ops.define import (
     method,
     public,
 )
+from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.define.writes import check_writable, rebind, store_result, write
 from oarlock.ops.indexing import as_value
 

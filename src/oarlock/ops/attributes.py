@@ -11,10 +11,9 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import address_of
+from oarlock.core.dispatch import not_a_tensor
 from oarlock.core.errors import SymbolicError
-from oarlock.core.op import not_a_tensor
 from oarlock.core.tensor import is_symbolic, storage_of
-from oarlock.core.views import copy_op, export, is_contiguous
 from oarlock.ops.define import (
     Array,
     DTypeLike,
@@ -24,6 +23,7 @@ from oarlock.ops.define import (
     method,
     public,
 )
+from oarlock.ops.define.views import copy_op, export, is_contiguous
 from oarlock.ops.define.writes import is_shared
 
 __all__ = ["finfo", "iinfo"]

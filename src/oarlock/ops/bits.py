@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import broadcast_shapes
+from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     REAL,

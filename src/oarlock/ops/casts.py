@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.core import dtypes
-from oarlock.core.views import copy_op
 from oarlock.ops.define import SAME, DTypeLike, Rule, Tensor, as_dtype, method, public, scalar
 from oarlock.ops.define.elementwise import Elementwise, cast_op
+from oarlock.ops.define.views import copy_op
 
 PART = Rule(result=dtypes.real_of)
 conj_op: Elementwise = scalar(

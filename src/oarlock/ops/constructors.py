@@ -8,7 +8,6 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
-from oarlock.core.views import detached
 from oarlock.ops.assignment import construct
 from oarlock.ops.creation import as_bound, dtype_or, filled, range_op
 from oarlock.ops.define import (
@@ -29,6 +28,7 @@ from oarlock.ops.define import (
     public,
     violated,
 )
+from oarlock.ops.define.views import detached
 from oarlock.ops.shaping import with_shape
 
 __all__ = [

@@ -9,8 +9,8 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dims import Dim, Size
 from oarlock.core.errors import ArgumentTypeError
+from oarlock.ir.sizes import Dim, Size
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     Tensor,

@@ -11,13 +11,12 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import backend, dtypes, places
 from oarlock.core.arrays import current_module
-from oarlock.core.dims import dim_max, number_type
-from oarlock.core.expression import convert
-from oarlock.core.op import kernel_context
+from oarlock.core.dispatch import kernel_context
 from oarlock.core.places import as_place, move
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import wrap
-from oarlock.core.views import copy_op
+from oarlock.ir.expression import convert
+from oarlock.ir.sizes import dim_max, number_type
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -40,6 +39,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.views import copy_op
 
 
 def from_array(array: Array) -> Tensor:

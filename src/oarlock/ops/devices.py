@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.autograd.nodes import Function
 from oarlock.core import dtypes
-from oarlock.core.node import Function
 from oarlock.core.places import CPU, GPU, Place, as_place, move, on
 from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.core.views import copy_op
 from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, method, public
 from oarlock.ops.define.public import check_pinning
+from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import rebind
 
 

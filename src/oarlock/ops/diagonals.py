@@ -10,8 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import current_module
-from oarlock.core.dims import dim_max, dim_min, shapes_differ
-from oarlock.core.views import copy_op, restride
+from oarlock.ir.sizes import dim_max, dim_min, shapes_differ
 from oarlock.ops.creation import dtype_or, from_array, zeros_of
 from oarlock.ops.define import (
     Array,
@@ -34,6 +33,7 @@ from oarlock.ops.define import (
     method,
     public,
 )
+from oarlock.ops.define.views import copy_op, restride
 from oarlock.ops.define.writes import check_writable, write, write_part
 from oarlock.ops.indexing import as_value, put_at_op
 from oarlock.ops.joining import promoted

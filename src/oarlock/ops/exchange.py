@@ -16,7 +16,6 @@ from oarlock.core.arrays import on_gpu
 from oarlock.core.places import CPU, GPU, as_place, move
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Storage, edge_of, is_symbolic, wrap
-from oarlock.core.views import copy_op, detached, export
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -28,6 +27,7 @@ from oarlock.ops.define import (
     public,
 )
 from oarlock.ops.define.public import check_pinning
+from oarlock.ops.define.views import copy_op, detached, export
 
 # DLPack's numbers for the dtypes that NumPy cannot pass. They travel through it as unsigned.
 UNSIGNED, FOREIGN = 1, {dtypes.bfloat16: 4, dtypes.float8_e4m3fn: 10, dtypes.float8_e5m2: 12}

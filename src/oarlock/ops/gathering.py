@@ -8,8 +8,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.arrays import open_grid
-from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import verbatim
+from oarlock.ir.sizes import broadcast_shapes, same_shape
 from oarlock.ops.checks import OutOfRangeError
 from oarlock.ops.define import (
     Array,

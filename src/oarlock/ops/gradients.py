@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dims import shapes_differ
+from oarlock.autograd.nodes import Leaf, Node
+from oarlock.autograd.tape import run_backward
 from oarlock.core.errors import SymbolicError
-from oarlock.core.node import Leaf, Node
 from oarlock.core.state import scoped, state
-from oarlock.core.tape import run_backward
 from oarlock.core.tensor import Tensor, edge_of, is_symbolic
-from oarlock.core.views import copy_op, detached
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import as_tensors, method, public
+from oarlock.ops.define.views import copy_op, detached
 
 
 class GradMode:

@@ -12,7 +12,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of, on_gpu
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     ArgumentTypeError,

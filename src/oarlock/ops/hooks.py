@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.node import Node, Output
+from oarlock.autograd.nodes import Node, Output
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, edge_of, storage_of
-from oarlock.core.views import copy_op
 from oarlock.ops.conversion import to_numpy
 from oarlock.ops.define import method
+from oarlock.ops.define.views import copy_op
 
 _hook_numbers = itertools.count()
 

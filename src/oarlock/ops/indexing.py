@@ -11,11 +11,10 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes, places
 from oarlock.core.arrays import on_gpu
-from oarlock.core.dims import broadcast_shapes, same_shape
 from oarlock.core.errors import NotScalarError, label
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of
-from oarlock.core.views import view_of
+from oarlock.ir.sizes import broadcast_shapes, same_shape
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -28,6 +27,7 @@ from oarlock.ops.define import (
     method,
     surely,
 )
+from oarlock.ops.define.views import view_of
 from oarlock.ops.define.writes import PartialWrite, check_writable, write, write_part
 from oarlock.ops.gathering import check_range, gather_op
 from oarlock.ops.reductions import Axes

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import same_shape, shapes_differ
+from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define import (
     Array,
     IntLike,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dims import broadcast_shapes, shapes_differ
 from oarlock.core.dtypes import widened
+from oarlock.ir.sizes import broadcast_shapes, shapes_differ
 from oarlock.ops.define import (
     Array,
     Primitive,

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dims, dtypes
+from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
-from oarlock.core.views import copy_op
+from oarlock.ir import sizes
 from oarlock.ops.define import (
     Array,
     Dim,
@@ -34,6 +34,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.views import copy_op
 from oarlock.ops.gathering import gather_op
 from oarlock.ops.joining import concat_op
 from oarlock.ops.shaping import broadcast, swap_axes, transpose_op, with_shape
@@ -144,7 +145,7 @@ def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
     """Return copies of the tensors, broadcast to one shape."""
     tensors = as_tensors(input)
-    shape = dims.broadcast_shapes(*[x._shape for x in tensors])
+    shape = sizes.broadcast_shapes(*[x._shape for x in tensors])
     return [copy_op(broadcast(x, shape)) for x in tensors]
 
 
@@ -153,7 +154,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> list[Size]:
     """Return the shape that these broadcast to. A size of -1 is an unknown one."""
     unknown = Dim.fresh()
     known = [as_shape([unknown if surely(n == -1) else n for n in as_ints(s)]) for s in shapes]
-    return [-1 if size is unknown else size for size in dims.broadcast_shapes(*known)]
+    return [-1 if size is unknown else size for size in sizes.broadcast_shapes(*known)]
 
 
 @public(method=True)
@@ -200,7 +201,7 @@ def roll(
     rolled = x if axes and x.ndim else ravel(x)
     for amount, at in zip(amounts, [as_axis(a, x.ndim) for a in axes] or [0]):
         length = rolled._shape[at]
-        moved = amount % dims.dim_max(length, 1)
+        moved = amount % sizes.dim_max(length, 1)
         parts = (length - moved, moved, 1), (0, length - moved, 1)
         rolled = concat_op(*[along(rolled, at, part) for part in parts], axis=at)
     return rolled if axes and x.ndim else with_shape(rolled, x._shape)

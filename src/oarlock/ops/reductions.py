@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import same_shape
+from oarlock.ir.sizes import same_shape
 from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     Array,

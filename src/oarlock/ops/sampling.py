@@ -9,8 +9,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import broadcast_shapes
 from oarlock.core.state import scoped
+from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.clipping import as_number
 from oarlock.ops.creation import dtype_or, from_array
 from oarlock.ops.define import (

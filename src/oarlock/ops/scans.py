@@ -10,7 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import accumulate, open_grid
-from oarlock.core.dims import dim_max
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     Array,

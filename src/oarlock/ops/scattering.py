@@ -9,8 +9,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
 from oarlock.core.errors import verbatim
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,

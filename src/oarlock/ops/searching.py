@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
-from oarlock.core.dims import broadcast_shapes, shapes_differ
+from oarlock.ir.sizes import broadcast_shapes, shapes_differ
 from oarlock.ops.checks import check_ordered
 from oarlock.ops.define import (
     ArgumentTypeError,

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_max, shapes_differ
+from oarlock.ir.sizes import dim_max, shapes_differ
 from oarlock.ops.creation import from_array
 from oarlock.ops.define import (
     ArgumentTypeError,

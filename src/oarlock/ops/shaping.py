@@ -10,9 +10,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.arrays import on_gpu
-from oarlock.core.dims import same_shape
 from oarlock.core.state import state
-from oarlock.core.views import copy_op, relayout, view_of
+from oarlock.ir.sizes import same_shape
 from oarlock.ops.define import (
     Array,
     AxesLike,
@@ -30,6 +29,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.views import copy_op, relayout, view_of
 
 
 class Reshape(ViewOp):

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.node import Function, Grads, Output
+from oarlock.autograd.nodes import Function, Grads, Output
 from oarlock.core.state import state
 from oarlock.core.tensor import edge_of
-from oarlock.core.views import relayout
 from oarlock.ops.define import (
     Array,
     IntLike,
@@ -28,6 +27,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.views import relayout
 from oarlock.ops.define.writes import PartialWrite
 
 # One entry for each leading axis: a position from 0, which drops the axis, or (start, size, step).

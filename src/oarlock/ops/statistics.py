@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_max
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.casts import floating
 from oarlock.ops.define import (
     FLOAT,

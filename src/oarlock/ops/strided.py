@@ -1,4 +1,4 @@
-"""Views with strides or a dtype of their own. See Note [Views] in `core/views.py`."""
+"""Views with strides or a dtype of their own. See Note [Views] in `ops/define/views.py`."""
 
 from __future__ import annotations
 
@@ -10,10 +10,9 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.arrays import address_of, on_gpu
-from oarlock.core.dims import dim_min
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.core.views import View, detached, relayout, restride, view_of
+from oarlock.ir.sizes import dim_min
 from oarlock.ops.define import (
     Array,
     DType,
@@ -34,6 +33,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.views import View, detached, relayout, restride, view_of
 from oarlock.ops.define.writes import check_writable, rebind
 from oarlock.ops.indexing import add_at_op, put_at_op
 from oarlock.ops.rearranging import ravel

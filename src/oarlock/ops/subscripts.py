@@ -14,8 +14,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_max, dim_min, shapes_differ
 from oarlock.core.state import state
+from oarlock.ir.sizes import dim_max, dim_min, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     Dim,

@@ -14,8 +14,8 @@ import numpy as np
 
 from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
-from oarlock.core.views import copy_op
 from oarlock.ops.define.observers import observe
+from oarlock.ops.define.views import copy_op
 from oarlock.ops.hooks import register_hook
 
 __all__ = [

@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oarlock.core.dims import shapes_differ, surely
-from oarlock.core.node import Node, Output, next_order
+from oarlock.autograd.nodes import Node, Output, next_order
+from oarlock.autograd.saved import Saved, SavingNode
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tape import Saved, SavingNode
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import tree_leaves, tree_map
-from oarlock.core.views import copy_op, detached
+from oarlock.ir.sizes import shapes_differ, surely
 from oarlock.ops.creation import zeros_of
+from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.define.writes import check_writable
 from oarlock.ops.hooks import foreign
 from oarlock.ops.reductions import sum_to

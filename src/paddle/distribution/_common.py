@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import broadcast_shapes
+from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define import DType, Shape, Tensor
 
 Parameter = Tensor | np.ndarray | Sequence[Any] | complex

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import broadcast_shapes
 from oarlock.core.state import scoped
+from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define import Tensor
 from oarlock.ops.gradients import detach
 from oarlock.ops.nn.softmax import log_softmax, softmax

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from oarlock import ops
-from oarlock.core.dims import broadcast_shapes, violated
 from oarlock.core.state import scoped
+from oarlock.ir.sizes import broadcast_shapes, violated
 from oarlock.ops.define import Tensor, check_choice
 from oarlock.ops.linalg import cholesky, triangular_solve
 from paddle.distribution._common import Parameter, as_tensors, check_positive, like, log_beta

@@ -17,10 +17,10 @@ from oarlock.core import dtypes, tensor
 from oarlock.core.arrays import on_gpu
 from oarlock.core.places import CPU, move, on
 from oarlock.core.tensor import Array, array_of, wrap
-from oarlock.core.views import relayout
 from oarlock.formats.description import Variable
 from oarlock.formats.runner import Runner
 from oarlock.ops.creation import read_array
+from oarlock.ops.define.views import relayout
 from paddle.inference.config import Config
 
 DataType = enum.Enum(

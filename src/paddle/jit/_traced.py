@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.autograd.nodes import Leaf
+from oarlock.compiler.debug import report
+from oarlock.compiler.function import Segment
 from oarlock.core.arrays import overlap
 from oarlock.core.dtypes import default_dtype
-from oarlock.core.node import Leaf
 from oarlock.core.spec import Spec
 from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Tensor, edge_of
-from oarlock.core.trace import Tracer, snapshot
 from oarlock.core.trees import tree_leaves, tree_map
-from oarlock.core.views import copy_op
-from oarlock.graph.debug import report
-from oarlock.graph.function import Segment
+from oarlock.ir.tracer import Tracer, snapshot
 from oarlock.ops.creation import to_tensor
+from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import is_shared, store_result
 from paddle.static.specs import InputSpec, check_input, symbolic
 

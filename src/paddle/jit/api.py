@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+from oarlock.compiler import debug
+from oarlock.compiler.recorder import Paths
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.graph import debug
-from oarlock.graph.recorder import Paths
-from oarlock.graph.text import render
+from oarlock.ir.text import render
 from paddle.jit._traced import WholeGraphs, convert_whole, name_of
 
 _switches = {"enabled": True}

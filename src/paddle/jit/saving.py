@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.dims import surely
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, is_symbolic
-from oarlock.core.trace import Graph, Tracer, Value
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats import models, writing
+from oarlock.ir.graph import Graph, Value
+from oarlock.ir.sizes import surely
+from oarlock.ir.tracer import Tracer
 from oarlock.ops.creation import to_tensor
 from paddle.jit.api import StaticFunction
 from paddle.jit.conversion import convert

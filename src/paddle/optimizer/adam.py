@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.compiler.control import cond
 from oarlock.core.tensor import Tensor
-from oarlock.graph.control import cond
 from oarlock.ops import updates
 from oarlock.ops.define.writes import update
 from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, Slots

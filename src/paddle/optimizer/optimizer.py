@@ -20,7 +20,7 @@ from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.lr import LRScheduler
 from paddle.optimizer.recording import real, record_step
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
-from paddle.static.backward import Step, append_backward, require_program
+from paddle.static.backward import OptimizerOps, append_backward, require_program
 from paddle.static.program import default_main_program, is_building, program_guard, program_of
 
 Rate = float | LRScheduler
@@ -254,7 +254,7 @@ class Optimizer:
         tracer.forward_end = tracer.forward_end or tracer.now()
         with program_guard(program), scoped(tracer=tracer):
             self._step_groups(record_step, left)
-        return Step()
+        return OptimizerOps()
 
     def _step_groups(self, step: Any, left: dict[Tensor, Tensor]) -> None:
         with scoped(grad_enabled=False):

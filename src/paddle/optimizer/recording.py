@@ -12,7 +12,7 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import beside
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, wrap
-from oarlock.core.trace import snapshot
+from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store, write
 from paddle.optimizer.lr import LRScheduler
 from paddle.static.program import Derived, declare, declare_state

@@ -9,8 +9,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from oarlock.compiler.plan import Plan
 from oarlock.core.tensor import Tensor
-from oarlock.graph.plan import Plan
 from oarlock.ops.define.observers import time_ops
 from paddle.optimizer import Optimizer
 

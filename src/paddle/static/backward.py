@@ -8,13 +8,13 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, is_symbolic
-from oarlock.core.trace import snapshot
+from oarlock.ir.tracer import snapshot
 from paddle.static.program import Program, program_of
 
 Names = Collection[Tensor | str] | None
 
 
-class Step(list[Any]):
+class OptimizerOps(list[Any]):
     """Stands for an optimizer's ops in what `minimize` returns, and in a list of fetches."""
 
 

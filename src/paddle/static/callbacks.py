@@ -6,14 +6,14 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.core.dims import Dim
+from oarlock.compiler.effects import call_op, when_run
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, array_of, edge_of
-from oarlock.core.views import copy_op, detached
-from oarlock.graph.effects import call_op, when_run
+from oarlock.ir.sizes import Dim
 from oarlock.ops.creation import zeros_of
 from oarlock.ops.define import check_choice
+from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.define.writes import rebind
 from paddle.autograd import PyLayer
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.compiler.plan import Plan
 from oarlock.core.places import PlaceLike, as_place, move, on
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, is_symbolic, wrap
-from oarlock.core.trace import Graph, Value
 from oarlock.core.trees import tree_leaves
-from oarlock.graph.plan import Plan
+from oarlock.ir.graph import Graph, Value
 from oarlock.ops.conversion import to_numpy
 from oarlock.ops.creation import read_array
 from oarlock.ops.define.writes import store_result
 from oarlock.ops.devices import relocate
-from paddle.static.backward import Step
+from paddle.static.backward import OptimizerOps
 from paddle.static.options import CompiledProgram
 from paddle.static.program import Program, default_main_program
 from paddle.static.scope import DenseTensor, Scope, global_scope, named, replace, scope_guard
@@ -99,7 +99,9 @@ class Executor:
 
 def _is_step(item: Any) -> bool:
     """Whether it is what `minimize` returns, or the first part of that."""
-    return type(item) is Step or (type(item) is tuple and bool(item) and type(item[0]) is Step)
+    return type(item) is OptimizerOps or (
+        type(item) is tuple and bool(item) and type(item[0]) is Step
+    )
 
 
 def _find(program: Program, item: Any) -> Tensor:

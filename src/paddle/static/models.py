@@ -12,8 +12,9 @@ from oarlock.core.errors import SymbolicError
 from oarlock.core.places import CPU, as_place, move
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
-from oarlock.core.trace import Graph, Tracer, Value
 from oarlock.formats.files import replacing
+from oarlock.ir.graph import Graph, Value
+from oarlock.ir.tracer import Tracer
 from oarlock.ops import clone
 from paddle.static.program import Program, default_main_program, is_parameter, program_of
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from oarlock.core.dims import same_shape
+from oarlock.compiler.plan import Plan
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
 from oarlock.core.tensor import Tensor, array_of, wrap
-from oarlock.graph.plan import Plan
-from oarlock.graph.text import render
+from oarlock.ir.sizes import same_shape
+from oarlock.ir.text import render
 from oarlock.ops.define import check_choice
 from oarlock.ops.random import generator
 from paddle.static.scope import Scope, fitted, global_scope, named, replace, scope_guard

@@ -6,10 +6,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.core.dims import Dim
 from oarlock.core.dtypes import DTypeLike, as_dtype
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
+from oarlock.ir.sizes import Dim
 
 
 class InputSpec:

@@ -6,11 +6,12 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from oarlock.core.op import Attrs, Op
+from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic
-from oarlock.core.trace import Capture, Graph, Tracer, Value, snapshot
-from oarlock.core.views import copy_op
+from oarlock.ir.graph import Graph, Value
+from oarlock.ir.tracer import Capture, Tracer, snapshot
+from oarlock.ops.define.views import copy_op
 from paddle.static.scope import named
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
-from oarlock.core.op import kernel_context
+from oarlock.core.dispatch import kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu.binding import bind

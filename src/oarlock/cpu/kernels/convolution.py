@@ -15,12 +15,12 @@ import numpy as np
 
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived
-from oarlock.core.op import kernel_context
+from oarlock.core.dispatch import kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels import depthwise, direct, fused_winograd, shallow, winograd
 from oarlock.cpu.kernels.copying import copy_into, row_major
-from oarlock.cpu.kernels.epilogues import UNFINISHED, finish_rows, finished
+from oarlock.cpu.kernels.epilogues import NO_EPILOGUE, run_epilogue, with_epilogue
 from oarlock.cpu.kernels.gemm import NO_BIAS
 from oarlock.cpu.kernels.images import (
     Geometry,
@@ -81,7 +81,7 @@ def conv(
         method.convolve(out, image, prepared, row_major(shift), geometry, finish)
         return out
 
-    return finished(compute, epilogue, result, image=True)
+    return with_epilogue(compute, epilogue, result, image=True)
 
 
 def _phases(size: int, window: int, stride: int, padding: int, dilation: int) -> list[Any]:
@@ -138,7 +138,7 @@ def conv_transpose(
     geometry = Geometry.of(weight.shape[2:], **sliding)
     shape = image_shape(result := (y.shape[0], weight.shape[1] * groups, *size))
     if tiled := _tiled(y, shape, groups, geometry):
-        return finished(tiled, epilogue, result, image=True)
+        return with_epilogue(tiled, epilogue, result, image=True)
     parts = []
     for (rows, down, first), (columns, across, second) in itertools.product(
         *[_phases(shape[1 + axis], *(pair[axis] for pair in geometry)) for axis in (0, 1)]
@@ -163,14 +163,14 @@ def conv_transpose(
                 method.convolve(out, image, prepared, NO_BIAS, plain, finish)
                 return out
             part = out[place] if method is shallow else floats(*own)
-            method.convolve(part, image, prepared, NO_BIAS, plain, UNFINISHED)
+            method.convolve(part, image, prepared, NO_BIAS, plain, NO_EPILOGUE)
             if method is not shallow:
                 copy_into(out[place], part)
         if epilogue:
-            finish_rows()(out, out.size // shape[3], *finish)
+            run_epilogue()(out, out.size // shape[3], *finish)
         return out
 
-    return finished(compute, epilogue, result, image=True)
+    return with_epilogue(compute, epilogue, result, image=True)
 
 
 @tuned("conv_weight_grad")

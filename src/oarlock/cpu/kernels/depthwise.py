@@ -19,7 +19,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.kernels.epilogues import FINISH, finisher
+from oarlock.cpu.kernels.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.kernels.panels import SMALLEST_NORMAL
 from oarlock.cpu.runtime import arguments, kernel, parallel
@@ -41,10 +41,10 @@ def convolve_channels(taps: int, stride: int) -> None:
 
     For other windows, `taps` is 1 and `stride` is 0.
     """
-    out, x, weight, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *FINISH)
+    out, x, weight, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)
     geometry, lanes = Geometry.from_numbers(numbers), target.host().lanes(4)
     height, width, channels = out.size(1), out.size(2), out.size(3)
-    finish, (window_height, window_width) = finisher(out, address, rest), geometry.window
+    finish, (window_height, window_width) = epilogue_caller(out, address, rest), geometry.window
     reach = (PIXELS - 1) * stride + taps if stride else PIXELS
     block = maximum(BLOCK // (PIXELS * channels), 1) * PIXELS
 

@@ -25,7 +25,7 @@ from oarlock.core import dtypes
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels import panels
 from oarlock.cpu.kernels.copying import copy_into, row_major
-from oarlock.cpu.kernels.epilogues import FINISH, UNFINISHED, finisher
+from oarlock.cpu.kernels.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
 from oarlock.cpu.kernels.gemm import NO_BIAS, gemm
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.kernels.tiles import Matrix, Operands, Tiling
@@ -40,8 +40,8 @@ prepare = panels.packed
 
 @kernel
 def convolve_directly() -> None:
-    out, x, packed, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *FINISH)
-    finish = finisher(out, address, rest)
+    out, x, packed, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)
+    finish = epilogue_caller(out, address, rest)
     geometry, tiling = Geometry.from_numbers(numbers), Tiling(F32)
     groups, inputs, lanes = packed.size(0), packed.size(3), tiling.lanes
     outputs, k, line = out.size(3) // groups, packed.size(2) * inputs, x.size(2) * x.size(3)
@@ -146,7 +146,7 @@ def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Arra
             patches = patches.reshape(groups, apart, -1, k).swapaxes(0, 1)
             grads = grads.reshape(apart, -1, groups, outputs).transpose(0, 2, 3, 1)
             products = floats(apart, groups, outputs, k)
-            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups, *UNFINISHED)
+            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups, *NO_EPILOGUE)
             sums = products.sum(0) if apart > 1 else products[0]
             total = sums if total is None else np.add(total, sums, out=total)
     assert total is not None

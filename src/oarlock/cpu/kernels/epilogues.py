@@ -31,22 +31,22 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.core.backend import Epilogue, Kernel
-from oarlock.core.expression import Expression
 from oarlock.core.tensor import Array
 from oarlock.cpu import compiler, objects, runtime, target
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.images import FLOATS, floats, image_shape, logical, pixels
 from oarlock.cpu.objects import OBJECT
 from oarlock.cpu.runtime import REST, ArrayArgument, arguments, kernel, parallel
+from oarlock.ir.expression import Expression
 
 # A kernel's last arguments: the loop's address, then its other operands and other results.
-FINISH = (I64, REST)
-UNFINISHED = (0,)
+EPILOGUE = (I64, REST)
+NO_EPILOGUE = (0,)
 BLOCK = 2048  # elements
 NARROW = 64  # an operand for fewer columns is repeated until it fills whole vectors
 
 
-def finisher(
+def epilogue_caller(
     out: ArrayArgument, address: Value, arrays: Value, columns: Value | None = None
 ) -> Callable[..., None]:
     """In a kernel: `finish(start, left, rows, width)`, for a block of `out` at column `left`."""
@@ -61,10 +61,10 @@ def finisher(
 
 
 @kernel
-def finish_rows() -> None:
+def run_epilogue() -> None:
     """For a kernel that has no blocks worth the trouble."""
-    out, rows, *rest = arguments(FLOATS, I64, *FINISH)
-    finish, columns = finisher(out, *rest), out.size(-1)
+    out, rows, *rest = arguments(FLOATS, I64, *EPILOGUE)
+    finish, columns = epilogue_caller(out, *rest), out.size(-1)
     share = divide_up(BLOCK, columns)
     for item in parallel(divide_up(rows, share), 4 * share * columns):
         finish(out + item * share * columns, 0, minimum(share, rows - item * share), columns)
@@ -108,7 +108,7 @@ def _as_row(copies: int, x: Array) -> Array:
     return row if copies == 1 else row.repeat(copies, 0).reshape(1, -1)
 
 
-def finished(
+def with_epilogue(
     compute: Callable[..., Array], epilogue: Epilogue | None, shape: Sequence[int], image: bool
 ) -> Kernel | None:
     """The op's kernel, from `compute(finish, *arrays)`, which passes `finish` on to a kernel.
@@ -118,8 +118,8 @@ def finished(
     rank, axis = len(shape), 1 if image else len(shape) - 1
     if epilogue is None:
         if image:
-            return lambda *arrays: logical(compute(UNFINISHED, *arrays), rank)
-        return lambda *arrays: compute(UNFINISHED, *arrays)
+            return lambda *arrays: logical(compute(NO_EPILOGUE, *arrays), rank)
+        return lambda *arrays: compute(NO_EPILOGUE, *arrays)
 
     expression, position, specs = epilogue
     columns = shape[axis]

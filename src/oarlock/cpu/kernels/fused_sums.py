@@ -27,7 +27,6 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import widened
-from oarlock.core.expression import Expression
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
@@ -36,6 +35,7 @@ from oarlock.cpu.kernels.reductions import COLUMN_SEGMENT, COLUMNS, ROW_SEGMENT
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.ir.expression import Expression
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.reductions import sum_op
 

@@ -23,7 +23,7 @@ from oarlock.codegen.language import (
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels import shallow, winograd
-from oarlock.cpu.kernels.epilogues import FINISH, finisher
+from oarlock.cpu.kernels.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.kernels.images import FLOATS, Geometry
 from oarlock.cpu.kernels.strips import Strip, in_panels, multiply, tile_for
 from oarlock.cpu.kernels.winograd import A, B, apply, locate
@@ -46,8 +46,8 @@ def prepare(weight: Array) -> Array:
 @kernel
 def convolve_tiles(rows: int, vectors: int) -> None:
     """Pixels outside the image are read from `zeros`."""
-    out, x, packed, bias, zeros, top, left, *rest = arguments(*[FLOATS] * 5, I64, I64, *FINISH)
-    finish, lanes = finisher(out, *rest), target.host().lanes(4)
+    out, x, packed, bias, zeros, top, left, *rest = arguments(*[FLOATS] * 5, I64, I64, *EPILOGUE)
+    finish, lanes = epilogue_caller(out, *rest), target.host().lanes(4)
     inputs, outputs = x.size(3), out.size(3)
     down, across = divide_up(out.size(1), 4), divide_up(out.size(2), 4)
     tiles = out.size(0) * down * across

@@ -34,7 +34,13 @@ from oarlock.core.tensor import Array
 from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import row_major
-from oarlock.cpu.kernels.epilogues import FINISH, UNFINISHED, finish_rows, finished, finisher
+from oarlock.cpu.kernels.epilogues import (
+    EPILOGUE,
+    NO_EPILOGUE,
+    epilogue_caller,
+    run_epilogue,
+    with_epilogue,
+)
 from oarlock.cpu.kernels.panels import packed
 from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.kernels.tiles import DEPTH, Matrix, Operands, Tiling
@@ -63,8 +69,8 @@ def _matrix(x: ArrayArgument, c: ArrayArgument, batch: Value) -> Matrix:
 def gemm(dtype: DType, prepacked: bool = False) -> None:
     """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
     tiling = Tiling(type_of(dtype))
-    c, a, b, bias, batches, *rest = arguments(*[pointer(tiling.type)] * 4, I64, *FINISH)
-    finish = finisher(c, *rest)
+    c, a, b, bias, batches, *rest = arguments(*[pointer(tiling.type)] * 4, I64, *EPILOGUE)
+    finish = epilogue_caller(c, *rest)
 
     def operands(batch: Value, block: Value) -> Operands:
         x, z = _matrix(a, c, batch), _matrix(c, c, batch)
@@ -144,7 +150,7 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
         b = b if by_columns or b.strides[-1] == b.itemsize else row_major(b)
         thin_product(dtype, m, by_columns)(c, row_major(a), b, bias, batches)
         if epilogue:
-            finish_rows()(c, batches * m, *finish)
+            run_epilogue()(c, batches * m, *finish)
 
     def reusing(c: Array, a: Array, b: Array, *rest: Any) -> None:
         if not is_marked(b):
@@ -165,8 +171,8 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
         return out
 
     if merges or reuses or m <= THIN or epilogue:
-        return finished(compute, epilogue, result.shape, image=False)
-    return bind(function, [result], [*[NO_BIAS] * (not biased), batches, *UNFINISHED])
+        return with_epilogue(compute, epilogue, result.shape, image=False)
+    return bind(function, [result], [*[NO_BIAS] * (not biased), batches, *NO_EPILOGUE])
 
 
 def _suits(*xs: Spec) -> bool:

@@ -25,7 +25,6 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.core.views import restride
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import bits, copy_run
@@ -33,6 +32,7 @@ from oarlock.cpu.kernels.reductions import around
 from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument, arguments, fail, kernel, parallel
+from oarlock.ops.define.views import restride
 from oarlock.ops.gathering import out_of_range
 
 BLOCK = 1024  # elements in an item of work

@@ -24,7 +24,7 @@ from oarlock.codegen.language import (
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels import direct, panels
-from oarlock.cpu.kernels.epilogues import FINISH, finisher
+from oarlock.cpu.kernels.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.kernels.images import FLOATS, GEOMETRY, Geometry, is_within
 from oarlock.cpu.kernels.strips import Strip, in_panels, multiply, tile_for
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel, workspace
@@ -72,9 +72,9 @@ def convolve_strips(rows: int, vectors: int) -> None:
     The result's channels are contiguous. If it has more than `channels`, they are several pixels.
     """
     out, x, packed, bias, channels, *numbers, address, rest = arguments(
-        *[FLOATS] * 4, I64, *GEOMETRY, *FINISH
+        *[FLOATS] * 4, I64, *GEOMETRY, *EPILOGUE
     )
-    geometry, finish = Geometry.from_numbers(numbers), finisher(out, address, rest, channels)
+    geometry, finish = Geometry.from_numbers(numbers), epilogue_caller(out, address, rest, channels)
     height, width, groups, outputs = (out.size(axis) for axis in range(1, 5))
     lanes, inputs, pitch = target.host().lanes(4), x.size(4), out.stride(2)
     depth, columns = packed.size(2) * inputs, vectors * lanes

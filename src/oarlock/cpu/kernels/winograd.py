@@ -28,7 +28,7 @@ from oarlock.codegen.language import (
 from oarlock.core import dtypes
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels.copying import row_major
-from oarlock.cpu.kernels.epilogues import FINISH, UNFINISHED, finisher
+from oarlock.cpu.kernels.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
 from oarlock.cpu.kernels.gemm import NO_BIAS, gemm
 from oarlock.cpu.kernels.images import FLOATS, Geometry, floats, is_within
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
@@ -88,9 +88,9 @@ def transform(matrix: Transform, to_image: bool) -> None:
     Pixels outside the image are read from, or written to, the vector `spare`.
     """
     planes, image, spare, bias, first, down, across, top, left, *rest = arguments(
-        *[FLOATS] * 4, *[I64] * 5, *FINISH
+        *[FLOATS] * 4, *[I64] * 5, *EPILOGUE
     )
-    finish = finisher(image, *rest)
+    finish = epilogue_caller(image, *rest)
     size, channels, plane = len(matrix if to_image else matrix[0]), image.size(3), planes.stride(0)
     for tile in parallel(planes.size(1), 100 * channels):
         places = scratch(pointer(FLOATS.element), size * size)
@@ -145,13 +145,13 @@ def _to_planes(
 ) -> Array:
     planes, zeros = _planes(len(tiles), image.shape[3]), np.zeros(image.shape[3], np.float32)
     transform(matrix, False)(
-        planes, image, zeros, NO_BIAS, tiles.start, *grid, *padding, *UNFINISHED
+        planes, image, zeros, NO_BIAS, tiles.start, *grid, *padding, *NO_EPILOGUE
     )
     return planes
 
 
 def _product(a: Array, b: Array) -> Array:
-    gemm(dtypes.float32)(c := _planes(a.shape[1], b.shape[2]), a, b, NO_BIAS, 36, *UNFINISHED)
+    gemm(dtypes.float32)(c := _planes(a.shape[1], b.shape[2]), a, b, NO_BIAS, 36, *NO_EPILOGUE)
     return c
 
 
@@ -190,6 +190,6 @@ def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Arra
         total = sums if total is None else np.add(total, sums, out=total)
     image = floats(x.shape[3], 3, 3, y.shape[3])
     transform(tuple(zip(*G)), True)(
-        total, image, floats(y.shape[3]), NO_BIAS, 0, 1, 1, 0, 0, *UNFINISHED
+        total, image, floats(y.shape[3]), NO_BIAS, 0, 1, 1, 0, 0, *NO_EPILOGUE
     )
     return image.transpose(3, 0, 1, 2)

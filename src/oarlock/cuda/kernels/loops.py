@@ -13,8 +13,8 @@ from oarlock.codegen import scalars
 from oarlock.codegen.fusion import type_of
 from oarlock.codegen.language import F64, I64, Value, pointer
 from oarlock.core.backend import Kernel
-from oarlock.core.expression import Expression
 from oarlock.cuda.launch import LAYOUTS_KEPT, kernel, layout, layout_types, offsets, steps_of
+from oarlock.ir.expression import Expression
 
 _common_shape = functools.lru_cache(LAYOUTS_KEPT)(np.broadcast_shapes)
 

@@ -21,10 +21,10 @@ from oarlock.codegen.language import I64, Value, divide_up, loop, pointer, var
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
-from oarlock.core.expression import Expression, Term
 from oarlock.core.spec import Spec
 from oarlock.cuda.kernels.selection import tuned
 from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
+from oarlock.ir.expression import Expression, Term
 from oarlock.ops import reductions
 from oarlock.ops.define.elementwise import Elementwise
 

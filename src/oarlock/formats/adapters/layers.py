@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dims import dim_max
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor, array_of
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import as_axis, as_ints, check_choice
 from oarlock.ops.nn import (
     activation,

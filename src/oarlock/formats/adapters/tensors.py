@@ -10,9 +10,9 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim, dim_max, surely
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
+from oarlock.ir.sizes import Dim, dim_max, surely
 from oarlock.ops.define import as_axis, as_int, as_ints
 from oarlock.ops.shaping import with_shape
 

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from oarlock.core.trace import Graph, Value
 from oarlock.formats.models import Path
 from oarlock.formats.onnx import control, document, layers, pointwise, tensors
-from oarlock.formats.onnx.writer import NEWEST, OLDEST, OnnxWriter, Step
+from oarlock.formats.onnx.writer import NEWEST, OLDEST, OnnxNode, OnnxWriter
 from oarlock.formats.writing import Weight
+from oarlock.ir.graph import Graph, Value
 
 
-def _refuse(steps: Sequence[Step], places: bool) -> None:
+def _refuse(steps: Sequence[OnnxNode], places: bool) -> None:
     """Name each op that ONNX lacks once, with the first call that made it."""
     lacking: dict[str, str] = {}
     for name, (called, file, line) in (step.lacks for step in steps if step.lacks):

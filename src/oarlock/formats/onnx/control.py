@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.compiler.subgraph import Subgraph
 from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import Block, current, node, rule
-from oarlock.graph.subgraph import Subgraph
 from oarlock.ops.casts import cast
 from oarlock.ops.shaping import with_shape
 

@@ -11,12 +11,12 @@ import onnx
 from onnx import helper
 
 import oarlock
-from oarlock.core.dims import Dim
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.formats.files import replacing
 from oarlock.formats.models import Path
 from oarlock.formats.onnx.writer import Block, OnnxWriter, element_type
+from oarlock.ir.sizes import Dim
 
 MOST_INLINE_BYTES = 15 << 27  # of weights; with the graph, a protobuf must stay under 2 GiB
 LEAST_EXTERNAL_BYTES = 1024  # runtimes read sizes and axes only from the model itself

@@ -10,11 +10,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import same_shape, surely
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import FORMS, current, form, node
 from oarlock.formats.writing.tensors import is_fixed
+from oarlock.ir.sizes import same_shape, surely
 from oarlock.ops.nn.padding import pad_constant
 from oarlock.ops.shaping import swap_axes, with_shape
 from oarlock.ops.slicing import along

@@ -11,11 +11,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim, Shape, same_shape, surely
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import FORMS, current, element_type, form, node, rule
 from oarlock.formats.writing.tensors import LAST, is_fixed
+from oarlock.ir.sizes import Dim, Shape, same_shape, surely
 from oarlock.ops.shaping import broadcast, swap_axes, with_shape
 from oarlock.ops.slicing import along
 

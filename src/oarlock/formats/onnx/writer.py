@@ -13,15 +13,15 @@ from onnx import TensorProto, defs
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Atom, Dim, number_type, surely, symbols_in
+from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.dtypes import DType
-from oarlock.core.op import Attrs, Op
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor
-from oarlock.core.trace import Graph, Origin, Value
 from oarlock.formats.writing import writer as shared
 from oarlock.formats.writing.writer import NoCounterpart, Weight, Writer
+from oarlock.ir.graph import Graph, Origin, Value
+from oarlock.ir.sizes import Atom, Dim, number_type, surely, symbols_in
 
 OLDEST, NEWEST = 7, defs.onnx_opset_version()
 # By PIR's name. A form takes what the rule gave `pir`, after the result's spec.
@@ -32,7 +32,7 @@ UNSHARED = ("RandomUniformLike", "RandomNormalLike", "Identity", "If", "Loop")
 
 
 @dataclass
-class Step:
+class OnnxNode:
     """An ONNX node. Values go by number, and 0 is an input that is left out."""
 
     type: str
@@ -47,11 +47,11 @@ class Step:
 
 
 class Block(NamedTuple):
-    steps: list[Step]
+    steps: list[OnnxNode]
     inputs: dict[int, Spec]
     outputs: dict[int, Spec]
 
-    def walk(self) -> Iterator[Step]:
+    def walk(self) -> Iterator[OnnxNode]:
         for step in self.steps:
             yield step
             for block in step.blocks():
@@ -174,7 +174,9 @@ class OnnxWriter(Writer):
         """A stand-in, so that the walk goes on and one error can name every such op."""
         results = [*map(self.fresh, specs)]
         given = [self.ids[x] for x in inputs if isinstance(x, Value)]
-        self.ops.append(Step("", given, [*map(self.number, results)], lacks=(op.name, self.origin)))
+        self.ops.append(
+            OnnxNode("", given, [*map(self.number, results)], lacks=(op.name, self.origin))
+        )
         return results
 
     def lower(
@@ -216,7 +218,7 @@ class OnnxWriter(Writer):
         key = repr((kind, numbers, None if kind in UNSHARED else options, len(specs)))
         if kind in UNSHARED or key not in self.written_ops:
             self.written_ops[key] = [next(self.numbers) for _ in specs]
-            self.ops.append(Step(kind, numbers, self.written_ops[key], options, opset))
+            self.ops.append(OnnxNode(kind, numbers, self.written_ops[key], options, opset))
         results = [*map(self.handle, specs, self.written_ops[key])]
         return results[0] if isinstance(out, Spec) else results
 

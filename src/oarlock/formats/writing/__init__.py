@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from oarlock.core.tensor import Array
-from oarlock.core.trace import Graph, Value
 from oarlock.formats.writing import control, layers, pointwise, tensors
 from oarlock.formats.writing.program import ProgramWriter
 from oarlock.formats.writing.writer import Weight
+from oarlock.ir.graph import Graph, Value
 
 
 def write(

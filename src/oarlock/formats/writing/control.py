@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, cast
 
+from oarlock.compiler.subgraph import Subgraph
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json
 from oarlock.formats.writing.program import ProgramWriter
 from oarlock.formats.writing.writer import current, rule
-from oarlock.graph.subgraph import Subgraph
 
 
 def _writer() -> ProgramWriter:

@@ -7,12 +7,12 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Shape, surely
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.op_types import PIR_TYPES
 from oarlock.formats.writing.tensors import is_fixed
 from oarlock.formats.writing.writer import current, pir, rule
+from oarlock.ir.sizes import Shape, surely
 from oarlock.ops.nn.normalization import normalize_op
 from oarlock.ops.nn.padding import pad_constant
 from oarlock.ops.nn.resizing import RANKS

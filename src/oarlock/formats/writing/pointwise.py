@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.op import Attrs
+from oarlock.core.dispatch import Attrs
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.op_types import PIR_TYPES

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim
-from oarlock.core.op import Op
+from oarlock.core.dispatch import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.core.trace import Value
 from oarlock.formats.op_types import PIR_TYPES, Attribute
 from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json, attribute
 from oarlock.formats.writing.writer import Weight, Writer, pir
+from oarlock.ir.graph import Value
+from oarlock.ir.sizes import Dim
 
 PLACED = ("full", "full_int_array", "arange", "eye", "uniform", "gaussian", "linspace")
 # Equal ops are written once, but for these.

@@ -11,12 +11,12 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim, Shape, broadcast_shapes, same_shape, surely
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.core.trace import Literal
 from oarlock.formats.writing.writer import RULES, Weight, current, exact_float, pir, rule
+from oarlock.ir.graph import Literal
+from oarlock.ir.sizes import Dim, Shape, broadcast_shapes, same_shape, surely
 from oarlock.ops.shaping import broadcast, inverse_permutation, with_shape
 from oarlock.ops.slicing import Index, slice_op
 

@@ -13,15 +13,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from oarlock import ops
+from oarlock.compiler.passes import prune
 from oarlock.core import dtypes
-from oarlock.core.dims import Atom, Condition, Dim, Size
-from oarlock.core.op import Attrs, Op
+from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, wrap
-from oarlock.core.trace import Expansion, Graph, Node, Origin, Tracer, Value
 from oarlock.formats.op_types import PIR_TYPES
-from oarlock.graph.passes import defined_symbols, prune
+from oarlock.ir.graph import Expansion, Graph, Node, Origin, Value, defined_symbols
+from oarlock.ir.sizes import Atom, Condition, Dim, Size
+from oarlock.ir.tracer import Tracer
 from oarlock.ops.define.elementwise import Elementwise, Scalar
 
 # A rule takes the result's spec, the op's operands and its attributes. It calls `pir` or other

@@ -1,13 +1,11 @@
 """What ops are made with. `docs/architecture.md` says which kind of op to choose."""
 
-from oarlock.core.dims import Dim, Shape, Size, surely, violated
 from oarlock.core.dtypes import DType, DTypeLike, as_dtype
 from oarlock.core.errors import ArgumentTypeError
-from oarlock.core.op import Primitive
 from oarlock.core.places import PlaceLike
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.core.views import ViewOp
+from oarlock.ir.sizes import Dim, Shape, Size, surely, violated
 from oarlock.ops.define.arguments import (
     AxesLike,
     IntLike,
@@ -24,6 +22,7 @@ from oarlock.ops.define.arguments import (
 )
 from oarlock.ops.define.composite import composite
 from oarlock.ops.define.elementwise import elementwise, scalar
+from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.promotion import (
     BITS,
     COMPARE,
@@ -36,3 +35,4 @@ from oarlock.ops.define.promotion import (
     Rule,
 )
 from oarlock.ops.define.public import method, operator, public, spread
+from oarlock.ops.define.views import ViewOp

@@ -10,13 +10,17 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim, Shape, Size, violated
-from oarlock.core.errors import ArgumentTypeError, AxisError
-from oarlock.core.op import not_a_tensor
+from oarlock.core.dispatch import not_a_tensor
+from oarlock.core.errors import (
+    ArgumentTypeError,
+    AxisError,
+    NegativeSizeError,
+)
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Tensor, array_of
-from oarlock.core.trace import read_size_op
+from oarlock.core.tensor import Array, Tensor, array_of
+from oarlock.ir.sizes import Dim, Shape, Size, violated
+from oarlock.ops.define.primitive import Primitive
 
 Operand = Tensor | complex  # to a type checker, `complex` is any Python number
 IntLike = int | Tensor
@@ -124,3 +128,20 @@ def check_index_dtype(index: Tensor | Spec) -> None:
         raise ArgumentTypeError(
             f"indices must be int32 or int64, got {index.dtype.label}. Convert them with astype."
         )
+
+
+class ReadSize(Primitive):
+    """Turns a one-element tensor into an unknown size: the first of an empty result."""
+
+    def infer(self, x: Spec) -> Spec:
+        return Spec((Dim.fresh(), 0), x.dtype)
+
+    def kernel(self, x: Array) -> Array:
+        if x.item() < 0:
+            raise NegativeSizeError(
+                f"a size computed in a graph cannot be negative, got {x.item()}."
+            )
+        return x.reshape(1)[:0].reshape(x.item(), 0)
+
+
+read_size_op = ReadSize()

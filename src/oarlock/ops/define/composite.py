@@ -6,15 +6,17 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from oarlock.autograd.tape import pullback
 from oarlock.core import backend, dtypes, places
 from oarlock.core.arrays import may_share
-from oarlock.core.op import Attrs, Primitive
+from oarlock.core.dispatch import Attrs
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tape import pullback
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
-from oarlock.core.trace import Expansion, expand
+from oarlock.ir.graph import Expansion
+from oarlock.ir.tracer import expand
 from oarlock.ops.define.elementwise import cast_op
+from oarlock.ops.define.primitive import Primitive
 
 
 class Composite(Primitive):

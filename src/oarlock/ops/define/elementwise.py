@@ -12,24 +12,28 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.autograd.nodes import Node, Output, next_order
+from oarlock.autograd.saved import Saved, SavingNode
+from oarlock.autograd.tape import attach, pullback
 from oarlock.core import backend, dtypes, places
 from oarlock.core.backend import Kernel
-from oarlock.core.dims import Dim, broadcast_shapes, number_type, same_shape
+from oarlock.core.dispatch import CACHE_SIZE, Attrs, Op, explain, uploading
 from oarlock.core.dtypes import OF_PYTHON, DType, dtype_of, widened
-from oarlock.core.expression import Expression, ExpressionBuilder, Term
-from oarlock.core.node import Node, Output, next_order
-from oarlock.core.op import CACHE_SIZE, Attrs, Op, explain, uploading
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tape import Saved, SavingNode, attach, pullback
 from oarlock.core.tensor import Tensor, edge_of, wrap
-from oarlock.core.trace import Graph, Tracer, Value, expand
+from oarlock.ir.expression import Expression, ExpressionBuilder, Term
+from oarlock.ir.graph import Graph, Value
+from oarlock.ir.sizes import Dim, broadcast_shapes, number_type, same_shape
+from oarlock.ir.tracer import Tracer, expand
 from oarlock.ops.define.arguments import as_operand
 from oarlock.ops.define.promotion import PYTHON_NUMBER, TENSOR, ZERO_DIM, Kind, Rule
 
 
 class Elementwise(Op):
     """Operands are tensors that broadcast, or Python numbers, which are run-time inputs too."""
+
+    takes_numbers = True
 
     def __init__(
         self, name: str, rule: Rule, body: Any, vjp: Any = None, holomorphic: bool = True

@@ -8,11 +8,12 @@ from typing import Any
 
 from oarlock.core import backend, places
 from oarlock.core.backend import Epilogue, Kernel
-from oarlock.core.dims import broadcast_shapes
-from oarlock.core.expression import Expression
-from oarlock.core.op import Attrs, Op, Primitive, uploading
+from oarlock.core.dispatch import Attrs, Op, uploading
 from oarlock.core.spec import Spec
+from oarlock.ir.expression import Expression
+from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.primitive import Primitive
 
 
 class Loop(Elementwise):
@@ -39,7 +40,7 @@ class Loop(Elementwise):
         return self.kernel
 
 
-class Finished(Op):
+class WithEpilogue(Op):
     """A primitive of `count` operands, and a loop over its result and the remaining operands."""
 
     def __init__(self, first: Primitive, count: int, loop: Loop, position: int) -> None:
@@ -64,7 +65,7 @@ class Finished(Op):
         first = self.first.kernel_for(arrays[:count], attrs)  # this checks the shapes
         epilogue = Epilogue(self.loop.expression, self.position, specs[count:])
         on_host = not places.gpu_in_use or places.common_place(arrays) is places.CPU
-        select = backend.cpu().select_finished
+        select = backend.cpu().select_with_epilogue
         if on_host and (kernel := select(self.first.name, specs[:count], attrs, epilogue)):
             return kernel
         return lambda *given: self.loop.run(self._around(first(*given[:count]), given), {})

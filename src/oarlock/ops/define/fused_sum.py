@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.autograd.tape import pullback
 from oarlock.core.dtypes import widened
-from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
-from oarlock.core.tape import pullback
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.primitive import Primitive
 
 
 def _as_tuple(result: Any) -> tuple[Any, ...]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.op import Primitive
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.primitive import Primitive
 
 Observer = Callable[[str, tuple[Tensor, ...]], None]  # gets an op's name and its results
 Timer = Callable[[str, Sequence[Any], int], None]  # gets its name, inputs and start, as it ends

@@ -11,13 +11,13 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import backend, places
-from oarlock.core.dims import Dim
+from oarlock.core.dispatch import not_a_tensor
 from oarlock.core.errors import label
-from oarlock.core.op import not_a_tensor
 from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor
+from oarlock.ir.sizes import Dim
 from oarlock.ops.define.elementwise import cast_op
 from oarlock.ops.define.writes import apply_in_place, check_writable, rebind, store_result
 

@@ -1,4 +1,4 @@
-"""Changing a tensor in place. See Note [Views] in `core/views.py`.
+"""Changing a tensor in place. See Note [Views] in `ops/define/views.py`.
 
 The new value is computed first and stored afterwards, so a refused call changes nothing, and
 overlapping operands are read before they are written. If nothing else sees the tensor's memory,
@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.autograd.nodes import Function, Leaf, Node
 from oarlock.core import backend, places
 from oarlock.core.arrays import is_writable, may_share, on_gpu
-from oarlock.core.dims import same_shape, shapes_differ
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError, GradientError
-from oarlock.core.node import Function, Leaf, Node
-from oarlock.core.op import Primitive
 from oarlock.core.spec import Spec
 from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of, wrap
-from oarlock.core.views import Step, copy_op, relayout, replay
+from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define.elementwise import Elementwise, cast_op
+from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.views import ViewStep, copy_op, relayout, replay
 
 
 def check_writable(x: Tensor) -> None:
@@ -175,7 +175,7 @@ def _check_no_overlap(x: Tensor) -> None:
         )
 
 
-def put(root: Tensor, steps: Sequence[Step], value: Tensor) -> Tensor:
+def put(root: Tensor, steps: Sequence[ViewStep], value: Tensor) -> Tensor:
     """`root` with the elements that the steps show replaced by `value`, by pure ops."""
     parents = [root]
     for step in steps[:-1]:
@@ -185,7 +185,7 @@ def put(root: Tensor, steps: Sequence[Step], value: Tensor) -> Tensor:
     return value
 
 
-def _overwritten(old: Node | None, new: Node | None, steps: Sequence[Step]) -> Node:
+def _overwritten(old: Node | None, new: Node | None, steps: Sequence[ViewStep]) -> Node:
     def backward(grad: Tensor) -> Sequence[Any]:
         part = replay(grad, steps)
         if steps and not is_symbolic(part):

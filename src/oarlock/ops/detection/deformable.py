@@ -6,7 +6,7 @@ import itertools
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.creation import positions
 from oarlock.ops.define import Tensor, composite, public, violated
 from oarlock.ops.nn.windows import Sizes, Sliding, per_axis

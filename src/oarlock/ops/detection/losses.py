@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.creation import positions
 from oarlock.ops.define import REAL_FLOAT, Tensor, as_ints, elementwise, public, violated

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dims import shapes_differ
 from oarlock.core.dtypes import int32, int64
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import require_op
 from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, public, violated
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.dims import dim_min, same_shape
+from oarlock.ir.sizes import dim_min, same_shape
 from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Size, Spec, Tensor, violated
 from oarlock.ops.joining import promoted

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
-from oarlock.core.dims import dim_min, shapes_differ
+from oarlock.ir.sizes import dim_min, shapes_differ
 from oarlock.ops.casts import floating
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
-from oarlock.core.dims import dim_max, dim_min
+from oarlock.ir.sizes import dim_max, dim_min
 from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, violated
 from oarlock.ops.linalg.common import (

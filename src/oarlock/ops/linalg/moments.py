@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.casts import floating
 from oarlock.ops.checks import require_op
 from oarlock.ops.define import Tensor, public

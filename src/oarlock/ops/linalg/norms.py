@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock import ops
-from oarlock.core.dims import broadcast_shapes
+from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.casts import floating
 from oarlock.ops.define import (
     AxesLike,

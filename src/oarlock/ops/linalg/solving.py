@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.arrays import on_gpu
-from oarlock.core.dims import broadcast_shapes, same_shape
+from oarlock.ir.sizes import broadcast_shapes, same_shape
 from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, violated
 from oarlock.ops.linalg.common import (

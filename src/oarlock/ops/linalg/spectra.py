@@ -8,8 +8,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_min
 from oarlock.core.dtypes import complex_of, real_of
+from oarlock.ir.sizes import dim_min
 from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, surely
 from oarlock.ops.linalg.common import (

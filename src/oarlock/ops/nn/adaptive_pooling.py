@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_max
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.checks import check_floats
 from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, violated
 from oarlock.ops.gathering import take_along_op

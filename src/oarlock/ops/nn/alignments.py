@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.arrays import accumulate, module_of, open_grid
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import check_floats, require_op
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
 from oarlock.ops.nn.losses import reduced

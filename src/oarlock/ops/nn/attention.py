@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import broadcast_shapes, shapes_differ
+from oarlock.ir.sizes import broadcast_shapes, shapes_differ
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     REAL_FLOAT,

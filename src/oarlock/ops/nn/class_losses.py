@@ -9,7 +9,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import checked_ids_op, require_op
 from oarlock.ops.creation import positions
 from oarlock.ops.define import Shape, Tensor, check_index_dtype, public

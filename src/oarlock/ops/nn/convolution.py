@@ -12,7 +12,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.derived import mark_weight
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     Array,

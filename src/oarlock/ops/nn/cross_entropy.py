@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.define import REAL_FLOAT, Shape, Tensor, check_choice, elementwise, public, surely
 from oarlock.ops.define.promotion import Rule

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.core.arrays import module_of
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
 
 

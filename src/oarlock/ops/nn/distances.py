@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dims import broadcast_shapes, shapes_differ
+from oarlock.ir.sizes import broadcast_shapes, shapes_differ
 from oarlock.ops.checks import require_op
 from oarlock.ops.define import Tensor, public
 from oarlock.ops.linalg.norms import vector_norm

@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.op import not_a_tensor
+from oarlock.core.dispatch import not_a_tensor
 from oarlock.ops.define import (
     ArgumentTypeError,
     Rule,

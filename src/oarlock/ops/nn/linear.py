@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Spec, Tensor, composite, public
 from oarlock.ops.joining import promoted
 from oarlock.ops.products import matmul_op

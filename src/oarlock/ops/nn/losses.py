@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import require_op
 from oarlock.ops.define import REAL_FLOAT, SAME, Tensor, check_choice, elementwise, public, surely
 from oarlock.ops.joining import promoted

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     REAL_FLOAT,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock import ops
-from oarlock.core.dims import dim_max
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import (
     ShapeLike,
     Size,

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock import ops
+from oarlock.autograd.tape import pullback
 from oarlock.core.arrays import module_of
 from oarlock.core.derived import mark_weight
-from oarlock.core.dims import shapes_differ
 from oarlock.core.state import state
-from oarlock.core.tape import pullback
 from oarlock.core.tensor import wrap
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import check_floats
 from oarlock.ops.creation import positions
 from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise

@@ -12,8 +12,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import beside
-from oarlock.core.dims import same_shape
 from oarlock.core.tensor import array_of
+from oarlock.ir.sizes import same_shape
 from oarlock.ops.define import (
     REAL_FLOAT,
     Array,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock import ops
-from oarlock.core.dims import shapes_differ
+from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.define import ShapeLike, Tensor, as_shape, public
 from oarlock.ops.nn.pooling import planes

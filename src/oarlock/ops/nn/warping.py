@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import dim_max, shapes_differ
+from oarlock.ir.sizes import dim_max, shapes_differ
 from oarlock.ops.casts import floating
 from oarlock.ops.creation import positions
 from oarlock.ops.define import (

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.core.arrays import module_of
-from oarlock.core.dims import dim_max
-from oarlock.core.op import Primitive
 from oarlock.core.state import state
-from oarlock.core.views import copy_op
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, surely, violated
+from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.views import copy_op
 from oarlock.ops.shaping import transpose_op
 
 Sizes = int | Sequence[int]

@@ -9,7 +9,7 @@ from typing import Any
 
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, is_symbolic, wrap
-from oarlock.core.trace import snapshot
+from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store_result
 
 Buffers = dict[str, Any]

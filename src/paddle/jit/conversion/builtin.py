@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
+from oarlock.compiler.control import truth
+from oarlock.compiler.effects import when_run
 from oarlock.core import dtypes
-from oarlock.core.dims import Condition, Dim, dim_max, dim_min, number_type
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.core.views import detached
-from oarlock.graph.control import truth
-from oarlock.graph.effects import when_run
+from oarlock.ir.sizes import Condition, Dim, dim_max, dim_min, number_type
+from oarlock.ops.define.views import detached
 from paddle.jit.conversion.lists import JOINS, Counted, TensorList
 
 

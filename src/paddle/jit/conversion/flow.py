@@ -13,12 +13,12 @@ from types import FrameType
 from typing import Any
 
 from oarlock import ops
+from oarlock.compiler.control import UNSET, ControlFlowError, Named, cond, truth, while_loop
+from oarlock.compiler.effects import when_run
 from oarlock.core import dtypes
-from oarlock.core.dims import Condition
 from oarlock.core.errors import in_library
 from oarlock.core.tensor import Tensor
-from oarlock.graph.control import UNSET, ControlFlowError, Named, cond, truth, while_loop
-from oarlock.graph.effects import when_run
+from oarlock.ir.sizes import Condition
 from paddle.jit.conversion.builtin import counted, is_unknown
 from paddle.jit.conversion.variables import Later, Variables
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from oarlock import ops
+from oarlock.compiler.control import UNSET, ControlFlowError
 from oarlock.core import dtypes
-from oarlock.core.dims import same_shape
 from oarlock.core.errors import SymbolicError
 from oarlock.core.tensor import Tensor
-from oarlock.graph.control import UNSET, ControlFlowError
+from oarlock.ir.sizes import same_shape
 from oarlock.ops.define import as_axis, as_int
 
 

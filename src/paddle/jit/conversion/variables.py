@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import CellType
 from typing import Any
 
-from oarlock.graph.control import UNSET, ControlFlowError, Named
+from oarlock.compiler.control import UNSET, ControlFlowError, Named
 from paddle.jit.conversion.jumps import RESULT
 from paddle.jit.conversion.lists import Superseded, TensorList, can_stack
 

@@ -9,8 +9,8 @@ from typing import Any
 import paddle
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dims import Dim
 from oarlock.core.tensor import Tensor
+from oarlock.ir.sizes import Dim
 from oarlock.ops.define import DTypeLike, as_axis, check_choice
 from oarlock.ops.nn.normalization import channel_axis
 from paddle.nn import SpectralNorm

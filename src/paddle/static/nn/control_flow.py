@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from oarlock.compiler import control
+from oarlock.compiler.effects import when_run
 from oarlock.core.tensor import Tensor, array_of
-from oarlock.graph import control
-from oarlock.graph.effects import when_run
 
 Branch = Callable[[], Any]
 

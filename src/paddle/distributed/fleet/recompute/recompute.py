@@ -10,9 +10,9 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from oarlock.autograd.saved import Saved
 from oarlock.core.errors import GradientError
 from oarlock.core.state import scoped, state
-from oarlock.core.tape import Saved
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import tree_map
 from oarlock.ops.random import generator

@@ -1,0 +1,3 @@
+"""The tape, its nodes, and the values that they save."""
+
+from oarlock.autograd import properties

@@ -1,0 +1,1 @@
+"""What runs a graph: passes, plans, control flow, and the recorder behind `to_static`."""

@@ -1,0 +1,52 @@
+"""Rewrites of a graph, one a file. Each returns a new graph with the same results."""
+
+from __future__ import annotations
+
+from oarlock.compiler.passes.attention import fuse_attention
+from oarlock.compiler.passes.constant_folding import fold_constants
+from oarlock.compiler.passes.cse import eliminate_common_subexpressions
+from oarlock.compiler.passes.dce import prune
+from oarlock.compiler.passes.decomposition import decompose
+from oarlock.compiler.passes.epilogues import fuse_epilogues
+from oarlock.compiler.passes.layouts import choose_layouts
+from oarlock.compiler.passes.loop_fusion import fuse_loops
+from oarlock.compiler.passes.scales import fold_scales
+from oarlock.compiler.passes.sum_fusion import fuse_sums
+from oarlock.compiler.passes.views import simplify_views
+from oarlock.core import backend
+from oarlock.ir.graph import Graph, Node, defined_symbols, used_symbols
+
+
+def _has_own_kernel(node: Node) -> bool:
+    # Batch norm by given statistics is elementwise, and does better fused with its neighbours.
+    name = node.op.name
+    return node.body is None or (name != "frozen_norm" and backend.current().has_kernel(name))
+
+
+def expand_composites(graph: Graph) -> Graph:
+    return decompose(graph, keep=_has_own_kernel)
+
+
+PASSES = [
+    prune,
+    expand_composites,
+    fold_constants,
+    simplify_views,
+    eliminate_common_subexpressions,
+    prune,
+    fold_scales,
+    fuse_attention,
+    prune,
+    choose_layouts,
+    fuse_loops,
+    fuse_sums,
+    fuse_epilogues,
+    prune,
+]
+
+
+def lower(graph: Graph) -> Graph:
+    """The graph as it runs. It keeps only the inputs that it needs."""
+    for rewrite in PASSES:
+        graph = rewrite(graph)
+    return graph

@@ -1,0 +1,42 @@
+"""Dropping views and copies that change nothing, and merging those that follow each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock.compiler.passes.rewriting import Rewriter, rewrite
+from oarlock.ir.graph import Graph, Node, Value
+from oarlock.ir.sizes import same_shape
+from oarlock.ops.define.views import ViewOp, copy_op
+from oarlock.ops.reductions import sum_to_op
+from oarlock.ops.shaping import broadcast_op, reshape_op, transpose_op
+from oarlock.ops.slicing import slice_op
+
+ANY_LAYOUT = (reshape_op, transpose_op, broadcast_op, slice_op)
+
+
+def simplify_views(graph: Graph) -> Graph:
+    # Other views, such as `as_strided`, may rely on a copy for its order in memory.
+    copies_matter = any(isinstance(n.op, ViewOp) and n.op not in ANY_LAYOUT for n in graph.nodes)
+
+    def simplify(node: Node, new: Rewriter) -> Sequence[Value] | None:
+        if node.op not in (reshape_op, transpose_op, broadcast_op, sum_to_op, copy_op):
+            return None
+        (x,), (y,) = node.inputs, node.outputs
+        if node.op is copy_op:  # one of a view lays it out for the ops that follow
+            is_view = x in new.makers and isinstance(new.makers[x].op, ViewOp)
+            return None if copies_matter or is_view else [x]
+        if node.op is transpose_op:
+            perm, inner = node.attrs["perm"], new.maker(x, transpose_op)
+            if inner:
+                x, perm = inner.inputs[0], tuple(inner.attrs["perm"][axis] for axis in perm)
+            if perm == tuple(range(len(perm))):
+                return [x]
+            return [new.emit(transpose_op, x, perm=perm)] if inner else None
+        if inner := new.maker(x, reshape_op) if node.op is reshape_op else None:
+            x = inner.inputs[0]
+        if same_shape(x.shape, y.shape):
+            return [x]
+        return [new.emit(reshape_op, x, shape=y.shape)] if inner else None
+
+    return rewrite(graph, simplify)

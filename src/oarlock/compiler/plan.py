@@ -1,0 +1,235 @@
+"""Running a graph on arrays."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.compiler.debug import report
+from oarlock.compiler.passes import lower
+from oarlock.core import places
+from oarlock.core.arrays import is_dense, is_writable, on_gpu, owner_of
+from oarlock.core.backend import Kernel
+from oarlock.core.derived import mark_weight
+from oarlock.core.dispatch import Attrs, Op
+from oarlock.core.errors import label
+from oarlock.core.state import scoped
+from oarlock.core.tensor import Array, wrap
+from oarlock.ir.graph import (
+    Graph,
+    Node,
+    Value,
+    constant_op,
+    defined_symbols,
+    forbid_op,
+    used_symbols,
+)
+from oarlock.ir.sizes import Number, evaluate
+from oarlock.ir.text import render
+from oarlock.ops.define import observers
+from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.views import relayout
+
+SHAPES_KEPT = 32  # sets of input shapes for which a plan remembers its kernels
+
+
+class Instruction(NamedTuple):
+    """A node, in terms of the slots that hold its operands and results."""
+
+    node: Node
+    fetch: Callable[[list[Any]], Sequence[Any]]
+    results: int | slice
+    frees: list[int]  # what nothing needs afterwards
+    symbolic: bool  # whether its operands or attributes hold unknown sizes
+    sizes: list[tuple[int, Any]]  # operands that are unknown sizes
+    learns: list[tuple[str, int, int]]  # sizes that depend on data: symbol, slot and axis
+
+
+class Binding(NamedTuple):
+    """A plan's kernels for one set of input shapes."""
+
+    slots: list[Any]
+    calls: list[tuple[Kernel, Any, Any, list[int], Node]]
+
+
+class Plan:
+    """A lowered graph. It is made once, runs on any sizes that its inputs allow, and in threads.
+
+    The first run on some shapes checks them and chooses kernels; later ones only call those.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        report(lambda: f"compiling\n{render(graph)}")
+        with scoped(recorder=None):
+            self.graph = graph = lower(graph)
+        report(lambda: f"its kernels\n{render(graph)}")
+        self.inputs = graph.inputs  # only those that it needs
+        self._slots: list[Any] = [None] * len(graph.inputs)  # as they start, with the constants
+        self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers
+        self._weights: list[Any] = []
+        self._steps: list[Instruction] = []
+        self._uploaded: list[Any] | None = None  # `_slots`, with the constants on the GPU
+        self._constants: set[int] = set()  # the owners of those
+        self._bindings: dict[Any, Binding] = {}
+
+        slot_of = {value: at for at, value in enumerate(graph.inputs)}
+        self._learns = [(s, slot_of[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
+        known, kept = {symbol for symbol, _, _ in self._learns}, set(graph.outputs)
+        last_use = {
+            x: node
+            for node in graph.nodes
+            for x in (*node.outputs, *node.inputs)
+            if type(x) is Value
+        }
+        for node in graph.nodes:
+            operands = [slot_of[x] if type(x) is Value else self._add(x) for x in node.inputs]
+            first = len(self._slots)
+            slot_of.update({y: self._add(None) for y in node.outputs})
+            if node.op is constant_op:
+                self._keep_constant(first, node.attrs["value"].array)
+                continue
+            learns = [found for found in defined_symbols(node.outputs) if found[0] not in known]
+            known.update(symbol for symbol, _, _ in learns)
+            touched = {x for x in (*node.inputs, *node.outputs) if type(x) is Value}
+            sizes = [(at, x) for at, x in zip(operands, node.inputs) if type(x) is not Value]
+            self._steps.append(
+                Instruction(
+                    node,
+                    _getter(operands),
+                    slice(first, len(self._slots)),
+                    [slot_of[x] for x in touched if last_use[x] is node and x not in kept],
+                    bool(used_symbols(node)),
+                    [(at, x) for at, x in sizes if type(x) is not Number],
+                    [(symbol, slot_of[value], axis) for symbol, value, axis in learns],
+                )
+            )
+        self._results = _getter([slot_of[value] for value in graph.outputs])
+        self._depends_on_data = any(step.learns for step in self._steps)
+
+    def _add(self, operand: Any) -> int:
+        if type(operand) is Number:
+            self._numbers.append((len(self._slots), operand.position))
+        self._slots.append(operand)
+        return len(self._slots) - 1
+
+    def _keep_constant(self, slot: int, array: Array) -> None:
+        self._slots[slot] = array
+        self._weights.append(weight := wrap(array))
+        mark_weight(weight)  # so that kernels pack it once
+
+    def _on_gpu(self) -> list[Any]:
+        if self._uploaded is None:
+            uploaded = [places.move(x, places.GPU) for x in self._slots]
+            self._constants = {owner_of(x) for x in uploaded if on_gpu(x)}
+            self._uploaded = uploaded
+        return self._uploaded
+
+    def _outputs(self, slots: list[Any], place: places.Place) -> list[Array]:
+        if place is places.CPU:
+            return list(self._results(slots))
+        # CuPy cannot mark the constants as read-only, for whoever gets one to copy it.
+        return [x.copy() if owner_of(x) in self._constants else x for x in self._results(slots)]
+
+    def __call__(self, arrays: Sequence[Array], numbers: Mapping[int, Any] = {}) -> list[Array]:
+        """The outputs for `self.inputs`. They may share memory with inputs and with each other."""
+        key: Any = tuple([array.shape for array in arrays])
+        place, start = place_for(arrays), self._slots
+        if place is places.GPU:
+            key, start = (*key, "gpu"), self._on_gpu()
+            arrays = [places.move(array, place) for array in arrays]
+        watched = observers.are_watching() or observers.are_timing()
+        binding = None if watched else self._bindings.get(key)
+        slots = (binding.slots if binding else start).copy()
+        slots[: len(self.inputs)] = arrays
+        for slot, position in self._numbers:
+            slots[slot] = numbers[position]
+        with scoped(tracer=None, recorder=None, grad_enabled=False, place=place, autocast=None):
+            if binding is None:
+                self._bind(key, slots, start)
+                return self._outputs(slots, place)
+            try:
+                for kernel, fetch, results, frees, node in binding.calls:  # noqa: B007
+                    slots[results] = kernel(*fetch(slots))
+                    for slot in frees:
+                        slots[slot] = None
+            except Exception as error:
+                _blame(error, node)
+                raise
+        return self._outputs(slots, place)
+
+    def _bind(self, key: Any, slots: list[Any], start: list[Any]) -> None:
+        """Run step by step, and remember the kernels."""
+        sizes: dict[str, Any] = {}
+        for symbol, slot, axis in self._learns:
+            sizes.setdefault(symbol, slots[slot].shape[axis])
+        binding = Binding(start.copy(), [])
+        for node, fetch, results, frees, symbolic, operands, learns in self._steps:
+            attrs = node.attrs
+            if symbolic:
+                attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
+                for slot, size in operands:
+                    binding.slots[slot] = slots[slot] = evaluate(size, sizes)
+            try:
+                kernel = _kernel(node.op, fetch(slots), attrs)
+                result = observers.call(node.op.name, kernel, fetch(slots))
+            except Exception as error:
+                _blame(error, node)
+                raise
+            if type(result) is not tuple:
+                results = results.start  # type: ignore[union-attr]
+            slots[results] = result
+            del result
+            for symbol, slot, axis in learns:
+                sizes[symbol] = slots[slot].shape[axis]
+            for slot in frees:
+                slots[slot] = None
+            if node.op is not forbid_op:
+                binding.calls.append((kernel, fetch, results, frees, node))
+        if not self._depends_on_data:
+            if len(self._bindings) >= SHAPES_KEPT:
+                self._bindings.clear()
+            self._bindings[key] = binding
+
+
+def place_for(arrays: Sequence[Array]) -> places.Place:
+    """Where a graph runs. Scalars on the host, such as the random state, do not decide that."""
+    if not places.gpu_in_use:
+        return places.CPU
+    return places.common_place([x for x in arrays if x.ndim or type(x) is not np.ndarray])
+
+
+def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def _kernel(op: Op, operands: Sequence[Any], attrs: Attrs) -> Kernel:
+    if isinstance(op, Primitive) and type(op).run is not Primitive.run:
+        return functools.partial(_run, op, attrs)
+    return op.kernel_for(operands, attrs)
+
+
+def _run(op: Op, attrs: Attrs, *operands: Any) -> Any:
+    return op.run(operands, attrs)
+
+
+def _blame(error: Exception, node: Node) -> None:
+    label(error, node.origin.op)
+    error.add_note(f"The op was recorded at {node.origin.file}:{node.origin.line}")
+
+
+def unshared(results: Sequence[Array], others: Sequence[Array]) -> list[Array]:
+    """The results, with a copy in place of each that something else can see."""
+    seen = {owner_of(array) for array in others}
+    owned = []
+    for array in results:
+        if owner_of(array) in seen or not (is_writable(array) and is_dense(array)):
+            array = relayout(array)
+        seen.add(owner_of(array))
+        owned.append(array)
+    return owned

@@ -1,0 +1,245 @@
+"""Default `to_static`: the function runs as Python on every call, and only its ops are put off.
+
+An op is put off if nothing but its shapes could make it fail. Any other runs at once, as does
+anything that touches a pending tensor: see Note [Pending tensors]. So branches, side effects and
+errors happen where they would eagerly. What was put off runs compiled, found by its path.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.compiler.debug import report
+from oarlock.compiler.passes.loop_fusion import expression_of
+from oarlock.compiler.paths import RecordedCall, Slot, cut, stand_in
+from oarlock.compiler.pending import pending_class, settle
+from oarlock.core.dispatch import Attrs
+from oarlock.core.dtypes import dtype_of
+from oarlock.core.places import CPU, Place, place_of
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped, state
+from oarlock.core.tensor import Tensor, edge_of, is_symbolic, storage_of, wrap
+from oarlock.ir.graph import Node
+from oarlock.ir.tracer import Tracer
+from oarlock.ops.define import observers
+
+MAX_VALUES = 6000  # in one path, so that a long loop needs little memory
+MAX_STEPS = 30_000  # remembered for one function
+MAX_PATHS = 128  # compiled for one function
+MAX_MISSES = 8  # calls in a row that compile something, before compiling stops paying
+
+_new, _Pending = object.__new__, pending_class(Tensor)
+
+
+class Paths:
+    """Every path that one function has taken, within a bound."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.misses = self.eager_calls = 0
+        self.forget()
+
+    def forget(self) -> None:
+        self.root, self.steps, self.compiled = RecordedCall(), 0, 0
+
+    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if state.recorder is not None or observers.are_watching() or self.eager_calls > 0:
+            self.eager_calls -= self.eager_calls > 0
+            return function(*args, **kwargs)
+        recorder = Recorder(self)
+        try:
+            with scoped(recorder=recorder):
+                return function(*args, **kwargs)
+        finally:
+            recorder.flush()
+            self.misses = self.misses + 1 if recorder.misses else 0
+            if self.misses >= MAX_MISSES:
+                self.eager_calls = min(MAX_MISSES << (self.misses - MAX_MISSES), 1024)
+                report(
+                    lambda: (
+                        f"{self.name} has taken a new path {self.misses} times in a row, so "
+                        f"its next {self.eager_calls} calls run eagerly"
+                    )
+                )
+
+
+def _never_fails(node: Node) -> bool:
+    if node.op.never_fails:
+        return True
+    return all(map(_never_fails, node.body.nodes)) if node.body else bool(expression_of(node))
+
+
+class Recorder:
+    """The ops that one call has put off so far."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.paths, self.misses = paths, 0
+        self.place: Place = CPU  # of everything that is put off
+        self._lock = threading.RLock()  # another thread may touch a pending tensor
+        self._restart()
+
+    def _restart(self) -> None:
+        if self.paths.steps > MAX_STEPS or self.paths.compiled > MAX_PATHS:
+            self.paths.forget()
+        self._step = self.paths.root
+        self._values: list[Any] = []  # by number: an input tensor, a Python number, or None
+        self._inputs: dict[Any, int] = {}
+        self._handles: list[weakref.ref[Tensor]] = []
+        self._news: str | None = None  # where this path left the known ones
+
+    def apply(self, op: Callable[..., Any], operands: Sequence[Any], attrs: Attrs) -> Any:
+        with self._lock:
+            if len(self._values) > MAX_VALUES:
+                self.flush()
+            known = len(self._values)
+            numbers: list[Any] = []
+            step = self._next(op, operands, attrs, numbers)
+            if step is not None:
+                self._step = step
+                results = [self._pend(_new(_Pending), slot) for slot in step.results]
+                self._values += [None] * len(results)
+                return results[0] if step.is_single else tuple(results)
+            del self._values[known:]
+            while self._inputs and next(reversed(self._inputs.values())) >= known:
+                self._inputs.popitem()
+        if any(isinstance(x, Tensor) and x._pending for x in operands):
+            self.flush()
+        with scoped(recorder=None):
+            return op(*operands, **attrs)
+
+    def _pend(self, x: Tensor, slot: Slot) -> Tensor:
+        x._pending = (self, *slot)
+        self._handles.append(weakref.ref(x))
+        return x
+
+    def _next(self, op: Any, operands: Sequence[Any], attrs: Attrs, numbers: list[Any]) -> Any:
+        """The step for this call, or None if it must run at once. It adds the new inputs."""
+        if state.saved_hooks is not None or not operands or self.misses >= MAX_PATHS:
+            return None
+        values, key = self._values, [op, state.grad_enabled, *attrs, *attrs.values()]
+        number: Any
+        for x in operands:
+            if not isinstance(x, Tensor):
+                if type(x) is bool:
+                    key.append(repr(x))
+                    numbers.append(x)
+                    continue
+                if type(x) is not float and not (type(x) is int and -(2**63) <= x < 2**63):
+                    return None
+                key.append(type(x))
+                number = len(values)
+                values.append(x)
+            elif (pending := x._pending) and pending[0] is self:
+                key.append(number := pending[1])
+            else:
+                data, edge = x._data, x._edge if x._view is None else edge_of(x)
+                if (number := self._inputs.get((id(data), edge))) is not None:
+                    key.append(number)
+                    numbers.append(number)
+                    continue
+                storage = storage_of(x)
+                if is_symbolic(x) or storage.exported:
+                    return None  # another library may change it at any time
+                if (place := place_of(data)) is not self.place:
+                    if self._inputs:
+                        return None
+                    self.place = place
+                key.append((data.shape, data.dtype, edge is None))
+                number = self._inputs[id(data), edge] = len(values)
+                values.append(copy := wrap(data))
+                copy._edge, copy._storage = edge, storage
+            numbers.append(number)
+        try:
+            return self._step.after[found := tuple(key)]
+        except KeyError:
+            step = self._step.after[found] = self._learn(op, operands, attrs, numbers)
+            return step
+        except TypeError:  # an attribute that no op takes
+            return None
+
+    def _learn(
+        self, op: Any, operands: Sequence[Any], attrs: Attrs, numbers: Sequence[Any]
+    ) -> RecordedCall | None:
+        """Trace the op by itself, to see what it gives and whether it can wait."""
+        self.paths.steps += 1
+        slots = [n if type(n) is bool else self._slot(n, x) for n, x in zip(numbers, operands)]
+        tracer = Tracer()
+        try:
+            with scoped(tracer=tracer, autocast=None):
+                given = [stand_in(tracer, x) if type(x) is Slot else x for x in slots]
+                result = op(*given, **attrs)
+        except Exception:  # running it at once raises the eager error
+            return None
+        if not all(map(_never_fails, tracer.graph.nodes)):
+            return None
+        listed = result if type(result) is tuple else [result]
+        is_view = any(y._view is not None for y in listed)
+        if not listed or (is_view and self._values[numbers[0]] is not None):
+            return None
+        if self._news is None and (self._step.after or self._step.pieces):
+            shown = ", ".join(
+                str(x.spec) for x in slots if type(x) is Slot and type(x.spec) is Spec
+            )
+            self._news = f"{getattr(op, 'name', op)}({shown}) has not come at this point before"
+        results = [
+            Slot(len(self._values) + at, Spec.of(y._data), y._edge is not None)
+            for at, y in enumerate(listed)
+        ]
+        single = type(result) is not tuple
+        return RecordedCall(
+            self._step, op, slots, attrs, state.grad_enabled, results, single, is_view
+        )
+
+    def _slot(self, number: int, x: Any) -> Slot:
+        if not isinstance(x, Tensor):
+            return Slot(number, type(x), False)
+        if (known := self._values[number]) is None:
+            return Slot(*x._pending[1:])
+        return Slot(
+            number, Spec(known._shape, dtype_of(known._data.dtype)), known._edge is not None
+        )
+
+    def overwrite(self, x: Tensor, value: Tensor) -> None:
+        """Put off storing the new, pending `value` in `x`, which has no gradient and no aliases."""
+        with self._lock:
+            if pending := value._pending:
+                kind: Any = type(x)
+                self._pend(x, Slot(*pending[1:])).__class__ = pending_class(kind)
+                return
+        x._data, x._storage, x._past_writes = value._data, None, x.inplace_version + 1
+
+    def flush(self) -> None:
+        """Run what has been put off, and make every pending tensor an ordinary one."""
+        with self._lock:
+            held = [(x, x._pending[1]) for ref in self._handles if (x := ref()) is not None]
+            numbers, step = tuple([number for _, number in held]), self._step
+            if held:
+                plain = {"tracer": None, "recorder": None, "saved_hooks": None, "autocast": None}
+                with scoped(grad_enabled=True, place=self.place, **plain):
+                    if (pieces := step.pieces.get(numbers)) is None:
+                        report(lambda: f"{self.paths.name} takes a new path: {self._why(step)}")
+                        pieces = step.pieces[numbers] = cut(step, numbers)
+                        self.paths.compiled += 1
+                        self.misses += 1
+                        if self.misses == MAX_PATHS:
+                            report(lambda: f"{self.paths.name} runs the rest of this call eagerly")
+                    values = self._values.copy()
+                    for piece in pieces:
+                        piece.run(values)
+                try:
+                    while held:
+                        settle(held[-1][0], values[held[-1][1]])
+                        held.pop()
+                finally:  # an interrupt must not leave a tensor pending
+                    for x, number in held:
+                        if x._pending:
+                            settle(x, values[number])
+                    self._restart()
+            elif self._values:
+                self._restart()
+
+    def _why(self, step: RecordedCall) -> str:
+        return self._news or ("it holds other tensors" if step.pieces else "its first of this kind")

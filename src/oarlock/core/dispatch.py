@@ -1,0 +1,97 @@
+"""What every op is, and what the kinds of op in `ops/define` share when they are called."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core import places
+from oarlock.core.backend import Kernel
+from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
+from oarlock.core.tensor import Tensor, is_symbolic
+
+Attrs = dict[str, Any]
+CACHE_SIZE = 1024  # input shapes remembered for each op
+
+# NumPy keeps its error state and its allocator in context variables. Reference kernels run in a
+# copy of this context, which costs a tenth of `np.errstate`; a back end may add its memory pool.
+kernel_context = contextvars.Context()
+kernel_context.run(np.seterr, all="ignore")
+
+
+class Op:
+    """Something that the tape records and a graph holds. Tensors go by position, the rest by name.
+
+    Attributes must be hashable, so lists become tuples before they reach an op.
+    """
+
+    name: str
+    shortcuts: dict[Any, Any]  # for a back end that calls kernels without `__call__`
+    has_effect = False  # whether a graph must run it although nothing uses its result
+    never_fails = False  # whether it succeeds on any elements, once `infer` has passed
+    takes_numbers = False  # whether Python numbers and Dims may stand among its tensors
+
+    def infer(self, *args: Any, **kwargs: Any) -> Any:
+        """Check the inputs' specs, and return the result's spec, or a tuple of specs."""
+        raise NotImplementedError
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        """Compute the result as an array, or a tuple of arrays."""
+        raise NotImplementedError
+
+    def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
+        """`run` for operands of these shapes and dtypes."""
+        return lambda *operands: self.run(operands, attrs)
+
+    def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
+        """Put the call on the tape, if an input needs a gradient and the op has one."""
+
+    def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        """After an eager call: its kernel and `record(inputs, result)`, for like calls to reuse."""
+        raise NotImplementedError
+
+    def may_skip_place(self) -> bool:
+        """Whether a call without tensors may get a shortcut, which ignores the current place."""
+        _placeless.add(self)
+        return not places.gpu_in_use
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+_placeless: set[Op] = set()
+
+
+def _forget_shortcuts() -> None:
+    for op in list(_placeless):
+        op.shortcuts.clear()
+
+
+places.on_first_use.append(_forget_shortcuts)
+
+
+def uploading(kernel: Kernel, operands: Sequence[Any]) -> Kernel:
+    """A GPU's kernel, for operands like these, of which some may be 0-d arrays on the host."""
+    if np.ndarray not in map(type, operands):
+        return kernel
+    return lambda *given: kernel(*[places.move(x, places.GPU) for x in given])
+
+
+def explain(error: Exception, name: str, inputs: Sequence[Any]) -> Exception:
+    """The exception to raise when an op has failed on these inputs."""
+    if any(isinstance(x, Tensor) and is_symbolic(x) for x in inputs):
+        return SymbolicError(
+            f"{name}: got a tensor of a static Program or of a finished trace while running "
+            "eagerly. Use it under its own program_guard, or fetch it with Executor.run."
+        )
+    label(error, name)
+    return error
+
+
+def not_a_tensor(value: object) -> ArgumentTypeError:
+    return ArgumentTypeError(
+        f"expected a Tensor, got {type(value).__name__}. Convert it with paddle.to_tensor."
+    )

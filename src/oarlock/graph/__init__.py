@@ -1,1 +1,0 @@
-"""Graphs: their passes, their text, their execution and traced functions."""

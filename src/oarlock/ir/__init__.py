@@ -1,0 +1,1 @@
+"""The graph IR, its unknown sizes, the tracer that builds it, and its text."""

@@ -1,0 +1,199 @@
+"""Primitives: ops with a shape rule, a reference kernel and a gradient of their own."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.autograd.nodes import Node, Output, next_order
+from oarlock.autograd.saved import Saved, SavingNode
+from oarlock.autograd.tape import attach
+from oarlock.core import backend, places
+from oarlock.core.arrays import is_dense, may_share
+from oarlock.core.backend import Kernel
+from oarlock.core.dispatch import (
+    CACHE_SIZE,
+    Attrs,
+    Op,
+    explain,
+    kernel_context,
+    not_a_tensor,
+    uploading,
+)
+from oarlock.core.dtypes import dtype_of, widened
+from oarlock.core.spec import Spec
+from oarlock.core.state import state
+from oarlock.core.tensor import Array, Tensor, edge_of, wrap
+
+
+class Primitive(Op):
+    """An op with its shape rule (`infer`), reference kernel and gradient (`vjp`) in one class."""
+
+    widens = False  # whether the kernel gets 16-bit floats as float32, to be rounded once after
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name or re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
+        self._kernels: dict[tuple[Any, ...], Any] = {}
+        self.shortcuts = {}
+
+    def kernel(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute on arrays of any strides. The result is cast to the dtype that `infer` gave."""
+        raise NotImplementedError
+
+    # `vjp(grad, out, *inputs, **attrs)` returns a gradient for each input, written with ops: a
+    # tensor, None, or a function that makes one and is called only if that input needs it.
+    # A parameter annotated `Spec` gets only a shape and dtype, and the tape keeps no values for it.
+    # With several results, `grad` and `out` are tuples, and an unused result's gradient is None.
+    vjp: Any = None
+    keeps_results: Sequence[bool] = ()  # if `vjp` reads the values of only some of several results
+
+    def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
+        if state.tracer is not None:
+            return state.tracer.apply(self, inputs, attrs)
+        if state.recorder is not None:
+            return state.recorder.apply(self, inputs, attrs)
+        try:
+            arrays = [x._data for x in inputs]
+            result = self.kernel_for(arrays, attrs)(*arrays)
+        except Exception as error:
+            for x in inputs:
+                if not isinstance(x, Tensor):
+                    raise explain(not_a_tensor(x), self.name, ()) from None
+            raise explain(error, self.name, inputs) from None
+        result = tuple(map(wrap, result)) if type(result) is tuple else wrap(result)
+        if state.grad_enabled and any([x._edge or x._view for x in inputs]):
+            self.record(inputs, result, attrs)
+        return result
+
+    def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
+        return self.kernel_for(arrays, attrs)(*arrays)
+
+    def kernel_for(self, arrays: Sequence[Array], attrs: Attrs) -> Any:
+        """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
+        key = _key(arrays, attrs)
+        if places.gpu_in_use and places.common_place(arrays) is places.GPU:
+            return self._gpu_kernel_for((*key, *map(type, arrays), "gpu"), arrays, attrs)
+        try:
+            return self._kernels[key]
+        except KeyError:
+            pass
+        if len(self._kernels) >= CACHE_SIZE:
+            self._kernels.clear()
+        kernel = self._kernels[key] = self.select([Spec.of(array) for array in arrays], attrs)
+        return kernel
+
+    def _gpu_kernel_for(self, key: Any, arrays: Sequence[Array], attrs: Attrs) -> Kernel:
+        if (kernel := self._kernels.get(key)) is None:
+            if len(self._kernels) >= CACHE_SIZE:
+                self._kernels.clear()
+            kernel = backend.gpu().primitive(self, [*map(Spec.of, arrays)], attrs)
+            kernel = self._kernels[key] = uploading(kernel, arrays)
+        return kernel
+
+    def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
+        if not inputs and not self.may_skip_place():
+            return None
+        kernel = self._kernels.get(_key([x._data for x in inputs], attrs))
+        return kernel and (kernel, lambda inputs, result: self.record(inputs, result, attrs))
+
+    def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
+        result = self.infer(*specs, **attrs)
+        return backend.cpu().select(self.name, specs, attrs) or self.reference(specs, attrs, result)
+
+    def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Kernel:
+        """The reference kernel, made to return fresh arrays of the inferred dtypes."""
+        kernel = functools.partial(self.kernel, **attrs)
+        dtypes = [widened(spec.dtype).numpy for spec in specs]
+        widen = self.widens and any(spec.dtype.is_narrow for spec in specs)
+
+        def compute(*arrays: Array) -> Any:
+            values = kernel(*(map(_as_dtype, arrays, dtypes) if widen else arrays))
+            if type(result) is tuple:
+                return tuple(_fresh(value, spec, arrays) for value, spec in zip(values, result))
+            return _fresh(values, result, arrays)
+
+        return lambda *arrays: kernel_context.copy().run(compute, *arrays)
+
+    def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
+        edges = [*map(edge_of, inputs)]
+        if self.vjp is not None and edges.count(None) < len(edges):
+            attach(PrimitiveNode(self, edges, inputs, result, attrs), result)
+
+    @functools.lru_cache(4096)  # noqa: B019  (ops are never freed)
+    def keeps(self, results: int, inputs: int) -> list[bool]:
+        """Whether `vjp` reads the values of each result, and then of each input."""
+        parameters = list(inspect.signature(self.vjp).parameters.values())[1:]
+        positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+        out, *reads = ["Spec" not in str(p.annotation) for p in positional]
+        return [*(self.keeps_results or [out] * results), *(reads + reads[-1:] * inputs)[:inputs]]
+
+    def gradients(self, grad: Any, out: Any, inputs: list[Any], needs: Any, attrs: Attrs) -> Any:
+        grads = self.vjp(grad, out, *inputs, **attrs)
+        if not isinstance(grads, tuple | list):
+            grads = (grads,)
+        return [
+            (part if part is None or isinstance(part, Tensor) else part()) if need else None
+            for need, part in zip(needs, grads)
+        ]
+
+
+def _key(arrays: Sequence[Array], attrs: Attrs) -> tuple[Any, ...]:
+    key = (*attrs, *attrs.values())
+    for array in arrays:
+        key += (array.shape, array.dtype)
+    return key
+
+
+def _as_dtype(array: Array, dtype: Any) -> Array:
+    return array.astype(dtype, copy=False)
+
+
+def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:
+    if type(value) is places.device_array:
+        if value.dtype != spec.dtype.numpy:
+            return value.astype(spec.dtype.numpy)
+        borrowed = any(value is x or may_share(value, x) for x in inputs)
+        return value.copy() if borrowed or not is_dense(value) else value
+    array = np.asarray(value)
+    if array.dtype != spec.dtype.numpy:
+        return array.astype(spec.dtype.numpy)
+    if array.base is None:
+        return array.copy() if any(array is x for x in inputs) else array
+    borrowed = not array.flags.writeable or any(np.may_share_memory(array, x) for x in inputs)
+    return array.copy() if borrowed or not is_dense(array) else array
+
+
+class PrimitiveNode(SavingNode):
+    def __init__(
+        self,
+        op: Primitive,
+        edges: Sequence[Node | None],
+        inputs: Sequence[Tensor],
+        result: Any,
+        attrs: Attrs,
+    ) -> None:
+        self.op, self.name, self.edges, self.attrs = op, op.name, edges, attrs
+        self.order = next_order()
+        self.count = len(result) if type(result) is tuple else None
+        values = (result, *inputs) if self.count is None else (*result, *inputs)
+        saved = self.saved = []
+        for x, keep in zip(values, op.keeps(self.count or 1, len(inputs))):
+            data = x._data
+            saved.append(Saved(x) if keep else Spec(data.shape, dtype_of(data.dtype)))
+
+    def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
+        count = self.count
+        own = [self] if count is None else [Output(self, position) for position in range(count)]
+        values = [
+            item.restore(self.name, edge) if type(item) is Saved else item
+            for item, edge in zip(self.take_saved(), (*own, *self.edges))
+        ]
+        if count is None:
+            return self.op.gradients(grad, values[0], values[1:], needs, self.attrs)
+        grads = tuple(map(grad.get, range(count)))
+        return self.op.gradients(grads, tuple(values[:count]), values[count:], needs, self.attrs)
