@@ -21,7 +21,8 @@ test-slow: .venv/test.ready .venv/examples.ready .venv/peers/torch/ready .venv/p
 		$(PYTEST) -n auto --registers $$shape tests/test_kernels.py || exit; done
 
 # What depends on the processor: the op table, the kernels and the models.
-PORTABLE := $(addprefix tests/test_,ops.py kernels.py passes.py layers.py sequence_layers.py model.py)
+PORTABLE := tests/ops/test_table.py tests/cpu/test_kernels.py tests/compiler/test_passes.py \
+	$(addprefix tests/api/test_,layers.py sequence_layers.py model.py)
 
 test-levels: .venv/test.ready
 	for level in $$($(BIN)/python -c "from oarlock.cpu import target; print(*target.levels())"); do \
@@ -46,8 +47,8 @@ test-install:
 SEED ?= 1
 fuzz: .venv/test.ready .venv/fuzz.ready
 	for side in before after; do $(PYTEST) -n auto --guard-pages $$side --generate-all \
-		--fuzz-rounds 15 --seed $(SEED) $(addprefix tests/test_,fuzz_ops.py kernels.py passes.py) \
-		|| exit; done
+		--fuzz-rounds 15 --seed $(SEED) tests/ops/test_fuzz_ops.py tests/cpu/test_kernels.py \
+		tests/compiler/test_passes.py || exit; done
 	$(PYTEST) -n auto --programs 6000 tests/test_random_programs.py
 	for parser in checkpoint stream json legacy; do \
 		$(BIN)/python tools/fuzz_parsers.py $$parser .venv/corpus || exit; done

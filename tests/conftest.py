@@ -47,8 +47,8 @@ def pytest_configure(config):
         other = target.host()._replace(registers=count, vector_bytes=size)
         target.host = lambda: other
     if config.getoption("--generate-all"):
-        from oarlock.cpu import loops
-        from oarlock.cpu.kernels import copying, selection
+        from oarlock.cpu import loops, selection
+        from oarlock.cpu.kernels import copying
 
         loops.LARGE = copying.LARGE = selection.LARGE = 1
     if side := config.getoption("--guard-pages"):

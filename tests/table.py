@@ -1,6 +1,6 @@
-"""The op table: a row for each op, in `tests/ops/<family>.py`, and the ways to run one.
+"""The op table: a row for each op, in `tests/rows/<family>.py`, and the ways to run one.
 
-`test_ops.py` holds the checks that every row gets. A reference never calls the project's code.
+`ops/test_table.py` holds the checks that every row gets. A reference never calls our code.
 """
 
 import dataclasses
@@ -66,8 +66,8 @@ def always(result):
 
 
 def rows():
-    files = sorted(Path(__file__).with_name("ops").glob("*.py"))
-    return [(f.stem, op) for f in files for op in importlib.import_module(f"ops.{f.stem}").OPS]
+    files = sorted(Path(__file__).with_name("rows").glob("*.py"))
+    return [(f.stem, op) for f in files for op in importlib.import_module(f"rows.{f.stem}").OPS]
 
 
 def numpy_dtype(dtype):

@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import graphlib
 import importlib
 import re
 import shutil
@@ -14,7 +15,7 @@ import paddle
 
 SOURCE = Path(__file__).parents[1] / "src"
 FILES = sorted(SOURCE.rglob("*.py"))
-ENGINE = ["core", "ops", "graph", "codegen", "cpu", "cuda", "collectives", "formats"]
+ENGINE = "core autograd ir ops compiler codegen cpu cuda collectives formats".split()
 LAYERS = [*(f"oarlock.{name}" for name in ENGINE), "paddle", "op_test"]  # from the bottom up
 
 
@@ -23,7 +24,10 @@ def module_of(path):
 
 
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    """What a file imports when it runs. Annotations may also name a type from above."""
+    tree = ast.parse(path.read_text("utf-8"))
+    tree.body = [n for n in tree.body if not ast.unparse(n).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -43,6 +47,16 @@ def test_imports_point_only_downwards():
         if layer(name) > layer(module_of(f)) and module_of(f) != "oarlock"  # the public names
     ]
     assert upwards == []
+
+
+def test_the_files_below_the_ops_import_each_other_in_no_circle():
+    modules = {module_of(f): f for f in FILES if f.stem != "__init__"}
+    modules = {name: f for name, f in modules.items() if name.startswith(tuple(LAYERS[:3]))}
+    needs = {
+        name: {other for other in modules for i in imports(f) if f"{i}.".startswith(f"{other}.")}
+        for name, f in modules.items()
+    }
+    assert len([*graphlib.TopologicalSorter(needs).static_order()]) == len(modules) > 20
 
 
 def test_the_stubs_for_editors_are_current(in_child):

@@ -16,8 +16,8 @@ from oarlock.core.places import move
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.ir.graph import Graph
-from oarlock.ops.conversion import to_numpy
-from oarlock.ops.creation import read_array
+from oarlock.ops.tensor.conversion import to_numpy
+from oarlock.ops.tensor.creation import read_array
 from op_test.utils import dygraph_guard, static_guard
 from paddle import jit, static
 

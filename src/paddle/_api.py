@@ -26,6 +26,7 @@ from oarlock.core.places import CPUPlace, CUDAPlace
 from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
 from oarlock.ops.nn.torch_softmax import softmax
+from oarlock.ops.shape.queries import shape
 from paddle._compat import disable_compat, enable_compat
 from paddle._constants import *
 from paddle._flags import get_flags, set_flags

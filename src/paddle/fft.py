@@ -1,4 +1,4 @@
 """Discrete Fourier transforms."""
 
-from oarlock.ops.fourier import *  # noqa: F403
-from oarlock.ops.fourier import __all__ as __all__  # type: ignore[attr-defined]
+from oarlock.ops.math.fft import *  # noqa: F403
+from oarlock.ops.math.fft import __all__ as __all__  # type: ignore[attr-defined]

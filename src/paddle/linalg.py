@@ -1,42 +1,23 @@
 """Linear algebra: factorizations, systems of equations, eigenvalues and norms."""
 
 from oarlock.ops import cross, diagonal, matmul, matrix_transpose, vecdot
-from oarlock.ops.linalg import (
+from oarlock.ops.linalg.determinants import det, slogdet
+from oarlock.ops.linalg.factors import (
     cholesky,
-    cholesky_inverse,
-    cholesky_solve,
-    cond,
-    corrcoef,
-    cov,
-    det,
-    eig,
-    eigh,
-    eigvals,
-    eigvalsh,
     householder_product,
-    lstsq,
     lu,
     lu_solve,
     lu_unpack,
-    matrix_exp,
-    matrix_norm,
-    matrix_power,
-    matrix_rank,
-    multi_dot,
-    norm,
     ormqr,
-    pca_lowrank,
-    pinv,
     qr,
-    slogdet,
-    solve,
-    svd,
-    svd_lowrank,
-    svdvals,
-    triangular_solve,
-    vector_norm,
 )
-from oarlock.ops.linalg import inverse as inv
+from oarlock.ops.linalg.least_squares import lstsq, matrix_rank, pca_lowrank, pinv, svd_lowrank
+from oarlock.ops.linalg.moments import corrcoef, cov
+from oarlock.ops.linalg.norms import cond, matrix_norm, norm, vector_norm
+from oarlock.ops.linalg.powers import matrix_exp, matrix_power, multi_dot
+from oarlock.ops.linalg.solving import cholesky_inverse, cholesky_solve, solve, triangular_solve
+from oarlock.ops.linalg.solving import inverse as inv
+from oarlock.ops.linalg.spectra import eig, eigh, eigvals, eigvalsh, svd, svdvals
 
 __all__ = [
     "cholesky",

@@ -1,5 +1,5 @@
 """Short-time Fourier transforms, and the frames that they work on."""
 
-from oarlock.ops.framing import frame, istft, overlap_add, stft
+from oarlock.ops.math.signal import frame, istft, overlap_add, stft
 
 __all__ = ["frame", "istft", "overlap_add", "stft"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from ops.test_table import each_op, gradient_of, noting, reference, smooth_cases, weights_like
 from table import TOLERANCE, as_array, assert_close, listed, make_inputs, run, widen
-from test_ops import each_op, gradient_of, noting, reference, smooth_cases, weights_like
 
 import paddle
 

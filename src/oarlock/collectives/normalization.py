@@ -11,10 +11,11 @@ from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.writes import update
+from oarlock.ops.math.reductions import reduced_shape
+from oarlock.ops.math.statistics import squared_gap_op
 from oarlock.ops.nn.normalization import batch_norm, channel_axis, moving_average_op
-from oarlock.ops.reductions import reduced_shape
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.statistics import squared_gap_op
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.gradients import detach
 
 
 def sync_batch_norm(
@@ -38,7 +39,7 @@ def sync_batch_norm(
     wide = ops.cast(x, widened(x.dtype))
     count = ops.full([1], math.prod([x._shape[axis] for axis in axes]), wide.dtype)
     sums = total(ops.concat([ops.sum(wide, axes), count]))
-    count = ops.clip(ops.gradients.detach(sums[-1:]), min=1)
+    count = ops.clip(detach(sums[-1:]), min=1)
     mean = sums[:-1] / count
     centre = with_shape(mean, reduced_shape(x._shape, axes, keepdim=True))
     (squares,) = fused_sum_op(wide, centre, of=squared_gap_op, axes=axes)

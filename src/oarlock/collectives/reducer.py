@@ -23,7 +23,7 @@ from oarlock.core.arrays import beside
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
-from oarlock.ops.gradients import backward_finishers
+from oarlock.ops.tensor.gradients import backward_finishers
 
 ALIGNMENT = 16  # elements, so that each gradient starts on a cache line
 HOOK = -1  # one key for all reducers, so that wrapping a model again replaces the old one

@@ -18,8 +18,8 @@ from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.ir.sizes import COMPARISONS, Condition, Dim, number_type, same_shape, surely
 from oarlock.ir.tracer import Tracer, snapshot
-from oarlock.ops.creation import full_op
 from oarlock.ops.define.writes import rebind, write
+from oarlock.ops.tensor.creation import full_op
 
 NUMBERS = (bool, int, float, np.number, np.bool_, Dim, Condition)
 

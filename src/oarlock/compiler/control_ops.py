@@ -18,8 +18,8 @@ from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ir.sizes import Dim
-from oarlock.ops.creation import zeros_of
 from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.tensor.creation import zeros_of
 
 Results = tuple[tuple[DType, tuple[Any, ...]], ...]
 

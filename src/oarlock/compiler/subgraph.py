@@ -22,8 +22,8 @@ from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
 from oarlock.ir.graph import Graph, Node, forbid_op
 from oarlock.ir.sizes import Atom, Dim, symbols_in
 from oarlock.ir.tracer import Capture, Tracer, snapshot
-from oarlock.ops.creation import full_op, zeros_of
 from oarlock.ops.define.views import View, detached
+from oarlock.ops.tensor.creation import full_op, zeros_of
 
 _differentiating = threading.RLock()  # it adds to a trace that threads share
 

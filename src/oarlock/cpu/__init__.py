@@ -8,15 +8,19 @@ from typing import Any
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.spec import Spec
 from oarlock.cpu import kernels, loops, runtime, target, threads
+from oarlock.cpu.attention import blocks
+from oarlock.cpu.conv import choice
+from oarlock.cpu.gemm import matmul
+from oarlock.cpu.selection import SELECTORS
 from oarlock.ir.expression import Expression
 
 
 def select(name: str, specs: Sequence[Spec], attrs: dict[str, Any]) -> Kernel | None:
-    return kernels.SELECTORS[name](*specs, **attrs) if has_kernel(name) else None
+    return SELECTORS[name](*specs, **attrs) if has_kernel(name) else None
 
 
 def has_kernel(name: str) -> bool:
-    return name in kernels.SELECTORS and runtime.is_available()
+    return name in SELECTORS and runtime.is_available()
 
 
 def elementwise(name: str, expression: Expression) -> Kernel:
@@ -40,7 +44,7 @@ def takes_epilogue(name: str) -> bool:
 def select_with_epilogue(
     name: str, specs: Sequence[Any], attrs: dict[str, Any], epilogue: Epilogue
 ) -> Kernel | None:
-    return kernels.SELECTORS[name](*specs, epilogue=epilogue, **attrs)
+    return SELECTORS[name](*specs, epilogue=epilogue, **attrs)
 
 
 def describe() -> str:

@@ -26,7 +26,7 @@ from oarlock.ops.define.primitive import Primitive
 
 # These copy their operands to the host, and their results back. `docs/cuda.md` says why.
 THROUGH_HOST = frozenset(
-    "nms matrix_nms multiclass_nms generate_proposals region_means region_spread region_maxima "
+    "nms matrix_nms multiclass_nms generate_proposals roi_align roi_align_grad roi_pool_indices "
     "sample multinomial py_func all_reduce all_gather".split()
 )
 CHECKED_BY_CUSOLVER = ("cholesky", "inverse", "solve")

@@ -18,8 +18,8 @@ import numpy as np
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.tensor import Array, Size, Tensor
 from oarlock.formats.unpickling import Reader, is_inert
-from oarlock.ops.conversion import to_numpy
 from oarlock.ops.sparse.tensor import SparseTensor
+from oarlock.ops.tensor.conversion import to_numpy
 
 NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
 

@@ -27,7 +27,7 @@ from oarlock.ir.graph import Graph
 from oarlock.ir.sizes import Dim
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.define import as_int
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 LONGEST_SIZE = 400  # characters in a size's formula, past which it gets a symbol of its own
 Values = MutableMapping[Hashable, Any]  # tensors, `Known` vectors, and lists of either

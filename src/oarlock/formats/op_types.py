@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from oarlock.core import dtypes
 from oarlock.core.tensor import Tensor
 from oarlock.formats.op_table import MODULES, TABLE
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 # Parameters that take up a position, but are filled by their own name.
 BY_OWN_NAME = ("name", "dtype", "out", "output")

@@ -13,7 +13,7 @@ from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
 from oarlock.ops.define.primitive import Primitive
-from oarlock.ops.devices import relocate
+from oarlock.ops.tensor.devices import relocate
 
 Function = Callable[[Sequence[Array]], list[Array]]
 

@@ -18,7 +18,7 @@ from oarlock.core import dtypes
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Dim, dim_max, dim_min, number_type, surely
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 LONGEST = 32
 INTEGERS = (dtypes.int32, dtypes.int64)

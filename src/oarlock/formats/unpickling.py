@@ -54,10 +54,11 @@ INERT: dict[str, Any] = {
     "numpy._core.numeric._frombuffer": (bytes, bytearray, np.dtype, tuple, str),
     **{f"ml_dtypes.{name}": () for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2")},
     "oarlock.core.dtypes.as_dtype": str,
-    "oarlock.ops.random.GeneratorState": (),
+    "oarlock.ops.random.generator.GeneratorState": (),
     "oarlock.ops.sparse.creation.restore_sparse": (np.ndarray, tuple, int, str),
 }
 _RENAMED = {
+    "oarlock.ops.random": "oarlock.ops.random.generator",
     "__builtin__": "builtins",
     "pathlib._local": "pathlib",
     "numpy.core.multiarray": "numpy._core.multiarray",

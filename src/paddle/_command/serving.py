@@ -13,7 +13,7 @@ import numpy as np
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.formats.files import replacing
-from oarlock.ops.creation import read_array
+from oarlock.ops.tensor.creation import read_array
 from paddle import inference
 from paddle._command import paths
 from paddle._command.text import counted, table

@@ -16,7 +16,7 @@ from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
 from oarlock.ops.define.observers import observe
 from oarlock.ops.define.views import copy_op
-from oarlock.ops.hooks import register_hook
+from oarlock.ops.tensor.hooks import register_hook
 
 __all__ = [
     "DebugMode",

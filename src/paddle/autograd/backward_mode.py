@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.ops import gradients
+from oarlock.ops.tensor import gradients
 
 
 def backward(

@@ -9,7 +9,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, edge_of
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 
 class Jacobian:

@@ -14,11 +14,11 @@ from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.ir.sizes import shapes_differ, surely
-from oarlock.ops.creation import zeros_of
 from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.define.writes import check_writable
-from oarlock.ops.hooks import foreign
-from oarlock.ops.reductions import sum_to
+from oarlock.ops.math.reductions import sum_to
+from oarlock.ops.tensor.creation import zeros_of
+from oarlock.ops.tensor.hooks import foreign
 
 
 class PyLayerContext:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from oarlock.core import dtypes
 from oarlock.core.places import CPUPlace, CUDAPlace, Place, PlaceLike, as_place
 from oarlock.core.tensor import Tensor
-from oarlock.ops.attributes import TensorKind
+from oarlock.ops.tensor.attributes import TensorKind
 from paddle.device import device_count as get_cuda_device_count
 from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
 from paddle.static.scope import DenseTensor, Scope

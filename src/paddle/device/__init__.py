@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from oarlock.core.places import Place, PlaceLike, set_current
-from oarlock.ops.devices import Device, get_device
+from oarlock.ops.tensor.devices import Device, get_device
 from paddle.device import cuda
 from paddle.device._streams import set_stream
 from paddle.device.cuda import (

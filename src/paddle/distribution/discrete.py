@@ -10,9 +10,9 @@ from oarlock.core import dtypes
 from oarlock.core.state import scoped
 from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define import Tensor
-from oarlock.ops.gradients import detach
 from oarlock.ops.nn.softmax import log_softmax, softmax
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.gradients import detach
 from paddle.distribution._common import (
     Parameter,
     inside_unit,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.core.state import scoped
 from oarlock.ops.define import Shape, Tensor
-from oarlock.ops.gradients import detach
+from oarlock.ops.tensor.gradients import detach
 from paddle.distribution._common import (
     Parameter,
     check_positive,

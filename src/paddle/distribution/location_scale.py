@@ -10,7 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.state import scoped
 from oarlock.ops.define import Tensor
-from oarlock.ops.sampling import gaussian
+from oarlock.ops.random.sampling import gaussian
 from paddle.distribution._common import (
     Parameter,
     check_positive,

@@ -10,7 +10,8 @@ from oarlock import ops
 from oarlock.core.state import scoped
 from oarlock.ir.sizes import broadcast_shapes, violated
 from oarlock.ops.define import Tensor, check_choice
-from oarlock.ops.linalg import cholesky, triangular_solve
+from oarlock.ops.linalg.factors import cholesky
+from oarlock.ops.linalg.solving import triangular_solve
 from paddle.distribution._common import Parameter, as_tensors, check_positive, like, log_beta
 from paddle.distribution.distribution import Distribution
 from paddle.distribution.gamma import Beta

@@ -12,7 +12,7 @@ from oarlock.ir.sizes import broadcast_shapes, shapes_differ, violated
 from oarlock.ops.define import Tensor
 from oarlock.ops.nn.activation import log_sigmoid
 from oarlock.ops.nn.softmax import softmax
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 from paddle.distribution import constraint, variable
 from paddle.distribution._common import sum_last
 from paddle.distribution.distribution import Distribution

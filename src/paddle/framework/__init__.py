@@ -4,8 +4,8 @@ from oarlock.core.dtypes import DType as dtype
 from oarlock.core.dtypes import set_default_dtype
 from oarlock.core.places import CPUPlace
 from oarlock.ops import grad, no_grad
-from oarlock.ops.attributes import get_default_dtype
-from oarlock.ops.random import seed
+from oarlock.ops.random.generator import seed
+from oarlock.ops.tensor.attributes import get_default_dtype
 from paddle._flags import get_flags, set_flags
 from paddle.base import core
 from paddle.base.core import CUDAPlace

@@ -15,7 +15,7 @@ from oarlock.core.tensor import Array, Tensor, array_of, wrap
 from oarlock.formats import checkpoints, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
-from oarlock.ops.creation import read_array
+from oarlock.ops.tensor.creation import read_array
 from paddle.static.program import Program
 
 _saver = ThreadPoolExecutor(1)  # one thread, so that saves finish in order

@@ -19,8 +19,8 @@ from oarlock.core.places import CPU, move, on
 from oarlock.core.tensor import Array, array_of, wrap
 from oarlock.formats.description import Variable
 from oarlock.formats.runner import Runner
-from oarlock.ops.creation import read_array
 from oarlock.ops.define.views import relayout
+from oarlock.ops.tensor.creation import read_array
 from paddle.inference.config import Config
 
 DataType = enum.Enum(

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.places import set_current
-from oarlock.ops.random import generator
+from oarlock.ops.random.generator import generator
 from paddle.io.sampler import draw_seed
 
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from oarlock.collectives import placement
-from oarlock.ops.random import generator as engine_generator
+from oarlock.ops.random.generator import generator as engine_generator
 from paddle.io.dataset import IterableDataset
 
 T = TypeVar("T")

@@ -22,9 +22,9 @@ from oarlock.core.state import catch_up, scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.ir.tracer import Tracer, snapshot
-from oarlock.ops.creation import to_tensor
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import is_shared, store_result
+from oarlock.ops.tensor.creation import to_tensor
 from paddle.static.specs import InputSpec, check_input, symbolic
 
 TRACES_KEPT = 64

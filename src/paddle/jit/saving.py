@@ -18,7 +18,7 @@ from oarlock.formats import models, writing
 from oarlock.ir.graph import Graph, Value
 from oarlock.ir.sizes import surely
 from oarlock.ir.tracer import Tracer
-from oarlock.ops.creation import to_tensor
+from oarlock.ops.tensor.creation import to_tensor
 from paddle.jit.api import StaticFunction
 from paddle.jit.conversion import convert
 from paddle.jit.translated_layer import TranslatedLayer

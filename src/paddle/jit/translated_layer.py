@@ -19,7 +19,7 @@ from oarlock.formats import interpreter, models
 from oarlock.formats.description import Model, ModelError, Variable
 from oarlock.formats.runner import fits, misfit
 from oarlock.ops import clone
-from oarlock.ops.creation import to_tensor
+from oarlock.ops.tensor.creation import to_tensor
 from paddle.nn import Layer
 from paddle.static.models import as_program, as_weight
 from paddle.static.program import Program

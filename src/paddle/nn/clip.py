@@ -10,7 +10,7 @@ from oarlock.core.dtypes import widened
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define.writes import update
-from oarlock.ops.updates import times_op
+from oarlock.ops.optimizers.updates import times_op
 
 Pairs = Sequence[tuple[Tensor, Any]]
 

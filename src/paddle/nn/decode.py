@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from oarlock import ops
 from oarlock.ops.define import Tensor
-from oarlock.ops.gathering import gather_op
+from oarlock.ops.index.gather import gather_op
 from oarlock.ops.nn.decoding import gather_tree
 from oarlock.ops.nn.softmax import log_softmax
-from oarlock.ops.shaping import swap_axes, with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.transpose import swap_axes
 from paddle.nn.layer.rnn import choose_rows
 from paddle.utils.layers_utils import flatten, map_structure
 

@@ -11,8 +11,9 @@ import numpy as np
 from oarlock import ops
 from oarlock.compiler.control import cond
 from oarlock.core.tensor import Tensor
-from oarlock.ops import updates
 from oarlock.ops.define.writes import update
+from oarlock.ops.linalg.norms import vector_norm
+from oarlock.ops.optimizers import updates
 from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, Slots
 from paddle.optimizer.recording import real
 
@@ -319,7 +320,7 @@ class Lamb(_Moments):
             *slots.targets, shrinkage, root / bias, epsilon * root
         )
         if shrinkage > 0 or self.always_adapt:
-            size, length = (real(ops.linalg.vector_norm(x)) for x in (weight, direction))
+            size, length = (real(vector_norm(x)) for x in (weight, direction))
             if isinstance(size, Tensor):
                 rate = rate * ops.where((size > 0) & (length > 0), size / length, 1.0)
             elif size > 0 and length > 0:

@@ -9,8 +9,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.tensor import Array, Tensor
-from oarlock.ops import updates
 from oarlock.ops.define.writes import update
+from oarlock.ops.optimizers import updates
 from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, Slots
 
 

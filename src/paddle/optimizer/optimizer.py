@@ -14,8 +14,9 @@ from oarlock.core import dtypes, places
 from oarlock.core.arrays import beside
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
-from oarlock.ops.assignment import clear_gradient
 from oarlock.ops.define.writes import write
+from oarlock.ops.tensor.assignment import clear_gradient
+from oarlock.ops.tensor.devices import relocate
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.lr import LRScheduler
 from paddle.optimizer.recording import real, record_step
@@ -30,7 +31,7 @@ Clip = ClipGradBase | None
 Group = dict[str, Any]
 Pairs = list[tuple[Tensor, Tensor]]
 
-_grad_of = Tensor.grad.fget  # type: ignore[attr-defined]
+_grad_of = vars(Tensor)["grad"].fget
 
 
 @dataclass
@@ -190,7 +191,7 @@ class Optimizer:
                 slots = self._slots[param] = self._new_slots(param, group)
             if places.gpu_in_use:  # the model may have moved since the last step
                 for target in slots.targets:
-                    ops.devices.relocate(target, param._place)
+                    relocate(target, param._place)
             own, weight, decay = param.__dict__, slots.targets[0], 0.0
             if (penalty := own.get("regularizer") or shared) is not None:
                 grad, decay = self._penalized(weight, grad, penalty)

@@ -11,10 +11,10 @@ from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, array_of, edge_of
 from oarlock.ir.sizes import Dim
-from oarlock.ops.creation import zeros_of
 from oarlock.ops.define import check_choice
 from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.define.writes import rebind
+from oarlock.ops.tensor.creation import zeros_of
 from paddle.autograd import PyLayer
 
 

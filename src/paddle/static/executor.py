@@ -14,10 +14,10 @@ from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, is_symbolic, wrap
 from oarlock.core.trees import tree_leaves
 from oarlock.ir.graph import Graph, Value
-from oarlock.ops.conversion import to_numpy
-from oarlock.ops.creation import read_array
 from oarlock.ops.define.writes import store_result
-from oarlock.ops.devices import relocate
+from oarlock.ops.tensor.conversion import to_numpy
+from oarlock.ops.tensor.creation import read_array
+from oarlock.ops.tensor.devices import relocate
 from paddle.static.backward import OptimizerOps
 from paddle.static.options import CompiledProgram
 from paddle.static.program import Program, default_main_program
@@ -100,7 +100,7 @@ class Executor:
 def _is_step(item: Any) -> bool:
     """Whether it is what `minimize` returns, or the first part of that."""
     return type(item) is OptimizerOps or (
-        type(item) is tuple and bool(item) and type(item[0]) is Step
+        type(item) is tuple and bool(item) and type(item[0]) is OptimizerOps
     )
 
 

@@ -16,7 +16,7 @@ from oarlock.core.tensor import Tensor, array_of, wrap
 from oarlock.ir.sizes import same_shape
 from oarlock.ir.text import render
 from oarlock.ops.define import check_choice
-from oarlock.ops.random import generator
+from oarlock.ops.random.generator import generator
 from paddle.static.scope import Scope, fitted, global_scope, named, replace, scope_guard
 from paddle.static.specs import InputSpec, symbolic
 from paddle.static.tracer import ProgramTracer

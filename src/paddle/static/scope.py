@@ -18,9 +18,9 @@ from oarlock.core.places import CPU, PlaceLike, as_place, move
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, wrap
-from oarlock.ops.conversion import to_numpy
-from oarlock.ops.creation import read_array
 from oarlock.ops.define.writes import rebind
+from oarlock.ops.tensor.conversion import to_numpy
+from oarlock.ops.tensor.creation import read_array
 
 named: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()  # all state
 

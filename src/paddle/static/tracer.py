@@ -33,7 +33,7 @@ class ProgramTracer(Tracer):
         self.ancestors: list[Tracer] = []  # what it was cloned from; their tensors are its own too
         self.forward_end: Point | None = None  # where the first backward pass starts
         self.refreshers: list[Callable[[], None]] = []  # set inputs such as the learning rate
-        self.in_test: dict[Value, tuple[Callable[..., Tensor], list[Any]]] = {}
+        self.eval_forms: dict[Value, tuple[Callable[..., Tensor], list[Any]]] = {}
 
     def read(self, x: Tensor) -> Array | None:
         """A Program is built once, so its author may read tensors from outside at any time."""
@@ -54,8 +54,8 @@ class ProgramTracer(Tracer):
         self.results += result if type(result) is tuple else [result]
         return result
 
-    def note_test_form(self, result: Tensor, form: Callable[..., Tensor], *inputs: Any) -> None:
-        """See `ops/define/testing.py`. The result may belong to a subgraph."""
+    def note_eval_form(self, result: Tensor, form: Callable[..., Tensor], *inputs: Any) -> None:
+        """See `ops/define/eval_mode.py`. The result may belong to a subgraph."""
 
         def kept(x: Tensor) -> Tensor:
             """State, such as a running mean, is taken as it was before a layer trained it."""
@@ -64,7 +64,7 @@ class ProgramTracer(Tracer):
             return snapshot(self.captures[id(x)].start if is_state else lifted)
 
         given = inputs if result._data.tracer is self else ()
-        self.in_test[result._data] = form, [x if x is None else kept(x) for x in given]
+        self.eval_forms[result._data] = form, [x if x is None else kept(x) for x in given]
 
     def now(self) -> Point:
         captures = self.captures.items()
@@ -79,10 +79,10 @@ class ProgramTracer(Tracer):
         copy.graph = Graph(list(self.graph.inputs), self.graph.nodes[: point.nodes])
         copy.captures = {k: c._replace(proxy=snapshot(c.proxy)) for k, c in point.captures.items()}
         if not for_test:
-            copy.forward_end, copy.in_test = self.forward_end, dict(self.in_test)
+            copy.forward_end, copy.eval_forms = self.forward_end, dict(self.eval_forms)
             copy.refreshers = list(self.refreshers)
-        elif all(isinstance(value.tracer, ProgramTracer) for value in self.in_test):
-            copy._stop_training(self.in_test)
+        elif all(isinstance(value.tracer, ProgramTracer) for value in self.eval_forms):
+            copy._stop_training(self.eval_forms)
         else:
             raise NotImplementedError(
                 "clone: dropout or batch norm inside cond or while_loop cannot be switched to "

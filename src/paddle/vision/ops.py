@@ -14,13 +14,13 @@ from oarlock.ops.define import check_choice
 from oarlock.ops.detection.boxes import box_coder, prior_box, yolo_box
 from oarlock.ops.detection.deformable import deform_conv2d
 from oarlock.ops.detection.losses import yolo_loss
-from oarlock.ops.detection.regions import psroi_pool, roi_align, roi_pool
-from oarlock.ops.detection.selection import (
+from oarlock.ops.detection.nms import (
     distribute_fpn_proposals,
     generate_proposals,
     matrix_nms,
     nms,
 )
+from oarlock.ops.detection.roi import psroi_pool, roi_align, roi_pool
 from oarlock.ops.nn.windows import Sizes, per_axis
 from paddle import nn
 

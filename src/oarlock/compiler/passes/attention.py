@@ -13,10 +13,10 @@ from oarlock.core import dtypes
 from oarlock.ir.graph import Graph, Node, Value
 from oarlock.ir.sizes import Dim, same_shape
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.nn.attention import attention_op
 from oarlock.ops.nn.softmax import softmax_op
-from oarlock.ops.products import matmul_op
-from oarlock.ops.shaping import transpose_op
+from oarlock.ops.shape.transpose import transpose_op
 
 
 def _is_scaling(node: Node | None, new: Rewriter) -> bool:

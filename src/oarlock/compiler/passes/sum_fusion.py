@@ -13,11 +13,11 @@ from oarlock.compiler.passes.rewriting import Rewriter, rewrite
 from oarlock.core import dtypes
 from oarlock.ir.graph import Graph, Node, Value
 from oarlock.ir.sizes import Dim, surely
-from oarlock.ops.arithmetic import divide_op
 from oarlock.ops.define.fused import Loop
 from oarlock.ops.define.fused_sum import fused_sum_op
-from oarlock.ops.reductions import mean_op, sum_op, sum_to_op
-from oarlock.ops.shaping import reshape_op
+from oarlock.ops.math.arithmetic import divide_op
+from oarlock.ops.math.reductions import mean_op, sum_op, sum_to_op
+from oarlock.ops.shape.reshape import reshape_op
 
 LARGE = 1 << 17  # elements. A smaller result stays in the cache, and two plain kernels are quicker.
 

@@ -8,9 +8,11 @@ from oarlock.compiler.passes.rewriting import Rewriter, rewrite
 from oarlock.ir.graph import Graph, Node, Value
 from oarlock.ir.sizes import same_shape
 from oarlock.ops.define.views import ViewOp, copy_op
-from oarlock.ops.reductions import sum_to_op
-from oarlock.ops.shaping import broadcast_op, reshape_op, transpose_op
-from oarlock.ops.slicing import slice_op
+from oarlock.ops.math.reductions import sum_to_op
+from oarlock.ops.shape.broadcast import broadcast_op
+from oarlock.ops.shape.reshape import reshape_op
+from oarlock.ops.shape.slice import slice_op
+from oarlock.ops.shape.transpose import transpose_op
 
 ANY_LAYOUT = (reshape_op, transpose_op, broadcast_op, slice_op)
 

@@ -1,11 +1,8 @@
-"""Tuned kernels, one file a family. Each replaces the reference kernel of the op that it names."""
+"""Tuned kernels, one file a family. Products, convolution and attention have their own packages."""
 
 from oarlock.cpu.kernels import (
-    attention,
-    convolution,
     copying,
     fused_sums,
-    gemm,
     indexing,
     normalization,
     pooling,
@@ -14,4 +11,3 @@ from oarlock.cpu.kernels import (
     softmax,
     sorting,
 )
-from oarlock.cpu.kernels.selection import SELECTORS

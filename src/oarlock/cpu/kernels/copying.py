@@ -31,10 +31,10 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.selection import is_worth_generating, tuned
 
 TILE = 64  # a transposed copy goes by squares of this side
 RUN = 4096  # a straight copy by blocks of about this many elements

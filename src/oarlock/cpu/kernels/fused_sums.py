@@ -32,12 +32,12 @@ from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.reductions import COLUMN_SEGMENT, COLUMNS, ROW_SEGMENT
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.elementwise import Elementwise
-from oarlock.ops.reductions import sum_op
+from oarlock.ops.math.reductions import sum_op
 
 
 @kernel

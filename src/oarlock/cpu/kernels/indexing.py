@@ -29,11 +29,11 @@ from oarlock.cpu import target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import bits, copy_run
 from oarlock.cpu.kernels.reductions import around
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument, arguments, fail, kernel, parallel
+from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ops.define.views import restride
-from oarlock.ops.gathering import out_of_range
+from oarlock.ops.index.gather import out_of_range
 
 BLOCK = 1024  # elements in an item of work
 COLUMNS = 256  # of a scatter's item; items never share an element, so they need no locks

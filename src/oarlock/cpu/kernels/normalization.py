@@ -15,11 +15,11 @@ from oarlock.core.tensor import Array
 from oarlock.cpu import loops
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.kernels.lines import lines
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel
+from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ops.math.reductions import Axes, reduced_shape
 from oarlock.ops.nn.normalization import norm_scale_op, rescale_op
-from oarlock.ops.reductions import Axes, reduced_shape
 
 MAX_LENGTH = 16_384  # longer rows need the composite's sums by segments, for accuracy
 

@@ -11,7 +11,7 @@ from oarlock.core.backend import Kernel
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.kernels.images import (
+from oarlock.cpu.conv.images import (
     FLOATS,
     GEOMETRY,
     Geometry,
@@ -21,8 +21,8 @@ from oarlock.cpu.kernels.images import (
     pixels,
     suits,
 )
-from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.selection import tuned
 from oarlock.ops.nn.pooling import max_pool_indices_op
 
 BLOCK = 64  # channels

@@ -20,9 +20,9 @@ from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.runtime import arguments, kernel, parallel
-from oarlock.ops.random import GOLDEN, PRECISION, mix
+from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ops.random.generator import GOLDEN, PRECISION, mix
 
 BLOCK = 1024
 

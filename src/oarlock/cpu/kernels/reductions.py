@@ -39,9 +39,9 @@ from oarlock.cpu import target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import on_row_major, row_major
 from oarlock.cpu.kernels.lines import lines
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.runtime import arguments, kernel, parallel
-from oarlock.ops.reductions import reduced_shape
+from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ops.math.reductions import reduced_shape
 
 COMBINE: dict[str, Callable[[Value, Value], Value]] = {
     "sum": operator.add,

@@ -22,8 +22,8 @@ from oarlock.core.spec import Spec
 from oarlock.cpu.kernels.copying import on_row_major
 from oarlock.cpu.kernels.lines import Line, lines
 from oarlock.cpu.kernels.reductions import around
-from oarlock.cpu.kernels.selection import is_worth_generating, tuned
 from oarlock.cpu.runtime import arguments, kernel
+from oarlock.cpu.selection import is_worth_generating, tuned
 
 
 def _softmax(line: Line, out: Value, x: Value, logarithm: bool) -> None:

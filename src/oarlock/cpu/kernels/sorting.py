@@ -24,9 +24,9 @@ from oarlock.core.backend import Kernel
 from oarlock.core.spec import Spec
 from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import on_row_major
-from oarlock.cpu.kernels.selection import tuned
 from oarlock.cpu.runtime import arguments, kernel, parallel
-from oarlock.ops.reductions import reduced_shape
+from oarlock.cpu.selection import tuned
+from oarlock.ops.math.reductions import reduced_shape
 
 MAX_KEPT = 32  # insertion is quadratic in this
 

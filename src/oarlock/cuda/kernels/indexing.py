@@ -32,8 +32,8 @@ from oarlock.core.dtypes import DType, dtype_of, widened
 from oarlock.core.spec import Spec
 from oarlock.cuda.kernels.selection import tuned
 from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
-from oarlock.ops.gathering import out_of_range
-from oarlock.ops.indexing import picked
+from oarlock.ops.index.gather import out_of_range
+from oarlock.ops.index.getitem import picked
 
 COMBINE: dict[str, Any] = {"mul": operator.mul, "amax": largest, "amin": smallest}
 

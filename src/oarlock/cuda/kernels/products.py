@@ -13,8 +13,8 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import bfloat16, dtype_of, widened
 from oarlock.core.spec import Spec
 from oarlock.cuda.kernels.selection import tuned
-from oarlock.ops.arithmetic import add_op
 from oarlock.ops.define.views import restride
+from oarlock.ops.math.arithmetic import add_op
 from oarlock.ops.nn.windows import Sliding
 
 COLUMNS = 1 << 26  # elements of patches that are held at a time, unless one image has more

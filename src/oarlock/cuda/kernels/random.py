@@ -18,7 +18,7 @@ from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
 from oarlock.cuda.kernels.selection import tuned
 from oarlock.cuda.launch import kernel
-from oarlock.ops.random import GOLDEN, PRECISION, mix
+from oarlock.ops.random.generator import GOLDEN, PRECISION, mix
 
 
 @functools.cache

@@ -25,8 +25,8 @@ from oarlock.core.spec import Spec
 from oarlock.cuda.kernels.selection import tuned
 from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
 from oarlock.ir.expression import Expression, Term
-from oarlock.ops import reductions
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.math import reductions
 
 Axes = tuple[int, ...]
 COMBINE: dict[str, Any] = {

@@ -7,7 +7,8 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor
-from oarlock.ops.detection import boxes, deformable, regions, selection
+from oarlock.ops.detection import boxes, deformable, nms, roi
+from oarlock.ops.index.getitem import take_slices
 
 Numbers = Sequence[Any]
 
@@ -18,20 +19,20 @@ def _counts(rois: Tensor, counts: Tensor | None) -> Tensor:
 
 
 def roi_align(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, *rest: Any) -> Tensor:
-    return regions.roi_align(x, rois, _counts(rois, counts), (height, width), *rest)
+    return roi.roi_align(x, rois, _counts(rois, counts), (height, width), *rest)
 
 
 def roi_pool(x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float) -> Any:
     given = x, rois, _counts(rois, counts)
-    places = regions.region_maxima_op(*given, bins=(height, width), scale=float(scale))
-    maxima = ops.where(places < 0, 0, ops.indexing.take_slices(ops.flatten(x), places, 0))
+    places = roi.roi_pool_indices_op(*given, bins=(height, width), scale=float(scale))
+    maxima = ops.where(places < 0, 0, take_slices(ops.flatten(x), places, 0))
     return maxima, ops.where(places < 0, -1, places % (x._shape[2] * x._shape[3]))
 
 
 def psroi_pool(
     x: Tensor, rois: Tensor, counts: Any, height: int, width: int, scale: float
 ) -> Tensor:
-    return regions.psroi_pool(x, rois, _counts(rois, counts), (height, width), scale)
+    return roi.psroi_pool(x, rois, _counts(rois, counts), (height, width), scale)
 
 
 def deformable_conv(x: Tensor, offset: Tensor, weight: Tensor, mask: Any, *geometry: Any) -> Tensor:
@@ -60,20 +61,20 @@ def matrix_nms(
     bboxes: Tensor, scores: Tensor, least: float, before: int, after: int, post: float, *rest: Any
 ) -> Any:
     given: list[Any] = [least, post, before, after, *rest, True]
-    rows, counts, index = selection.matrix_nms(bboxes, scores, *given)
+    rows, counts, index = nms.matrix_nms(bboxes, scores, *given)
     return rows, index, counts
 
 
 def multiclass_nms3(bboxes: Tensor, scores: Tensor, counts: Any, *attributes: Any) -> Any:
     given = [_counts(bboxes, counts)] if scores.ndim == 2 else []
-    return selection.multiclass_nms_op(bboxes, scores, *given, options=attributes)
+    return nms.multiclass_nms_op(bboxes, scores, *given, options=attributes)
 
 
 def generate_proposals(*arguments: Any) -> Any:
-    return selection.generate_proposals(*arguments, return_rois_num=True)  # type: ignore[misc]
+    return nms.generate_proposals(*arguments, return_rois_num=True)  # type: ignore[misc]
 
 
 def distribute_fpn_proposals(rois: Tensor, counts: Any, *attributes: Any) -> Any:
     given: list[Any] = [*attributes, _counts(rois, counts)]
-    levels, restore, level_counts = selection.distribute_fpn_proposals(rois, *given)
+    levels, restore, level_counts = nms.distribute_fpn_proposals(rois, *given)
     return levels, level_counts, restore

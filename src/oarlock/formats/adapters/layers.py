@@ -10,20 +10,20 @@ from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor, array_of
 from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import as_axis, as_ints, check_choice
+from oarlock.ops.math.reductions import reduced_shape
 from oarlock.ops.nn import (
     activation,
     adaptive_pooling,
     convolution,
-    lookup,
+    embedding,
+    interpolate,
     normalization,
     padding,
     pooling,
-    resizing,
 )
 from oarlock.ops.nn import dropout as dropping
 from oarlock.ops.nn.windows import FORMATS, in_format
-from oarlock.ops.reductions import reduced_shape
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 Ints = Sequence[Any]
 
@@ -193,11 +193,11 @@ def dropout(x: Tensor, seed: Any, p: Any, is_test: bool, mode: str) -> Tensor:
 
 
 def column_embedding(ids: Tensor, weight: Tensor, padding_idx: int | None) -> Tensor:
-    return lookup.embedding(with_shape(ids, ids._shape[:-1]), weight, padding_idx)
+    return embedding.embedding(with_shape(ids, ids._shape[:-1]), weight, padding_idx)
 
 
 def sequence_mask(x: Tensor, length: Any, dtype: DType) -> Tensor:
-    return lookup.sequence_mask(x, None if type(length) is int and length < 0 else length, dtype)
+    return embedding.sequence_mask(x, None if type(length) is int and length < 0 else length, dtype)
 
 
 def resize(
@@ -224,7 +224,7 @@ def resize(
         size = [depth, height, width][-rank:]
     rounds = corners and mode == "nearest"
     recompute = bool(factors) and not exact_scale
-    result = resizing.interpolate(
+    result = interpolate.interpolate(
         x, size, factors, mode, corners and not rounds, align_mode, layout, recompute
     )
     if not rounds:
@@ -267,7 +267,7 @@ def rnn(
     is_test: bool,
 ) -> Any:
     """All the cells' matrices come before all their biases."""
-    from oarlock.ops.nn.recurrence import CELLS, Weights, rnn_sequence
+    from oarlock.ops.nn.rnn import CELLS, Weights, rnn_sequence
 
     check_choice("mode", mode, CELLS)
     ways = 1 + both_ways

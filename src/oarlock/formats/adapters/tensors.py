@@ -14,7 +14,7 @@ from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Dim, dim_max, surely
 from oarlock.ops.define import as_axis, as_int, as_ints
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 MAX_LIST = 1 << 20  # tensors in one list
 Ints = Sequence[Any]  # numbers, Dims and tensors of one element

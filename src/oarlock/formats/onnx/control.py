@@ -10,8 +10,8 @@ from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import Block, current, node, rule
-from oarlock.ops.casts import cast
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.casts import cast
 
 
 def _flag(pred: Tensor) -> Tensor:

@@ -16,8 +16,9 @@ from oarlock.formats.onnx.writer import FORMS, current, form, node
 from oarlock.formats.writing.tensors import is_fixed
 from oarlock.ir.sizes import same_shape, surely
 from oarlock.ops.nn.padding import pad_constant
-from oarlock.ops.shaping import swap_axes, with_shape
-from oarlock.ops.slicing import along
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
+from oarlock.ops.shape.transpose import swap_axes
 
 GATES = {"LSTM": (0, 3, 1, 2), "GRU": (1, 0, 2)}  # ONNX's order of Paddle's gates
 

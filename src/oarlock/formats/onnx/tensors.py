@@ -16,8 +16,10 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import FORMS, current, element_type, form, node, rule
 from oarlock.formats.writing.tensors import LAST, is_fixed
 from oarlock.ir.sizes import Dim, Shape, same_shape, surely
-from oarlock.ops.shaping import broadcast, swap_axes, with_shape
-from oarlock.ops.slicing import along
+from oarlock.ops.shape.broadcast import broadcast
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
+from oarlock.ops.shape.transpose import swap_axes
 
 FARTHEST = 2**63 - 1
 

@@ -13,11 +13,12 @@ from oarlock.formats.op_types import PIR_TYPES
 from oarlock.formats.writing.tensors import is_fixed
 from oarlock.formats.writing.writer import current, pir, rule
 from oarlock.ir.sizes import Shape, surely
+from oarlock.ops.nn.interpolate import RANKS
 from oarlock.ops.nn.normalization import normalize_op
 from oarlock.ops.nn.padding import pad_constant
-from oarlock.ops.nn.resizing import RANKS
 from oarlock.ops.nn.windows import FORMATS, Padding
-from oarlock.ops.shaping import swap_axes, with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.transpose import swap_axes
 
 
 def _flat(padding: Padding) -> list[Any]:
@@ -233,10 +234,8 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
     return y, *(final[-1] for final in finals), None, None, None
 
 
-@rule("region_means")
-def _region_means(
-    out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any
-) -> Any:
+@rule("roi_align")
+def _roi_align(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any) -> Any:
     given = ops.cast(boxes, x.dtype), ops.cast(counts, dtypes.int32)
     attrs = {"pooled_height": bins[0], "pooled_width": bins[1], "spatial_scale": how[0]}
     if len(how) == 3:
@@ -245,8 +244,8 @@ def _region_means(
     return pir("psroi_pool", repeated, *given, output_channels=x._shape[1], **attrs)
 
 
-@rule("region_maxima")
-def _region_maxima(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any) -> Tensor:
+@rule("roi_pool_indices")
+def _roi_pool_indices(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any) -> Tensor:
     """PIR's op gives each maximum's place in its own map."""
     counts, (height, width) = ops.cast(counts, dtypes.int32), attrs["bins"]
     options = {"pooled_height": height, "pooled_width": width, "spatial_scale": attrs["scale"]}

@@ -13,7 +13,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.op_types import PIR_TYPES
 from oarlock.formats.writing.writer import pir, rule
 from oarlock.ops.define.elementwise import Elementwise, Scalar
-from oarlock.ops.shaping import broadcast
+from oarlock.ops.shape.broadcast import broadcast
 
 # Ops whose operands are all inputs of the PIR op of the same name, or of the one given here.
 SAME = """rsqrt sigmoid reciprocal sign relu silu hardswish softsign mish isnan isinf isfinite fmax

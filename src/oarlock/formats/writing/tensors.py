@@ -17,8 +17,12 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.writing.writer import RULES, Weight, current, exact_float, pir, rule
 from oarlock.ir.graph import Literal
 from oarlock.ir.sizes import Dim, Shape, broadcast_shapes, same_shape, surely
-from oarlock.ops.shaping import broadcast, inverse_permutation, with_shape
-from oarlock.ops.slicing import Index, slice_op
+from oarlock.ops.index.getitem import take_at_op
+from oarlock.ops.index.subscripts import Index
+from oarlock.ops.shape.broadcast import broadcast
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along, slice_op
+from oarlock.ops.shape.transpose import inverse_permutation
 
 LAST = 2**31 - 1  # the end of a slice that reaches to the end of its axis
 MOST_AXES = 6  # that Paddle can slice
@@ -141,7 +145,7 @@ def _join(out: Spec, *parts: Tensor, axis: int) -> Tensor:
 def _split(out: Any, x: Tensor, *, axis: int, sizes: Shape) -> list[Tensor]:
     if is_fixed(sizes):
         return pir("split", x, sections=list(sizes), axis=axis)
-    return [ops.slicing.along(x, axis, (sum(sizes[:at]), n, 1)) for at, n in enumerate(sizes)]
+    return [along(x, axis, (sum(sizes[:at]), n, 1)) for at, n in enumerate(sizes)]
 
 
 def _ranges(x: Tensor, index: Index) -> tuple[dict[str, list[Any]], list[int], list[Any]]:
@@ -169,7 +173,7 @@ def _slice(out: Spec, x: Tensor, *, index: Index) -> Tensor:
         for axis, item in enumerate(item for item in index if item is not None):
             before, after = x._shape[:axis], x._shape[axis + 1 :]
             rows = with_shape(x, (math.prod(before), x._shape[axis], math.prod(after)))
-            x = with_shape(ops.slicing.along(rows, 1, item), (*before, shape[axis], *after))
+            x = with_shape(along(rows, 1, item), (*before, shape[axis], *after))
         return with_shape(x, out.shape)
     steps, results = ranges.pop("steps"), [Spec(shape, x.dtype)]
     if not all(surely(step == 1) for step in steps):
@@ -254,7 +258,7 @@ def _take_at(out: Spec, x: Tensor, *given: Tensor, axes: tuple[int, ...]) -> Ten
 
 def _put_at(adds: bool, out: Spec, x: Tensor, value: Tensor, *given: Tensor, axes: Any) -> Tensor:
     order, indices, picked = _picked_first(x, given, axes)
-    shape = ops.indexing.take_at_op.infer(x._data, *[i._data for i in given], axes=axes).shape
+    shape = take_at_op.infer(x._data, *[i._data for i in given], axes=axes).shape
     value = ops.transpose(broadcast(ops.cast(value, x.dtype), shape), picked)
     result = pir("index_put", ops.transpose(x, order), indices, value, accumulate=adds)
     return ops.transpose(result, inverse_permutation(order))

@@ -145,3 +145,10 @@ class ReadSize(Primitive):
 
 
 read_size_op = ReadSize()
+
+
+def axis_of(x: Tensor, axis: IntLike) -> int:
+    """`as_axis` for ops that need a real axis."""
+    if not x.ndim:
+        raise ValueError("a 0-d tensor has no axis to work along. Add one with unsqueeze.")
+    return as_axis(axis, x.ndim)

@@ -144,9 +144,9 @@ class Elementwise(Op):
             ]
             found = self.body(*values, **attrs)
             return tuple(
-                ops.creation.filled(shape, x, dtype)
+                ops.tensor.creation.filled(shape, x, dtype)
                 if not isinstance(x, Tensor)
-                else ops.shaping.broadcast(ops.cast(x, dtype), shape)
+                else ops.shape.broadcast.broadcast(ops.cast(x, dtype), shape)
                 for x, dtype in zip(found if isinstance(found, tuple) else [found], variant.results)
             )
 
@@ -403,5 +403,5 @@ class ElementwiseNode(SavingNode):
                 parts[position] = part
         for position in backward.wanted:
             if not same_shape(parts[position]._data.shape, shape := self.shapes[position]):
-                parts[position] = ops.reductions.sum_to_op(parts[position], shape=shape)
+                parts[position] = ops.math.reductions.sum_to_op(parts[position], shape=shape)
         return parts

@@ -13,6 +13,7 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.math.reductions import reduced_shape, sum_op
 
 
 def _as_tuple(result: Any) -> tuple[Any, ...]:
@@ -25,7 +26,6 @@ class FusedSum(Primitive):
     never_fails = True
 
     def infer(self, *xs: Spec, of: Elementwise, axes: tuple[int, ...]) -> tuple[Spec, ...]:
-        reduced_shape = ops.reductions.reduced_shape
         return tuple(
             Spec(reduced_shape(term.shape, axes, keepdim=True), widened(term.dtype))
             for term in _as_tuple(of.infer(*xs))
@@ -41,7 +41,7 @@ class FusedSum(Primitive):
     ) -> Any:
         def unfused(*tensors: Tensor) -> tuple[Tensor, ...]:
             terms = [ops.cast(term, widened(term.dtype)) for term in _as_tuple(of(*tensors))]
-            return tuple(ops.reductions.sum_op(term, axes=axes, keepdim=True) for term in terms)
+            return tuple(sum_op(term, axes=axes, keepdim=True) for term in terms)
 
         return pullback(unfused, xs, [x._edge is not None for x in xs], grads)
 

@@ -115,7 +115,7 @@ def _caller(
             result = target(*args, **kwargs)
         else:
             with scoped(place=(place := as_place(device))):
-                result = ops.devices.moved(target(*args, **kwargs), place)
+                result = ops.tensor.devices.moved(target(*args, **kwargs), place)
         if out is not None:
             result = store_result(out, result, (*args, *kwargs.values()))
         if options.get("requires_grad"):

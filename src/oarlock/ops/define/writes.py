@@ -84,7 +84,7 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
     old, new = edge_of(x), edge_of(value)
     view = x._view
     if places.gpu_in_use and not is_symbolic(x) and value._place is not x._place:
-        value, fresh = ops.devices.moved(value, x._place), True
+        value, fresh = ops.tensor.devices.moved(value, x._place), True
         new = value._edge
 
     if not is_shared(x):
@@ -155,7 +155,7 @@ def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> 
         write(x, op(x, *operands, **attrs), fresh=True)
         return
     if places.gpu_in_use:
-        operands = tuple([ops.devices.moved(a, x._place) for a in operands])
+        operands = tuple([ops.tensor.devices.moved(a, x._place) for a in operands])
     operands = tuple([copy_op(a) if may_share(a._data, x._data) else a for a in operands])
     arrays = [a._data for a in operands]
     op.check(x._data, *arrays, **attrs)

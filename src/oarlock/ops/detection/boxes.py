@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 
 from oarlock import ops
-from oarlock.ops.creation import positions
 from oarlock.ops.define import Tensor, check_choice, public, violated
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.creation import positions
 
 
 def _halves(boxes: Tensor) -> list[Tensor]:

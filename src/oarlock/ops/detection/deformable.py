@@ -7,10 +7,10 @@ import itertools
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.creation import positions
 from oarlock.ops.define import Tensor, composite, public, violated
 from oarlock.ops.nn.windows import Sizes, Sliding, per_axis
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.creation import positions
 
 
 @composite()

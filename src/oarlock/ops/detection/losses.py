@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import checked_ids_op
-from oarlock.ops.creation import positions
 from oarlock.ops.define import REAL_FLOAT, Tensor, as_ints, elementwise, public, violated
+from oarlock.ops.define.checks import checked_ids_op
+from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.nn.losses import bce_with_logits_op
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.creation import positions
+from oarlock.ops.tensor.gradients import detach
 
 
 @elementwise(REAL_FLOAT)
@@ -86,7 +88,7 @@ def yolo_loss(
     _check(x, gt_box, len(mask) * (5 + class_num), gt_label=gt_label, gt_score=score)
     (batch, _, height, width), wide = x._shape, dtypes.promote(x.dtype, dtypes.float32)
     head = with_shape(ops.cast(x, wide), (batch, len(mask), 5 + class_num, height, width))
-    boxes, score = (ops.cast(ops.gradients.detach(y), wide) for y in (gt_box, score))
+    boxes, score = (ops.cast(detach(y), wide) for y in (gt_box, score))
     boxes = with_shape(boxes, (batch, boxes._shape[1], 4))
     real = ops.all(boxes[..., 2:] >= 1e-6, -1)
     boxes = ops.where(real[..., None], boxes, 0.5)
@@ -116,12 +118,12 @@ def yolo_loss(
     per_box = ((centre + size) * (2 - boxes[..., 2] * boxes[..., 3]) + kind) * score
 
     # Objectness has a box's score, 0 for background or -1 to be ignored. Other boxes go to a spare.
-    total, frozen = len(mask) * height * width, ops.gradients.detach(head)
+    total, frozen = len(mask) * height * width, detach(head)
     ignored = _overlaps(frozen, priors[mask], boxes, real, ignore_thresh, scale_x_y)
     start = -ops.cast(with_shape(ignored, (batch, total)), wide)
     start = ops.concat([start, ops.zeros([batch, 1], wide)], 1)
     index = ops.where(own, (slot * height + cells[1]) * width + cells[0], total)
-    target = ops.scattering.scatter_along(start, index, score, 1, "assign")[:, :-1]
+    target = scatter_along(start, index, score, 1, "assign")[:, :-1]
     logits, found = with_shape(head[:, :, 4], (batch, total)), target > 1e-5
     objectness = bce_with_logits_op(logits, ops.cast(found, wide), 1.0)
     objectness = ops.where(target > -0.5, objectness * ops.where(found, target, 1), 0)

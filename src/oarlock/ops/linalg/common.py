@@ -8,11 +8,12 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir.sizes import dim_min, same_shape
-from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Size, Spec, Tensor, violated
-from oarlock.ops.joining import promoted
-from oarlock.ops.shaping import swap_axes, with_shape
-from oarlock.ops.slicing import corner, put_slice_op, slice_op
+from oarlock.ops.shape.concat import promoted
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import corner, put_slice_op, slice_op
+from oarlock.ops.shape.transpose import swap_axes
+from oarlock.ops.tensor.casts import floating
 
 
 def all_floating(*xs: Tensor) -> list[Tensor]:

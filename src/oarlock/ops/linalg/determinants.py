@@ -9,10 +9,10 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.dtypes import real_of
-from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, public
 from oarlock.ops.linalg.common import adjoint, per_matrix, square_size, transposed
 from oarlock.ops.linalg.solving import inverse_op
+from oarlock.ops.tensor.casts import floating
 
 
 class Determinant(Primitive):

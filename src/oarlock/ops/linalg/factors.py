@@ -10,8 +10,6 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.ir.sizes import dim_min, shapes_differ
-from oarlock.ops.casts import floating
-from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     Array,
     Primitive,
@@ -36,6 +34,8 @@ from oarlock.ops.linalg.common import (
     transposed,
 )
 from oarlock.ops.linalg.solving import left_divide, right_divide
+from oarlock.ops.tensor.casts import floating
+from oarlock.ops.tensor.creation import positions
 
 
 class Cholesky(Primitive):

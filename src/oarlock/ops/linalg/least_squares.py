@@ -10,7 +10,6 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
 from oarlock.ir.sizes import dim_max, dim_min
-from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, violated
 from oarlock.ops.linalg.common import (
     adjoint,
@@ -25,6 +24,8 @@ from oarlock.ops.linalg.common import (
 from oarlock.ops.linalg.factors import qr
 from oarlock.ops.linalg.norms import largest
 from oarlock.ops.linalg.spectra import eigvalsh, svd, svdvals
+from oarlock.ops.shape.broadcast import broadcast_op
+from oarlock.ops.tensor.casts import floating
 
 
 class Pinv(Primitive):
@@ -34,7 +35,7 @@ class Pinv(Primitive):
         batch, m, n = matrix_sizes(x)
         if hermitian:
             square_size(x)
-        ops.shaping.broadcast_op.infer(rcond, shape=batch)
+        broadcast_op.infer(rcond, shape=batch)
         return Spec((*batch, n, m), x.dtype)
 
     def kernel(self, x: Array, rcond: Array, *, hermitian: bool) -> Array:

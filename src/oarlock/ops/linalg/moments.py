@@ -5,10 +5,10 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.casts import floating
-from oarlock.ops.checks import require_op
 from oarlock.ops.define import Tensor, public
+from oarlock.ops.define.checks import require_op
 from oarlock.ops.linalg.common import adjoint, as_column, as_row, diagonal_of, transposed
+from oarlock.ops.tensor.casts import floating
 
 
 def _weights(given: Tensor, name: str, x: Tensor) -> Tensor:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.ir.sizes import broadcast_shapes
-from oarlock.ops.casts import floating
 from oarlock.ops.define import (
     AxesLike,
     DTypeLike,
@@ -24,8 +23,10 @@ from oarlock.ops.define import (
 from oarlock.ops.linalg.common import all_floating, as_column, as_row, matrix_sizes, transposed
 from oarlock.ops.linalg.solving import inverse
 from oarlock.ops.linalg.spectra import svdvals
-from oarlock.ops.reductions import Axes, max_op, min_op, reduced_shape, restore_axes, sum_op
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.math.reductions import Axes, max_op, min_op, reduced_shape, restore_axes, sum_op
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.casts import floating
+from oarlock.ops.tensor.gradients import detach
 
 MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
@@ -155,7 +156,7 @@ def _check_order(p: float) -> None:
 @composite()
 def euclidean_op(x: Tensor, y: Tensor) -> Tensor:
     """Distances between rows by one matrix product. Centring them first limits cancellation."""
-    centre = ops.gradients.detach(ops.mean(ops.where(ops.isfinite(y), y, 0), -2, keepdim=True))
+    centre = detach(ops.mean(ops.where(ops.isfinite(y), y, 0), -2, keepdim=True))
     centre = ops.where(ops.isfinite(centre), centre, 0)
     x, y = x - centre, y - centre
     squares = as_column(ops.sum(x * x, -1)) + as_row(ops.sum(y * y, -1)) - 2 * (x @ transposed(y))

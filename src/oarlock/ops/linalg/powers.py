@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock import ops
-from oarlock.ops.casts import floating
-from oarlock.ops.contractions import contract
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, as_int, as_tensors, public, violated
 from oarlock.ops.linalg.common import adjoint, block, square_size
+from oarlock.ops.linalg.einsum import contract
 from oarlock.ops.linalg.solving import inverse
+from oarlock.ops.shape.concat import promoted
+from oarlock.ops.tensor.casts import floating
 
 
 class MatrixExp(Primitive):
@@ -65,4 +66,4 @@ def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
         raise ValueError(f"each matrix needs as many columns as the next has rows, got {shapes}.")
     labels = [[at, at + 1] for at in range(len(xs))]
     labels[0], labels[-1] = labels[0][2 - xs[0].ndim :], labels[-1][: xs[-1].ndim]
-    return contract(ops.joining.promoted(*xs), labels, labels[0][:-1] + labels[-1][1:])
+    return contract(promoted(*xs), labels, labels[0][:-1] + labels[-1][1:])

@@ -9,7 +9,6 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import on_gpu
 from oarlock.ir.sizes import broadcast_shapes, same_shape
-from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, violated
 from oarlock.ops.linalg.common import (
     adjoint,
@@ -19,8 +18,9 @@ from oarlock.ops.linalg.common import (
     square_size,
     transposed,
 )
-from oarlock.ops.reductions import sum_to
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.math.reductions import sum_to
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.tensor.casts import floating
 
 SINGULAR = "the matrix is singular, so it is not invertible. Use linalg.pinv or linalg.lstsq."
 

@@ -10,7 +10,6 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dtypes import complex_of, real_of
 from oarlock.ir.sizes import dim_min
-from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, surely
 from oarlock.ops.linalg.common import (
     adjoint,
@@ -24,6 +23,7 @@ from oarlock.ops.linalg.common import (
     square_size,
 )
 from oarlock.ops.linalg.solving import solve_op
+from oarlock.ops.tensor.casts import floating
 
 
 def _over(x: Tensor, y: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from oarlock import ops
-from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     REAL,
     REAL_FLOAT,
@@ -17,15 +16,19 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.define.testing import for_test
+from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.eval_mode import in_eval_mode
 from oarlock.ops.define.writes import apply_in_place
-from oarlock.ops.exponential import erf_op, exp_op, expm1_op, log1p_op, sigmoid_op, tanh_op
-from oarlock.ops.gathering import take_along_op
+from oarlock.ops.index.gather import take_along_op
+from oarlock.ops.math.exponential import exp_op, expm1_op, log1p_op, sigmoid_op
+from oarlock.ops.math.special import erf_op
+from oarlock.ops.math.trigonometric import tanh_op
 from oarlock.ops.nn.normalization import channel_axis
 from oarlock.ops.nn.softmax import softmax
-from oarlock.ops.random import rand
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.slicing import axis_of, sections
+from oarlock.ops.random.generator import rand
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.split import sections
+from oarlock.ops.tensor.creation import positions
 
 
 def _between(x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
@@ -116,7 +119,7 @@ def rrelu(
     if not training:
         return leaky_relu_op(x, (lower + upper) / 2)
     result = leaky_relu_op(x, ops.rand_like(x) * (upper - lower) + lower)
-    return for_test(result, lambda x: leaky_relu_op(x, (lower + upper) / 2), x)
+    return in_eval_mode(result, lambda x: leaky_relu_op(x, (lower + upper) / 2), x)
 
 
 @elementwise(REAL_FLOAT)

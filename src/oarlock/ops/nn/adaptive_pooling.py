@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import dim_max
-from oarlock.ops.checks import check_floats
 from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, violated
-from oarlock.ops.gathering import take_along_op
-from oarlock.ops.indexing import take_slices
+from oarlock.ops.define.checks import check_floats
+from oarlock.ops.index.gather import take_along_op
+from oarlock.ops.index.getitem import take_slices
 from oarlock.ops.nn.pooling import avg_pool_op, max_pool_op, planes
 from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis
-from oarlock.ops.random import rand
-from oarlock.ops.shaping import broadcast, with_shape
+from oarlock.ops.random.generator import rand
+from oarlock.ops.shape.broadcast import broadcast
+from oarlock.ops.shape.reshape import with_shape
 
 OutputSize = int | Sequence[int | None] | Tensor
 

@@ -8,7 +8,6 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import broadcast_shapes, shapes_differ
-from oarlock.ops.creation import positions
 from oarlock.ops.define import (
     REAL_FLOAT,
     ArgumentTypeError,
@@ -20,13 +19,16 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.define.testing import for_test
-from oarlock.ops.joining import promoted
+from oarlock.ops.define.eval_mode import in_eval_mode
+from oarlock.ops.linalg.matmul import matmul_op
+from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.nn.softmax import softmax_grad_op, softmax_op
-from oarlock.ops.products import matmul_op
-from oarlock.ops.random import rand
-from oarlock.ops.reductions import sum_to
-from oarlock.ops.shaping import broadcast, swap_axes, with_shape
+from oarlock.ops.random.generator import rand
+from oarlock.ops.shape.broadcast import broadcast
+from oarlock.ops.shape.concat import promoted
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.transpose import swap_axes
+from oarlock.ops.tensor.creation import positions
 
 
 @elementwise(REAL_FLOAT)
@@ -130,7 +132,7 @@ def attend(
     weights = attention_weights(q, k, *bias, **attrs)
     kept = rand(weights._shape, dtypes.float32) >= dropout_p
     dropped = ops.where(kept, weights / ((1 - dropout_p) or 1), 0)
-    return matmul_op(for_test(dropped, lambda weights: weights, weights), v)
+    return matmul_op(in_eval_mode(dropped, lambda weights: weights, weights), v)
 
 
 @public()

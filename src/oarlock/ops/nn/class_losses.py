@@ -10,18 +10,19 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import checked_ids_op, require_op
-from oarlock.ops.creation import positions
 from oarlock.ops.define import Shape, Tensor, check_index_dtype, public
-from oarlock.ops.gathering import gather_op, take_along_op
-from oarlock.ops.indexing import take_slices
+from oarlock.ops.define.checks import checked_ids_op, require_op
+from oarlock.ops.index.gather import gather_op, take_along_op
+from oarlock.ops.index.getitem import take_slices
+from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.nn.activation import relu_op
 from oarlock.ops.nn.cross_entropy import class_column, hard_losses, softmax_with_cross_entropy
 from oarlock.ops.nn.linear import linear
 from oarlock.ops.nn.losses import TARGET, in_float32, logistic_op, reduced
 from oarlock.ops.nn.softmax import log_softmax, softmax
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.slicing import along
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
+from oarlock.ops.tensor.creation import positions
 
 
 def _classes(label: Tensor, shape: Shape, axis: int) -> Tensor:
@@ -153,7 +154,7 @@ def multi_label_margin_loss(
     listed = ops.cumsum(ops.cast(label < 0, dtypes.int64), 1) == 0
     label = ops.where(listed, label, 0)
     marks = ops.cast(listed, dtypes.int64)
-    other = ops.scattering.scatter_along(ops.zeros_like(marks), label, marks, 1, "add") == 0
+    other = scatter_along(ops.zeros_like(marks), label, marks, 1, "add") == 0
     own = ops.unsqueeze(take_along_op(input, label, axis=1), 2)
     pairs = ops.unsqueeze(listed, 2) & ops.unsqueeze(other, 1)
     short = ops.where(pairs, relu_op(1 - own + ops.unsqueeze(input, 1)), 0)
@@ -236,7 +237,7 @@ def adaptive_log_softmax_with_loss(
         scores = log_softmax(gather_op(rows, chosen, axis=0) @ down @ up)
         within = ops.unsqueeze(gather_op(classes, chosen, axis=0) - low, 1)
         picked = ops.squeeze(take_along_op(scores, within, axis=1), 1)
-        found = ops.scattering.scatter_along(found, chosen, picked, 0, "add")
+        found = scatter_along(found, chosen, picked, 0, "add")
         in_head = ops.where(inside, cutoffs[0] + at, in_head)
     head = log_softmax(linear(rows, head_weight, head_bias))
     found = found + ops.squeeze(take_along_op(head, ops.unsqueeze(in_head, 1), axis=1), 1)

@@ -13,7 +13,6 @@ from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.derived import mark_weight
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     Array,
     Primitive,
@@ -25,7 +24,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.joining import promoted
+from oarlock.ops.define.checks import check_floats
 from oarlock.ops.nn.windows import (
     PaddingLike,
     Sizes,
@@ -36,7 +35,8 @@ from oarlock.ops.nn.windows import (
     read_padding,
     with_one_window,
 )
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.concat import promoted
+from oarlock.ops.shape.reshape import with_shape
 
 
 def _grouped(x: Array, groups: int) -> Array:

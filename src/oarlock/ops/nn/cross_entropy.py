@@ -7,14 +7,14 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.define import REAL_FLOAT, Shape, Tensor, check_choice, elementwise, public, surely
+from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.define.promotion import Rule
-from oarlock.ops.gathering import gather_op, take_along_op
-from oarlock.ops.nn.lookup import label_smooth_op
+from oarlock.ops.index.gather import gather_op, take_along_op
+from oarlock.ops.nn.embedding import label_smooth_op
 from oarlock.ops.nn.softmax import log_softmax_op
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.slicing import axis_of
+from oarlock.ops.shape.reshape import with_shape
 
 
 @elementwise(REAL_FLOAT)

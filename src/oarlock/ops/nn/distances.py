@@ -7,13 +7,14 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ir.sizes import broadcast_shapes, shapes_differ
-from oarlock.ops.checks import require_op
 from oarlock.ops.define import Tensor, public
+from oarlock.ops.define.checks import require_op
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.nn.activation import relu_op
 from oarlock.ops.nn.losses import in_float32, reduced
 from oarlock.ops.nn.softmax import log_softmax
-from oarlock.ops.shaping import broadcast, with_shape
+from oarlock.ops.shape.broadcast import broadcast
+from oarlock.ops.shape.reshape import with_shape
 
 
 @public(aliases={"eps": "epsilon", "x1": "x", "x2": "y"})

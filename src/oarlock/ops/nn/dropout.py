@@ -17,10 +17,10 @@ from oarlock.ops.define import (
     elementwise,
     public,
 )
-from oarlock.ops.define.testing import for_test
+from oarlock.ops.define.eval_mode import in_eval_mode
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.nn.windows import is_channels_last
-from oarlock.ops.random import rand
+from oarlock.ops.random.generator import rand
 
 MASKED = Rule("f", conditions=1)
 SELU_FLOOR = -1.0507009873554805 * 1.6732632423543772
@@ -80,7 +80,7 @@ def dropout(
         if not training:
             return x * (1 - p)
         result = dropout_op(_kept(x, p, axis), x, 1 / (1 - p + (p == 1)) if upscale else 1.0)
-        return for_test(result, lambda x: x if upscale else x * (1 - p), x)
+        return in_eval_mode(result, lambda x: x if upscale else x * (1 - p), x)
 
     return apply_in_place(dropped, x) if inplace else dropped(x)
 
@@ -125,7 +125,7 @@ def _alpha_dropout(x: Tensor, p: float, training: bool, axes: Any) -> Tensor:
         return x
     scale = 0.0 if p == 1 else ((1 - p) * (1 + p * SELU_FLOOR**2)) ** -0.5
     result = alpha_dropout_op(_kept(x, p, axes), x, scale, -scale * SELU_FLOOR * p)
-    return for_test(result, lambda x: x, x)
+    return in_eval_mode(result, lambda x: x, x)
 
 
 @public()

@@ -7,9 +7,9 @@ from typing import Any
 from oarlock import ops
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Spec, Tensor, composite, public
-from oarlock.ops.joining import promoted
-from oarlock.ops.products import matmul_op
-from oarlock.ops.reductions import sum_to
+from oarlock.ops.linalg.matmul import matmul_op
+from oarlock.ops.math.reductions import sum_to
+from oarlock.ops.shape.concat import promoted
 
 
 @composite()

@@ -9,10 +9,10 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import require_op
 from oarlock.ops.define import REAL_FLOAT, SAME, Tensor, check_choice, elementwise, public, surely
-from oarlock.ops.joining import promoted
+from oarlock.ops.define.checks import require_op
 from oarlock.ops.nn.activation import log_sigmoid_op, relu_op
+from oarlock.ops.shape.concat import promoted
 
 TARGET = {"target": "label"}
 

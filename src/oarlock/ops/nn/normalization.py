@@ -9,7 +9,6 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     REAL_FLOAT,
     Shape,
@@ -23,12 +22,13 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.checks import check_floats
+from oarlock.ops.define.eval_mode import in_eval_mode
 from oarlock.ops.define.fused_sum import fused_sum_op
-from oarlock.ops.define.testing import for_test
 from oarlock.ops.define.writes import update
-from oarlock.ops.reductions import Axes, mean_op, reduced_shape
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.statistics import squared_gap_op
+from oarlock.ops.math.reductions import Axes, mean_op, reduced_shape
+from oarlock.ops.math.statistics import squared_gap_op
+from oarlock.ops.shape.reshape import with_shape
 
 CHANNELS_FIRST, CHANNELS_LAST = ("NC", "NCL", "NCHW", "NCDHW"), ("NLC", "NHWC", "NDHWC")
 
@@ -226,13 +226,13 @@ def batch_norm(
     if (not training) if use_global_stats is None else use_global_stats:
         return frozen(x, running_mean, running_var, weight, bias)
     result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
-    for_test(result, frozen, x, running_mean, running_var, weight, bias)
+    in_eval_mode(result, frozen, x, running_mean, running_var, weight, bias)
     sizes, keep = [x._shape[axis] for axis in axes], momentum
     count = math.prod(sizes)
     if not any(surely(size != 1) for size in sizes):  # a graph learns the count when it runs
         lone = ops.full([], count, dtypes.int64) == 1
         keep = ops.where(lone, 1, ops.full([], momentum, statistics[0].dtype))
-        result = for_test(ops.where(lone, x, result), lambda y: y, result)
+        result = in_eval_mode(ops.where(lone, x, result), lambda y: y, result)
     if not surely(count == 0):
         with ops.no_grad():
             for running, new in zip((running_mean, running_var), statistics):

@@ -16,10 +16,10 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.gathering import gather_op
+from oarlock.ops.index.gather import gather_op
 from oarlock.ops.nn.windows import FORMATS, is_channels_last
-from oarlock.ops.shaping import broadcast
-from oarlock.ops.slicing import put_slice_op, slice_op
+from oarlock.ops.shape.broadcast import broadcast
+from oarlock.ops.shape.slice import put_slice_op, slice_op
 
 Pairs = Sequence[tuple[Size, Size]]  # before and after every axis; a negative amount crops
 

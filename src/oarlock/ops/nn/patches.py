@@ -9,8 +9,9 @@ from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, as_int, public, violated
 from oarlock.ops.nn.windows import Sizes, Sliding, is_channels_last, per_axis
-from oarlock.ops.shaping import transpose_op, with_shape
-from oarlock.ops.slicing import along
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
+from oarlock.ops.shape.transpose import transpose_op
 
 
 class Im2col(Primitive):

@@ -11,7 +11,6 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.ir.sizes import dim_max
-from oarlock.ops.checks import check_floats
 from oarlock.ops.define import (
     Array,
     Primitive,
@@ -23,7 +22,10 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.gathering import take_along_op
+from oarlock.ops.define.checks import check_floats
+from oarlock.ops.index.gather import take_along_op
+from oarlock.ops.index.scatter import scatter_along
+from oarlock.ops.math.statistics import root_op
 from oarlock.ops.nn.convolution import conv_op
 from oarlock.ops.nn.windows import (
     Padding,
@@ -36,9 +38,7 @@ from oarlock.ops.nn.windows import (
     read_padding,
     with_one_window,
 )
-from oarlock.ops.scattering import scatter_along
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.statistics import root_op
+from oarlock.ops.shape.reshape import with_shape
 
 
 class MaxPoolIndices(Primitive):

@@ -6,13 +6,13 @@ import math
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.checks import check_floats
 from oarlock.ops.define import Tensor, public
+from oarlock.ops.define.checks import check_floats
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.nn.normalization import channel_axis
 from oarlock.ops.nn.padding import pad_constant
-from oarlock.ops.shaping import with_shape
-from oarlock.ops.slicing import along
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
 
 
 @public(aliases={"eps": "epsilon"})

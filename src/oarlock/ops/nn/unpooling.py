@@ -6,12 +6,12 @@ import math
 
 from oarlock import ops
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.checks import checked_ids_op
 from oarlock.ops.define import ShapeLike, Tensor, as_shape, public
+from oarlock.ops.define.checks import checked_ids_op
+from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.nn.pooling import planes
 from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis, to_channels_first
-from oarlock.ops.scattering import scatter_along
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 
 def _unpool(

@@ -13,7 +13,7 @@ from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, surely, violated
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import copy_op
-from oarlock.ops.shaping import transpose_op
+from oarlock.ops.shape.transpose import transpose_op
 
 Sizes = int | Sequence[int]
 PaddingLike = str | int | Sequence[Any]

@@ -16,6 +16,7 @@ from oarlock.ops.sparse.arithmetic import on_values
 from oarlock.ops.sparse.kernels import add_rows, largest_rows, take_rows
 from oarlock.ops.sparse.products import masked_matmul, matmul
 from oarlock.ops.sparse.tensor import by_element, distinct, keys_of
+from oarlock.ops.tensor.gradients import detach
 
 
 @public()
@@ -45,7 +46,7 @@ def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
         return x._with(dense_softmax(x._values, axis - rank + 1))
     others = keys_of(x._positions * (np.arange(rank) != axis)[:, None], x._shape)
     lines, line = np.unique(others, return_inverse=True)
-    largest = largest_rows(ops.gradients.detach(x._values), line, len(lines))
+    largest = largest_rows(detach(x._values), line, len(lines))
     weights = ops.exp(x._values - take_rows(largest, line))
     return x._with(weights / take_rows(add_rows(weights, line, len(lines)), line))
 

@@ -12,7 +12,6 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.places import CPU, as_place
 from oarlock.core.tensor import array_of
-from oarlock.ops.checks import OutOfRangeError
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -27,7 +26,9 @@ from oarlock.ops.define import (
     method,
     public,
 )
+from oarlock.ops.define.checks import OutOfRangeError
 from oarlock.ops.sparse.tensor import SparseTensor, check_on_host, distinct, positions_of, values_at
+from oarlock.ops.tensor.gradients import detach
 
 
 def _read_index(data: Any, name: str, ndim: int) -> tuple[Array, DType]:
@@ -45,7 +46,7 @@ def _read_values(data: Any, dtype: DTypeLike | None, stop_gradient: bool) -> Ten
     if not stop_gradient:
         data.stop_gradient = False  # as in Paddle, the caller's tensor gets the gradient
     values = data if dtype is None else ops.cast(data, dtype)
-    return ops.gradients.detach(values) if stop_gradient else values
+    return detach(values) if stop_gradient else values
 
 
 def _check(positions: Array, values: Tensor, shape: Sequence[int]) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.places import CPU, on
 from oarlock.ops.define import Array, Primitive, Spec, Tensor
+from oarlock.ops.index.gather import gather_op, slice_indices
+from oarlock.ops.index.scatter import put_along_axis_op
 
 BLOCK = 1 << 16  # elements gathered at a time, so that they stay in the cache
 
@@ -79,7 +81,7 @@ sparse_product_op, sampled_product_op = SparseProduct(), SampledProduct()
 
 
 def take_rows(values: Tensor, index: Array) -> Tensor:
-    return ops.gathering.gather_op(values, ops.to_tensor(index, place=values._place), axis=0)
+    return gather_op(values, ops.to_tensor(index, place=values._place), axis=0)
 
 
 def add_rows(values: Tensor, index: Array, count: int) -> Tensor:
@@ -95,7 +97,7 @@ def add_rows(values: Tensor, index: Array, count: int) -> Tensor:
 def largest_rows(values: Tensor, index: Array, count: int) -> Tensor:
     """As `add_rows`, with the maximum. Every row must be sent something."""
     start = ops.zeros([count, *values._shape[1:]], values.dtype)
-    spread = ops.gathering.slice_indices(ops.to_tensor(index), values._shape, 0)
-    return ops.scattering.put_along_axis_op(
+    spread = slice_indices(ops.to_tensor(index), values._shape, 0)
+    return put_along_axis_op(
         start, spread, values, axis=0, reduce="amax", include_self=False, torch_style=False
     )

@@ -8,9 +8,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.casts import floating
 from oarlock.ops.define import Array, Tensor, public
 from oarlock.ops.linalg.common import adjoint, transposed
+from oarlock.ops.linalg.factors import qr
+from oarlock.ops.linalg.matmul import scaled_sum
+from oarlock.ops.linalg.spectra import svd
 from oarlock.ops.sparse import arithmetic, shaping
 from oarlock.ops.sparse.kernels import sampled_product_op, sparse_product_op, take_rows
 from oarlock.ops.sparse.tensor import (
@@ -21,6 +23,7 @@ from oarlock.ops.sparse.tensor import (
     keys_of,
     sparse_operand,
 )
+from oarlock.ops.tensor.casts import floating
 
 
 def _result_shape(x: Tensor, y: Tensor) -> tuple[int, ...]:
@@ -113,7 +116,7 @@ def addmm(
         check_same_shape(input, product)
         if isinstance(product, SparseTensor):
             return arithmetic.add(input * beta, product * alpha)
-    return ops.products.scaled_sum(input.to_dense(), product.to_dense(), beta, alpha)
+    return scaled_sum(input.to_dense(), product.to_dense(), beta, alpha)
 
 
 @public()
@@ -135,10 +138,10 @@ def pca_lowrank(
 
     basis = ops.cast(ops.randn([n, q], dtypes.float32), x.dtype)
     for step in range(niter + 1):
-        basis = ops.linalg.qr(centred(matmul(x, basis)))[0]
+        basis = qr(centred(matmul(x, basis)))[0]
         if step < niter:
-            basis = ops.linalg.qr(matmul(back, centred(basis)))[0]
-    u, s, vh = ops.linalg.svd(adjoint(matmul(back, centred(basis))))
+            basis = qr(matmul(back, centred(basis)))[0]
+    u, s, vh = svd(adjoint(matmul(back, centred(basis))))
     return basis @ u, s, ops.clone(adjoint(vh))
 
 

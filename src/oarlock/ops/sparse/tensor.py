@@ -14,9 +14,14 @@ from oarlock.core import dtypes
 from oarlock.core.errors import DeviceError
 from oarlock.core.places import CPU, GPU, Place, PlaceLike, as_place
 from oarlock.core.tensor import Size, array_of
-from oarlock.ops.assignment import requires_grad_
 from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Shape, Tensor
+from oarlock.ops.index.gather import slice_indices
+from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.sparse.kernels import add_rows, take_rows
+from oarlock.ops.tensor.assignment import requires_grad_
+from oarlock.ops.tensor.conversion import to_numpy
+from oarlock.ops.tensor.gradients import run
+from oarlock.ops.tensor.printing import INDENT, format_array
 
 
 def keys_of(positions: Array, shape: Sequence[int]) -> Array:
@@ -179,8 +184,8 @@ class SparseTensor(Tensor):
         count = math.prod(self._sizes[: len(self._positions)])
         start = ops.zeros([count, *self._values._shape[1:]], self.dtype, device=CPU)
         x = self.coalesce()
-        index = ops.gathering.slice_indices(ops.to_tensor(x._keys, place=CPU), x._values._shape, 0)
-        filled = ops.scattering.scatter_along(start, index, x._values, 0, "add")
+        index = slice_indices(ops.to_tensor(x._keys, place=CPU), x._values._shape, 0)
+        filled = scatter_along(start, index, x._values, 0, "add")
         return ops.reshape(filled, self._sizes)
 
     def to_sparse_coo(self, sparse_dim: int | None = None) -> SparseTensor:
@@ -193,7 +198,7 @@ class SparseTensor(Tensor):
 
     def numpy(self) -> Array:
         """Return all the elements as a NumPy array."""
-        return ops.conversion.to_numpy(self.to_dense())
+        return to_numpy(self.to_dense())
 
     def astype(self, dtype: DTypeLike) -> SparseTensor:
         return ops.sparse.arithmetic.cast(self, value_dtype=dtype)
@@ -208,7 +213,7 @@ class SparseTensor(Tensor):
         return self._with(ops.clone(self._values))
 
     def detach(self) -> SparseTensor:
-        return self._with(ops.gradients.detach(self._values))
+        return self._with(ops.tensor.gradients.detach(self._values))
 
     @property
     def stop_gradient(self) -> bool:
@@ -217,7 +222,7 @@ class SparseTensor(Tensor):
     @stop_gradient.setter
     def stop_gradient(self, stop: bool) -> None:
         if bool(stop) != self.stop_gradient:  # another tensor may hold the same values
-            self._values = ops.gradients.detach(self._values)
+            self._values = ops.tensor.gradients.detach(self._values)
             self._values.stop_gradient = stop
 
     requires_grad = property(lambda x: not x.stop_gradient, requires_grad_)  # type: ignore[arg-type]
@@ -235,20 +240,20 @@ class SparseTensor(Tensor):
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:  # type: ignore[override]
         """Send back the gradient of the stored elements, which is 1 unless it is given."""
         seed = None if grad_tensor is None else values_at(grad_tensor, self)
-        ops.gradients.run(self._values, seed, retain_graph)
+        run(self._values, seed, retain_graph)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> Any:
         def on_values(grad: Tensor) -> Tensor | None:
             changed = hook(given := self._with(grad))
             return None if changed is None or changed is given else values_at(changed, given)
 
-        return ops.hooks.register_hook(self._values, on_values)
+        return ops.tensor.hooks.register_hook(self._values, on_values)
 
     def retain_grads(self) -> None:
-        ops.hooks.retain_grads(self._values)
+        ops.tensor.hooks.retain_grads(self._values)
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
-        ops.assignment.clear_gradient(self._values, set_to_zero)
+        ops.tensor.assignment.clear_gradient(self._values, set_to_zero)
 
     clear_grad = clear_gradient
 
@@ -258,7 +263,7 @@ class SparseTensor(Tensor):
         return ops.sparse.creation.restore_sparse, (*parts, *options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SparseTensor:
-        return self._with(ops.exchange.__deepcopy__(self._values, memo))
+        return self._with(ops.tensor.interop.__deepcopy__(self._values, memo))
 
     def __repr__(self) -> str:
         parts = {"crows": self.crows, "cols": self.cols} if self._csr else {"indices": self.indices}
@@ -267,9 +272,9 @@ class SparseTensor(Tensor):
             f"stop_gradient={self.stop_gradient}"
         ]
         for name, part in (parts | {"values": self.values}).items():
-            text = ops.printing.format_array(array_of(part()))
+            text = format_array(array_of(part()))
             lines.append(f"{name}=" + text.replace("\n", "\n" + " " * len(f"{name}=")))
-        return f", \n{' ' * ops.printing.INDENT}".join(lines) + ")"
+        return f", \n{' ' * INDENT}".join(lines) + ")"
 
     def __format__(self, spec: str) -> str:
         return format(repr(self), spec)

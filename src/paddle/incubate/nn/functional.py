@@ -9,8 +9,8 @@ from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Tensor
 from oarlock.ops.nn.activation import swiglu
 from oarlock.ops.nn.dropout import dropout
+from oarlock.ops.nn.embedding import embedding
 from oarlock.ops.nn.linear import linear
-from oarlock.ops.nn.lookup import embedding
 from oarlock.ops.nn.normalization import rms_norm
 
 __all__ = [

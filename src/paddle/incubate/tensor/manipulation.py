@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor
-from oarlock.ops.gradients import detach
+from oarlock.ops.tensor.gradients import detach
 
 
 class AsyncLoad:

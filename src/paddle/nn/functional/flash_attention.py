@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from oarlock import ops
-from oarlock.ops.creation import positions
 from oarlock.ops.define import Tensor, as_ints, surely, violated
 from oarlock.ops.nn.attention import attend, attention_weights, scaled_dot_product_attention
 from oarlock.ops.nn.dropout import dropout as drop
-from oarlock.ops.shaping import swap_axes
-from oarlock.ops.slicing import along
+from oarlock.ops.shape.slice import along
+from oarlock.ops.shape.transpose import swap_axes
+from oarlock.ops.tensor.creation import positions
 
 __all__ = [
     "flash_attention",

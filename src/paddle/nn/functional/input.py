@@ -1,3 +1,3 @@
 """Turning ids into vectors."""
 
-from oarlock.ops.nn.lookup import embedding, embedding_renorm_, one_hot
+from oarlock.ops.nn.embedding import embedding, embedding_renorm_, one_hot

@@ -1,8 +1,8 @@
 """Losses."""
 
-from oarlock.ops.nn.alignments import *
 from oarlock.ops.nn.class_losses import *
 from oarlock.ops.nn.cross_entropy import *
+from oarlock.ops.nn.ctc import *
 from oarlock.ops.nn.distances import (
     cosine_embedding_loss,
     npair_loss,

@@ -8,8 +8,8 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ops.define import DType, Shape, Tensor, check_choice
 from oarlock.ops.linalg.factors import qr
-from oarlock.ops.sampling import gaussian
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.random.sampling import gaussian
+from oarlock.ops.shape.reshape import with_shape
 from paddle.nn.initializer.base import Initializer, calculate_gain, fans
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.state import scoped
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, Tensor
-from oarlock.ops.nn.lookup import padding_row
+from oarlock.ops.nn.embedding import padding_row
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.options import accepting, showing

@@ -19,10 +19,11 @@ from oarlock.core.places import CPU, GPU, on
 from oarlock.core.state import scoped
 from oarlock.core.state import state as engine_state
 from oarlock.core.tensor import Tensor, wrap
-from oarlock.ops.attributes import get_default_dtype
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, as_dtype
 from oarlock.ops.define.writes import rebind, write
-from oarlock.ops.devices import to as converted
+from oarlock.ops.tensor.attributes import get_default_dtype
+from oarlock.ops.tensor.devices import relocate
+from oarlock.ops.tensor.devices import to as converted
 from paddle.nn.layer.members import HookRemoveHelper
 from paddle.nn.layer.tree import Tree
 from paddle.nn.parameter import Parameter, make_parameter
@@ -360,7 +361,7 @@ class Layer(Tree):
             first, *others = (converted(probe, device, dtype) for probe in probes)
         if first._place is not CPU or (others and others[0]._place is CPU):
             for x in (*self.parameters(), *self.buffers()):
-                ops.devices.relocate(x, first._place)
+                relocate(x, first._place)
         return self if first.dtype is dtypes.bool else self.__convert(first.dtype, True)
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:

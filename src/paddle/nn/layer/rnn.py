@@ -7,8 +7,10 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ops.define import DTypeLike, Tensor, check_choice, surely, violated
-from oarlock.ops.nn.recurrence import CELLS, Weights, rnn_sequence, rnn_step, running_steps
-from oarlock.ops.shaping import swap_axes, with_shape
+from oarlock.ops.nn.rnn import CELLS, Weights, rnn_sequence, rnn_step, running_steps
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
+from oarlock.ops.shape.transpose import swap_axes
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.container import LayerList
@@ -341,7 +343,7 @@ class RNNBase(LayerList):
                 x = F.dropout(x, self.dropout, training=self.training)
             outputs = []
             for reverse, cell in enumerate(layer.children()):
-                states = [ops.slicing.along(part, 0, len(finals)) for part in given]
+                states = [along(part, 0, len(finals)) for part in given]
                 states = states or flatten(cell.get_initial_states(x, batch_dim_idx=1))
                 y, final = rnn_sequence(
                     self.mode, x, states, cell._weights(), sequence_length, bool(reverse)

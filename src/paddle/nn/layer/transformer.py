@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from oarlock import ops
 from oarlock.ops.define import Tensor
 from oarlock.ops.nn.attention import attend, attention_weights
-from oarlock.ops.shaping import swap_axes, with_shape
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.transpose import swap_axes
 from paddle.nn import functional as F
 from paddle.nn.layer.common import Dropout, Linear
 from paddle.nn.layer.container import LayerList

@@ -10,8 +10,8 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.core.dtypes import widened
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, Tensor, check_choice, violated
-from oarlock.ops.gradients import detach
 from oarlock.ops.nn.linear import linear
+from oarlock.ops.tensor.gradients import detach
 
 LARGEST = {"weight_only_int8": 127, "weight_only_int4": 7, "llm.int8": 127}
 

@@ -11,7 +11,7 @@ from oarlock.core.state import scoped
 from oarlock.ops.define import Tensor, as_axis
 from oarlock.ops.define.writes import write
 from oarlock.ops.nn.rescaling import divide_by_spectral_norm, normalize
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 from paddle.nn.initializer import Assign
 from paddle.nn.layer.common import Linear
 from paddle.nn.layer.conv import _ConvTranspose

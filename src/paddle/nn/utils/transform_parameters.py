@@ -10,7 +10,7 @@ from oarlock.core import dtypes
 from oarlock.ops.define import Tensor
 from oarlock.ops.define.writes import write
 from oarlock.ops.linalg.norms import vector_norm
-from oarlock.ops.shaping import with_shape
+from oarlock.ops.shape.reshape import with_shape
 
 
 def parameters_to_vector(parameters: Iterable[Tensor], name: str | None = None) -> Tensor:

@@ -15,7 +15,7 @@ from oarlock.core.errors import GradientError
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import tree_map
-from oarlock.ops.random import generator
+from oarlock.ops.random.generator import generator
 from paddle.distributed.fleet.layers.mpu.random import current_state, get_rng_state_tracker
 
 

@@ -8,10 +8,10 @@ from oarlock import ops
 from oarlock.collectives.differentiable import all_gather_op, all_reduce_op, fan_out_op, own_part_op
 from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Tensor
-from oarlock.ops.checks import checked_ids_op
-from oarlock.ops.gradients import detach
+from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.nn.cross_entropy import softmax_with_cross_entropy
-from oarlock.ops.nn.lookup import embedding
+from oarlock.ops.nn.embedding import embedding
+from oarlock.ops.tensor.gradients import detach
 from paddle.distributed.communication._calls import ReduceOp
 from paddle.distributed.communication.group import Group, _ranks_of
 

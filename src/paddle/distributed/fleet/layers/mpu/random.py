@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from oarlock.core.tensor import array_of
-from oarlock.ops.random import GeneratorState, first_key, generator
+from oarlock.ops.random.generator import GeneratorState, first_key, generator
 from paddle.distributed.communication.group import _ranks_of
 from paddle.distributed.fleet.base.topology import model_group
 

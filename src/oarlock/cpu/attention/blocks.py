@@ -1,0 +1,128 @@
+"""Attention by blocks of queries, so that its memory grows with the length and not its square.
+
+Unless the fused kernel suits, each block is the op's own body, whose steps all have tuned kernels.
+A causal block leaves out the keys that none of its queries can see.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core import dtypes
+from oarlock.core.backend import Kernel
+from oarlock.core.dispatch import kernel_context
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu.attention import backward, forward
+from oarlock.cpu.binding import bind
+from oarlock.cpu.gemm.matmul import THIN
+from oarlock.cpu.gemm.strips import tile_for
+from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.memory import allocator
+from oarlock.cpu.selection import tuned
+from oarlock.ops.nn.attention import attention_grad_op, attention_op
+
+SCORES = 1 << 20  # elements in a block
+MIN_QUERIES = 96  # fewer would not repay packing the keys
+
+
+def _blocks(
+    q: Spec, k: Spec, bias: Sequence[Array], attrs: dict[str, Any]
+) -> Iterator[tuple[Any, Any, list[Array], dict[str, Any]]]:
+    """For each block: the index of its queries and of its keys, its bias and its attributes."""
+    (batch, heads, length, _), keys, causal = q.shape, k.shape[2], attrs["causal_from"]
+    rows = min(length, max(MIN_QUERIES, SCORES // (heads * keys)))
+    samples = max(1, SCORES // (heads * rows * keys))
+    for first in range(0, batch, samples):
+        for top in range(0, length, rows):
+            seen = keys if causal is None else max(1, causal + top + rows)
+            index = slice(first, first + samples), slice(None), slice(top, top + rows), slice(seen)
+            parts = [
+                x[*[i if n > 1 else slice(None) for i, n in zip(index, x.shape)]] for x in bias
+            ]
+            own = attrs | {"causal_from": None if causal is None else causal + top}
+            yield index[:3], (*index[:2], index[3]), parts, own
+
+
+def _fits_one_block(q: Spec, k: Spec) -> bool:
+    return q.shape[0] * q.shape[1] * q.shape[2] * k.shape[2] <= SCORES
+
+
+def _fused(
+    q: Spec, k: Spec, v: Spec, bias: Sequence[Spec], scale: float, causal_from: int | None
+) -> Kernel | None:
+    specs, reach = (q, k, v, *bias), k.shape[2] if causal_from is None else causal_from
+    plain = all(x.dtype is dtypes.float32 and x.size for x in specs) and reach >= 0
+    fits = max(q.shape[3], v.shape[3]) <= forward.MAX_SIZE and q.shape[2] > THIN
+    if not (plain and fits and all(x.shape[3] == k.shape[2] for x in bias)):
+        return None
+    result, full = Spec((*q.shape[:3], v.shape[3]), q.dtype), (*q.shape[:3], k.shape[2])
+    run = bind(forward.attend(bool(bias)), [result], [float(scale), reach])
+    return lambda *arrays: run(
+        *arrays[:3], *[np.broadcast_to(row_major(x), full) for x in arrays[3:]]
+    )
+
+
+@tuned("attention")
+def attention(q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any) -> Kernel | None:
+    if fused := _fused(q, k, v, bias, **attrs):
+        return fused
+    if _fits_one_block(q, k):
+        return None
+    new = allocator((*q.shape[:3], v.shape[3]), q.dtype)
+
+    def run(queries: Array, keys: Array, values: Array, *biases: Array) -> Array:
+        out = new()
+        for rows, seen, parts, own in _blocks(q, k, biases, attrs):
+            body = attention_op.reference((), own, None)
+            copy_into(out[rows], body(queries[rows], keys[seen], values[seen], *parts))
+        return out
+
+    return run
+
+
+def _fused_gradient(
+    q: Spec, k: Spec, v: Spec, bias: Sequence[Spec], scale: float, causal_from: int | None
+) -> Kernel | None:
+    keys, size = k.shape[2:]
+    reach, full = keys if causal_from is None else causal_from, (*q.shape[:3], keys)
+    plain = all(x.dtype is dtypes.float32 and x.size for x in (q, k, v, *bias)) and reach >= 0
+    fits = v.shape[3] == size and all(x.shape[3] == keys for x in bias)
+    if not (plain and fits and backward.suits(keys, size)):
+        return None
+    function = backward.attend_backward(bool(bias), *tile_for(size))
+    news = [allocator(x.shape, x.dtype) for x in (q, k, v)]
+
+    def run(*arrays: Array) -> tuple[Array, ...]:
+        results = tuple(new() for new in news)
+        heads = [x if x.strides[3] == x.itemsize else row_major(x) for x in arrays[:4]]
+        biases = [np.broadcast_to(row_major(x), full) for x in arrays[4:]]
+        function(*results, *heads, *biases, float(scale), reach)
+        return results
+
+    return run
+
+
+@tuned("attention_grad")
+def attention_grad(
+    grad: Spec, q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any
+) -> Kernel | None:
+    if fused := _fused_gradient(q, k, v, bias, **attrs):
+        return fused
+    if _fits_one_block(q, k):
+        return None
+
+    def run(grads: Array, queries: Array, keys: Array, values: Array, *biases: Array) -> Any:
+        to_q = np.empty(q.shape, queries.dtype)
+        to_k, to_v = (np.zeros(x.shape, np.promote_types(keys.dtype, np.float32)) for x in (k, v))
+        for rows, seen, parts, own in _blocks(q, k, biases, attrs):
+            body = attention_grad_op.reference((), own, None)
+            to_q[rows], *found = body(grads[rows], queries[rows], keys[seen], values[seen], *parts)
+            to_k[seen] += found[0]
+            to_v[seen] += found[1]
+        return to_q, *(x.astype(keys.dtype, copy=False) for x in (to_k, to_v))
+
+    return lambda *arrays: kernel_context.copy().run(run, *arrays)

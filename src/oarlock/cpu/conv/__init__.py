@@ -1,0 +1,1 @@
+"""Convolution: a file for each method, and the choice among them."""

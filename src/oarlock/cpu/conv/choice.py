@@ -1,0 +1,191 @@
+"""Choosing a method for each float32 convolution in one or two dimensions.
+
+A method is a module with `prepare`, `convolve` and `weight_gradient`. It gets weights as
+[groups, outputs, inputs, height, width].
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.backend import Epilogue, Kernel
+from oarlock.core.derived import derived
+from oarlock.core.dispatch import kernel_context
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu.conv import depthwise, direct, fused_winograd, shallow, winograd
+from oarlock.cpu.conv.images import (
+    Geometry,
+    as_planar,
+    floats,
+    image_shape,
+    pixels,
+    suits,
+)
+from oarlock.cpu.gemm.epilogues import NO_EPILOGUE, run_epilogue, with_epilogue
+from oarlock.cpu.gemm.matmul import NO_BIAS
+from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.selection import tuned
+from oarlock.ops.nn.convolution import conv_op
+
+FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
+
+
+def _method(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> Any:
+    if groups == inputs == shape[3] > 1:
+        return depthwise
+    if winograd.pays(shape, inputs, groups, geometry):
+        return fused_winograd if fused_winograd.suits(inputs, shape[3]) else winograd
+    depth = math.prod(geometry.window) * inputs // groups
+    return shallow if shallow.suits(depth, shape[3] // groups) else direct
+
+
+def _is_modest(stride: Any, padding: Any, dilation: Any) -> bool:
+    """Whether no offset that a kernel computes can overflow."""
+    return max(*stride, *dilation, *itertools.chain(*padding)) < 1 << 31
+
+
+def _grouped(weight: Array, groups: int) -> Array:
+    weight = as_planar(weight)
+    return weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
+
+
+@tuned("conv")
+def conv(
+    x: Spec,
+    weight: Spec,
+    *bias: Spec,
+    groups: int,
+    epilogue: Epilogue | None = None,
+    **sliding: Any,
+) -> Kernel | None:
+    if not (suits(x, weight, *bias) and _is_modest(**sliding)):
+        return None
+    geometry = Geometry.of(weight.shape[2:], **sliding)
+    shape = image_shape(result := conv_op.infer(x, weight, groups=groups, **sliding).shape)
+    method = _method(shape, x.shape[1], groups, geometry)
+
+    in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
+
+    def compute(finish: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
+        prepared = derived(
+            weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
+        )
+        out = floats(*shape)
+        image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)
+        method.convolve(out, image, prepared, row_major(shift), geometry, finish)
+        return out
+
+    return with_epilogue(compute, epilogue, result, image=True)
+
+
+def _phases(size: int, window: int, stride: int, padding: int, dilation: int) -> list[Any]:
+    """A transposed convolution is a plain one for each remainder of the position by the stride.
+
+    For each: its positions, the taps that reach them (last first), and that convolution's
+    window, stride, padding and dilation.
+    """
+    phases, common = [], math.gcd(stride, dilation)
+    for phase in range(min(stride, size)):
+        taps = [tap for tap in range(window) if (phase + padding - tap * dilation) % stride == 0]
+        last = taps[-1] if taps else 0
+        before = (last * dilation - phase - padding) // stride
+        plain = len(taps), 1, before, dilation // common
+        phases.append((range(phase, size, stride), slice(last, None, -(stride // common)), plain))
+    return phases
+
+
+def _tiled(y: Spec, shape: Sequence[int], groups: int, geometry: Geometry) -> Any:
+    """If windows tile the result, each of their rows is a pointwise convolution."""
+    (down, across), (batch, height, width, inputs) = geometry.window, image_shape(y.shape)
+    plain = (groups, *geometry[1:]) == (1, geometry.window, (0, 0), (1, 1))
+    fills = tuple(shape[1:3]) == (height * down, width * across)
+    if not (plain and fills and down * across > 1 and shallow.suits(inputs, across * shape[3])):
+        return None
+    pointwise = Geometry((1, 1), (1, 1), (0, 0), (1, 1))
+
+    def prepare(weights: Array) -> Array:
+        rows = as_planar(weights).transpose(2, 3, 1, 0)
+        return shallow.prepare(rows.reshape(down, -1, inputs, 1, 1))
+
+    def compute(finish: Any, array: Array, weights: Array) -> Array:
+        out, prepared = floats(*shape), derived(weights, _tiled, lambda: prepare(weights))
+        results = out.reshape(batch, height, down, width, -1).swapaxes(2, 3)
+        image = np.broadcast_to(pixels(array)[:, :, :, None], (*results.shape[:4], inputs))
+        shallow.run(results, image, prepared, NO_BIAS, shape[3], pointwise, finish)
+        return out
+
+    return compute
+
+
+@tuned("conv_transpose")
+def conv_transpose(
+    y: Spec,
+    weight: Spec,
+    *,
+    size: Any,
+    groups: int,
+    epilogue: Epilogue | None = None,
+    **sliding: Any,
+) -> Kernel | None:
+    if not (suits(y, weight) and _is_modest(**sliding)):
+        return None
+    geometry = Geometry.of(weight.shape[2:], **sliding)
+    shape = image_shape(result := (y.shape[0], weight.shape[1] * groups, *size))
+    if tiled := _tiled(y, shape, groups, geometry):
+        return with_epilogue(tiled, epilogue, result, image=True)
+    parts = []
+    for (rows, down, first), (columns, across, second) in itertools.product(
+        *[_phases(shape[1 + axis], *(pair[axis] for pair in geometry)) for axis in (0, 1)]
+    ):
+        own, plain = (shape[0], len(rows), len(columns), shape[3]), Geometry(*zip(first, second))
+        place = (slice(None), *[slice(r.start, None, r.step) for r in (rows, columns)])
+        parts.append(
+            (place, own, (..., down, across), plain, _method(own, y.shape[1], groups, plain))
+        )
+
+    def compute(finish: Any, array: Array, weights: Array) -> Array:
+        out, image = floats(*shape), pixels(array)
+        for place, own, taps, plain, method in parts:
+            if not all(plain.window):
+                copy_into(out[place], np.broadcast_to(np.float32(0), own))
+                continue
+            key = method, groups, repr(taps)
+            prepared = derived(
+                weights, key, lambda: method.prepare(_grouped(weights, groups).swapaxes(1, 2)[taps])
+            )
+            if own == shape:
+                method.convolve(out, image, prepared, NO_BIAS, plain, finish)
+                return out
+            part = out[place] if method is shallow else floats(*own)
+            method.convolve(part, image, prepared, NO_BIAS, plain, NO_EPILOGUE)
+            if method is not shallow:
+                copy_into(out[place], part)
+        if epilogue:
+            run_epilogue()(out, out.size // shape[3], *finish)
+        return out
+
+    return with_epilogue(compute, epilogue, result, image=True)
+
+
+@tuned("conv_weight_grad")
+def conv_weight_grad(
+    x: Spec, y: Spec, *, window: Any, groups: int, **sliding: Any
+) -> Kernel | None:
+    if not (suits(x, y) and _is_modest(**sliding)):
+        return None
+    geometry = Geometry.of(window, **sliding)
+    method = _method(image_shape(y.shape), x.shape[1], groups, geometry)
+
+    def run(array: Array, grad: Array) -> Array:
+        found = kernel_context.copy().run(
+            method.weight_gradient, pixels(array), pixels(grad), groups, geometry
+        )
+        return row_major(found).reshape(*found.shape[:2], *window)
+
+    return run

@@ -1,0 +1,153 @@
+"""Convolution as a matrix product whose rows of pixels are gathered as they are needed."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock.codegen.language import (
+    F32,
+    I32,
+    I64,
+    Span,
+    Value,
+    either,
+    lane_numbers,
+    loop,
+    minimum,
+    repeat,
+    select,
+    var,
+)
+from oarlock.core import dtypes
+from oarlock.core.tensor import Array
+from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, floats, is_within
+from oarlock.cpu.gemm import panels
+from oarlock.cpu.gemm.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
+from oarlock.cpu.gemm.matmul import NO_BIAS, gemm
+from oarlock.cpu.gemm.tiles import Matrix, Operands, Tiling
+from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.runtime import arguments, kernel
+
+MAX_HEIGHT = 384  # pixels in one item of work
+PATCH_BYTES = 6 << 20  # of windows that are laid out at once for a weight's gradient
+
+
+prepare = panels.packed
+
+
+@kernel
+def convolve_directly() -> None:
+    out, x, packed, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)
+    finish = epilogue_caller(out, address, rest)
+    geometry, tiling = Geometry.from_numbers(numbers), Tiling(F32)
+    groups, inputs, lanes = packed.size(0), packed.size(3), tiling.lanes
+    outputs, k, line = out.size(3) // groups, packed.size(2) * inputs, x.size(2) * x.size(3)
+    # A run is what lies in one piece in `x`: a tap's channels, or a whole row of the window.
+    joined = (groups == 1) & (geometry.dilation[1] == 1)
+    runs_across = select(joined, 1, geometry.window[1])
+    run = select(joined, geometry.window[1] * inputs, inputs)
+
+    def operands(group: Value, block: Value) -> Operands:
+        def fill(strip: Value, first: Value, rows: Value, start: Value, depth: Value) -> None:
+            begin = start % run, start // run % runs_across, start // run // runs_across
+            for row in loop(tiling.rows):
+                pixel = first + minimum(row, rows - 1)
+                column, rest = pixel % out.size(2), pixel // out.size(2)
+                y, image = rest % out.size(1), x + rest // out.size(1) * x.size(1) * line
+                done, (offset, across, down) = var(0), map(var, begin)
+                for _ in repeat(lambda: done < depth):
+                    count, source_row = (
+                        minimum(run - offset, depth - done),
+                        geometry.source(0, y, down),
+                    )
+                    at = geometry.source(1, column, across) * x.size(3) + group * inputs + offset
+                    source, to = image + source_row * line + at, tiling.strip_row(strip, row) + done
+                    exists = is_within(source_row, x.size(1))
+                    for inside in either(
+                        exists & (at >= 0) & (at + ((count + lanes - 1) & -lanes) <= line)
+                    ):
+                        for i in loop(0, count, lanes):  # the last vector spills into the next run
+                            span = Span(i, lanes)
+                            if not inside:
+                                low = minimum(-at - i, lanes)
+                                high = select(exists, minimum(line - at - i, lanes), 0)
+                                low, high = (select(n < 0, 0, n).to(I32) for n in (low, high))
+                                numbers = lane_numbers(lanes)
+                                span = Span(i, lanes, (numbers >= low) & (numbers < high))
+                            to[Span(i, lanes)] = source[span]
+                    done += count
+                    offset.set(0)
+                    down += (across + 1 == runs_across).to(I64)
+                    across.set(select(across + 1 == runs_across, 0, across + 1))
+
+        def panels_at(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
+            return packed + group * packed.stride(0) + left * k + start * tiling.columns, k
+
+        c = Matrix(out + group * outputs, out.size(3), 1)
+        return Operands(
+            fill,
+            panels_at,
+            c,
+            bias + group * outputs,
+            minimum(bias.size(0), outputs),
+            lambda start, left, *sizes: finish(start, group * outputs + left, *sizes),
+        )
+
+    tiling.sweep(
+        groups, out.size(0) * out.size(1) * out.size(2), outputs, k, MAX_HEIGHT, False, operands
+    )
+
+
+def convolve(
+    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, finish: Any
+) -> None:
+    convolve_directly()(out, x, packed, bias, *geometry.numbers, *finish)
+
+
+def _windows(x: Array, y: Array, geometry: Geometry) -> Array:
+    """A view [batch, rows, columns, window's rows, window's columns, channels] of `x`, padded."""
+    reach = [geometry.source(a, y.shape[a + 1] - 1, geometry.window[a] - 1) + 1 for a in (0, 1)]
+    (top, left), (height, width) = geometry.padding, x.shape[1:3]
+    if top or left or reach[0] > height or reach[1] > width:
+        padded = floats(
+            len(x), top + max(height, reach[0]), left + max(width, reach[1]), x.shape[3]
+        )
+        padded[:, :top] = padded[:, top + height :] = padded[:, :, :left] = padded[
+            :, :, left + width :
+        ] = 0
+        copy_into(padded[:, top : top + height, left : left + width], x)
+        x = padded
+    steps = [
+        x.strides[1 + a] * factor[a]
+        for factor in (geometry.stride, geometry.dilation)
+        for a in (0, 1)
+    ]
+    shape = (*y.shape[:3], *geometry.window, x.shape[3])
+    return np.lib.stride_tricks.as_strided(x, shape, (x.strides[0], *steps, x.strides[3]))
+
+
+def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Array:
+    """As [outputs, inputs, height, width], with any strides."""
+    windows = _windows(x, y, geometry)
+    inputs, outputs = x.shape[3] // groups, y.shape[3] // groups
+    windows = np.moveaxis(windows.reshape(*windows.shape[:5], groups, inputs), 5, 0)
+    k = math.prod(geometry.window) * inputs
+    rows = max(1, max(PATCH_BYTES // (4 * k * groups), 512) // y.shape[2])
+    samples, total = max(1, rows // y.shape[1]), None
+    for first in range(0, len(y), samples):
+        for top in range(0, y.shape[1], rows):
+            part = slice(first, first + samples), slice(top, top + rows)
+            patches, grads = row_major(windows[:, *part]), y[part]
+            # Large images are multiplied apart, which gives the threads more to share.
+            apart = len(grads) if grads[0].size >= 512 * y.shape[3] else 1
+            patches = patches.reshape(groups, apart, -1, k).swapaxes(0, 1)
+            grads = grads.reshape(apart, -1, groups, outputs).transpose(0, 2, 3, 1)
+            products = floats(apart, groups, outputs, k)
+            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups, *NO_EPILOGUE)
+            sums = products.sum(0) if apart > 1 else products[0]
+            total = sums if total is None else np.add(total, sums, out=total)
+    assert total is not None
+    return total.reshape(groups * outputs, *geometry.window, inputs).transpose(0, 3, 1, 2)

@@ -1,0 +1,1 @@
+"""Matrix products: packing, the register tile, and epilogues."""

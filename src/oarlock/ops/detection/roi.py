@@ -1,0 +1,226 @@
+"""Pooling regions of feature maps to a fixed size. Boxes are rows of x1, y1, x2, y2."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, public, violated
+from oarlock.ops.define.checks import check_floats
+from oarlock.ops.index.getitem import take_slices
+from oarlock.ops.nn.windows import Sizes, per_axis
+from oarlock.ops.shape.reshape import with_shape
+
+MAX_SAMPLES = 1 << 20  # along one side of a region
+
+
+def _check(x: Spec, boxes: Spec, counts: Spec) -> None:
+    check_floats(x)
+    if x.ndim != 4 or any(violated(size == 0) for size in x.shape[2:]):
+        raise ValueError(f"expected maps of [N, C, H, W] with some pixels, got {list(x.shape)}.")
+    if boxes.ndim != 2 or violated(boxes.shape[1] != 4) or boxes.dtype.kind in "bc":
+        raise ValueError(f"boxes must be real numbers of [R, 4], got {boxes}.")
+    if counts.ndim != 1 or not counts.dtype.is_integer or violated(counts.shape[0] != x.shape[0]):
+        raise ValueError(
+            f"boxes_num must hold an integer for each of {x.shape[0]} images, got {counts}."
+        )
+
+
+def _owners(boxes: Array, counts: Array) -> Array:
+    if (counts < 0).any() or counts.sum() != len(boxes):
+        raise ValueError(f"boxes_num must add up to {len(boxes)} boxes, got {counts.tolist()}.")
+    if not np.isfinite(boxes).all():
+        raise ValueError("a box holds NaN or infinity. Find it with paddle.isfinite.")
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def _round(x: Any) -> Any:
+    return np.trunc(x + np.copysign(0.5, x)).astype(x.dtype)
+
+
+def _interpolating(
+    low: Any, high: Any, bins: int, length: int, scale: float, ratio: int, aligned: bool
+) -> Array:
+    """[bins, length]: each bin's mean of evenly spaced, linearly interpolated samples."""
+    start, size = low * scale - 0.5 * aligned, (high - low) * scale
+    size = size if aligned else max(size, 1.0)
+    count = ratio if ratio > 0 else max(math.ceil(size / bins), 0)
+    weights = np.zeros((bins, length))
+    if count * bins > MAX_SAMPLES:
+        raise ValueError(
+            f"a box from {low} to {high} needs too many samples. Clip it to the image."
+        )
+    at = start + (np.arange(bins * count) + 0.5) * size / max(bins * count, 1)
+    share = ((at >= -1) & (at <= length)) / max(count, 1)
+    at, rows = at.clip(0, length - 1), np.arange(bins).repeat(count)
+    np.add.at(weights, (rows, at.astype(int)), share * (1 - at % 1))
+    np.add.at(weights, (rows, np.minimum(at.astype(int) + 1, length - 1)), share * (at % 1))
+    return weights
+
+
+def _averaging(low: Any, high: Any, bins: int, length: int, scale: float) -> Array:
+    start = _round(low) * scale
+    size = max((_round(high) + 1) * scale - start, 0.1)
+    edges = np.arange(bins + 1, dtype=low.dtype)[:, None] * (size / bins) + start
+    places = np.arange(length)
+    inside = (places >= np.floor(edges[:-1])) & (places < np.ceil(edges[1:]))
+    return inside / np.maximum(inside.sum(1, keepdims=True), 1)
+
+
+def _regions(
+    boxes: Array, counts: Array, size: Shape, bins: Shape, how: tuple[Any, ...]
+) -> Iterator[tuple[int, Any, Array, Array]]:
+    """Each region's number, the part of the maps that it reads, and its weights down and across."""
+    weigh: Any = _interpolating if len(how) > 1 else _averaging
+    for number, (image, box) in enumerate(zip(_owners(boxes, counts), boxes)):
+        weights = [weigh(box[1 - a], box[3 - a], bins[a], size[a], *how) for a in (0, 1)]
+        used = [np.flatnonzero(w.any(0)) for w in weights]
+        if all(map(len, used)):
+            spans = [slice(u[0], u[-1] + 1) for u in used]
+            down, across = (w[:, span] for w, span in zip(weights, spans))
+            yield number, (image, slice(None), *spans), down, across
+
+
+class RoiAlign(Primitive):
+    """`how` is (scale, sampling ratio, aligned) to interpolate, or (scale,) for whole pixels."""
+
+    widens = True
+
+    def infer(self, x: Spec, boxes: Spec, counts: Spec, *, bins: Shape, how: Any) -> Spec:
+        _check(x, boxes, counts)
+        return Spec((boxes.shape[0], x.shape[1], *bins), x.dtype)
+
+    def kernel(self, x: Array, boxes: Array, counts: Array, *, bins: Shape, how: Any) -> Array:
+        result = np.zeros((len(boxes), x.shape[1], *bins), x.dtype)
+        for number, part, down, across in _regions(boxes, counts, x.shape[2:], bins, how):
+            result[number] = down @ x[part] @ across.T
+        return result
+
+    def vjp(
+        self,
+        grad: Tensor,
+        out: Spec,
+        x: Spec,
+        boxes: Tensor,
+        counts: Tensor,
+        *,
+        bins: Shape,
+        how: Any,
+    ) -> Any:
+        return roi_align_grad_op(grad, boxes, counts, shape=x.shape, how=how), None, None
+
+
+class RoiAlignGrad(Primitive):
+    """The adjoint of `RoiAlign`."""
+
+    widens = True
+
+    def infer(self, y: Spec, boxes: Spec, counts: Spec, *, shape: Shape, how: Any) -> Spec:
+        return Spec(shape, y.dtype)
+
+    def kernel(self, y: Array, boxes: Array, counts: Array, *, shape: Shape, how: Any) -> Array:
+        result = np.zeros(shape, y.dtype)
+        for number, part, down, across in _regions(boxes, counts, shape[2:], y.shape[2:], how):
+            result[part] += down.T @ y[number] @ across
+        return result
+
+    def vjp(
+        self,
+        grad: Tensor,
+        out: Spec,
+        y: Spec,
+        boxes: Tensor,
+        counts: Tensor,
+        *,
+        shape: Shape,
+        how: Any,
+    ) -> Any:
+        return roi_align_op(grad, boxes, counts, bins=y.shape[2:], how=how), None, None
+
+
+class RoiPoolIndices(Primitive):
+    """Where in the flattened maps each bin's maximum lies, or -1 for an empty bin."""
+
+    widens = True
+
+    def infer(self, x: Spec, boxes: Spec, counts: Spec, *, bins: Shape, scale: float) -> Spec:
+        _check(x, boxes, counts)
+        return Spec((boxes.shape[0], x.shape[1], *bins), dtypes.int64)
+
+    def kernel(self, x: Array, boxes: Array, counts: Array, *, bins: Shape, scale: float) -> Array:
+        found, channels = np.full((len(boxes), x.shape[1], *bins), -1), np.arange(x.shape[1])
+
+        def edges(low: Any, high: Any, axis: int) -> list[Any]:
+            cuts = np.arange(bins[axis] + 1, dtype=low.dtype) * (
+                max(high - low + 1, 1) / bins[axis]
+            )
+            ends = np.stack([np.floor(cuts[:-1]), np.ceil(cuts[1:])], 1) + low
+            return ends.clip(0, x.shape[2 + axis]).astype(int).tolist()
+
+        for number, (image, box) in enumerate(zip(_owners(boxes, counts), _round(boxes * scale))):
+            for i, (top, bottom) in enumerate(edges(box[1], box[3], 0)):
+                for j, (left, right) in enumerate(edges(box[0], box[2], 1)):
+                    if (part := x[image, :, top:bottom, left:right]).size:
+                        row, column = divmod(part.reshape(len(part), -1).argmax(1), right - left)
+                        place = image, channels, top + row, left + column
+                        found[number, :, i, j] = np.ravel_multi_index(place, x.shape)
+        return found
+
+
+roi_align_op, roi_align_grad_op, roi_pool_indices_op = RoiAlign(), RoiAlignGrad(), RoiPoolIndices()
+
+
+@public()
+def roi_align(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor,
+    output_size: Sizes,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Average interpolated samples in each bin of each box. `boxes_num` counts them by image."""
+    how = float(spatial_scale), int(sampling_ratio), bool(aligned)
+    return roi_align_op(x, boxes, boxes_num, bins=per_axis(output_size, 2, "output_size"), how=how)
+
+
+@public()
+def roi_pool(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor,
+    output_size: Sizes,
+    spatial_scale: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """Take the maximum in each bin of each box, or 0 for a bin outside the map."""
+    bins = per_axis(output_size, 2, "output_size")
+    places = roi_pool_indices_op(x, boxes, boxes_num, bins=bins, scale=float(spatial_scale))
+    return ops.where(places < 0, 0, take_slices(ops.flatten(x), places, 0))
+
+
+@public()
+def psroi_pool(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor,
+    output_size: Sizes,
+    spatial_scale: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """Average each bin of each box over channels of its own: output c, bin b reads c * bins + b."""
+    bins = per_axis(output_size, 2, "output_size")
+    means = roi_align_op(x, boxes, boxes_num, bins=bins, how=(float(spatial_scale),))
+    area = math.prod(bins)
+    count, channels = means._shape[:2]
+    if violated(channels % area != 0):
+        raise ValueError(f"{channels} channels cannot be shared out among {area} bins.")
+    own = ops.diagonal(with_shape(means, (count, channels // area, area, area)), 0, 2, 3)
+    return with_shape(ops.clone(own), (count, channels // area, *bins))

@@ -1,0 +1,286 @@
+"""Recurrent cells, one step or a whole sequence at a time.
+
+A cell is an elementwise op from its gates and its last state to its new states. The gates lie side
+by side: the input's product covers the first ones and the hidden state's the last ones, and where
+both do they add. A sequence is one op, whose weights get their gradients from one product each.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.autograd.tape import pullback
+from oarlock.core.arrays import module_of
+from oarlock.core.derived import mark_weight
+from oarlock.core.state import state
+from oarlock.core.tensor import wrap
+from oarlock.ir.sizes import shapes_differ
+from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise
+from oarlock.ops.define.checks import check_floats
+from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.linalg.matmul import as_matrix, matmul_op
+from oarlock.ops.nn.linear import linear_op
+from oarlock.ops.shape.concat import promoted
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import along
+from oarlock.ops.shape.split import sections
+from oarlock.ops.shape.transpose import swap_axes
+from oarlock.ops.tensor.creation import positions
+
+
+@elementwise(REAL_FLOAT)
+def lstm_step_op(admit: Tensor, keep: Tensor, new: Tensor, show: Tensor, cell: Tensor) -> Any:
+    cell = ops.sigmoid(keep) * cell + ops.sigmoid(admit) * ops.tanh(new)
+    return ops.sigmoid(show) * ops.tanh(cell), cell
+
+
+@elementwise(REAL_FLOAT)
+def gru_step_op(given: Tensor, reset: Tensor, keep: Tensor, recalled: Tensor, h: Tensor) -> Tensor:
+    new = ops.tanh(given + ops.sigmoid(reset) * recalled)
+    return (h - new) * ops.sigmoid(keep) + new
+
+
+@elementwise(REAL_FLOAT)
+def tanh_step_op(gate: Tensor, h: Tensor) -> Tensor:
+    return ops.tanh(gate)
+
+
+@elementwise(REAL_FLOAT)
+def relu_step_op(gate: Tensor, h: Tensor) -> Tensor:
+    return ops.where(gate <= 0, 0, gate)
+
+
+class Cell(NamedTuple):
+    step: Elementwise
+    back: Elementwise  # from the new states' gradients and the step's operands, to theirs
+    gates: int
+    covered: int  # how many gates each product covers
+    states: int
+
+
+def _cell(step: Elementwise, gates: int, covered: int, states: int) -> Cell:
+    def back(*args: Tensor) -> Any:
+        found = pullback(step.body, args[states:], [True] * (gates + 1), args[:states])
+        return tuple(0.0 if part is None else part for part in found)
+
+    return Cell(step, Elementwise(f"{step.name}_grad", REAL_FLOAT, back), gates, covered, states)
+
+
+CELLS = {
+    "LSTM": _cell(lstm_step_op, 4, 4, 2),
+    "GRU": _cell(gru_step_op, 4, 3, 1),
+    "RNN_TANH": _cell(tanh_step_op, 1, 1, 1),
+    "RNN_RELU": _cell(relu_step_op, 1, 1, 1),
+}
+
+
+class Weights(NamedTuple):
+    input: Tensor  # [gates * size, features]
+    hidden: Tensor  # [gates * size, width of the output]
+    input_bias: Tensor
+    hidden_bias: Tensor
+    projection: Tensor | None = None  # [size, width of the output]
+
+
+def _listed(result: Any) -> list[Any]:
+    return list(result) if type(result) is tuple else [result]
+
+
+def _from_input(mode: str, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if mode == "GRU":  # the gate that only the input feeds is stored last
+        weight, bias = (ops.roll(w, w._shape[0] // 3, 0) for w in (weight, bias))
+    return linear_op(*promoted(x, swap_axes(weight, 0, 1), bias))
+
+
+def _advance(
+    cell: Cell, given: Tensor, states: Sequence[Tensor], weight: Tensor, bias: Tensor, out: Any
+) -> list[Tensor]:
+    recalled = linear_op(*promoted(states[0], swap_axes(weight, 0, 1), bias))
+    size, axis = weight._shape[0] // cell.covered, given.ndim - 1
+    if cell.gates == cell.covered:
+        gates = sections(given + recalled, axis, [size] * cell.gates)
+    else:
+        a, b = (sections(x, axis, [size] * 3) for x in (given, recalled))
+        gates = [a[0], a[1] + b[0], a[2] + b[1], b[2]]
+    h, *rest = _listed(cell.step(*gates, states[-1]))
+    return [h if out is None else ops.matmul(h, out), *rest]
+
+
+def rnn_step(mode: str, x: Tensor, states: Sequence[Tensor], weights: Weights) -> list[Tensor]:
+    """The new states, of which the first is the output."""
+    given = _from_input(mode, x, weights.input, weights.input_bias)
+    return _advance(CELLS[mode], given, states, weights.hidden, *weights[3:])
+
+
+def _unrolled(*inputs: Tensor, mode: str, reverse: bool) -> tuple[Tensor, ...]:
+    given, running, weight, bias, projection, *states = inputs
+    outputs, order = [], -1 if reverse else 1
+    for t, part in list(enumerate(ops.unbind(given)))[::order]:
+        new = _advance(
+            CELLS[mode], part, states, weight, bias, projection if projection.ndim else None
+        )
+        live = along(running, 0, t) if running.ndim else running
+        outputs.append(ops.where(live, new[0], 0))
+        states = [ops.where(live, a, b) for a, b in zip(new, states)]
+    return ops.stack(outputs[::order]), *states
+
+
+def _parts(gates: Array, count: int) -> list[Array]:
+    size = gates.shape[-1] // count
+    return [gates[..., at * size : (at + 1) * size] for at in range(count)]
+
+
+class Recurrence(Primitive):
+    """Time comes first. A 0-d `running` or `projection` stands for none.
+
+    The results are the outputs, the final states, and for the gradient each step's gates, and the
+    first and the last state that it began with.
+    """
+
+    widens = True
+
+    def infer(
+        self, given: Spec, running: Spec, *rest: Spec, mode: str, reverse: bool
+    ) -> tuple[Spec, ...]:
+        check_floats(given)
+        states = rest[3:]
+        widths = states[0].shape[1], states[-1].shape[1]
+        first, last, gates = (
+            Spec((*given.shape[:2], n), given.dtype)
+            for n in (*widths, widths[1] * CELLS[mode].gates)
+        )
+        return first, *states, gates, first, last
+
+    def kernel(self, *inputs: Array, mode: str, reverse: bool) -> tuple[Array, ...]:
+        given, running, weight, bias, projection, *states = inputs
+        cell, (time, batch, covered) = CELLS[mode], given.shape
+        size = states[-1].shape[1]
+        outputs, firsts, lasts, gates = (
+            module_of(given).empty((time, batch, n), given.dtype)
+            for n in (weight.shape[1], weight.shape[1], size, size * cell.gates)
+        )
+        weight, alone = weight.T.copy(), size * cell.gates - covered
+        mark_weight(_held := wrap(weight))  # packed once, for as long as this runs
+        for t in reversed(range(time)) if reverse else range(time):
+            firsts[t], lasts[t] = states[0], states[-1]
+            recalled = linear_op.run([states[0], weight, bias], {})
+            np.add(given[t, :, alone:], recalled[:, : covered - alone], gates[t, :, alone:covered])
+            if alone:
+                gates[t, :, :alone], gates[t, :, covered:] = given[t, :, :size], recalled[:, -size:]
+            new = _listed(cell.step.run([*_parts(gates[t], cell.gates), states[-1]], {}))
+            if projection.ndim:
+                new[0] = matmul_op.run([new[0], projection], {})
+            if running.ndim:
+                outputs[t] = np.where(running[t], new[0], 0)
+                states = [np.where(running[t], a, b) for a, b in zip(new, states)]
+            else:
+                outputs[t], states = new[0], new
+        return outputs, *states, gates, firsts, lasts
+
+    def vjp(self, grad: Any, out: Any, *inputs: Tensor, mode: str, reverse: bool) -> Any:
+        given, running, weight, _, projection = inputs[:5]
+        cell = CELLS[mode]
+        attrs: Any = {"mode": mode, "reverse": reverse}
+        if state.grad_enabled and type(given._shape[0]) is int and given._shape[0]:
+            needs = [x._edge is not None for x in inputs]  # the gradient is to have a gradient
+            return pullback(functools.partial(_unrolled, **attrs), inputs, needs, grad[:-3])
+        gates, firsts, lasts = out[-3:]
+        grads = [ops.zeros_like(y) if g is None else g for g, y in zip(grad[:-3], out)]
+        to_gates, to_outputs, *to_states = recurrence_grad_op(
+            gates, lasts, running, weight, projection, *grads, **attrs
+        )
+        covered, total = given._shape[2], gates._shape[2]
+        to_recalled = along(as_matrix(to_gates), 1, (total - covered, covered, 1))
+
+        def to_projection() -> Tensor:
+            h, _ = cell.step(*sections(gates, 2, [lasts._shape[2]] * cell.gates), lasts)
+            return matmul_op(as_matrix(h), as_matrix(to_outputs), transpose_x=True)
+
+        return (
+            to_gates if cell.gates == cell.covered else along(to_gates, 2, (0, covered, 1)),
+            None,
+            lambda: matmul_op(to_recalled, as_matrix(firsts), transpose_x=True),
+            lambda: ops.sum(to_recalled, 0),
+            to_projection,
+            *to_states,
+        )
+
+
+class RecurrenceGrad(Primitive):
+    """The gradients of every step's gates and output, and of the initial states."""
+
+    widens = True
+
+    def infer(self, gates: Spec, *rest: Spec, mode: str, reverse: bool) -> tuple[Spec, ...]:
+        return gates, *rest[4:]
+
+    def kernel(self, *inputs: Array, mode: str, reverse: bool) -> tuple[Array, ...]:
+        xp = module_of(inputs[0])
+        gates, lasts, running, weight, projection, grad, *carried = inputs
+        cell, time = CELLS[mode], len(gates)
+        to_gates, to_outputs = xp.empty(gates.shape, gates.dtype), xp.empty(grad.shape, grad.dtype)
+        mark_weight(_held := wrap(weight := weight[...]))
+        for t in range(time) if reverse else reversed(range(time)):
+            new = [carried[0] + grad[t], *carried[1:]]
+            if running.ndim:
+                new = [np.where(running[t], part, 0) for part in new]
+            to_outputs[t] = new[0]
+            if projection.ndim:
+                new[0] = matmul_op.run([new[0], projection.T], {})
+            *parts, to_last = cell.back.run([*new, *_parts(gates[t], cell.gates), lasts[t]], {})
+            np.concatenate(parts, 1, to_gates[t])
+            if running.ndim:  # padding may hold NaN
+                to_gates[t, ~running[t, :, 0]] = 0
+            to_first = matmul_op.run([to_gates[t, :, -len(weight) :], weight], {})
+            new = [to_first, to_last] if cell.states == 2 else [to_first + to_last]
+            if running.ndim:
+                new = [np.where(running[t], a, b) for a, b in zip(new, carried)]
+            carried = new
+        return to_gates, to_outputs, *carried
+
+    def vjp(self, grad: Any, out: Spec, *inputs: Spec, **attrs: Any) -> Any:
+        raise NotImplementedError("a recurrent layer's second derivative needs a known length.")
+
+
+recurrence_op, recurrence_grad_op = Recurrence(), RecurrenceGrad()
+
+
+def running_steps(lengths: Tensor, time: Any, batch: Any) -> Tensor:
+    """Whether each step is within its sequence's length, as [time, batch, 1]."""
+    if shapes_differ(lengths._shape, (batch,)):
+        raise ValueError(
+            f"a batch of {batch} needs as many sequence lengths, got shape {list(lengths._shape)}."
+        )
+    return positions((time, batch, 1), 0) < with_shape(lengths, (batch, 1))
+
+
+def rnn_sequence(
+    mode: str,
+    x: Tensor,
+    states: Sequence[Tensor],
+    weights: Weights,
+    lengths: Tensor | None = None,
+    reverse: bool = False,
+) -> tuple[Tensor, list[Tensor]]:
+    """The outputs for [time, batch, features], zero past each length, and the final states."""
+    cell, features = CELLS[mode], weights.input._shape[1]
+    if x.ndim != 3 or shapes_differ(x._shape[2:], (features,)):
+        raise ValueError(f"expected 3 axes with {features} features last, got {list(x._shape)}.")
+    time, batch, _ = x._shape
+    rows, width = weights.hidden._shape
+    wanted = [[batch, width], [batch, rows // cell.covered]][: cell.states]
+    shapes = [list(part._shape) for part in states]
+    if len(shapes) != len(wanted) or any(map(shapes_differ, shapes, wanted)):
+        raise ValueError(f"each cell needs initial states of shapes {wanted}, got {shapes}.")
+    running = ops.ones([], "bool") if lengths is None else running_steps(lengths, time, batch)
+    given = _from_input(mode, x, weights.input, weights.input_bias)
+    projection = ops.zeros([], given.dtype) if weights.projection is None else weights.projection
+    states = [with_shape(part, shape) for part, shape in zip(states, wanted)]
+    given, *rest = promoted(given, weights.hidden, weights.hidden_bias, projection, *states)
+    outputs, *final = recurrence_op(given, running, *rest, mode=mode, reverse=reverse)[:-3]
+    return outputs, final

@@ -1,0 +1,134 @@
+"""Joining tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.core import dtypes
+from oarlock.ir.sizes import same_shape, shapes_differ
+from oarlock.ops.define import (
+    Array,
+    IntLike,
+    Primitive,
+    Spec,
+    Tensor,
+    as_axis,
+    as_tensors,
+    public,
+)
+from oarlock.ops.shape.reshape import with_depth, with_rank, with_shape
+from oarlock.ops.shape.split import sections
+
+
+def promoted(*tensors: Tensor) -> list[Tensor]:
+    """The tensors in their common dtype."""
+    first = tensors[0].dtype
+    for x in tensors:
+        if x.dtype is not first:
+            break
+    else:
+        return list(tensors)
+    dtype = functools.reduce(dtypes.promote, [x.dtype for x in tensors])
+    return [ops.cast(x, dtype) for x in tensors]
+
+
+def _merged(xs: Sequence[Spec], skip: int | None) -> list[int]:
+    """The shape that all have, apart from one axis, with known sizes preferred."""
+    shape = list(xs[0].shape)
+    for x in xs:
+        rests = [[n for at, n in enumerate(s) if at != skip] for s in (shape, x.shape)]
+        if x.ndim != len(shape) or shapes_differ(*rests):
+            raise ValueError(
+                f"shapes must be equal{'' if skip is None else f' apart from axis {skip}'}, "
+                f"got {list(xs[0].shape)} and {list(x.shape)}."
+            )
+        shape = [m if type(m) is int else n for m, n in zip(shape, x.shape)]
+    return shape
+
+
+class Concat(Primitive):
+    never_fails = True
+
+    def infer(self, *xs: Spec, axis: int) -> Spec:
+        shape = _merged(xs, axis)
+        shape[axis] = sum(x.shape[axis] for x in xs)
+        return Spec(shape, xs[0].dtype)
+
+    def kernel(self, *xs: Array, axis: int) -> Array:
+        return np.concatenate(xs, axis)
+
+    def vjp(self, grad: Tensor, out: Spec, *xs: Spec, axis: int) -> list[Tensor]:
+        return sections(grad, axis, [x.shape[axis] for x in xs])
+
+
+class Stack(Primitive):
+    never_fails = True
+
+    def infer(self, *xs: Spec, axis: int) -> Spec:
+        shape = _merged(xs, None)
+        return Spec([*shape[:axis], len(xs), *shape[axis:]], xs[0].dtype)
+
+    def kernel(self, *xs: Array, axis: int) -> Array:
+        new = (*[slice(None)] * axis, None)
+        return np.concatenate([x[new] for x in xs], axis)
+
+    def vjp(self, grad: Tensor, out: Spec, *xs: Spec, axis: int) -> list[Tensor]:
+        return ops.unbind(grad, axis)
+
+
+concat_op, stack_op = Concat(), Stack()
+
+
+@public(method=True, also=["cat", "concatenate"], aliases={"tensors": "x"})
+def concat(
+    x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Join tensors along an existing axis. Those of shape [0] are left out, whatever the rank."""
+    xs = promoted(*as_tensors(x))
+    rank = xs[0].ndim
+    for t in xs:
+        if t.ndim != rank:
+            xs = [t for t in xs if not same_shape(t._shape, (0,))]
+            break
+    known = type(axis) is int and 0 <= axis < rank == xs[0].ndim
+    return concat_op(*xs, axis=axis if known else ops.define.arguments.axis_of(xs[0], axis))
+
+
+@public(method=True, aliases={"tensors": "x"})
+def stack(
+    x: Sequence[Tensor], axis: int = 0, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    xs = promoted(*as_tensors(x))
+    return stack_op(*xs, axis=as_axis(axis, xs[0].ndim + 1))
+
+
+@public(aliases={"tensors": "x"})
+def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 1, or end to end if the tensors are vectors or numbers."""
+    xs = [with_rank(t, 1) for t in as_tensors(x)]
+    return concat(xs, int(xs[0].ndim > 1))
+
+
+@public(also=["row_stack"], aliases={"tensors": "x"})
+def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 0, with vectors as rows."""
+    return concat([with_rank(t, 2) for t in as_tensors(x)])
+
+
+@public(aliases={"tensors": "x"})
+def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 2, after `atleast_3d`."""
+    return concat([with_depth(t) for t in as_tensors(x)], 2)
+
+
+@public(aliases={"tensors": "x"})
+def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
+    """Join along axis 1, with vectors as columns."""
+    return concat(
+        [t if t.ndim > 1 else with_shape(t, (*t._shape, 1, 1)[:2]) for t in as_tensors(x)], 1
+    )

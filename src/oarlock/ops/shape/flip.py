@@ -1,0 +1,68 @@
+"""Reversing, rotating and rolling elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock.ir import sizes
+from oarlock.ops.define import (
+    ShapeLike,
+    Tensor,
+    as_axes,
+    as_axis,
+    as_int,
+    as_ints,
+    public,
+    spread,
+)
+from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.views import copy_op
+from oarlock.ops.index.subscripts import signed_ints
+from oarlock.ops.shape.concat import concat_op
+from oarlock.ops.shape.reshape import ravel, with_shape
+from oarlock.ops.shape.slice import along, slice_op
+from oarlock.ops.shape.transpose import swap_axes
+
+
+def _reversed(x: Tensor, axes: Sequence[int]) -> Tensor:
+    index = [(n - 1, n, -1) if axis in axes else (0, n, 1) for axis, n in enumerate(x._shape)]
+    return slice_op(x, index=tuple(index))
+
+
+@public(method=True, also=["reverse"], route=spread(1))
+def flip(x: Tensor, axis: int | Sequence[int], name: str | None = None) -> Tensor:
+    """Return a copy with the given axes reversed."""
+    given = as_ints(axis, "each axis")
+    return copy_op(_reversed(x, as_axes(given, x.ndim) if given else ()))
+
+
+@public(method=True, aliases={"dims": "axes"})
+def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None = None) -> Tensor:
+    """Turn `x` by `k` quarter turns, from the first of the two axes towards the second."""
+    plane = [axis_of(x, axis) for axis in as_ints(axes, "each axis")]
+    if len(plane) != 2 or plane[0] == plane[1]:
+        raise ValueError(f"expected two different axes of shape {list(x._shape)}, got {axes}.")
+    turns = as_int(k, "k") % 4
+    flipped = _reversed(x, [[], plane[1:], plane, plane[:1]][turns])
+    return copy_op(swap_axes(flipped, *plane) if turns % 2 else flipped)
+
+
+@public(method=True)
+def roll(
+    x: Tensor, shifts: ShapeLike, axis: int | Sequence[int] | None = None, name: str | None = None
+) -> Tensor:
+    """Shift elements along each axis, or in row-major order. Those that leave come in again.
+
+    >>> paddle.roll(paddle.arange(4), 1).tolist()
+    [3, 0, 1, 2]
+    """
+    amounts, axes = signed_ints(shifts, "each shift"), () if axis is None else as_ints(axis)
+    if len(amounts) != (len(axes) or 1):
+        raise ValueError(f"each axis needs one shift, got shifts {amounts} for axes {axis}.")
+    rolled = x if axes and x.ndim else ravel(x)
+    for amount, at in zip(amounts, [as_axis(a, x.ndim) for a in axes] or [0]):
+        length = rolled._shape[at]
+        moved = amount % sizes.dim_max(length, 1)
+        parts = (length - moved, moved, 1), (0, length - moved, 1)
+        rolled = concat_op(*[along(rolled, at, part) for part in parts], axis=at)
+    return rolled if axes and x.ndim else with_shape(rolled, x._shape)

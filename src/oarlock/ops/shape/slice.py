@@ -1,0 +1,211 @@
+"""Evenly spaced parts of a tensor."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.errors import AxisError
+from oarlock.ops.define import (
+    Array,
+    IntLike,
+    ShapeLike,
+    Size,
+    Spec,
+    Tensor,
+    ViewOp,
+    as_int,
+    as_ints,
+    public,
+    surely,
+    violated,
+)
+from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.views import copy_op
+from oarlock.ops.define.writes import PartialWrite
+from oarlock.ops.index.subscripts import (
+    Index,
+    from_start,
+    position_entry,
+    range_entry,
+    signed_int,
+    signed_ints,
+)
+from oarlock.ops.math.reductions import sum_to
+from oarlock.ops.shape.broadcast import broadcast_op
+from oarlock.ops.tensor.creation import as_value, zeros_of
+
+
+def _numpy_index(index: Index) -> tuple[Any, ...]:
+    def entry(item: Any) -> Any:
+        if type(item) is not tuple:
+            return item
+        start, size, step = item
+        stop = start + size * step
+        return (
+            builtins.slice(start, stop if stop >= 0 else None, step) if size else builtins.slice(0)
+        )
+
+    return (*map(entry, index), ...)
+
+
+class Slice(ViewOp):
+    never_fails = True
+
+    def infer(self, x: Spec, *, index: Index) -> Spec:
+        shape, lengths = [], iter(x.shape)
+        for item in index:
+            if item is None:
+                shape.append(1)
+                continue
+            length = next(lengths)
+            start, size, step = item if type(item) is tuple else (item, 1, 1)
+            ends = (start, start + (size - 1) * step) if surely(size > 0) else ()
+            if surely(size < 0) or any(surely(end < 0) or surely(end >= length) for end in ends):
+                raise IndexError(
+                    f"{size} elements from position {start} do not fit in an axis of size {length}."
+                )
+            shape += [size] * (type(item) is tuple)
+        return Spec([*shape, *lengths], x.dtype)
+
+    def kernel(self, x: Array, *, index: Index) -> Array:
+        return x[_numpy_index(index)]
+
+    def reference(self, specs: Sequence[Spec], attrs: dict[str, Any], result: Any) -> Any:
+        index = _numpy_index(attrs["index"])
+        return lambda x: x[index]
+
+    def vjp(self, grad: Tensor, out: Spec, x: Spec, *, index: Index) -> Tensor:
+        return put_slice_op(zeros_of(x), grad, index=index)
+
+    def put(self, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
+        return put_slice_op(x, value, index=index)
+
+
+class PutSlice(PartialWrite):
+    """`x` with a slice replaced by `value`, which broadcasts to it."""
+
+    never_fails = True
+
+    def infer(self, x: Spec, value: Spec, *, index: Index) -> Spec:
+        broadcast_op.infer(value, shape=slice_op.infer(x, index=index).shape)
+        return x
+
+    def change(self, x: Array, value: Array, *, index: Index) -> None:
+        x[_numpy_index(index)] = value
+
+    def vjp(self, grad: Tensor, out: Spec, x: Spec, value: Spec, *, index: Index) -> Any:
+        return (
+            lambda: put_slice_op(grad, ops.zeros([], grad.dtype), index=index),
+            lambda: sum_to(slice_op(grad, index=index), value.shape),
+        )
+
+
+slice_op, put_slice_op = Slice(), PutSlice()
+
+
+def along(x: Tensor, axis: int, item: Any) -> Tensor:
+    """Slice one axis by an entry of `Index`."""
+    return slice_op(x, index=(*[(0, size, 1) for size in x._shape[:axis]], item))
+
+
+def corner(x: Tensor, shape: Sequence[Size]) -> Tensor:
+    """The leading part of each axis."""
+    if all(surely(m == n) for m, n in zip(x._shape, shape)):
+        return x
+    return slice_op(x, index=tuple([(0, size, 1) for size in shape]))
+
+
+def _ranges(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any) -> Index:
+    chosen = [axis_of(x, axis) for axis in as_ints(axes, "each axis")]
+    steps = [1] * len(chosen) if strides is None else as_ints(strides, "each stride")
+    bounds = signed_ints(starts, "each start"), signed_ints(ends, "each end"), steps
+    if any(len(listed) != len(chosen) for listed in bounds):
+        raise ValueError(
+            f"each of the {len(chosen)} axes needs one start, end and stride, got "
+            f"{', '.join(str(len(listed)) for listed in bounds)}."
+        )
+    index = [(0, size, 1) for size in x._shape]
+    for axis, start, end, step in zip(chosen, *bounds):
+        index[axis] = range_entry(start, end, step, x._shape[axis])
+    return tuple(index)
+
+
+@public(method=True)
+def slice(input: Tensor, axes: Sequence[int], starts: ShapeLike, ends: ShapeLike) -> Tensor:
+    """Return the view ``start:end`` of each listed axis. Bounds work as in Python."""
+    return slice_op(input, index=_ranges(input, axes, starts, ends, None))
+
+
+@public(method=True)
+def strided_slice(
+    x: Tensor,
+    axes: Sequence[int],
+    starts: ShapeLike,
+    ends: ShapeLike,
+    strides: ShapeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Return the view ``start:end:stride`` of each listed axis."""
+    return slice_op(x, index=_ranges(x, axes, starts, ends, strides))
+
+
+@public(method=True)
+def slice_scatter(
+    x: Tensor,
+    value: Tensor,
+    axes: Sequence[int],
+    starts: ShapeLike,
+    ends: ShapeLike,
+    strides: ShapeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Return `x` with what `strided_slice` would show replaced by `value`, which broadcasts."""
+    return put_slice_op(x, as_value(value, x), index=_ranges(x, axes, starts, ends, strides))
+
+
+@public(method=True, aliases={"src": "values"})
+def select_scatter(
+    x: Tensor, values: Tensor, axis: int, index: int, name: str | None = None
+) -> Tensor:
+    """Return `x` with position `index` of `axis` replaced by `values`."""
+    axis = axis_of(x, axis)
+    entries = *[(0, n, 1) for n in x._shape[:axis]], position_entry(index, x._shape[axis], axis)
+    return put_slice_op(x, as_value(values, x), index=entries)
+
+
+@public()
+def crop(
+    x: Tensor,
+    shape: ShapeLike | None = None,
+    offsets: ShapeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Copy the block of `shape` that starts at `offsets`. A size of -1 reaches to the end."""
+    starts = [0] * x.ndim if offsets is None else as_ints(offsets, "each offset")
+    sizes = [-1] * x.ndim if shape is None else as_ints(shape, "each size")
+    index = [
+        (start, length - start if surely(size == -1) else size, 1)
+        for start, size, length in zip(starts, sizes, x._shape)
+    ]
+    if not len(starts) == len(sizes) == x.ndim or any(
+        violated(start < 0) or violated(size < 0) or violated(start + size > length)
+        for (start, size, _), length in zip(index, x._shape)
+    ):
+        raise ValueError(
+            f"a block of shape {list(sizes)} at {list(starts)} does not fit in {list(x._shape)}."
+        )
+    return copy_op(slice_op(x, index=tuple(index)))
+
+
+@public(method=True)
+def narrow(input: Tensor, dim: int, start: IntLike, length: int) -> Tensor:
+    """Return the view of `length` positions of `dim` from `start`, which may be negative."""
+    axis = axis_of(input, dim)
+    size, count = input._shape[axis], as_int(length, "the length")
+    first = from_start(signed_int(start, "the start"), size)
+    if violated(first < 0) or violated(count < 0) or violated(first + count > size):
+        raise AxisError(f"{count} positions from {start} do not fit in an axis of size {size}.")
+    return along(input, axis, (first, count, 1))

@@ -1,0 +1,239 @@
+"""The `oarlock` command, and the transcripts in its page of the manual."""
+
+import doctest
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sysconfig
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import paddle
+from paddle._command import main
+from paddle.static import InputSpec
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"
+EXPECTED = np.load(FIXTURES / "models" / "expected.npz")  # computed by PaddlePaddle 3.3.1
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    own = shutil.copytree(FIXTURES / "models", tmp_path / "模型 1")
+    monkeypatch.chdir(own)
+    np.save("x.npy", EXPECTED["x"])
+    return own
+
+
+@pytest.fixture
+def oarlock(capsys):
+    def call(line, status=0):
+        got, (out, err) = main(shlex.split(line)), capsys.readouterr()
+        assert got == status, out + err
+        if status == 2:
+            assert err.startswith("oarlock ") and err.count("\n") == 1
+        return err if status == 2 else out
+
+    return call
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def close(got, want):
+    np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
+
+
+def test_the_manual(oarlock):
+    page = (ROOT / "docs" / "command.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    Path("train.py").write_text(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1])
+    transcripts = re.findall(r"^\$ oarlock (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
+    assert {line.split()[0] for line, _ in transcripts} == set(re.findall(r"## (\w+)\n", page))
+    for line, want in transcripts:
+        got = oarlock(line, status=int(line.startswith("check")))
+        want, got = (re.sub(r" +[\d.]+ ms", " ms", text) for text in (want, got))
+        assert doctest.OutputChecker().check_output(want, got, doctest.ELLIPSIS), got
+
+
+def test_the_installed_script_with_any_encoding():
+    script = os.path.join(sysconfig.get_path("scripts"), "oarlock")
+    command = [script, "inspect", os.path.abspath("paddle_pir.json")]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stdout.splitlines()[-1] == b"unsupported ops: none"
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["paddle_pir", "paddle_pir.json", "paddle_legacy.pdmodel", "paddle_legacy.pdiparams", "own"],
+)
+def test_each_way_to_name_a_model(oarlock, model):
+    os.mkdir("own")
+    shutil.copy("paddle_pir.json", "own/A.JSON")
+    shutil.copy("paddle_pir.pdiparams", "own/A.PDIPARAMS")
+    Path("own/config.json").write_text("{}")
+    oarlock(f"run {model} x.npy -o y.npz --threads 1")
+    close(*np.load("y.npz").values(), EXPECTED["y"])
+    assert "unsupported ops: none" in oarlock(f"inspect {model}")
+
+
+def test_inputs_by_name_and_in_any_layout(oarlock):
+    paddle.jit.save(lambda a, b: (a - b, a[:0]), "two", [InputSpec([None, 2])] * 2)
+    a, b = np.arange(12, dtype="f").reshape(2, 3, 2) ** 2
+    np.save("a=1.npy", np.asfortranarray(a))
+    np.save("b.npy", b.astype(">f4"))
+    for inputs in ("a=1.npy b.npy", "b=b.npy a=1.npy", "b.npy a=a=1.npy"):
+        oarlock(f"run two {inputs} -o y.npz")
+        close(np.load("y.npz")["fetch_name_0"], a - b)
+    oarlock("run two a=1.npy --threads 1 -o z.npz b.npy")
+    close(np.load("z.npz")["fetch_name_0"], a - b)
+    np.save("none.npy", a[:0])
+    assert "float32[0, 2]" in oarlock("run two none.npy none.npy")
+
+
+def test_unsupported_ops_are_listed_as_plain_text(oarlock):
+    path = Path("paddle_pir.json")
+    path.write_text(path.read_text().replace('"1.add"', '"1.new"').replace("1.matmul", r"1.\u001b"))
+    assert oarlock("inspect paddle_pir", 1).endswith("unsupported ops: \\x1b, new\n")
+    assert "\\x1b, new" in oarlock("run paddle_pir x.npy", 2)
+
+
+def test_inspect_checkpoints(oarlock):
+    state = {"net": {"w": paddle.ones([2, 3], "bfloat16")}, "epoch": 3, "losses": [0.5] * 99}
+    state["loop"] = state
+    paddle.save([state], "state.pdparams")
+    rows = [line.split() for line in oarlock("inspect state.pdparams").splitlines()]
+    assert ["0.net.w", "bfloat16[2,", "3]"] in rows and ["0.epoch", "3"] in rows
+    assert " ".join(rows[-1]) == "1 tensor, 6 elements, 12 bytes"
+    total = oarlock("inspect paddle_pir").partition("weights: ")[2].splitlines()[0]
+    os.rename("paddle_pir.pdiparams", "alone.pdiparams")
+    assert oarlock("inspect alone.pdiparams").splitlines()[-1] == total
+    assert "paddle_pir.pdiparams is missing" in oarlock("inspect paddle_pir")
+    oarlock("run paddle_pir x.npy --weights alone.pdiparams")
+
+
+@pytest.mark.parametrize("model", ["paddle_legacy", "paddle_pir"])
+def test_convert_keeps_values_and_names(oarlock, model):
+    before = contents()
+    oarlock(f"convert {model} out/new.json")
+    oarlock(f"convert {model} {model}.onnx --opset 13")
+    assert before.items() <= contents().items()
+    old, new = paddle.jit.load(model), paddle.jit.load("out/new")
+    close(new(EXPECTED["x"][:2]).numpy(), EXPECTED["y"][:2])
+    assert new._input_spec() == old._input_spec()
+    (x,), (y,) = old._input_spec(), old._output_spec()
+    assert new._output_spec()[0].name == y.name
+    session = onnxruntime.InferenceSession(f"{model}.onnx")
+    close(*session.run([y.name], {x.name: EXPECTED["x"]}), EXPECTED["y"])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("inspect nothing", "no file, folder or model at nothing"),
+        ("inspect x.npy", "x.npy is damaged or is not a checkpoint"),
+        ("inspect empty", "it is empty"),
+        ("inspect cut.json", "cut.json is damaged"),
+        ("inspect .", "holds 4 models"),
+        ("inspect code.pdparams", "could run code"),
+        ("inspect paddle_pir --weights empty", "empty is damaged"),
+        ("inspect link.onnx", "writes but does not read"),
+        ("run code.pdparams x.npy", "holds no ops"),
+        ("run paddle_pir", "takes a .npy file for each"),
+        ("run paddle_pir z=x.npy", "'z' is not one of"),
+        ("run paddle_pir nothing.npy", "nothing.npy: No such file"),
+        ("run paddle_pir expected.npz", "is not a .npy file"),
+        ("run paddle_pir empty", "is not a .npy file"),
+        ("run paddle_pir objects.npy", "is not a .npy file of numbers"),
+        ("run paddle_pir huge.npy", "huge.npy is damaged"),
+        ("bench paddle_pir double.npy", "must be float32"),
+        ("run paddle_pir x.npy -o y.txt", "must end in .npz"),
+        ("run paddle_pir x.npy -o x.npy", "would replace the input x.npy"),
+        ("run paddle_pir x.npy -o link.npz", "would replace the input x.npy"),
+        ("convert paddle_legacy paddle_legacy.json", "would replace the input"),
+        ("convert paddle_pir ./paddle_pir.JSON", "would replace the input"),
+        ("convert paddle_pir link.onnx", "would replace the input"),
+        ("convert paddle_pir out.pdmodel", "must end in .json or .onnx"),
+        ("convert paddle_pir out.json --opset 13", "only for"),
+        ("convert paddle_pir out.onnx --opset 99", "opset must be from"),
+        ("convert paddle_pir x.npy/out.onnx", "x.npy"),
+        ("check nothing.py", "cannot read nothing.py: No such file"),
+        ("check paddle_pir.pdiparams", "cannot read"),
+        ("check .", "no .py file"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(oarlock, line, message):
+    Path("empty").touch()
+    Path("cut.json").write_bytes(Path("paddle_pir.json").read_bytes()[:900])
+    Path("code.pdparams").write_bytes(b"\x80\x02cos\ngetcwd\n)R.")
+    np.save("objects.npy", np.array([{}]))
+    np.save("double.npy", EXPECTED["x"].astype("d"))
+    with open("huge.npy", "wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)}
+        np.lib.format.write_array_header_1_0(file, header)
+    os.symlink("x.npy", "link.npz")
+    os.link("paddle_pir.pdiparams", "link.onnx")
+    before = contents()
+    assert message in oarlock(line, 2)
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("import paddle as P\nP.nn.functional.relu(P.ones([1]).gone)\nP.float32.name", []),
+        ("import paddle\npaddle.gone.a(paddle.nn.Gone, paddle.gone.b)", ["gone", "nn.Gone"]),
+        ("import paddle.nn.functional as F\ndef f(): return F.gone", ["nn.functional.gone"]),
+        ("from paddle.nn import Linear, Gone as G\nLinear.gone", ["nn.Gone", "nn.Linear.gone"]),
+        ("import paddle.gone.deep\nfrom paddle.other import *", ["gone", "other"]),
+        ("import paddle.abs", ["abs"]),
+        ("import paddle\nnn = paddle.nn\nnn.Gone", ["nn.Gone"]),
+        ("from paddle import nn\ndef f(nn): nn.a\n[nn.b for nn in ()]", []),
+        ("from paddle import nn\nclass A:\n nn = 1\n def f(self): nn.Gone", ["nn.Gone"]),
+        ("from paddle import nn\ndef f():\n import torch.nn as nn\n nn.Gone", []),
+        ("import paddleocr\nfrom .paddle import gone\npaddleocr.gone\n'paddle.gone'", []),
+        ("import paddle\npaddle.Tensor.mine = 1\npaddle.Tensor.mine", []),
+        ("import paddle\nif hasattr(paddle, 'gone'): paddle.gone", ["gone (optional)"]),
+        ("try: from paddle import gone\nexcept ImportError: pass\ngone()", ["gone (optional)"]),
+        ("import paddle\ntry: paddle.a\nexcept AttributeError: paddle.b", ["a (optional)", "b"]),
+        ("import paddle.distributed.launch.__main__\nraise SystemExit(3)", []),
+    ],
+)
+def test_check_follows_names(oarlock, script, found):
+    Path("script.py").write_text(script)
+    needed = [name for name in found if "optional" not in name]
+    *lines, last = oarlock("check script.py", int(bool(needed))).splitlines()
+    assert [line.partition(": paddle.")[2] for line in lines] == found
+    assert last.startswith(f"{len(needed)} missing")
+
+
+def test_check_reads_a_folder_as_python_would(capsys):
+    text = textwrap.dedent("""\
+        # coding: gbk
+        import paddle  # 模型
+        open("ran", "w"), paddle.gone
+    """)
+    files = {"a/gbk.PY": text.replace("\n", "\r\n").encode("gbk"), "a/old.py": b"print 1"}
+    files |= {"a/b/bom.py": "import paddle.lost".encode("utf-8-sig"), "a/env/pyvenv.cfg": b""}
+    files |= dict.fromkeys(["a/env/x.py", "a/.git/x.py"], b"import paddle.unseen")
+    for name, data in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(data)
+    assert main(["check", "a"]) == 2
+    out, err = capsys.readouterr()
+    assert out == "a/gbk.PY:3: paddle.gone\na/b/bom.py:1: paddle.lost\n2 missing names in 2 files\n"
+    assert "cannot read a/old.py" in err and not os.path.exists("ran")
+
+
+def test_the_examples_use_only_names_that_exist(oarlock):
+    assert oarlock(f"check '{ROOT / 'examples'}'").startswith("0 missing names")
