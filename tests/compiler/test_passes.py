@@ -5,8 +5,8 @@ import pytest
 
 import paddle
 from oarlock.compiler.plan import Plan
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
 from oarlock.cpu import runtime
 from oarlock.ir.tracer import Tracer
 from paddle.static.specs import InputSpec, symbolic
@@ -23,7 +23,7 @@ def kernels(function, *arrays, unknown=()):
     """The names of a plan's kernels. `function` also gets a way to make constants."""
     tracer = Tracer()
     shapes = [[None if at in unknown else n for at, n in enumerate(a.shape)] for a in arrays]
-    with scoped(tracer=tracer, grad_enabled=False):
+    with within(tracer, grad_enabled=False):
         inputs = [tracer.input(symbolic(InputSpec(shape))) for shape in shapes]
         results = function(*inputs, lambda *shape: paddle.to_tensor(noise(*shape)))
         tracer.graph.outputs = [y._data for y in results]

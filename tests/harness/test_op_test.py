@@ -33,14 +33,14 @@ def faulty(mode, wrong):
     """A product that is wrong in one mode alone."""
 
     def api(x, y):
-        return wrong(x, y) if mode == "a Program" and state.tracer else x * y
+        return wrong(x, y) if mode == "a Program" and state.mode.traces else x * y
 
     def public_api(x, y):
-        here = "decomposed form" if state.tracer.hides_dims else "to_static"
+        here = "decomposed form" if state.mode.hides_dims else "to_static"
         return wrong(x, y) if mode == here else x * y
 
     def eager_api(x, y):  # float32 is the reference for 16-bit floats
-        return x * y if state.tracer or x.dtype == paddle.float32 else wrong(x, y)
+        return x * y if state.mode.traces or x.dtype == paddle.float32 else wrong(x, y)
 
     return {"api": eager_api if mode == "eager mode" else api, "public_python_api": public_api}
 

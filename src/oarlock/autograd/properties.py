@@ -41,8 +41,8 @@ def _grad(x: Tensor) -> Tensor | None:
     if node.grad is None and node.zeros is not None:
         node.grad = wrap(module_of(x._data).zeros(*node.zeros))
     grad = node.grad
-    if state.tracer is not None:  # the next backward may put another tensor here
-        state.tracer.assumptions.append(lambda: node.grad is grad)
+    if state.mode.traces:  # the next backward may put another tensor here
+        state.mode.assume(lambda: node.grad is grad)
     return grad
 
 

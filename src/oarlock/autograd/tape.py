@@ -9,7 +9,8 @@ from typing import Any
 from oarlock.autograd.nodes import Function, Leaf, Node, Output
 from oarlock.core import places
 from oarlock.core.dtypes import dtype_of
-from oarlock.core.state import catch_up, scoped, state
+from oarlock.core.modes import at_once, catch_up
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of, wrap
 
 _order = operator.attrgetter("order")
@@ -57,9 +58,9 @@ def run_backward(
     With `targets`, only what leads to them runs, and their gradients are returned. Otherwise
     `keep` gets each node that accumulates its gradient. Nothing flows past the nodes in `stop`.
     """
-    if state.recorder is not None and state.tracer is None:
+    if state.mode.defers:
         catch_up()
-        with scoped(recorder=None):
+        with at_once():
             options = {"targets": targets, "stop": stop, "keep": keep}
             return run_backward(
                 seeds,
@@ -105,7 +106,7 @@ def run_backward(
                 if need and part is not None:
                     assert edge is not None
                     grads[edge] = grads[edge] + part if edge in grads else part
-            if not retain_graph and state.tracer is None:  # a trace is differentiated again
+            if not retain_graph and not state.mode.traces:  # a trace is differentiated again
                 node.release()
     finally:
         state.grad_enabled = enabled

@@ -13,11 +13,12 @@ from oarlock.compiler.control_ops import cond_ops, while_ops
 from oarlock.compiler.subgraph import InnerTracer, Kind, Subgraph, pass_sizes
 from oarlock.core import dtypes
 from oarlock.core.errors import NotScalarError
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.ir.sizes import COMPARISONS, Condition, Dim, number_type, same_shape, surely
-from oarlock.ir.tracer import Tracer, snapshot
+from oarlock.ir.tracer import Tracer, current_tracer, snapshot
 from oarlock.ops.define.writes import rebind, write
 from oarlock.ops.tensor.creation import full_op
 
@@ -38,12 +39,12 @@ UNSET = _Unset()  # a value that one path does not give. If another gives a tens
 
 def truth(pred: Any) -> bool | Tensor:
     """A condition as a bool, or as a 0-d bool tensor if it is not known until the graph runs."""
-    tracer = state.tracer
+    tracer = state.mode
     if isinstance(pred, Dim):
         pred = pred != 0
     if isinstance(pred, Condition):
         return _as_tensor(pred)
-    if not isinstance(pred, Tensor) or tracer is None:
+    if not isinstance(pred, Tensor) or not tracer.traces:
         return bool(pred)
     if any(surely(size != 1) for size in pred._shape):
         raise NotScalarError(
@@ -202,11 +203,10 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
     pred = truth(pred)
     if not isinstance(pred, Tensor):
         return then_fn() if pred else else_fn()
-    outer = state.tracer
-    assert outer is not None
+    outer = current_tracer()
     tracers, trees = [InnerTracer(outer), InnerTracer(outer)], []
     for tracer, function in zip(tracers, (then_fn, else_fn)):
-        with scoped(tracer=tracer):
+        with within(tracer):
             trees.append(function())
     pairs: list[list[Tensor]] = []
     numbers: list[int] = []
@@ -220,7 +220,7 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
             raise _mismatch(name, a, b, BRANCHES)
         pair = []
         for tracer, x in zip(tracers, (a, b)):
-            with scoped(tracer=tracer):
+            with within(tracer):
                 pair.append(tracer.lift(_as_tensor(x, _common(a, b))))
         if pair[0].dtype is not pair[1].dtype or pair[0].ndim != pair[1].ndim:
             raise _mismatch(name, a, b, BRANCHES)
@@ -281,8 +281,8 @@ def while_loop(
         values = turn(*values)
     if pred is False:
         return values
-    assert state.tracer is not None and isinstance(pred, Tensor)
-    loop = _Loop(state.tracer, cond_fn, turn, values)
+    assert isinstance(pred, Tensor)
+    loop = _Loop(current_tracer(), cond_fn, turn, values)
     while not loop.trace():
         pass
     return loop.record(pred)
@@ -362,7 +362,7 @@ class _Loop:
         self._mark_numbers(self.proxies)
         self.starts = [snapshot(proxy) for proxy in self.proxies]
         self.lasts, self.settled = list(self.proxies), True
-        with scoped(tracer=tracer):
+        with within(tracer):
             after = self.turn(*_fill(self.tree, self.proxies))
             self.pred = _as_tensor(truth(self.test(*after)))
             self.tree = _join(self._meet, self.tree, after, "loop_vars", TURNS)

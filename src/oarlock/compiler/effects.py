@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.compiler.control_ops import Control, Results
+from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.ops.define.primitive import Primitive
 
@@ -23,7 +24,7 @@ class Observe(Primitive):
         return ()
 
     def kernel(self, *arrays: Array, function: Callable[..., Any]) -> tuple[()]:
-        with scoped(tracer=None):
+        with untraced():
             function(*[wrap(array.copy()) for array in arrays])
         return ()
 
@@ -32,7 +33,7 @@ class Call(Control):
     """Computes its `results` with a function of arrays. None stands for zeros."""
 
     def kernel(self, *arrays: Array, function: Callable[..., Any], results: Results) -> Any:
-        with scoped(tracer=None):
+        with untraced():
             found = function(*[array.copy() for array in arrays])
         found = found if isinstance(found, list | tuple) else [found]
         name = getattr(function, "__name__", "the function")
@@ -55,7 +56,7 @@ observe_op, call_op = Observe(), Call("py_func", has_effect=True)
 
 def when_run(function: Callable[..., Any], *tensors: Tensor) -> None:
     """Call `function` with the values of the tensors: now, or each time that the graph runs."""
-    if state.tracer is None:
+    if not state.mode.traces:
         function(*tensors)
     else:
         observe_op(*tensors, function=function)

@@ -13,6 +13,7 @@ from oarlock.autograd.tape import attach, run_backward
 from oarlock.compiler.passes import prune
 from oarlock.compiler.plan import Plan, place_for, unshared
 from oarlock.core.arrays import may_share
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
@@ -95,7 +96,7 @@ class Segment:
     def _differentiate(self, outputs: Sequence[int], needs: Sequence[bool]) -> Gradient:
         tracer = self.tracer
         edges = [x._edge if need else None for x, need in zip(self.inputs, needs)]
-        with scoped(tracer=tracer, grad_enabled=True, saved_hooks=None):
+        with within(tracer, grad_enabled=True, saved_hooks=None):
             seeds = [tracer.input(Spec.of(self.outputs[at]._data)) for at in outputs]
             for seed in seeds:
                 seed.stop_gradient = False

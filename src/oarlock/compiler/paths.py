@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from oarlock.autograd.nodes import Leaf
 from oarlock.compiler.function import Segment
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
@@ -72,7 +73,7 @@ class Piece:
         tracer, values, inputs = Tracer(), {}, []
         self.inputs: list[int] = []
         self.numbers: list[int] = []
-        with scoped(tracer=tracer):
+        with within(tracer):
             for step in steps:
                 for slot in step.reads:
                     if slot.number in values:

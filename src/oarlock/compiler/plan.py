@@ -17,7 +17,8 @@ from oarlock.core.backend import Kernel
 from oarlock.core.derived import mark_weight
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.errors import label
-from oarlock.core.state import scoped
+from oarlock.core.modes import at_once, eagerly
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, wrap
 from oarlock.ir.graph import (
     Graph,
@@ -30,7 +31,6 @@ from oarlock.ir.graph import (
 )
 from oarlock.ir.sizes import Number, evaluate
 from oarlock.ir.text import render
-from oarlock.ops.define import observers
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import relayout
 
@@ -64,7 +64,7 @@ class Plan:
 
     def __init__(self, graph: Graph) -> None:
         report(lambda: f"compiling\n{render(graph)}")
-        with scoped(recorder=None):
+        with at_once():
             self.graph = graph = lower(graph)
         report(lambda: f"its kernels\n{render(graph)}")
         self.inputs = graph.inputs  # only those that it needs
@@ -141,13 +141,12 @@ class Plan:
         if place is places.GPU:
             key, start = (*key, "gpu"), self._on_gpu()
             arrays = [places.move(array, place) for array in arrays]
-        watched = observers.are_watching() or observers.are_timing()
-        binding = None if watched else self._bindings.get(key)
+        binding = None if state.bottom.watches else self._bindings.get(key)
         slots = (binding.slots if binding else start).copy()
         slots[: len(self.inputs)] = arrays
         for slot, position in self._numbers:
             slots[slot] = numbers[position]
-        with scoped(tracer=None, recorder=None, grad_enabled=False, place=place, autocast=None):
+        with eagerly(grad_enabled=False, place=place, autocast=None):
             if binding is None:
                 self._bind(key, slots, start)
                 return self._outputs(slots, place)
@@ -175,7 +174,7 @@ class Plan:
                     binding.slots[slot] = slots[slot] = evaluate(size, sizes)
             try:
                 kernel = _kernel(node.op, fetch(slots), attrs)
-                result = observers.call(node.op.name, kernel, fetch(slots))
+                result = state.mode.run_kernel(node.op.name, kernel, fetch(slots))
             except Exception as error:
                 _blame(error, node)
                 raise

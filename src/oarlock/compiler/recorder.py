@@ -18,9 +18,10 @@ from oarlock.compiler.paths import RecordedCall, Slot, cut, stand_in
 from oarlock.compiler.pending import pending_class, settle
 from oarlock.core.dispatch import Attrs
 from oarlock.core.dtypes import dtype_of
+from oarlock.core.modes import Mode, at_once, eagerly, within
 from oarlock.core.places import CPU, Place, place_of
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, edge_of, is_symbolic, storage_of, wrap
 from oarlock.ir.graph import Node
 from oarlock.ir.tracer import Tracer
@@ -46,12 +47,12 @@ class Paths:
         self.root, self.steps, self.compiled = RecordedCall(), 0, 0
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if state.recorder is not None or observers.are_watching() or self.eager_calls > 0:
+        if state.mode.defers or observers.are_watching() or self.eager_calls > 0:
             self.eager_calls -= self.eager_calls > 0
             return function(*args, **kwargs)
         recorder = Recorder(self)
         try:
-            with scoped(recorder=recorder):
+            with within(recorder):
                 return function(*args, **kwargs)
         finally:
             recorder.flush()
@@ -72,8 +73,10 @@ def _never_fails(node: Node) -> bool:
     return all(map(_never_fails, node.body.nodes)) if node.body else bool(expression_of(node))
 
 
-class Recorder:
+class Recorder(Mode):
     """The ops that one call has put off so far."""
+
+    defers = True
 
     def __init__(self, paths: Paths) -> None:
         self.paths, self.misses = paths, 0
@@ -107,7 +110,7 @@ class Recorder:
                 self._inputs.popitem()
         if any(isinstance(x, Tensor) and x._pending for x in operands):
             self.flush()
-        with scoped(recorder=None):
+        with at_once():
             return op(*operands, **attrs)
 
     def _pend(self, x: Tensor, slot: Slot) -> Tensor:
@@ -168,7 +171,7 @@ class Recorder:
         slots = [n if type(n) is bool else self._slot(n, x) for n, x in zip(numbers, operands)]
         tracer = Tracer()
         try:
-            with scoped(tracer=tracer, autocast=None):
+            with within(tracer, autocast=None):
                 given = [stand_in(tracer, x) if type(x) is Slot else x for x in slots]
                 result = op(*given, **attrs)
         except Exception:  # running it at once raises the eager error
@@ -217,8 +220,7 @@ class Recorder:
             held = [(x, x._pending[1]) for ref in self._handles if (x := ref()) is not None]
             numbers, step = tuple([number for _, number in held]), self._step
             if held:
-                plain = {"tracer": None, "recorder": None, "saved_hooks": None, "autocast": None}
-                with scoped(grad_enabled=True, place=self.place, **plain):
+                with eagerly(grad_enabled=True, place=self.place, saved_hooks=None, autocast=None):
                     if (pieces := step.pieces.get(numbers)) is None:
                         report(lambda: f"{self.paths.name} takes a new path: {self._why(step)}")
                         pieces = step.pieces[numbers] = cut(step, numbers)

@@ -16,8 +16,8 @@ from oarlock.autograd.tape import run_backward
 from oarlock.compiler.passes import prune
 from oarlock.compiler.plan import Plan
 from oarlock.core import dtypes
+from oarlock.core.modes import Mode, within
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
 from oarlock.ir.graph import Graph, Node, forbid_op
 from oarlock.ir.sizes import Atom, Dim, symbols_in
@@ -44,6 +44,9 @@ class InnerTracer(Tracer):
         self.changing = changing or {}  # by key, the captures that differ from turn to turn
         self.folded: set[int] = set()  # the keys of those whose elements Python has read
 
+    def outermost(self) -> Mode:
+        return self.outer.outermost()
+
     def declare(self, kind: Kind) -> Tensor:
         x = self.input(kind.spec)
         if kind.flows:
@@ -61,7 +64,7 @@ class InnerTracer(Tracer):
                 whole._storage, whole._edge = view.root._storage, view.root._edge
                 whole._view = View(view.root, (), tracks=True)
                 x = self.capture(id(view.root), whole).proxy
-                with scoped(tracer=self, grad_enabled=True):
+                with within(self, grad_enabled=True):
                     x = x if view.tracks else detached(x)
                     for op, attrs in view.steps:
                         x = op(x, **attrs)
@@ -155,7 +158,7 @@ class Subgraph:
         It computes again what it needs of this subgraph.
         """
         tracer = self._tracer
-        with _differentiating, scoped(tracer=tracer, grad_enabled=True, saved_hooks=None):
+        with _differentiating, within(tracer, grad_enabled=True, saved_hooks=None):
             start = len(tracer.graph.nodes)
             outputs, inputs = [self._outputs[at] for at in seeded], self._inputs
             seeds = [tracer.input(Spec.of(y._data)) for y in outputs]

@@ -11,6 +11,7 @@ import numpy as np
 from oarlock.core import places
 from oarlock.core.backend import Kernel
 from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, is_symbolic
 
 Attrs = dict[str, Any]
@@ -32,7 +33,20 @@ class Op:
     shortcuts: dict[Any, Any]  # for a back end that calls kernels without `__call__`
     has_effect = False  # whether a graph must run it although nothing uses its result
     never_fails = False  # whether it succeeds on any elements, once `infer` has passed
-    takes_numbers = False  # whether Python numbers and Dims may stand among its tensors
+
+    def __call__(self, *inputs: Any, **attrs: Any) -> Any:
+        return state.mode.apply(self, inputs, attrs)
+
+    def eager(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
+        """Run the kernel on these tensors, and put the call on the tape."""
+        raise NotImplementedError
+
+    def operands(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """The inputs as a graph holds them."""
+        for x in inputs:
+            if not isinstance(x, Tensor):
+                raise not_a_tensor(x)
+        return inputs
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
         """Check the inputs' specs, and return the result's spec, or a tuple of specs."""

@@ -1,4 +1,4 @@
-"""What changes how ops run: the gradient switch, the place and the tracer, per thread."""
+"""What changes how ops run: the gradient switch, the place and the mode, per thread."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oarlock.core.modes import Mode
     from oarlock.core.places import Place
-    from oarlock.ir.tracer import Tracer
 
 
 class State(threading.local):
@@ -18,8 +18,9 @@ class State(threading.local):
     grad_enabled = True
     place: Place  # see Note [Places] in `places.py`
     autocast: Any = None  # `(op, dtype) -> dtype` for a public op's float operands on a GPU
-    tracer: Tracer | None = None
-    recorder: Any = None  # puts off eager ops, under `to_static`. A tracer comes before it.
+    mode: Mode  # see Note [Modes] in `modes.py`
+    below: tuple[Mode, ...] = ()  # the rest of the stack
+    bottom: Mode  # eager or observing, for all threads
     saved_hooks: tuple[Callable[[Any], Any], Callable[[Any], Any]] | None = None  # pack, unpack
 
 
@@ -38,9 +39,3 @@ def scoped(**values: Any) -> Iterator[None]:
         for name in values:
             own.pop(name, None)
         own.update(before)
-
-
-def catch_up() -> None:
-    """Run the ops that have been put off, before memory that they read can change."""
-    if state.recorder is not None:
-        state.recorder.flush()

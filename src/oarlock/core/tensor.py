@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.core.dtypes import DType, dtype_of
 from oarlock.core.errors import SymbolicError
-from oarlock.core.places import CPU, Place, move, place_of
+from oarlock.core.places import Place, place_of
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 
@@ -192,10 +192,8 @@ def is_symbolic(x: Tensor) -> bool:
 def array_of(x: Tensor) -> Array:
     """The elements of `x` in main memory, for reading only. Only those on a GPU are copied."""
     data = x._data
-    if state.tracer is not None or type(data) is not np.ndarray:
-        if state.tracer is None and not is_symbolic(x):
-            return move(data, CPU)
-        data = (state.tracer or data.tracer).read(x)
+    if state.mode.traces or type(data) is not np.ndarray:
+        data = state.mode.read(x)
         if data is None:
             raise SymbolicError(
                 f"the elements of this {x.dtype.label} tensor of shape {list(x._shape)} are not "

@@ -32,6 +32,7 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.core.dispatch import CACHE_SIZE
+from oarlock.core.modes import EAGER
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.cpu import compiler, objects
@@ -40,11 +41,12 @@ from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.primitive import Primitive
 
 MAX_INPUTS, MAX_RANK = 16, 14
-NAMES = ("tracer", "recorder", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
+NAMES = ("mode", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
 OBJECTS: dict[str, Any] = {
     "none": None,
     "true": True,
     "state": state,
+    "eager": EAGER,
     "tensor": Tensor,
     "new": object.__new__,
 }
@@ -103,7 +105,7 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
     inputs, attrs = count - 1, var(0)
     with when(keywords != 0):
         attrs.set(call("PyTuple_Size", I64, keywords))
-    eager = _is(_object("state"), "tracer", "none") & _is(_object("state"), "recorder", "none")
+    eager = _is(_object("state"), "mode", "eager")
     with when((inputs < 0) | (inputs + attrs > MAX_INPUTS) | ~eager):
         finish(in_python())
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.errors import SymbolicError
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, array_of
 from oarlock.formats.description import (
     MAX_TENSOR_BYTES,
@@ -52,7 +53,7 @@ def symbolic(variable: Variable) -> Spec:
 def trace(model: Model, inputs: Sequence[Variable] | None = None) -> Graph:
     """The model as a graph, with its weights as constants and its free sizes as Dims."""
     tracer = Tracer()
-    with scoped(tracer=tracer, grad_enabled=False):
+    with within(tracer, grad_enabled=False):
         given = [tracer.input(symbolic(v), v.name) for v in inputs or model.inputs]
         weights = {name: tracer.constant(array) for name, array in model.weights.items()}
         tracer.graph.outputs = [tracer.lift(y)._data for y in run(model, weights, given)]
@@ -148,11 +149,11 @@ class Interpreter:
             given[slot] = _lookup(values, reference)
             if given[slot] is None and slot not in ("Array", "DropoutStateIn"):
                 raise ValueError(f"no earlier op computes its input {reference!r}.")
-        if op.pir in ("full", "empty") and state.tracer is None:  # nothing has checked it yet
+        if op.pir in ("full", "empty") and not state.mode.traces:  # nothing has checked it yet
             self._check_size(_numbers(given.get("shape", ())), 1)
         result = apply(op, given)
         results = result if len(op.outputs) > 1 else [result]
-        return results if state.tracer is None else [*map(self._checked, results)]
+        return results if not state.mode.traces else [*map(self._checked, results)]
 
     def _check_size(self, shape: Sequence[Any], itemsize: int) -> None:
         if math.prod([n for n in shape if type(n) is int]) * itemsize > MAX_TENSOR_BYTES:
@@ -176,7 +177,7 @@ class Interpreter:
 
     def _inner(self, block: Block, values: Values, arguments: Sequence[Any]) -> list[Any]:
         own = dict(zip(block.arguments, arguments, strict=True))
-        if state.tracer is None:
+        if not state.mode.traces:
             values.update(own)
             return self.block(block, values)
         results = Interpreter(self.model).block(block, ChainMap(own, values))
@@ -205,7 +206,7 @@ class Interpreter:
 
     def _if(self, operation: Operation, values: Values) -> list[Any]:
         condition, (then, otherwise) = values[operation.inputs["X"][0]], operation.blocks
-        if state.tracer is None:
+        if not state.mode.traces:
             return self._inner(then if _is_true(condition) else otherwise, values, ())
         from oarlock.compiler.control import cond
 
@@ -217,7 +218,7 @@ class Interpreter:
 
     def _while(self, operation: Operation, values: Values) -> list[Any]:
         carried, (body,) = [values[item] for item in operation.inputs["X"]], operation.blocks
-        if state.tracer is None:
+        if not state.mode.traces:
             while _is_true(carried[0]):
                 carried = self._inner(body, values, carried[1:])
             return carried[1:]
@@ -238,7 +239,7 @@ class Interpreter:
         return []
 
     def _repeat(self, operation: Operation, values: Values) -> list[Any]:
-        if state.tracer is not None:
+        if state.mode.traces:
             raise SymbolicError("a legacy loop assigns to the variables around it.")
         while _is_true(values[operation.inputs["X"][0]]):
             self.block(operation.blocks[0], values)

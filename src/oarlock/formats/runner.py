@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from oarlock.compiler.plan import Plan
 from oarlock.core.derived import mark_weight
 from oarlock.core.errors import NegativeSizeError, SymbolicError
+from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
@@ -63,7 +64,7 @@ class Runner:
         return run
 
     def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
-        with scoped(tracer=None, grad_enabled=False):
+        with untraced(grad_enabled=False):
             inputs = [*map(_borrowed, arrays)]
             for weight in self._weights.values():
                 relocate(weight, state.place)

@@ -260,8 +260,7 @@ def violated(condition: Any) -> bool:
     """Whether to raise now. If the sizes leave that open, the graph checks when it runs."""
     if not isinstance(condition, Condition):
         return bool(condition)
-    if state.tracer is not None:
-        state.tracer.forbid(condition)
+    state.mode.forbid(condition)
     return False
 
 

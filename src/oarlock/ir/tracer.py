@@ -12,8 +12,9 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from oarlock.autograd.nodes import Function, Leaf
-from oarlock.core.dispatch import Attrs, Op, not_a_tensor
+from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.errors import SymbolicError, in_library, label
+from oarlock.core.modes import Mode, within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
@@ -38,8 +39,8 @@ class Capture(NamedTuple):
     start: Tensor  # what the proxy was at first: the graph's input
 
 
-class Tracer:
-    hides_dims = False  # whether `Tensor.shape` shows unknown sizes as -1
+class Tracer(Mode):
+    traces = True
 
     def __init__(self) -> None:
         self.graph = Graph()
@@ -106,6 +107,12 @@ class Tracer:
             return x._data.constant
         return None
 
+    def knows(self, x: Tensor) -> bool:
+        return self.read(x) is not None
+
+    def assume(self, holds: Callable[[], bool]) -> None:
+        self.assumptions.append(holds)
+
     def written(self) -> list[Capture]:
         """The outside tensors that the graph changes."""
         return [c for c in self.captures.values() if self.lift(c.proxy)._data is not c.start._data]
@@ -116,9 +123,7 @@ class Tracer:
 
     def apply(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Any:
         try:
-            inputs = [self.lift(x) if isinstance(x, Tensor) else x for x in inputs]
-            if not op.takes_numbers and not all(isinstance(x, Tensor) for x in inputs):
-                raise not_a_tensor(next(x for x in inputs if not isinstance(x, Tensor)))
+            inputs = [self.lift(x) if isinstance(x, Tensor) else x for x in op.operands(inputs)]
             result = self.emit(op, [x._data if isinstance(x, Tensor) else x for x in inputs], attrs)
         except Exception as error:
             label(error, op.name)
@@ -140,6 +145,12 @@ class Tracer:
         outputs = tuple(Value(spec.shape, spec.dtype, self) for spec in listed)
         self.graph.nodes.append(Node(op, tuple(inputs), attrs, outputs, _origin(op), body))
         return outputs if type(specs) is tuple else outputs[0]
+
+
+def current_tracer() -> Tracer:
+    """The mode, for code that runs only while a graph is traced."""
+    assert isinstance(state.mode, Tracer)
+    return state.mode
 
 
 def snapshot(x: Tensor) -> Tensor:
@@ -172,7 +183,7 @@ def _origin(op: Op) -> Origin:
 def expand(function: Callable[..., Any], specs: Sequence[Spec]) -> Expansion:
     """Trace a function of tensors that uses nothing from outside."""
     tracer = Tracer()
-    with scoped(tracer=tracer, grad_enabled=False):
+    with within(tracer, grad_enabled=False):
         result = function(*[tracer.input(spec) for spec in specs])
         listed = result if type(result) is tuple else (result,)
         outputs = tracer.graph.outputs = [tracer.lift(x)._data for x in listed]

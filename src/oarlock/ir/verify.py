@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.core.state import scoped
+from oarlock.core.modes import untraced
 from oarlock.ir.graph import Expansion, Graph, Value, defined_symbols, used_symbols
 from oarlock.ir.sizes import Dim
 from oarlock.ir.text import render
@@ -24,7 +24,7 @@ def verify(graph: Graph) -> None:
         require(used_symbols(node) <= symbols, f"{name} uses a size that is not known")
         require(defined.isdisjoint(node.outputs), f"{name} defines a value again")
         if node.body is None and node.outputs:
-            with scoped(tracer=None):
+            with untraced():
                 specs = node.op.infer(*node.inputs, **node.attrs)
             specs = specs.result if isinstance(specs, Expansion) else specs
             for spec, y in zip(specs if type(specs) is tuple else [specs], node.outputs):

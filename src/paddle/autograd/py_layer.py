@@ -127,7 +127,7 @@ class PyLayer(PyLayerContext):
 
 
 def _lifted(x: Tensor) -> Tensor:
-    return x if state.tracer is None else state.tracer.lift(x)
+    return state.mode.lift(x)
 
 
 def _tensors_in(value: Any) -> list[Tensor]:

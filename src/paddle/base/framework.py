@@ -48,7 +48,7 @@ use_pir_api = in_dynamic_or_pir_mode
 @contextlib.contextmanager
 def mode_guard(static: bool) -> Iterator[None]:
     """Turn static mode on or off for a block."""
-    restore = disable_static if State.tracer is None else enable_static
+    restore = disable_static if not State.mode.traces else enable_static
     (enable_static if static else disable_static)()
     try:
         yield

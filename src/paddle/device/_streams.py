@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from oarlock.core import backend, places
+from oarlock.core.modes import catch_up
 from oarlock.core.places import GPU, PlaceLike, as_place
-from oarlock.core.state import catch_up
 
 
 def driver(device: PlaceLike = None) -> Any:

@@ -96,7 +96,7 @@ class ParallelOptimizer:
 
     @contextlib.contextmanager
     def _stepping(self) -> Iterator[None]:
-        if state.tracer is not None and get_world_size() > 1:
+        if state.mode.traces and get_world_size() > 1:
             raise NotImplementedError(
                 "a static Program trains on one process only. Train eagerly, or with to_static."
             )

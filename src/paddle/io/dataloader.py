@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.modes import untraced
 from oarlock.core.places import as_place
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from paddle.io._workers import Workers, get_worker_info
 from paddle.io.dataset import IterableDataset, Unsized
@@ -206,7 +206,7 @@ class _Epoch:
         return len(self._loader)
 
     def __next__(self) -> Any:
-        with scoped(tracer=None):  # in static mode too, a batch is data and adds no ops
+        with untraced():  # in static mode too, a batch is data and adds no ops
             batch, loader = _as_tensors(next(self._found)), self._loader
         if loader.return_list or not loader.feed_list:
             return batch

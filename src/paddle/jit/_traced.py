@@ -17,8 +17,9 @@ from oarlock.compiler.debug import report
 from oarlock.compiler.function import Segment
 from oarlock.core.arrays import overlap
 from oarlock.core.dtypes import default_dtype
+from oarlock.core.modes import at_once, catch_up, within
 from oarlock.core.spec import Spec
-from oarlock.core.state import catch_up, scoped, state
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.ir.tracer import Tracer, snapshot
@@ -54,7 +55,7 @@ class Trace:
             outputs.append(snapshot(tracer.lift(item)))
             return _Slot(len(outputs) - 1)
 
-        with scoped(tracer=tracer, saved_hooks=None):
+        with within(tracer, saved_hooks=None):
             self.result = tree_map(
                 keep, call(tree_map(lambda x: stand_ins.get(id(x), x), arguments))
             )
@@ -169,7 +170,7 @@ class WholeGraphs:
             self.traces[key] = trace
             if len(self.traces) > TRACES_KEPT:
                 del self.traces[next(iter(self.traces))]
-        with scoped(recorder=None):
+        with at_once():
             return trace(arguments)
 
     def _why(self, stale: Trace | None, key: Any) -> str:

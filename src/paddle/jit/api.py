@@ -60,7 +60,7 @@ class StaticFunction:
         return self._like(copy.deepcopy(self.dygraph_function, memo))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.tracer is not None:
+        if state.mode.traces:
             return convert_whole(self.dygraph_function)(*args, **kwargs)
         if not _switches["enabled"]:
             return self.dygraph_function(*args, **kwargs)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, is_symbolic
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats import models, writing
@@ -142,7 +142,7 @@ def trace(
     def declare_all(tree: Any, default: str) -> Any:
         return tree_map(lambda spec: declare(spec, default), tree)
 
-    with _evaluating(function), scoped(tracer=tracer, grad_enabled=False):
+    with _evaluating(function), within(tracer, grad_enabled=False):
         args = [*map(declare_all, specs, [*parameters, *["x"] * len(specs)])]
         keys = dict.fromkeys([*parameters, *named])  # inputs come in the signature's order
         kwargs = {key: declare_all(named[key], key) for key in keys if key in named}

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.errors import SymbolicError
+from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.core.trees import tree_leaves
 from oarlock.formats import interpreter, models
@@ -112,7 +112,7 @@ def load(path: models.Path, **configs: Any) -> TranslatedLayer:
     except models.MissingFile:
         if not methods or any(os.path.exists(f"{path}{s}") for s in models.PROGRAM_SUFFIXES):
             raise
-    with scoped(tracer=None):
+    with untraced():
         for model in methods.values():
             with contextlib.suppress(SymbolicError):
                 interpreter.trace(model)  # so that a damaged program fails now

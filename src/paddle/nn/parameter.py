@@ -9,7 +9,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.arrays import current_module
 from oarlock.core.dtypes import default_dtype
-from oarlock.core.state import scoped
+from oarlock.core.modes import untraced
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis, as_dtype, as_shape
 from paddle.nn.initializer import Constant, XavierUniform
@@ -30,7 +30,7 @@ class Parameter(Tensor):
     _init_func: Callable[[Tensor], Any] | None = None
 
     def __init__(self, data: Any = None, requires_grad: Any = True, **options: Any) -> None:
-        with scoped(tracer=None):
+        with untraced():
             if "shape" in options or isinstance(data, list | tuple):
                 dtype = options.get("dtype") if isinstance(requires_grad, bool) else requires_grad
                 shape = as_shape(options.get("shape", data))
@@ -207,7 +207,7 @@ def make_parameter(
     if defaults.lazy:
         parameter._init_func = chosen
     else:
-        with scoped(tracer=None, grad_enabled=False):
+        with untraced(grad_enabled=False):
             chosen(parameter)
     return declare(parameter, chosen) if is_building() and not defaults.lazy else parameter
 

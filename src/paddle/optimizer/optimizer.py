@@ -12,6 +12,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes, places
 from oarlock.core.arrays import beside
+from oarlock.core.modes import within
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
 from oarlock.ops.define.writes import write
@@ -80,7 +81,7 @@ class Optimizer:
                 f"{kind}: parameters must be a list of tensors or of groups, got a "
                 f"{type(parameters).__name__}. Put it in a list."
             )
-        if parameters is None and state.tracer is None:
+        if parameters is None and not state.mode.traces:
             raise AttributeError(f"{kind}: parameters is missing. Pass model.parameters().")
         is_input = isinstance(learning_rate, Tensor) and is_building()
         if not (is_input or isinstance(learning_rate, numbers.Real | LRScheduler)):
@@ -167,7 +168,7 @@ class Optimizer:
         return Slots(param, targets, self._first_counters(dtype.type, group))
 
     def _refuse_graph(self, method: str) -> None:
-        if state.tracer is not None:
+        if state.mode.traces:
             raise NotImplementedError(
                 f"{type(self).__name__}.{method}: a graph has no `grad` to step with. Call it "
                 "eagerly after loss.backward(), or in a static Program call minimize(loss)."
@@ -253,7 +254,7 @@ class Optimizer:
         program = require_program(first, "apply_gradients")
         tracer = program._tracer
         tracer.forward_end = tracer.forward_end or tracer.now()
-        with program_guard(program), scoped(tracer=tracer):
+        with program_guard(program), within(tracer):
             self._step_groups(record_step, left)
         return OptimizerOps()
 

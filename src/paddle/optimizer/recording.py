@@ -10,7 +10,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import beside
-from oarlock.core.state import scoped, state
+from oarlock.core.modes import untraced
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store, write
@@ -24,20 +25,20 @@ if TYPE_CHECKING:
 
 def real(x: Any) -> Any:
     """A number in 64 bits: a float, or in a graph a 0-d tensor."""
-    if isinstance(x, Tensor) and state.tracer is not None:
+    if isinstance(x, Tensor) and state.mode.traces:
         return ops.reshape(ops.cast(x, dtypes.float64), [])
     return float(x)
 
 
 def _asked_each_run(get: Callable[[], float]) -> Tensor:
-    value, tracer = wrap(np.zeros(())), state.tracer
-    tracer.refreshers.append(lambda: setattr(value, "_data", np.array(float(get()))))  # type: ignore[union-attr]
+    value, tracer = wrap(np.zeros(())), state.mode
+    tracer.refreshers.append(lambda: setattr(value, "_data", np.array(float(get()))))  # type: ignore[attr-defined]
     return value
 
 
 def _declared(optimizer: Optimizer, param: Tensor, group: Group) -> Slots:
     """New slots as state of the Program, named as in a checkpoint. Counters are tensors."""
-    with scoped(tracer=None):
+    with untraced():
         slots = optimizer._new_slots(param, group)
         named = optimizer._named(slots)
     if (weight := slots.targets[0]) is not param:
@@ -53,8 +54,7 @@ def _declared(optimizer: Optimizer, param: Tensor, group: Group) -> Slots:
 
 
 def record_step(optimizer: Optimizer, group: Group, pairs: Pairs) -> None:
-    assert state.tracer is not None
-    lift = state.tracer.lift
+    lift = state.mode.lift
     if (clip := group.get("grad_clip", optimizer._grad_clip)) is not None:
         pairs = list(clip([(param, snapshot(lift(grad))) for param, grad in pairs]))
     rate = optimizer._learning_rate

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.state import scoped, state
+from oarlock.core.modes import within
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, is_symbolic
 from oarlock.ir.tracer import snapshot
 from paddle.static.program import Program, program_of
@@ -34,8 +35,8 @@ def gradients(
 ) -> list[Tensor | None]:
     """Add the targets' gradients to their Program. An input that they do not reach gets None."""
     first = targets if isinstance(targets, Tensor) else targets[0]
-    program, own = program_of(first), first._data.tracer if is_symbolic(first) else state.tracer
-    with scoped(tracer=own if program is None else program._tracer):
+    program, own = program_of(first), first._data.tracer if is_symbolic(first) else state.mode
+    with within(own if program is None else program._tracer):
         return ops.grad(
             targets,
             inputs,

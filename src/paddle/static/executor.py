@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.compiler.plan import Plan
+from oarlock.core.modes import untraced, within
 from oarlock.core.places import PlaceLike, as_place, move, on
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, is_symbolic, wrap
 from oarlock.core.trees import tree_leaves
 from oarlock.ir.graph import Graph, Value
@@ -62,7 +63,7 @@ class Executor:
         wanted = fetch_list if isinstance(fetch_list, list | tuple) else [fetch_list]
         wanted = [fetch_list] if _is_step(fetch_list) else [x for x in wanted if x is not None]
         steps = not use_prune or any(map(_is_step, wanted))
-        with scoped(tracer=tracer):
+        with within(tracer):
             items = tree_leaves([item for item in wanted if not _is_step(item)])
             fetches = [tracer.lift(_find(program, item))._data for item in items]
             written = tracer.written()
@@ -73,7 +74,7 @@ class Executor:
             plan = _plan(program, (*fetches, *(capture.proxy._data for capture in written)))
         with (
             scope_guard(scope or global_scope()),
-            scoped(tracer=None, grad_enabled=False),
+            untraced(grad_enabled=False),
             on(self.place),
         ):
             for start in program._starts.values():

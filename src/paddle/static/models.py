@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock.core.errors import SymbolicError
+from oarlock.core.modes import within
 from oarlock.core.places import CPU, as_place, move
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
 from oarlock.formats.files import replacing
 from oarlock.ir.graph import Graph, Value
@@ -69,7 +69,7 @@ def _export(
     program = program or program_of(fetches[0]) or default_main_program()
     program = program.clone(for_test=True)
     tracer, declared = program._tracer, {id(x): value for _, x, value in program._feeds.values()}
-    with scoped(tracer=tracer):
+    with within(tracer):
         inputs = {declared.get(id(x)) or tracer.lift(x)._data: x.name for x in feeds}
         outputs = [tracer.lift(y)._data for y in fetches]
     known = {*tracer.graph.inputs, *(y for node in tracer.graph.nodes for y in node.outputs)}
@@ -107,7 +107,7 @@ def as_program(model: Model, weights: Mapping[str, Tensor] | None = None) -> lis
     def build(whole: bool) -> list[Any]:
         program = Program()
         program._declared.update({x.name: x for x in weights.values()})
-        with scoped(tracer=program._tracer, grad_enabled=True):
+        with within(program._tracer, grad_enabled=True):
             inputs = [program.create_var(v.name, v.shape, v.dtype) for v in model.inputs]
             if whole:
                 outputs = runner.whole_model_op(*inputs, runner=runner.Runner(model))

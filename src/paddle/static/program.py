@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from oarlock.compiler.plan import Plan
 from oarlock.core.dtypes import DTypeLike, default_dtype
+from oarlock.core.modes import set_default
 from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
 from oarlock.core.tensor import Tensor, array_of, wrap
@@ -195,19 +196,19 @@ def default_startup_program() -> Program:
 
 def enable_static() -> None:
     """Record ops in the default main Program instead of running them, in every thread."""
-    State.tracer = default_main_program()._tracer
+    set_default(default_main_program()._tracer)
 
 
 def disable_static(place: PlaceLike = None) -> None:
     """Run ops at once again, and on that place if one is given."""
     if place is not None:
         set_current(place)
-    State.tracer = None
+    set_default(None)
 
 
 def in_dynamic_mode() -> bool:
     """Whether ops run at once, instead of being recorded in a graph."""
-    return state.tracer is None
+    return not state.mode.traces
 
 
 @contextlib.contextmanager
@@ -227,7 +228,7 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
 
 def _switch(programs: dict[str, Program]) -> None:
     _defaults.update(programs)
-    if State.tracer is not None:
+    if State.mode.traces:
         enable_static()
 
 
@@ -236,7 +237,7 @@ def data(
 ) -> Tensor:
     """Declare an input of the default main Program. A size of None or -1 is free."""
     program = default_main_program()
-    if state.tracer is not program._tracer:
+    if state.mode is not program._tracer:
         raise RuntimeError("data: static mode is off. Call paddle.enable_static() first.")
     if not isinstance(name, str):
         raise TypeError(f"data: the name must be a string, got {name!r}.")
@@ -247,7 +248,7 @@ def data(
 
 def is_building() -> bool:
     """Whether ops go to a Program, or to a branch or loop in one."""
-    return state.tracer is not None and state.tracer.hides_dims
+    return state.mode.hides_dims
 
 
 def declare(x: T, initialize: Callable[[Tensor], Any]) -> T:

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.arrays import beside
+from oarlock.core.modes import untraced
 from oarlock.core.places import CPU, PlaceLike, as_place, move
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.ops.define.writes import rebind
 from oarlock.ops.tensor.conversion import to_numpy
@@ -27,7 +27,7 @@ named: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary() 
 
 def replace(x: Tensor, array: Array) -> None:
     """Give `x` another array. The old one is left as it is, because a scope may hold it."""
-    with scoped(tracer=None, grad_enabled=False):
+    with untraced(grad_enabled=False):
         rebind(x, wrap(array))
 
 
@@ -58,7 +58,7 @@ class DenseTensor:
         return list(self._tensor._shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        with scope_guard(self._scope or global_scope()), scoped(tracer=None):
+        with scope_guard(self._scope or global_scope()), untraced():
             return np.asarray(to_numpy(self._tensor), dtype)
 
     def __reduce_ex__(self, protocol: Any) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.modes import untraced
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.define import DTypeLike
@@ -29,7 +30,7 @@ def create_global_var(
     name: str | None = None,
 ) -> Tensor:
     """A tensor of one value that keeps what a Program writes to it. A `persistable` is saved."""
-    with scoped(tracer=None):
+    with untraced():
         x = ops.full(shape, value, dtype)
     x.name = name or unique_name.generate("global_var")
     x = declare_state(x.name, x) if is_building() else x
@@ -50,7 +51,7 @@ def save(program: Program, model_path: str, protocol: int = 4, **configs: Any) -
         raise ValueError(
             f"save: model_path must end in the start of a file name, got {model_path}."
         )
-    with scoped(tracer=None):
+    with untraced():
         for mode, suffix in SUFFIXES.items():
             arrays = {k: x.numpy() for k, x in _program(program).state_dict(mode).items()}
             io.save(arrays, f"{model_path}{suffix}", protocol, **configs)
@@ -139,7 +140,7 @@ class ExponentialMovingAverage:
         """Give the parameters their averages, corrected for starting at 0, for a block."""
         self._trained = [(param, param._data) for param, _ in self._averages]
         if weight := float(self._weight._data):
-            with scoped(tracer=None, grad_enabled=False):
+            with untraced(grad_enabled=False):
                 for param, average in self._averages:
                     replace(param, ops.cast(average / weight, param.dtype)._data)
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.core.dispatch import Attrs, Op
-from oarlock.core.state import scoped
+from oarlock.core.modes import within
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic
 from oarlock.ir.graph import Graph, Value
 from oarlock.ir.tracer import Capture, Tracer, snapshot
@@ -107,7 +107,7 @@ class ProgramTracer(Tracer):
                 self.captures[key] = capture._replace(proxy=snapshot(capture.start))
 
     def _define(self, result: Value, form: Callable[..., Tensor], inputs: list[Tensor]) -> None:
-        with scoped(tracer=self, grad_enabled=False):
+        with within(self, grad_enabled=False):
             value = form(*inputs)
             if any(value is x for x in inputs):
                 copy_op(value)

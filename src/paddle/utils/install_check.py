@@ -10,10 +10,9 @@ def run_check() -> None:
     import oarlock
     import paddle
     from oarlock import cpu
-    from oarlock.core.state import scoped
 
     data, start = np.random.default_rng(0).standard_normal([2, 64, 64], np.float32)
-    with scoped(tracer=None, grad_enabled=True):
+    with untraced(grad_enabled=True):
         weight = paddle.create_parameter(
             [64, 64], "float32", default_initializer=paddle.nn.initializer.Assign(start)
         )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.compiler.passes.rewriting import Rewriter, rewrite
+from oarlock.core.modes import eagerly
 from oarlock.core.places import CPU
-from oarlock.core.state import scoped
 from oarlock.ir.graph import Graph, Node, Value, constant_op, used_symbols
 from oarlock.ir.sizes import Dim
 
@@ -32,7 +32,7 @@ def _fold(node: Node, new: Rewriter) -> Sequence[Value] | None:
         if any(isinstance(size, Dim) for size in y.shape) or y.size > limit:
             return None
     try:
-        with scoped(tracer=None, recorder=None, grad_enabled=False, place=CPU):
+        with eagerly(grad_enabled=False, place=CPU):
             result = node.op.run(operands, node.attrs)
     except (ArithmeticError, IndexError, RuntimeError, ValueError):
         return None  # it raises again if the graph runs, with the user's line

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.core.dispatch import Op
-from oarlock.core.state import scoped
+from oarlock.core.modes import untraced
 from oarlock.core.tensor import Array
 from oarlock.ir.graph import Graph, Literal, Node, Value, constant_op
 from oarlock.ir.tracer import Tracer
@@ -46,7 +46,7 @@ class Rewriter:
 
     def emit(self, op: Op, *inputs: Any, **attrs: Any) -> Any:
         """Add a node, which errors will blame on the node that is being replaced."""
-        with scoped(tracer=None):  # the old nodes' checks on sizes stand
+        with untraced():  # the old nodes' checks on sizes stand
             result = self._tracer.emit(op, inputs, attrs)
         node = self.nodes.pop()
         node.origin = self.current.origin

@@ -15,8 +15,8 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.dtypes import DType
+from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor
 from oarlock.formats.writing import writer as shared
 from oarlock.formats.writing.writer import NoCounterpart, Weight, Writer
@@ -185,7 +185,7 @@ class OnnxWriter(Writer):
         numbers = [self.ids[x] for x in inputs if isinstance(x, Value)]
         known = all(n in self.constants for n in numbers)
         if op.name in REARRANGING and known and not any(symbols_in(tuple(attrs.values()))):
-            with scoped(tracer=None):
+            with untraced():
                 found = op.run([self.constants[n] for n in numbers], attrs)
             return [*map(self.literal, found if type(found) is tuple else [found])]
         return super().lower(op, inputs, attrs, specs, body)

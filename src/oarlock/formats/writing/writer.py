@@ -16,8 +16,9 @@ from oarlock import ops
 from oarlock.compiler.passes import prune
 from oarlock.core import dtypes
 from oarlock.core.dispatch import Attrs, Op
+from oarlock.core.modes import within
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.formats.op_types import PIR_TYPES
 from oarlock.ir.graph import Expansion, Graph, Node, Origin, Value, defined_symbols
@@ -54,7 +55,7 @@ def rule(*names: str) -> Callable[[Any], Any]:
 
 
 def current() -> Writer:
-    return cast(Writer, state.tracer)
+    return cast(Writer, state.mode)
 
 
 def pir(name: str, *inputs: Any, **attributes: Any) -> Any:
@@ -92,7 +93,7 @@ class Writer(Tracer):
         names: Sequence[str],
     ) -> None:
         graph = prune(Graph(graph.inputs, [*map(_without_generator, graph.nodes)], graph.outputs))
-        with scoped(tracer=self, grad_enabled=False):
+        with within(self, grad_enabled=False):
             given = {value: self.data(value, name) for value, name in inputs.items()}
             for value in graph.inputs:
                 if value not in given and value not in weights:
@@ -183,7 +184,7 @@ class Writer(Tracer):
         attributes = {
             a.name: given.get(a.pir, a.default) for a in op.attributes if "^" not in a.marks
         }
-        with scoped(tracer=(scratch := Tracer())):
+        with within(scratch := Tracer()):
             operands = _mapped(lambda x: scratch.input(x._data), inputs)
             values = dict(itertools.zip_longest(op.inputs, operands))
             result = op.run(op.implementation(), values | attributes)

@@ -50,7 +50,7 @@ def as_int(value: Any, what: str = "the value") -> Size:
             raise ArgumentTypeError(
                 f"{what} must be one integer, got a tensor of {Spec.of(value._data)}."
             )
-        if state.tracer is not None and state.tracer.read(value) is None:
+        if not state.mode.knows(value):
             return read_size_op(value)._shape[0]
         return int(array_of(value).item())
     try:
@@ -64,7 +64,7 @@ def as_ints(values: Any, what: str = "each value") -> tuple[Size, ...]:
     if isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim):
         return tuple([value if type(value) is int else as_int(value, what) for value in values])
     if isinstance(values, Tensor) and values.ndim == 1:
-        if state.tracer is None or state.tracer.read(values) is not None:
+        if state.mode.knows(values):
             return as_ints(array_of(values).tolist(), what)
         return as_ints(ops.unbind(values), what)
     return (as_int(values, what),)

@@ -10,8 +10,9 @@ from oarlock.autograd.tape import pullback
 from oarlock.core import backend, dtypes, places
 from oarlock.core.arrays import may_share
 from oarlock.core.dispatch import Attrs
+from oarlock.core.modes import eagerly
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.ir.graph import Expansion
 from oarlock.ir.tracer import expand
@@ -50,7 +51,7 @@ class Composite(Primitive):
         return self.vjp != self._derived or backend.cpu().has_kernel(self.name)
 
     def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
-        if self._is_one_node or state.tracer is not None:
+        if self._is_one_node or state.mode.traces:
             return Primitive.__call__(self, *inputs, **attrs)
         return self.decomposed(*inputs, **attrs)
 
@@ -65,7 +66,7 @@ class Composite(Primitive):
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
         def compute(*arrays: Array) -> Any:
             place = places.common_place(arrays) if places.gpu_in_use else places.CPU
-            with scoped(tracer=None, recorder=None, grad_enabled=False, place=place):
+            with eagerly(grad_enabled=False, place=place):
                 result = self.decomposed(*map(_borrow, arrays), **attrs)
             found: list[Array] = []
             for x in result if type(result) is tuple else [result]:

@@ -19,8 +19,9 @@ from oarlock.core import backend, dtypes, places
 from oarlock.core.backend import Kernel
 from oarlock.core.dispatch import CACHE_SIZE, Attrs, Op, explain, uploading
 from oarlock.core.dtypes import OF_PYTHON, DType, dtype_of, widened
+from oarlock.core.modes import eagerly, within
 from oarlock.core.spec import Spec
-from oarlock.core.state import scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, edge_of, wrap
 from oarlock.ir.expression import Expression, ExpressionBuilder, Term
 from oarlock.ir.graph import Graph, Value
@@ -32,8 +33,6 @@ from oarlock.ops.define.promotion import PYTHON_NUMBER, TENSOR, ZERO_DIM, Kind, 
 
 class Elementwise(Op):
     """Operands are tensors that broadcast, or Python numbers, which are run-time inputs too."""
-
-    takes_numbers = True
 
     def __init__(
         self, name: str, rule: Rule, body: Any, vjp: Any = None, holomorphic: bool = True
@@ -50,18 +49,17 @@ class Elementwise(Op):
         self.vjp = vjp
         return vjp
 
-    def __call__(self, *operands: Any, **attrs: Any) -> Any:
-        if state.tracer is not None:
-            return state.tracer.apply(self, [*map(as_operand, operands)], attrs)
-        if state.recorder is not None:
-            return state.recorder.apply(self, operands, attrs)
+    def operands(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        return [*map(as_operand, inputs)]
+
+    def eager(self, operands: Sequence[Any], attrs: Attrs) -> Any:
         arrays = [x._data if isinstance(x, Tensor) else x for x in operands]
         key = _types(operands, attrs)
         try:
             variant = self._by_types.get(key)
             if variant is None:
                 if any(as_operand(x) is not x for x in operands):
-                    return self(*map(as_operand, operands), **attrs)
+                    return self.eager(self.operands(operands), attrs)
                 variant = self._remember(key, arrays, attrs)
             data = (variant.kernel_on(arrays) if places.gpu_in_use else variant.kernel)(*arrays)
         except Exception as error:
@@ -117,7 +115,7 @@ class Elementwise(Op):
         return specs[0] if len(specs) == 1 else tuple(specs)
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
-        with scoped(tracer=None, recorder=None, grad_enabled=False):
+        with eagerly(grad_enabled=False):
             result = self(*[x if type(x) in OF_PYTHON else wrap(x) for x in arrays], **attrs)
         return tuple(x._data for x in result) if type(result) is tuple else result._data
 
@@ -160,7 +158,7 @@ class Elementwise(Op):
         return [dtypes.bool] * conditions + [common] * (len(kinds) - conditions)
 
     def steps(self, tracer: ScalarTracer, operands: list[int], attrs: Attrs) -> list[int]:
-        with scoped(tracer=tracer, grad_enabled=False, saved_hooks=None):
+        with within(tracer, grad_enabled=False, saved_hooks=None):
             result = self.body(*map(tracer.tensor, operands), **attrs)
         return [tracer.term(x) for x in (result if isinstance(result, tuple) else [result])]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
@@ -11,9 +10,5 @@ from oarlock.core.tensor import Tensor
 
 def in_eval_mode(result: Tensor, form: Callable[..., Tensor], *inputs: Tensor | None) -> Tensor:
     """Return `result`, for which such a clone has ``form(*inputs)``."""
-    tracer: Any = state.tracer
-    if tracer is not None and tracer.hides_dims:
-        while hasattr(tracer, "outer"):
-            tracer = tracer.outer
-        tracer.note_eval_form(result, form, *inputs)
+    state.mode.outermost().note_eval_form(result, form, *inputs)
     return result

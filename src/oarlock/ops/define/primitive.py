@@ -52,11 +52,7 @@ class Primitive(Op):
     vjp: Any = None
     keeps_results: Sequence[bool] = ()  # if `vjp` reads the values of only some of several results
 
-    def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
-        if state.tracer is not None:
-            return state.tracer.apply(self, inputs, attrs)
-        if state.recorder is not None:
-            return state.recorder.apply(self, inputs, attrs)
+    def eager(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
         try:
             arrays = [x._data for x in inputs]
             result = self.kernel_for(arrays, attrs)(*arrays)

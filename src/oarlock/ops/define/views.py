@@ -24,8 +24,9 @@ import numpy as np
 from oarlock.autograd.nodes import Node
 from oarlock.core.arrays import may_share, module_of, on_gpu
 from oarlock.core.dispatch import Attrs
+from oarlock.core.modes import EAGER, at_once, catch_up, owning
 from oarlock.core.spec import Spec
-from oarlock.core.state import catch_up, scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import Storage, Tensor, is_symbolic, storage_of, wrap
 from oarlock.ir.sizes import evaluate
 from oarlock.ops.define.primitive import Primitive
@@ -46,7 +47,7 @@ class View:
         if self.seen == root._past_writes:
             return
         self.seen = root._past_writes
-        with scoped(grad_enabled=self.tracks, tracer=getattr(root._data, "tracer", None)):
+        with owning(root, grad_enabled=self.tracks):
             fresh = replay(root, self.steps)
         if is_symbolic(root):
             x._data = fresh._data
@@ -74,7 +75,7 @@ class View:
 
 def replay(x: Tensor, steps: Sequence[ViewStep]) -> Tensor:
     """Apply the steps as pure ops: the result is not registered as an alias."""
-    with scoped(recorder=None):
+    with at_once():
         for op, attrs in steps:
             x = Primitive.__call__(op, x, **attrs)
     return x
@@ -114,8 +115,7 @@ def view_of(x: Tensor) -> View:
 
 def detached(x: Tensor) -> Tensor:
     """An alias of `x` through which no gradient flows."""
-    if state.tracer is not None:
-        x = state.tracer.lift(x)
+    x = state.mode.lift(x)
     storage = share(x)
     alias = wrap(x._data)
     alias._storage = storage
@@ -139,14 +139,14 @@ class ViewOp(Primitive):
         """`overlaps(spec, **attrs)`: whether these are such attributes."""
         return self.may_overlap
 
-    def __call__(self, x: Tensor, **attrs: Any) -> Tensor:  # type: ignore[override]
-        if state.tracer is not None:
-            x = state.tracer.lift(x) if isinstance(x, Tensor) else x
-        elif state.recorder is not None:
-            if getattr(x, "_pending", None):
-                return state.recorder.apply(self, (x,), attrs)
-            with scoped(recorder=None):
-                return self(x, **attrs)
+    def __call__(self, x: Tensor, **attrs: Any) -> Tensor:
+        if (mode := state.mode) is not EAGER and isinstance(x, Tensor):
+            if mode.defers and x._pending:
+                return mode.apply(self, (x,), attrs)
+            if mode.defers:  # a view of real memory is made at once, so that it really shares it
+                with at_once():
+                    return self(x, **attrs)
+            x = mode.lift(x)
         view = view_of(x)
         data = x._data
         aliases = type(data) is np.ndarray and (not self.may_copy or data.flags.c_contiguous)

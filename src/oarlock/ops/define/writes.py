@@ -18,8 +18,9 @@ from oarlock.core import backend, places
 from oarlock.core.arrays import is_writable, may_share, on_gpu
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError, GradientError
+from oarlock.core.modes import catch_up
 from oarlock.core.spec import Spec
-from oarlock.core.state import catch_up, scoped, state
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of, wrap
 from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define.elementwise import Elementwise, cast_op
@@ -41,8 +42,7 @@ def is_shared(x: Tensor) -> bool:
 
 def rebind(x: Tensor, value: Tensor) -> None:
     """Make the handle `x` stand for `value`, which may differ in shape and dtype."""
-    if state.tracer is not None:
-        x, value = state.tracer.lift(x), state.tracer.lift(value)
+    x, value = state.mode.lift(x), state.mode.lift(value)
     edge = edge_of(value)
     if not state.grad_enabled:
         old, new = Spec.of(x._data), Spec.of(value._data)
@@ -78,8 +78,7 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
 
     `fresh` says that nothing else will use the handle `value`. Under no_grad `x` keeps its edge.
     """
-    if state.tracer is not None:
-        x, value = state.tracer.lift(x), state.tracer.lift(value)
+    x, value = state.mode.lift(x), state.mode.lift(value)
     _check_no_overlap(x)
     old, new = edge_of(x), edge_of(value)
     view = x._view
@@ -151,7 +150,7 @@ class PartialWrite(Primitive):
 def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> None:
     """Replace `x` by `op(x, *operands)`. Eagerly that costs only the part that changes."""
     whole = not op.in_place_on_gpu and on_gpu(x._data)
-    if whole or state.tracer is not None or any(map(is_symbolic, (x, *operands))):
+    if whole or state.mode.traces or any(map(is_symbolic, (x, *operands))):
         write(x, op(x, *operands, **attrs), fresh=True)
         return
     if places.gpu_in_use:
@@ -272,16 +271,16 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
 
     Each result is rounded to the dtype of its target.
     """
-    if state.tracer is not None:
+    if state.mode.traces:
         with scoped(grad_enabled=False):
             results = op(*targets, *operands, **attrs)
             for target, result in zip(targets, results if type(results) is tuple else [results]):
                 write(target, ops.cast(result, target.dtype))
         return
-    if state.recorder is not None and _can_wait(targets, operands):
+    if (mode := state.mode).defers and _can_wait(targets, operands):
         with scoped(grad_enabled=False):
             result = ops.cast(op(*targets, *operands, **attrs), targets[0].dtype)
-        state.recorder.overwrite(targets[0], result)
+        mode.overwrite(targets[0], result)
         return
     arrays: list[Any] = []
     types: list[Any] = [op, *attrs.items()]

@@ -202,7 +202,7 @@ def _pick(x: Tensor, picks: Picks) -> Tensor:
 @method
 def __getitem__(self: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and ``...`` give a view; lists, masks and index tensors a copy."""
-    eager = state.tracer is None and not self._pending and type(self._data) is np.ndarray
+    eager = not state.mode.traces and not self._pending and type(self._data) is np.ndarray
     if eager and type(key) is not Tensor:
         items = key if type(key) is tuple else (key,)
         if (index := basic_index(items, self._data.shape)) is not None:
@@ -250,7 +250,7 @@ def __setitem__(self: Tensor, key: Any, value: Any) -> None:
         check_writable(self)
         value = as_value(value, self)
         index, picks = None, []  # type: Any, Picks
-        if state.tracer is None and type(self._data) is np.ndarray:
+        if not state.mode.traces and type(self._data) is np.ndarray:
             index = basic_index(key if type(key) is tuple else (key,), self._data.shape)
         if index is None:
             index, picks = read_subscript(key, self._shape)

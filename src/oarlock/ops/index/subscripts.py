@@ -42,14 +42,14 @@ class Subscript(NamedTuple):
 
 def signed_int(value: Any, what: str) -> Size:
     """`as_int` for a number that may be negative, which one unknown size cannot be."""
-    if isinstance(value, Tensor) and state.tracer is not None and state.tracer.read(value) is None:
+    if isinstance(value, Tensor) and not state.mode.knows(value):
         return as_int(ops.maximum(value, 0), what) - as_int(ops.maximum(-value, 0), what)
     return as_int(value, what)
 
 
 def signed_ints(values: Any, what: str) -> list[Size]:
-    if isinstance(values, Tensor) and values.ndim and state.tracer is not None:
-        values = ops.unbind(values) if state.tracer.read(values) is None else as_ints(values, what)
+    if isinstance(values, Tensor) and values.ndim:
+        values = as_ints(values, what) if state.mode.knows(values) else ops.unbind(values)
     if isinstance(values, list | tuple):
         return [signed_int(value, what) for value in values]
     if isinstance(values, Tensor) and not values.ndim:

@@ -109,7 +109,9 @@ def copysign_op(x: Tensor, y: Tensor) -> Tensor:
     return ops.where(signbit_op(x) == signbit_op(y), x, -x)
 
 
-copysign_op.gradient(lambda grad, out, x, y: (grad * ops.sign(x) * ops.sign(out), None))
+@copysign_op.gradient
+def _(grad: Tensor, out: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, None]:
+    return grad * ops.sign(x) * ops.sign(out), None
 
 
 @public(method=True, inplace=True)

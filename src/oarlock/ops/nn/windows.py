@@ -115,7 +115,7 @@ def to_channels_last(result: Tensor) -> Tensor:
     if result._pending:
         return copy_op(transpose_op(result, perm=(0, *range(2, result.ndim), 1)))
     moved = Primitive.__call__(transpose_op, result, perm=(0, *range(2, result.ndim), 1))
-    if state.tracer is None:
+    if not state.mode.traces:
         moved._storage = result._storage
     return moved
 

@@ -111,7 +111,7 @@ class Generator:
         self._seed, self.state._data = state.seed, np.array(state.key, np.int64)
 
     def next_key(self) -> Tensor:
-        if state.tracer is not None:
+        if state.mode.traces:
             key = self.state + 1
             write(self.state, key)
             return key

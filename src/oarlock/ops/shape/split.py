@@ -64,11 +64,10 @@ split_op = Split()
 
 def pieces(x: Tensor, axis: int, items: Sequence[Any]) -> list[Tensor]:
     """Views that tile an axis. They share one tape node, so backward is linear in their number."""
-    if x._pending and state.tracer is None and state.recorder is not None:
-        return list(state.recorder.apply(_pieces, (x,), {"axis": axis, "items": tuple(items)}))
+    if x._pending and state.mode.defers:
+        return list(state.mode.apply(_pieces, (x,), {"axis": axis, "items": tuple(items)}))
     parts = [along(x, axis, item) for item in items]
-    if state.tracer is not None:
-        x = state.tracer.lift(x)
+    x = state.mode.lift(x)
     if parts and state.grad_enabled and x.dtype.is_inexact and (edge := edge_of(x)):
         join = ops.concat if type(items[0]) is tuple else ops.stack
         specs = [Spec.of(part._data) for part in parts]

@@ -160,8 +160,7 @@ def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) 
 
 def _whole_memory(x: Tensor) -> Tensor:
     """A handle to all the memory that `x` is a view of."""
-    if state.tracer is not None:
-        x = state.tracer.lift(x)
+    x = state.mode.lift(x)
     view, storage = view_of(x), x._storage
     assert storage is not None
     root = view.root
@@ -197,8 +196,7 @@ def as_strided(
 @public(method=True, aliases=dict.fromkeys(("size", "dtype"), "shape_or_dtype"), route=spread(1))
 def view(x: Tensor, shape_or_dtype: ShapeLike | DTypeLike, name: str | None = None) -> Tensor:
     """Return the same memory with another shape, or its bits as another dtype. It never copies."""
-    if state.tracer is not None:
-        x = state.tracer.lift(x)
+    x = state.mode.lift(x)
     if isinstance(shape_or_dtype, DType | str | type | np.dtype):
         dtype = as_dtype(shape_or_dtype)
         result = with_shape(x, x._shape) if dtype is x.dtype else reinterpret_op(x, dtype=dtype)

@@ -83,7 +83,7 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
 
 def _reverse_axes(x: Tensor) -> Tensor:
     attrs = {"perm": tuple(range(x.ndim - 1, -1, -1))}
-    if state.tracer is None and not x._pending and type(x._data) is np.ndarray:
+    if not state.mode.traces and not x._pending and type(x._data) is np.ndarray:
         return transpose_op.viewed(x, view_of(x), x._data.T, attrs)
     return transpose_op(x, **attrs)
 

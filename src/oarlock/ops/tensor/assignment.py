@@ -11,6 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dispatch import not_a_tensor
+from oarlock.core.modes import untraced
 from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -111,11 +112,9 @@ def set_value(self: Tensor, value: Any) -> None:
 
     No gradient is recorded, and a static Program does not defer it.
     """
-    tracer = state.tracer
     traced = any(isinstance(x, Tensor) and is_symbolic(x) for x in (self, value))
-    if tracer is not None and tracer.hides_dims and not traced:
-        tracer = None
-    with scoped(grad_enabled=False, tracer=tracer, place=self._place):
+    block = untraced if state.mode.hides_dims and not traced else scoped
+    with block(grad_enabled=False, place=self._place):
         fresh = not isinstance(value, Tensor)
         if fresh:
             value = ops.to_tensor(value, None if isinstance(value, np.ndarray) else self.dtype)
@@ -275,14 +274,14 @@ class DenseTensor:
 
     def set(self, array: Any, place: PlaceLike) -> None:
         """Replace the elements, and the shape and dtype if those differ."""
-        with scoped(grad_enabled=False, tracer=None, place=as_place(place)):
+        with untraced(grad_enabled=False, place=as_place(place)):
             store_result(self._tensor, ops.to_tensor(np.asarray(array)), ())
 
     def shape(self) -> list[int]:
         return list(self._tensor._shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        with scoped(tracer=None):
+        with untraced():
             return np.array(self._tensor, dtype, copy=copy)
 
 

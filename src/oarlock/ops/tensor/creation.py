@@ -12,9 +12,8 @@ from oarlock import ops
 from oarlock.core import backend, dtypes, places
 from oarlock.core.arrays import current_module
 from oarlock.core.dispatch import kernel_context
-from oarlock.core.places import as_place, move
+from oarlock.core.places import as_place
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import wrap
 from oarlock.ir.expression import convert
 from oarlock.ir.sizes import dim_max, number_type
 from oarlock.ops.define import (
@@ -46,7 +45,7 @@ from oarlock.ops.tensor.devices import moved
 
 def from_array(array: Array) -> Tensor:
     """A tensor on the current place that takes over `array`; in a graph, a constant."""
-    return wrap(move(array, state.place)) if state.tracer is None else state.tracer.constant(array)
+    return state.mode.constant(array)
 
 
 def read_array(data: Any, dtype: DType | None = None) -> Array:
@@ -109,7 +108,7 @@ def to_tensor(
     wanted = None if dtype is None else as_dtype(dtype)
     if not holds_tensors(data):
         result = from_array(read_array(data, wanted))
-    elif isinstance(data, Tensor) and state.tracer is None and type(data._data) is np.ndarray:
+    elif isinstance(data, Tensor) and not state.mode.traces and type(data._data) is np.ndarray:
         result = from_array(read_array(data._data, wanted))
     else:
         with scoped(grad_enabled=False):

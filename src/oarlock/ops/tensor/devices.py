@@ -9,8 +9,9 @@ import numpy as np
 from oarlock import ops
 from oarlock.autograd.nodes import Function
 from oarlock.core import dtypes
+from oarlock.core.modes import catch_up, untraced
 from oarlock.core.places import CPU, GPU, Place, as_place, move, on
-from oarlock.core.state import catch_up, scoped, state
+from oarlock.core.state import state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
 from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, method, public
 from oarlock.ops.define.public import check_pinning
@@ -20,7 +21,7 @@ from oarlock.ops.define.writes import rebind
 
 def moved(x: Tensor, place: Place) -> Tensor:
     """`x` on that place, with a gradient that comes back. A graph runs on one place, whole."""
-    if state.tracer is not None or (source := x._place) is place or is_symbolic(x):
+    if state.mode.traces or (source := x._place) is place or is_symbolic(x):
         return x
     result = wrap(move(x._data, place))
     if state.grad_enabled and (edge := edge_of(x)) is not None:
@@ -33,7 +34,7 @@ def relocate(x: Tensor, place: Place) -> None:
     if is_symbolic(x) or x._place is place:
         return
     catch_up()
-    with scoped(tracer=None, grad_enabled=False):
+    with untraced(grad_enabled=False):
         rebind(x, moved(x, place))
         if (node := x._edge or x._parked) is not None and node.grad is not None:
             node.grad = moved(node.grad, place)

@@ -97,7 +97,7 @@ __all__ = ["enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enable
 
 def _listed(tensors: Any) -> list[Tensor]:
     listed = [tensors] if isinstance(tensors, Tensor) else as_tensors(tensors)
-    return listed if state.tracer is None else [state.tracer.lift(x) for x in listed]
+    return [state.mode.lift(x) for x in listed]
 
 
 def _seeds(outputs: Sequence[Tensor], given: Any) -> list[tuple[Node, Tensor]]:
@@ -227,7 +227,7 @@ def grad(
     retain_graph = create_graph if retain_graph is None else retain_graph
     found = run_backward(
         seeds,
-        retain_graph=retain_graph or state.tracer is not None,  # a trace is differentiated later
+        retain_graph=retain_graph or state.mode.traces,  # a trace is differentiated later
         create_graph=create_graph,
         targets={*filter(None, edges)},
         stop={*filter(None, map(edge_of, skipped))} if skipped else (),

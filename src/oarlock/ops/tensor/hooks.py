@@ -29,7 +29,7 @@ class HookHandle:
 
 def foreign(grad: Tensor, like: Any) -> Tensor:
     """A gradient from the program's own code, which may hold on to it."""
-    grad = ops.cast(grad if state.tracer is None else state.tracer.lift(grad), like.dtype)
+    grad = ops.cast(state.mode.lift(grad), like.dtype)
     storage_of(grad)  # so that whoever keeps it copies
     return grad
 
@@ -44,7 +44,7 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Hook
     >>> x.grad.tolist(), handle.remove()
     ([20.0], True)
     """
-    edge = edge_of(self if state.tracer is None else state.tracer.lift(self))
+    edge = edge_of(state.mode.lift(self))
     if edge is None:
         raise RuntimeError("register_hook: this tensor gets no gradient. Clear its stop_gradient.")
 

@@ -117,7 +117,7 @@ def to_dlpack(x: Tensor) -> Any:
 
 def _adopt(array: Array, copy: bool | None) -> Tensor:
     """A tensor on the array's memory, or on a copy if kernels could not read that."""
-    usable = array.flags.aligned and array.dtype.isnative and state.tracer is None
+    usable = array.flags.aligned and array.dtype.isnative and not state.mode.traces
     if copy is False and not usable:
         raise BufferError(
             "memory that is unaligned, byte-swapped or used in a graph cannot be shared. "

@@ -7,8 +7,8 @@ import math
 from typing import Any
 
 from oarlock.core.errors import ArgumentTypeError
+from oarlock.core.modes import untraced
 from oarlock.core.places import CPU, move
-from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, is_symbolic
 from oarlock.ops.define import method, public
 from oarlock.ops.tensor.conversion import to_number
@@ -100,7 +100,7 @@ def __repr__(self: Tensor) -> str:
     head = f"Tensor(shape={list(self.shape)}, dtype={self.dtype.label}, "
     if is_symbolic(self):
         return f"{head}stop_gradient={self.stop_gradient}, symbolic=True)"
-    with scoped(tracer=None):
+    with untraced():
         head += f"place={self.place}, stop_gradient={self.stop_gradient},"
     return f"{head}\n{' ' * INDENT}{format_array(move(self._data, CPU))})"
 

@@ -116,7 +116,7 @@ class Call:
     def target(self, x: Tensor, keep: bool = False) -> Array:
         """A contiguous array whose elements end up in `x`. With `keep` it starts as `x`."""
         elements(x)
-        if state.tracer is not None:
+        if state.mode.traces:
             raise SymbolicError("a graph cannot hold this call. Leave out full_graph=True.")
         if (memory := writable_array(x)).flags.c_contiguous:
             return memory

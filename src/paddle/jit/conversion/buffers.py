@@ -30,9 +30,7 @@ def _outlasts(old: Tensor, new: Any) -> bool:
 
 def _holder(old: Tensor) -> Tensor:
     """What the graph writes to. It spares a tensor that it never read, which may be shared."""
-    tracer: Any = state.tracer
-    while hasattr(tracer, "outer"):
-        tracer = tracer.outer
+    tracer: Any = state.mode.outermost()
     keys = {id(old), id(old._view.root if old._view else old)}
     if old.persistable or "_is_holder" in vars(old) or not keys.isdisjoint(tracer.captures):
         return old
@@ -44,7 +42,7 @@ def _holder(old: Tensor) -> Tensor:
 @contextlib.contextmanager
 def written_back() -> Iterator[None]:
     """At the end, each buffer that was replaced is put back, and takes the new elements."""
-    if state.tracer is None or _before.get() is not None:
+    if not state.mode.traces or _before.get() is not None:
         yield
         return
     before: dict[int, tuple[Buffers, Buffers]] = {}
@@ -59,6 +57,6 @@ def written_back() -> Iterator[None]:
                 if isinstance(old, Tensor) and _outlasts(old, new):
                     buffers[name] = _holder(old)
                     changes.append((buffers[name], new))
-    lift = state.tracer.lift
+    lift = state.mode.lift
     for old, new in [(old, snapshot(lift(new))) for old, new in changes]:
         store_result(old, new, ())

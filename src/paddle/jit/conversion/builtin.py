@@ -18,10 +18,9 @@ from paddle.jit.conversion.lists import JOINS, Counted, TensorList
 
 
 def is_unknown(value: Any) -> bool:
-    tracer = state.tracer
-    if not isinstance(value, Tensor) or tracer is None:
-        return isinstance(value, Dim | Condition)
-    return tracer.read(value) is None
+    if isinstance(value, Tensor):
+        return not state.mode.knows(value)
+    return isinstance(value, Dim | Condition)
 
 
 def counted(items: Any) -> Counted | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.state import scoped, state
+from oarlock.core.modes import untraced
+from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, is_symbolic
 from oarlock.ops.define import DType, Shape, check_choice
 from oarlock.ops.define.writes import store_result
@@ -19,7 +20,7 @@ class Initializer:
     def __call__(self, param: Tensor, block: Any = None) -> Any:
         if not isinstance(param, Tensor):
             raise TypeError(f"{type(self).__name__}: expected a Tensor, got {param!r}.")
-        with scoped(grad_enabled=False, tracer=state.tracer if is_symbolic(param) else None):
+        with (scoped if is_symbolic(param) else untraced)(grad_enabled=False):
             return self.forward(param, block)
 
     def forward(self, var: Tensor, block: Any = None) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.state import scoped
+from oarlock.core.modes import untraced
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, Tensor
 from oarlock.ops.nn.embedding import padding_row
 from paddle.nn import functional as F
@@ -106,7 +106,7 @@ class Embedding(Layer):
         else:
             self.weight = self.create_parameter(shape, weight_attr, dtype, device=device)
             if padding_idx is not None:
-                with scoped(tracer=None, grad_enabled=False):
+                with untraced(grad_enabled=False):
                     self.weight[self._padding_idx] = 0
         if _freeze:
             self.weight.trainable = False

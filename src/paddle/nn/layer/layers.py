@@ -15,6 +15,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes, places
 from oarlock.core.arrays import current_module
+from oarlock.core.modes import untraced
 from oarlock.core.places import CPU, GPU, on
 from oarlock.core.state import scoped
 from oarlock.core.state import state as engine_state
@@ -35,7 +36,7 @@ StateDict = dict[str, Any]
 
 def in_declarative_mode() -> bool:
     """Whether ops are being recorded into a graph that will run without this Python code."""
-    return engine_state.tracer is not None
+    return engine_state.mode.traces
 
 
 class IncompatibleKeys(NamedTuple):
@@ -354,7 +355,7 @@ class Layer(Tree):
         non_blocking: bool | None = None,
     ) -> Self:
         """Move the parameters, their gradients and the buffers, or convert the floats, in place."""
-        with scoped(tracer=None):  # an empty bool tensor shows what the arguments name
+        with untraced():  # an empty bool tensor shows what the arguments name
             probes = [
                 ops.zeros([0], dtypes.bool, device=p) for p in (CPU, GPU)[: 1 + places.gpu_in_use]
             ]
@@ -421,7 +422,7 @@ class Layer(Tree):
 
 
 def _copy_in(pairs: dict[str, tuple[Tensor, Any]], assign: bool = False) -> None:
-    with scoped(tracer=None, grad_enabled=False):
+    with untraced(grad_enabled=False):
         for x, value in pairs.values():
             fresh = not isinstance(value, Tensor)
             value = ops.to_tensor(value) if fresh else value
@@ -434,7 +435,7 @@ def _copy_in(pairs: dict[str, tuple[Tensor, Any]], assign: bool = False) -> None
 
 def _retype(x: Tensor, dtype: dtypes.DType) -> None:
     if x.dtype is not dtype:
-        with scoped(tracer=None, grad_enabled=False):
+        with untraced(grad_enabled=False):
             rebind(x, ops.cast(x, dtype))
             if x.grad is not None:
                 x.grad = ops.cast(x.grad, dtype)

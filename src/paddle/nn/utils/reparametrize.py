@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.state import scoped
+from oarlock.core.modes import untraced
 from oarlock.ops.define import Tensor, as_axis
 from oarlock.ops.define.writes import write
 from oarlock.ops.nn.rescaling import divide_by_spectral_norm, normalize
@@ -57,7 +57,7 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
     weight = _take_weight(layer, name)
     hook = WeightNorm(name, None if dim in (None, -1) else as_axis(dim, weight.ndim))
     delattr(layer, name)
-    with scoped(tracer=None):
+    with untraced():
         _add(layer, f"{name}_v", weight)
         lengths = hook.lengths(weight)
         _add(
@@ -74,7 +74,7 @@ def remove_weight_norm(layer: Layer, name: str = "weight") -> Layer:
     """Undo `weight_norm`, keeping the weight's present value."""
     for number, hook in layer._forward_pre_hooks.items():
         if isinstance(hook, WeightNorm) and hook.name == name:
-            with scoped(tracer=None):
+            with untraced():
                 weight = hook.weight(layer)
                 for suffix in ("", "_v", "_g"):
                     delattr(layer, name + suffix)
@@ -121,7 +121,7 @@ def spectral_norm(
     delattr(layer, name)
     layer.add_parameter(f"{name}_orig", weight)
     rows = weight._shape[dim]
-    with scoped(tracer=None):
+    with untraced():
         setattr(layer, name, ops.clone(weight))
         for part, size in (("u", rows), ("v", math.prod(weight._shape) // rows)):
             vector = normalize(ops.randn([size], weight.dtype), 2, 0, eps)

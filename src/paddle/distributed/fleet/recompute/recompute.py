@@ -95,7 +95,7 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     same_draws = kwargs.pop("preserve_rng_state", True)
     for hint in ("use_reentrant", "offload_indices"):
         kwargs.pop(hint, None)
-    if not state.grad_enabled or state.tracer is not None:
+    if not state.grad_enabled or state.mode.traces:
         return function(*args, **kwargs)
     replay = _Replay(function, (args, kwargs), same_draws)
     with scoped(saved_hooks=(replay.pack, replay.unpack)):
