@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.collectives.communicator import Communicator
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, violated
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, saves, violated
 
 
 class AllReduce(Primitive):
@@ -26,6 +26,7 @@ class AllReduce(Primitive):
         ranks.drain().all_reduce(result := np.array(x, order="C"), how)
         return result
 
+    @saves()
     def vjp(
         self, grad: Tensor, out: Spec, x: Spec, *, ranks: Communicator, how: str = "sum"
     ) -> Any:
@@ -41,6 +42,7 @@ class FanOut(Primitive):
     def kernel(self, x: Array, *, ranks: Communicator) -> Array:
         return x
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, ranks: Communicator) -> Any:
         return all_reduce_op(grad, ranks=ranks)
 
@@ -62,6 +64,7 @@ class AllGather(Primitive):
         ranks.drain().all_gather(np.asarray(x, order="C"), rows)
         return np.concatenate(rows, axis)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, ranks: Communicator, axis: int) -> Any:
         return own_part_op(grad, ranks=ranks, axis=axis)
 
@@ -79,6 +82,7 @@ class OwnPart(Primitive):
     def kernel(self, x: Array, *, ranks: Communicator, axis: int) -> Array:
         return np.split(x, ranks.size, axis)[ranks.rank]
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, ranks: Communicator, axis: int) -> Any:
         return all_gather_op(grad, ranks=ranks, axis=axis)
 

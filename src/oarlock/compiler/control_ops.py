@@ -18,7 +18,7 @@ from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ir.sizes import Dim
-from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.primitive import Primitive, saves
 from oarlock.ops.tensor.creation import zeros_of
 
 Results = tuple[tuple[DType, tuple[Any, ...]], ...]
@@ -51,6 +51,7 @@ class Cond(Control):
     ) -> Any:
         return _own((then if pred.item() else otherwise)(operands))
 
+    @saves("pred", "operands")
     def vjp(self, grads: Any, out: Spec, pred: Tensor, *operands: Tensor, **attrs: Any) -> Any:
         seeded = [at for at, grad in enumerate(grads) if grad is not None]
         wanted = [at for at, x in enumerate(operands) if x._edge is not None]
@@ -80,6 +81,7 @@ class WhileLoop(Control):
             pass
         return _own(values[: len(results)])
 
+    @saves("pred", "operands")
     def vjp(self, grads: Any, out: Spec, pred: Tensor, *operands: Tensor, **attrs: Any) -> Any:
         body: Subgraph = attrs["body"]
         specs: Any = out
@@ -113,6 +115,7 @@ class WhileGradient(Control):
                 total += part
         return (*_own(grads), *sums)
 
+    @saves()
     def vjp(self, grads: Any, out: Spec, *operands: Spec, **attrs: Any) -> Any:
         raise NotImplementedError(
             "a loop in a graph has only a first gradient. Loop a fixed number of times in Python."

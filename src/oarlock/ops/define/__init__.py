@@ -22,7 +22,7 @@ from oarlock.ops.define.arguments import (
 )
 from oarlock.ops.define.composite import composite
 from oarlock.ops.define.elementwise import elementwise, scalar
-from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.primitive import Primitive, saves
 from oarlock.ops.define.promotion import (
     BITS,
     COMPARE,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core import dtypes
-from oarlock.ops.define import ArgumentTypeError, Array, Primitive, Size, Spec, Tensor
+from oarlock.ops.define import ArgumentTypeError, Array, Primitive, Size, Spec, Tensor, saves
 
 
 class OutOfRangeError(IndexError, ValueError):
@@ -35,6 +35,7 @@ class Require(Primitive):
             raise ValueError(message)
         return x
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, condition: Spec, *, message: str) -> Any:
         return grad, None
 

@@ -17,7 +17,7 @@ from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.ir.graph import Expansion
 from oarlock.ir.tracer import expand
 from oarlock.ops.define.elementwise import cast_op
-from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.primitive import Primitive, saves
 
 
 class Composite(Primitive):
@@ -77,6 +77,7 @@ class Composite(Primitive):
 
         return compute
 
+    @saves("inputs")
     def _derived(self, grad: Any, out: Spec, *inputs: Tensor, **attrs: Any) -> Any:
         needs = [x._edge is not None and x.dtype.is_inexact for x in inputs]
         grads = grad if type(grad) is tuple else [grad]

@@ -12,7 +12,7 @@ from oarlock.core.dtypes import widened
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.define.elementwise import Elementwise
-from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.primitive import Primitive, saves
 from oarlock.ops.math.reductions import reduced_shape, sum_op
 
 
@@ -36,6 +36,7 @@ class FusedSum(Primitive):
             np.sum(term, axes, np.float64, keepdims=True) for term in _as_tuple(of.run(xs, {}))
         )
 
+    @saves("xs")
     def vjp(
         self, grads: Any, out: Spec, *xs: Tensor, of: Elementwise, axes: tuple[int, ...]
     ) -> Any:

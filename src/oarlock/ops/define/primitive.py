@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,19 @@ from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def saves(*names: str) -> Callable[[F], F]:
+    """Declare the parameters of a `vjp` whose values the tape must keep. Without it, all."""
+
+    def declare(vjp: F) -> F:
+        assert set(names) <= set(vjp.__code__.co_varnames), f"{vjp.__qualname__} lacks {names}"
+        vars(vjp)["saves"] = names
+        return vjp
+
+    return declare
+
 
 class Primitive(Op):
     """An op with its shape rule (`infer`), reference kernel and gradient (`vjp`) in one class."""
@@ -47,7 +60,7 @@ class Primitive(Op):
 
     # `vjp(grad, out, *inputs, **attrs)` returns a gradient for each input, written with ops: a
     # tensor, None, or a function that makes one and is called only if that input needs it.
-    # A parameter annotated `Spec` gets only a shape and dtype, and the tape keeps no values for it.
+    # `@saves` says which parameters get values. The others get only a `Spec`.
     # With several results, `grad` and `out` are tuples, and an unused result's gradient is None.
     vjp: Any = None
     keeps_results: Sequence[bool] = ()  # if `vjp` reads the values of only some of several results
@@ -125,7 +138,8 @@ class Primitive(Op):
         """Whether `vjp` reads the values of each result, and then of each input."""
         parameters = list(inspect.signature(self.vjp).parameters.values())[1:]
         positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
-        out, *reads = ["Spec" not in str(p.annotation) for p in positional]
+        saved = getattr(self.vjp, "saves", None)
+        out, *reads = [saved is None or p.name in saved for p in positional]
         return [*(self.keeps_results or [out] * results), *(reads + reads[-1:] * inputs)[:inputs]]
 
     def gradients(self, grad: Any, out: Any, inputs: list[Any], needs: Any, attrs: Attrs) -> Any:

@@ -29,7 +29,7 @@ from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Storage, Tensor, is_symbolic, storage_of, wrap
 from oarlock.ir.sizes import evaluate
-from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.primitive import Primitive, saves
 
 ViewStep = tuple["ViewOp", Attrs]
 
@@ -227,6 +227,7 @@ class Copy(Primitive):
     def kernel(self, x: Any) -> Any:
         return x.copy(order="C")
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec) -> Tensor:
         return grad
 

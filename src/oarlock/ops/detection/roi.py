@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, public, violated
+from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, public, saves, violated
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.index.getitem import take_slices
 from oarlock.ops.nn.windows import Sizes, per_axis
@@ -101,6 +101,7 @@ class RoiAlign(Primitive):
             result[number] = down @ x[part] @ across.T
         return result
 
+    @saves("boxes", "counts")
     def vjp(
         self,
         grad: Tensor,
@@ -129,6 +130,7 @@ class RoiAlignGrad(Primitive):
             result[part] += down.T @ y[number] @ across
         return result
 
+    @saves("boxes", "counts")
     def vjp(
         self,
         grad: Tensor,

@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     as_axis,
     check_index_dtype,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.define.checks import OutOfRangeError
@@ -85,6 +86,7 @@ class TakeAlong(Primitive):
         check_range(index, x.shape[axis], axis)
         return x[coordinates(index, axis)]
 
+    @saves("index")
     def vjp(self, grad: Tensor, out: Spec, x: Spec, index: Tensor, *, axis: int) -> Any:
         zeros = shared_zeros_op(shape=x.shape, dtype=x.dtype)
         return ops.index.scatter.scatter_along(zeros, index, grad, axis, "add"), None
@@ -101,6 +103,7 @@ class Gather(Primitive):
         check_range(index, x.shape[axis], axis)
         return x.take(index, axis)
 
+    @saves("index")
     def vjp(self, grad: Tensor, out: Spec, x: Spec, index: Tensor, *, axis: int) -> Any:
         zeros = shared_zeros_op(shape=x.shape, dtype=x.dtype)
         spread = slice_indices(index, grad._shape, axis)

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     Tensor,
     check_index_dtype,
     method,
+    saves,
     surely,
 )
 from oarlock.ops.define.views import view_of
@@ -87,6 +88,7 @@ class TakeAt(Primitive):
             pass
         return picked(x, indices, axes)
 
+    @saves("indices")
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *indices: Tensor, axes: Axes) -> Any:
         zeros = shared_zeros_op(shape=x.shape, dtype=x.dtype)
         return add_at_op(zeros, grad, *indices, axes=axes), *[None] * len(indices)
@@ -113,6 +115,7 @@ class PutAt(PartialWrite):
         # NumPy assigns in order only if its operands are row-major.
         x[_key([np.asarray(i, order="C") for i in indices], axes)] = np.asarray(value, order="C")
 
+    @saves("indices")
     def vjp(
         self, grad: Tensor, out: Spec, x: Spec, value: Spec, *indices: Tensor, axes: Axes
     ) -> Any:
@@ -143,6 +146,7 @@ class AddAt(PutAt):
         values = np.broadcast_to(value, np.shape(flat))
         np.add.at(x.reshape(-1, copy=False), np.ravel(flat), values.ravel())
 
+    @saves("indices")
     def vjp(
         self, grad: Tensor, out: Spec, x: Spec, value: Spec, *indices: Tensor, axes: Axes
     ) -> Any:

@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     check_choice,
     composite,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.define.arguments import as_operand
@@ -70,6 +71,7 @@ class ScatterAlong(Primitive):
             COMBINE[reduce].at(result, coordinates(index, axis), source)
         return result
 
+    @saves("index")
     def vjp(
         self,
         grad: Tensor,

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.dtypes import real_of
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, public
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, saves
 from oarlock.ops.linalg.common import adjoint, per_matrix, square_size, transposed
 from oarlock.ops.linalg.solving import inverse_op
 from oarlock.ops.tensor.casts import floating
@@ -25,6 +25,7 @@ class Determinant(Primitive):
     def kernel(self, x: Array) -> Array:
         return np.linalg.det(x)
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor) -> Tensor:
         return per_matrix(grad) * ops.conj(cofactors_op(x))
 

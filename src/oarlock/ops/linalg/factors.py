@@ -18,6 +18,7 @@ from oarlock.ops.define import (
     check_choice,
     check_index_dtype,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.linalg.common import (
@@ -54,6 +55,7 @@ class Cholesky(Primitive):
                 "its diagonal."
             ) from None
 
+    @saves("out")
     def vjp(self, grad: Tensor, out: Tensor, x: Spec) -> Tensor:
         middle = mirrored(adjoint(out) @ grad) * 0.5
         return right_divide(left_divide(adjoint(out), middle, upper=True), out, upper=False)
@@ -70,6 +72,7 @@ class Qr(Primitive):
     def kernel(self, x: Array, *, mode: Any) -> Any:
         return tuple(np.linalg.qr(x, mode))
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec, *, mode: str) -> Tensor:
         (q, r), (_, m, n) = out, matrix_sizes(x)
         if mode == "complete" and violated(m > n):
@@ -102,6 +105,7 @@ class Lu(Primitive):
             factors[at], pivots[at], infos[at] = getrf(x[at])
         return factors, pivots + 1, infos
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec) -> Tensor:
         (factors, pivots, _), (_, m, n) = out, matrix_sizes(x)
         k = pivots._shape[-1]

@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     composite,
     operator,
     public,
+    saves,
     surely,
     violated,
 )
@@ -53,6 +54,7 @@ class Matmul(Primitive):
     ) -> Array:
         return np.matmul(x.mT if transpose_x else x, y.mT if transpose_y else y)
 
+    @saves("x", "y")
     def vjp(
         self,
         grad: Tensor,

@@ -7,7 +7,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock import ops
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, as_int, as_tensors, public, violated
+from oarlock.ops.define import (
+    Array,
+    Primitive,
+    Spec,
+    Tensor,
+    as_int,
+    as_tensors,
+    public,
+    saves,
+    violated,
+)
 from oarlock.ops.linalg.common import adjoint, block, square_size
 from oarlock.ops.linalg.einsum import contract
 from oarlock.ops.linalg.solving import inverse
@@ -28,6 +38,7 @@ class MatrixExp(Primitive):
         finite = np.isfinite(x).all((-2, -1), keepdims=True)
         return np.where(finite, expm(np.where(finite, x, 0)), np.nan) if x.size else x
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor) -> Tensor:
         a, n = adjoint(x), x._shape[-1]
         rows = ops.concat([a, grad], -1), ops.concat([ops.zeros_like(a), a], -1)

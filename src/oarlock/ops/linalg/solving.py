@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import on_gpu
 from oarlock.ir.sizes import broadcast_shapes, same_shape
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, violated
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, saves, violated
 from oarlock.ops.linalg.common import (
     adjoint,
     all_floating,
@@ -38,6 +38,7 @@ class Inverse(Primitive):
         except np.linalg.LinAlgError:
             raise ValueError(SINGULAR) from None
 
+    @saves("out")
     def vjp(self, grad: Tensor, out: Tensor, x: Spec) -> Tensor:
         return -(adjoint(out) @ grad @ adjoint(out))
 
@@ -66,6 +67,7 @@ class Solve(Primitive):
         except np.linalg.LinAlgError:
             raise ValueError(SINGULAR) from None
 
+    @saves("out", "a")
     def vjp(self, grad: Tensor, out: Tensor, a: Tensor, b: Spec) -> Any:
         to_b = solve_op(adjoint(a), grad)
         return lambda: -sum_to(to_b @ adjoint(out), a._shape), lambda: sum_to(to_b, b.shape)
@@ -93,6 +95,7 @@ class TriangularSolve(Primitive):
             result[at] = trsm(1, a[at], b[at], lower=not upper, diag=unit)
         return result
 
+    @saves("out", "a")
     def vjp(self, grad: Tensor, out: Tensor, a: Tensor, b: Spec, *, upper: bool, unit: bool) -> Any:
         to_b = left_divide(adjoint(a), grad, not upper, unit)
 

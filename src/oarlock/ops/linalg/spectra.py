@@ -10,7 +10,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dtypes import complex_of, real_of
 from oarlock.ir.sizes import dim_min
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, surely
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, saves, surely
 from oarlock.ops.linalg.common import (
     adjoint,
     as_column,
@@ -55,6 +55,7 @@ class Svd(Primitive):
         check_finite(x)
         return tuple(np.linalg.svd(x, full))
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec, *, full: bool) -> Tensor:
         """The vectors that `full` adds are arbitrary, so they pass no gradient."""
         (_, m, n), s = matrix_sizes(x), out[1]
@@ -85,6 +86,7 @@ class Svdvals(Primitive):
         check_finite(x)
         return np.linalg.svd(x, compute_uv=False)
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor) -> Tensor:
         u, _, vh = svd_op(x, full=False)
         return (u * as_row(grad)) @ vh
@@ -106,6 +108,7 @@ class Eigh(Primitive):
         _check_triangle(x, triangle)
         return tuple(np.linalg.eigh(x, triangle))
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec, *, triangle: str) -> Tensor:
         values, v = out
         scaled = v * as_row(or_zeros(grad[0], values))
@@ -124,6 +127,7 @@ class Eigvalsh(Primitive):
         _check_triangle(x, triangle)
         return np.linalg.eigvalsh(x, triangle)
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, triangle: str) -> Tensor:
         return eigh_op.vjp((grad, None), eigh_op(x, triangle=triangle), out, triangle=triangle)
 
@@ -139,6 +143,7 @@ class Eig(Primitive):
         check_finite(x)
         return tuple(np.linalg.eig(x))
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec) -> Tensor:
         values, v = out
         middle = ops.diag_embed(or_zeros(grad[0], values))

@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     ViewOp,
     elementwise,
     public,
+    saves,
     scalar,
     violated,
 )
@@ -98,6 +99,7 @@ class AsComplex(ViewOp):
             return x[..., 0]
         return x.view(np.result_type(x.dtype, np.complex64))[..., 0]
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec) -> Tensor:
         return as_real_op(grad)
 
@@ -117,6 +119,7 @@ class AsReal(ViewOp):
             return np.lib.stride_tricks.as_strided(x, (*x.shape, 2), strides)
         return x[..., None].view(x.real.dtype)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec) -> Tensor:
         return as_complex_op(grad)
 

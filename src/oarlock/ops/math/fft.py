@@ -26,6 +26,7 @@ from oarlock.ops.define import (
     as_ints,
     check_choice,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.linalg.common import resized
@@ -64,6 +65,7 @@ class FftC2c(Transform):
             result += 0  # mirroring leaves -0j in the real terms, which would turn their angle
         return result
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, axes: Axes, inverse: bool, norm: str) -> Any:
         result = c2c_op(grad, axes=axes, inverse=not inverse, norm=SAME_SCALE[norm])
         return result if x.dtype.is_complex else ops.real(result)
@@ -77,6 +79,7 @@ class FftR2c(Transform):
             raise ArgumentTypeError(f"expected real input, got {x.dtype.label}. Use fft or ifft.")
         return Spec(_with_size(x.shape, axes[-1], x.shape[axes[-1]] // 2 + 1), complex_of(x.dtype))
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, **attrs: Any) -> Tensor:
         return c2c_op.vjp(resized(grad, x.shape), out, x, **attrs)
 
@@ -87,6 +90,7 @@ class FftC2r(Transform):
     def infer(self, x: Spec, *, axes: Axes, size: Size, **attrs: Any) -> Spec:
         return Spec(_with_size(x.shape, axes[-1], size), real_of(x.dtype))
 
+    @saves()
     def vjp(
         self, grad: Tensor, out: Spec, x: Spec, *, axes: Axes, inverse: bool, norm: str, size: Size
     ) -> Tensor:

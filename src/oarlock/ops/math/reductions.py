@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     as_axes,
     composite,
     public,
+    saves,
     surely,
     violated,
 )
@@ -68,6 +69,7 @@ class Sum(Reduction):
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
         return x.sum(axes, accumulator(x) or np.int64, keepdims=keepdim)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, axes: Axes, keepdim: bool) -> Tensor:
         return broadcast(restore_axes(grad, x.shape, axes), x.shape)
 
@@ -87,6 +89,7 @@ class SumTo(Primitive):
         kernel = sum_op.select(specs, {"axes": axes, "keepdim": False})
         return lambda array: kernel(array).reshape(shape)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, shape: Shape) -> Tensor:
         return broadcast(grad, x.shape)
 
@@ -100,6 +103,7 @@ class Prod(Reduction):
     def kernel(self, x: Array, *, axes: Axes, keepdim: bool) -> Any:
         return x.prod(axes, accumulator(x), keepdims=keepdim)
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axes: Axes, keepdim: bool) -> Tensor:
         return prod_grad_op(restore_axes(grad, x._shape, axes), x, axes=axes)
 
@@ -155,6 +159,7 @@ def mean_op(x: Tensor, *, axes: Axes, keepdim: bool) -> Tensor:
 
 
 @mean_op.gradient
+@saves()
 def _(grad: Tensor, out: Spec, x: Spec, *, axes: Axes, keepdim: bool) -> Tensor:
     count = math.prod([x.shape[axis] for axis in axes])
     return broadcast(restore_axes(grad / count, x.shape, axes), x.shape)

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     as_int,
     composite,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.define.arguments import axis_of
@@ -58,6 +59,7 @@ class Cumsum(Primitive):
     def kernel(self, x: Array, *, axis: int) -> Array:
         return x.cumsum(axis, accumulator(x) or np.int64)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, axis: int) -> Tensor:
         return _reversed(cumsum_op(_reversed(grad, axis), axis=axis), axis)
 
@@ -76,6 +78,7 @@ class LinearRecurrence(Primitive):
         wide = [a.swapaxes(0, axis).astype(accumulator(a)) for a in (factors, terms)]
         return _solve(*wide).swapaxes(0, axis)
 
+    @saves("out", "factors")
     def vjp(self, grad: Tensor, out: Tensor, factors: Tensor, terms: Spec, *, axis: int) -> Any:
         total = _carried_back(grad, factors, axis)
         return lambda: total * ops.conj(_delayed(out, axis, 0)), total
@@ -106,6 +109,7 @@ class Cumprod(Primitive):
     def kernel(self, x: Array, *, axis: int) -> Array:
         return x.cumprod(axis, accumulator(x))
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axis: int) -> Tensor:
         return cumprod_grad_op(grad, x, axis=axis)
 
@@ -125,6 +129,7 @@ class Logcumsumexp(Primitive):
     def kernel(self, x: Array, *, axis: int) -> Array:
         return accumulate(np.logaddexp, x.astype(np.float64, copy=False), axis)
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axis: int) -> Tensor:
         return logcumsumexp_grad_op(grad, x, axis=axis)
 

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     as_dtype,
     check_choice,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
@@ -116,6 +117,7 @@ class MaskedSelect(Primitive):
     def kernel(self, x: Array, mask: Array) -> Array:
         return x.ravel().take(mask.ravel().nonzero()[0])  # x[mask] is slower on a ragged mask
 
+    @saves("mask")
     def vjp(self, grad: Tensor, out: Spec, x: Spec, mask: Tensor) -> Any:
         return masked_spread_op(grad, mask), None
 
@@ -131,6 +133,7 @@ class MaskedSpread(Primitive):
         result.put(mask.ravel().nonzero()[0], values)
         return result
 
+    @saves("mask")
     def vjp(self, grad: Tensor, out: Spec, values: Spec, mask: Tensor) -> Any:
         return with_shape(masked_select_op(grad, mask), values.shape), None
 

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     as_int,
     check_choice,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.define.checks import require_op
@@ -38,6 +39,7 @@ class Frame(Primitive):
     def kernel(self, x: Array, *, length: int, hop: int) -> Array:
         return np.lib.stride_tricks.sliding_window_view(x, length, -1)[..., ::hop, :].copy()
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, length: Size, hop: int) -> Tensor:
         return padded(overlap_add_op(grad, hop=hop), x.shape)
 
@@ -62,6 +64,7 @@ class OverlapAdd(Primitive):
             ..., : (count - 1) * hop + length
         ].copy()
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, hop: int) -> Tensor:
         return frame_op(grad, length=x.shape[-1], hop=hop)
 

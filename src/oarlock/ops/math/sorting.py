@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     as_axis,
     as_int,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
@@ -115,6 +116,7 @@ class Sort(Primitive):
         result.sort(axis)
         return np.flip(result, axis) if descending else result
 
+    @saves("x")
     def vjp(self, grad: Tensor, out: Spec, x: Tensor, *, axis: int, descending: bool) -> Tensor:
         return _sent_back(grad, out, argsort_op(x, axis=axis, descending=descending), axis)
 
@@ -152,6 +154,7 @@ class TopK(Primitive):
         values = rows[module_of(x).arange(len(rows))[:, None], positions]
         return tuple([a.reshape(*x.shape[:-1], k).swapaxes(axis, -1) for a in (values, positions)])
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec, *, k: Size, axis: int, largest: bool) -> Any:
         return None if grad[0] is None else _sent_back(grad[0], x, out[1], axis)
 

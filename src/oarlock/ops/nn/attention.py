@@ -16,6 +16,7 @@ from oarlock.ops.define import (
     composite,
     elementwise,
     public,
+    saves,
     surely,
     violated,
 )
@@ -71,6 +72,7 @@ def attention_grad_op(
 
 
 @attention_op.gradient
+@saves("q", "k", "v", "bias")
 def _(grad: Tensor, out: Spec, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -> Any:
     def to_bias() -> Tensor:
         weights = attention_weights(q, k, *bias, **attrs)

@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     Tensor,
     as_int,
     public,
+    saves,
     surely,
     violated,
 )
@@ -78,6 +79,7 @@ class Conv(Primitive):
             _grouped(result, groups)[...] += _matrices(weight, tap, groups) @ _grouped(part, groups)
         return result + bias[0].reshape(len(weight), *[1] * len(positions)) if bias else result
 
+    @saves("x", "weight")
     def vjp(
         self, grad: Tensor, out: Spec, x: Tensor, weight: Tensor, *bias: Spec, **attrs: Any
     ) -> Any:
@@ -107,6 +109,7 @@ class ConvTranspose(Primitive):
             part += (_matrices(weight, tap, groups).mT @ _grouped(y, groups)).reshape(part.shape)
         return sliding.inside(padded)
 
+    @saves("y", "weight")
     def vjp(
         self, grad: Tensor, out: Spec, y: Tensor, weight: Tensor, *, size: Shape, **attrs: Any
     ) -> Any:
@@ -131,6 +134,7 @@ class ConvWeightGrad(Primitive):
             result[:, :, *tap] = products.sum(0).reshape(result.shape[:2])
         return result
 
+    @saves("x", "y")
     def vjp(
         self, grad: Tensor, out: Spec, x: Tensor, y: Tensor, *, window: Shape, **attrs: Any
     ) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import accumulate, module_of, open_grid
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public, saves
 from oarlock.ops.define.checks import check_floats, require_op
 from oarlock.ops.nn.losses import reduced
 from oarlock.ops.nn.softmax import log_softmax
@@ -40,6 +40,7 @@ class Alignment(Primitive):
             )
         return Spec(batch, x.dtype), x
 
+    @saves("out")
     def vjp(self, grad: Any, out: Any, x: Spec, *rest: Spec, **attrs: Any) -> Any:
         column = [n if axis == "batch" else 1 for axis, n in zip(self.layout, x.shape)]
         found = None if grad[0] is None else out[1] * with_shape(grad[0], column)

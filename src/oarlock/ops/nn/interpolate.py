@@ -25,6 +25,7 @@ from oarlock.ops.define import (
     check_choice,
     elementwise,
     public,
+    saves,
     surely,
     violated,
 )
@@ -124,6 +125,7 @@ class Resample(Primitive):
             total = weighted_sum_op.run([total, *pairs], {})
         return total
 
+    @saves()
     def vjp(
         self, grad: Tensor, out: Spec, x: Spec, *, axis: int, size: Any, how: Any, back: bool
     ) -> Tensor:

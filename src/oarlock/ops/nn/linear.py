@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Spec, Tensor, composite, public
+from oarlock.ops.define import Spec, Tensor, composite, public, saves
 from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.shape.concat import promoted
@@ -18,6 +18,7 @@ def linear_op(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 @linear_op.gradient
+@saves("x", "weight")
 def _(grad: Tensor, out: Spec, x: Tensor, weight: Tensor, bias: Spec) -> Any:
     return *matmul_op.vjp(grad, out, x, weight), lambda: sum_to(grad, bias.shape)
 

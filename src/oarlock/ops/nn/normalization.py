@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     composite,
     elementwise,
     public,
+    saves,
     surely,
     violated,
 )
@@ -78,6 +79,7 @@ def normalize_op(
 
 
 @normalize_op.gradient
+@saves("out", "x", "weight")
 def _(
     grads: Any,
     out: Any,

@@ -7,7 +7,17 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.arrays import module_of
-from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, as_int, public, violated
+from oarlock.ops.define import (
+    Array,
+    Primitive,
+    Shape,
+    Spec,
+    Tensor,
+    as_int,
+    public,
+    saves,
+    violated,
+)
 from oarlock.ops.nn.windows import Sizes, Sliding, is_channels_last, per_axis
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import along
@@ -26,6 +36,7 @@ class Im2col(Primitive):
             result[:, :, *tap] = part
         return result.reshape(len(x), x.shape[1] * math.prod(window), math.prod(places))
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, **attrs: Any) -> Tensor:
         return col2im_op(grad, size=x.shape[2:], **attrs)
 
@@ -50,6 +61,7 @@ class Col2im(Primitive):
             part += patches[:, :, *tap]
         return sliding.inside(padded)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, size: Shape, **attrs: Any) -> Tensor:
         return with_shape(im2col_op(grad, **attrs), x.shape)
 

@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     Tensor,
     composite,
     public,
+    saves,
     surely,
     violated,
 )
@@ -100,6 +101,7 @@ max_pool_op.never_fails = True  # its indices are its own
 
 
 @max_pool_op.gradient
+@saves("x")
 def _(grad: Tensor, out: Spec, x: Tensor, **attrs: Any) -> Tensor:
     return max_pool_grad_op(grad, x, **attrs)
 

@@ -20,7 +20,7 @@ from oarlock.core.derived import mark_weight
 from oarlock.core.state import state
 from oarlock.core.tensor import wrap
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise
+from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise, saves
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.linalg.matmul import as_matrix, matmul_op
@@ -243,6 +243,7 @@ class RecurrenceGrad(Primitive):
             carried = new
         return to_gates, to_outputs, *carried
 
+    @saves()
     def vjp(self, grad: Any, out: Spec, *inputs: Spec, **attrs: Any) -> Any:
         raise NotImplementedError("a recurrent layer's second derivative needs a known length.")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.define import DTypeLike, Spec, Tensor, as_axis, composite, public, surely
+from oarlock.ops.define import DTypeLike, Spec, Tensor, as_axis, composite, public, saves, surely
 
 
 def _shifted(x: Tensor, axis: int) -> Tensor:
@@ -24,6 +24,7 @@ def softmax_grad_op(grad: Tensor, y: Tensor, *, axis: int) -> Tensor:
 
 
 @softmax_op.gradient
+@saves("out")
 def _(grad: Tensor, out: Tensor, x: Spec, *, axis: int) -> Tensor:
     return softmax_grad_op(grad, out, axis=axis)
 
@@ -40,6 +41,7 @@ def log_softmax_grad_op(grad: Tensor, y: Tensor, *, axis: int) -> Tensor:
 
 
 @log_softmax_op.gradient
+@saves("out")
 def _(grad: Tensor, out: Tensor, x: Spec, *, axis: int) -> Tensor:
     return log_softmax_grad_op(grad, out, axis=axis)
 

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     as_shape,
     as_tensors,
     public,
+    saves,
     spread,
     surely,
     violated,
@@ -53,6 +54,7 @@ class Broadcast(ViewOp):
         strides += [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides)]
         return np.ndarray(shape, x.dtype, x, 0, strides)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, shape: Shape) -> Tensor:
         return ops.math.reductions.sum_to(grad, x.shape)
 

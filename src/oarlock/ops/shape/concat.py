@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     as_axis,
     as_tensors,
     public,
+    saves,
 )
 from oarlock.ops.shape.reshape import with_depth, with_rank, with_shape
 from oarlock.ops.shape.split import sections
@@ -61,6 +62,7 @@ class Concat(Primitive):
     def kernel(self, *xs: Array, axis: int) -> Array:
         return np.concatenate(xs, axis)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, *xs: Spec, axis: int) -> list[Tensor]:
         return sections(grad, axis, [x.shape[axis] for x in xs])
 
@@ -76,6 +78,7 @@ class Stack(Primitive):
         new = (*[slice(None)] * axis, None)
         return np.concatenate([x[new] for x in xs], axis)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, *xs: Spec, axis: int) -> list[Tensor]:
         return ops.unbind(grad, axis)
 

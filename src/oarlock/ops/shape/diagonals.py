@@ -31,6 +31,7 @@ from oarlock.ops.define import (
     as_tensors,
     method,
     public,
+    saves,
 )
 from oarlock.ops.define.views import copy_op, restride
 from oarlock.ops.define.writes import check_writable, write, write_part
@@ -62,6 +63,7 @@ class Diagonal(ViewOp):
         first[axes[offset > 0]] = slice(abs(offset), None)
         return restride(x[tuple(first)], found.shape, found.strides)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, offset: int, axes: Plane) -> Tensor:
         return self.put(broadcast(ops.zeros([], x.dtype), x.shape), grad, offset=offset, axes=axes)
 

@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     as_axis,
     as_ints,
     public,
+    saves,
     spread,
     surely,
     violated,
@@ -50,6 +51,7 @@ class Reshape(ViewOp):
                 raise
             return relayout(x).reshape(shape)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, shape: Shape) -> Tensor:
         return reshape_op(grad, shape=x.shape)
 

@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     as_int,
     as_ints,
     public,
+    saves,
     surely,
     violated,
 )
@@ -77,6 +78,7 @@ class Slice(ViewOp):
         index = _numpy_index(attrs["index"])
         return lambda x: x[index]
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, index: Index) -> Tensor:
         return put_slice_op(zeros_of(x), grad, index=index)
 
@@ -96,6 +98,7 @@ class PutSlice(PartialWrite):
     def change(self, x: Array, value: Array, *, index: Index) -> None:
         x[_numpy_index(index)] = value
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, value: Spec, *, index: Index) -> Any:
         return (
             lambda: put_slice_op(grad, ops.zeros([], grad.dtype), index=index),

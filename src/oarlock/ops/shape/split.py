@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     as_ints,
     method,
     public,
+    saves,
     surely,
     violated,
 )
@@ -51,6 +52,7 @@ class Split(Primitive):
             return lambda x: tuple([x[key].copy() for key in keys])
         return lambda x: tuple([relayout(x[key]) for key in keys])
 
+    @saves()
     def vjp(self, grad: Any, out: Spec, x: Spec, *, axis: int, sizes: tuple[Size, ...]) -> Tensor:
         specs = self.infer(x, axis=axis, sizes=sizes)
         zeros = zeros_of

@@ -16,6 +16,7 @@ from oarlock.ops.define import (
     as_axis,
     as_ints,
     public,
+    saves,
     spread,
 )
 from oarlock.ops.define.views import view_of
@@ -35,6 +36,7 @@ class Transpose(ViewOp):
     def kernel(self, x: Array, *, perm: tuple[int, ...]) -> Array:
         return x.transpose(perm)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, perm: tuple[int, ...]) -> Tensor:
         return transpose_op(grad, perm=inverse_permutation(perm))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.places import CPU, on
-from oarlock.ops.define import Array, Primitive, Spec, Tensor
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, saves
 from oarlock.ops.index.gather import gather_op, slice_indices
 from oarlock.ops.index.scatter import put_along_axis_op
 
@@ -31,6 +31,7 @@ class SparseProduct(Primitive):
 
         return csr_array((values, (rows, columns)), (count, len(dense))) @ dense
 
+    @saves("rows", "columns", "values", "dense")
     def vjp(
         self,
         grad: Tensor,
@@ -66,6 +67,7 @@ class SampledProduct(Primitive):
             result[part] = np.einsum("ij,ij->i", x.take(rows[part], 0), y.take(columns[part], 0))
         return result
 
+    @saves("rows", "columns", "x", "y")
     def vjp(
         self, grad: Tensor, out: Spec, rows: Tensor, columns: Tensor, x: Tensor, y: Tensor
     ) -> Any:
