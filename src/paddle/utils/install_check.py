@@ -10,6 +10,7 @@ def run_check() -> None:
     import oarlock
     import paddle
     from oarlock import cpu
+    from oarlock.core.modes import untraced
 
     data, start = np.random.default_rng(0).standard_normal([2, 64, 64], np.float32)
     with untraced(grad_enabled=True):

@@ -29,6 +29,7 @@ from oarlock.ops.define import (
     as_shape,
     method,
     public,
+    saves,
     spread,
     surely,
     violated,
@@ -51,6 +52,7 @@ class Window(ViewOp):
         positions = self(with_shape(ops.arange(math.prod(x._shape)), x._shape), **attrs)
         return with_shape(op(ravel(x), value, positions, axes=(0,)), x._shape)
 
+    @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, /, **attrs: Any) -> Tensor:
         return self._scattered(add_at_op, zeros_of(x), grad, attrs)
 
