@@ -165,6 +165,24 @@ def test_gather_and_scatter(axis, dtype):
             paddle.gather(x, T(index[-1, -1]), axis)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_a_bad_index_is_worded_by_the_function_that_was_called(dtype):
+    x, index = paddle.zeros([2, 3], dtype), paddle.to_tensor([[0, 1, 7]] * 2)
+    plain = "index 7 is out of range for axis 1 of size 3"
+    for call in (
+        lambda: paddle.scatter_add(x, 1, index, x),
+        lambda: paddle.scatter(x, 1, index, x),
+        lambda: paddle.scatter_reduce(x, 1, index, x, "mean"),
+        lambda: paddle.put_along_axis(x, index, x, 1, broadcast=False),
+    ):
+        with pytest.raises(RuntimeError, match=f"^one of element .* out of bounds: {plain}"):
+            call()
+    with pytest.raises(IndexError, match=f"^put_along_axis: {plain}"):
+        paddle.put_along_axis(x, index, x, 1)
+    with pytest.raises(RuntimeError, match=plain):
+        paddle.jit.to_static(lambda x, i: paddle.scatter_add(x, 1, i, x), full_graph=True)(x, index)
+
+
 pairs = lambda low, high: st.tuples(st.integers(low, high), st.integers(low, high))  # noqa: E731
 CHANNELS = [(3, 20, 1), (40, 7, 1), (6, 9, 3), (37, 37, 37), (4, 8, 4), (300, 130, 1)]
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core import backend, places
+from oarlock.core.dispatch import kernel_context
 from oarlock.core.state import state
 from oarlock.core.tensor import Array
 
@@ -28,6 +29,15 @@ def module_of(array: Any) -> Any:
 def current_module() -> Any:
     """The module for the kernel of an op that has no operands."""
     return np if state.place is places.CPU else backend.gpu().xp
+
+
+def filled_array(shape: Any, element: Array) -> Array:
+    """Copies of a 0-d NumPy array, on the current place."""
+    if state.place is not places.CPU:
+        return backend.gpu().filled(shape, element)
+    array = kernel_context.copy().run(np.empty, shape, element.dtype)
+    array[...] = element
+    return array
 
 
 def scipy_of(array: Any, name: str) -> Any:

@@ -51,6 +51,11 @@ def verbatim(error: E) -> E:
     return error
 
 
+def unlabelled(error: Exception) -> str:
+    """The message without the op's name that `label` has put before it."""
+    return error.__dict__.get("_message") or str(error)
+
+
 def in_library(module: str) -> bool:
     return module.partition(".")[0] in LIBRARIES
 

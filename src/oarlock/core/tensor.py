@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.core.dtypes import DType, dtype_of
 from oarlock.core.errors import SymbolicError
-from oarlock.core.places import Place, place_of
+from oarlock.core.places import CPU, Place, place_of
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 
@@ -116,7 +116,7 @@ class Tensor(Methods):
 
     @property
     def _place(self) -> Place:
-        return place_of(self._data)
+        return CPU if type(self._data) is np.ndarray else place_of(self._data)
 
     @property
     def name(self) -> str:

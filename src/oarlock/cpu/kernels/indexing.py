@@ -101,7 +101,7 @@ def _taking(x: Spec, index: Spec, shape: Any, index_shape: Any, axis: int) -> Ke
     sizes, own = around(shape, axis), around(x.shape, axis)
     function = take(x.dtype.itemsize, index.dtype, sizes[2] == 1)
     models = [Spec(own, x.dtype), Spec(index_shape, index.dtype)]
-    return _bound(function, Spec(shape, x.dtype), models, sizes, axis, torch_style=False)
+    return _bound(function, Spec(shape, x.dtype), models, sizes, axis)
 
 
 def _bound(
@@ -110,7 +110,6 @@ def _bound(
     models: Sequence[Spec],
     sizes: Sequence[int],
     axis: int,
-    torch_style: bool,
 ) -> Kernel:
     """The kernel takes its arrays, then the same seen with three axes, then `sizes`."""
     new = allocator(result.shape, result.dtype)
@@ -118,7 +117,7 @@ def _bound(
     def general(*arrays: Array) -> Array:
         merged = [array.reshape(model.shape) for array, model in zip(arrays, models)]
         if function(out := new(), *merged, *merged, *sizes):
-            raise out_of_range(arrays[1], models[0].shape[1], axis, torch_style)
+            raise out_of_range(arrays[1], models[0].shape[1], axis)
         return out
 
     return bind(function, [result], [*map(_row_major_model, models), *sizes], general)
@@ -195,13 +194,11 @@ def scatter(dtype: DType, index_dtype: DType, reduce: str, along_rows: bool) -> 
 
 
 @tuned("scatter_along", "scatter_reduce")
-def scatter_along(
-    x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str, torch_style: bool
-) -> Kernel | None:
+def scatter_along(x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str) -> Kernel | None:
     if not _fits(x, index, axis) or (
         reduce != "assign" and (x.dtype.is_narrow or x.dtype.kind == "b")
     ):
         return None
     models = [Spec(around(spec.shape, axis), spec.dtype) for spec in (x, index, source)]
     function = scatter(x.dtype, index.dtype, reduce, models[0].shape[2] == 1)
-    return _bound(function, x, models, (), axis, torch_style)
+    return _bound(function, x, models, (), axis)

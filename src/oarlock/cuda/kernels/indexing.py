@@ -84,9 +84,7 @@ def _compiled(how: str, element: Type, index_type: Type, rank: int) -> Callable[
     return kernel(how, [*types, *layout_types(rank, 4)], body)
 
 
-def _run(
-    hows: Sequence[str], table: Any, index: Any, other: Any, axis: int, torch_style: bool = False
-) -> None:
+def _run(hows: Sequence[str], table: Any, index: Any, other: Any, axis: int) -> None:
     bad, rank = cupy.zeros((), np.int32), index.ndim
     claims = cupy.zeros(table.shape if "claim" in hows else (1,) * rank, np.int64)
     is_complex = table.dtype.kind == "c"
@@ -103,7 +101,7 @@ def _run(
             launch = _compiled(how, element, type_of(dtype_of(index.dtype)), walk.rank)
             launch(walk.size, ours, claims, index, theirs, bad, *sizes, *walk.words)
     if bad.item():
-        raise out_of_range(index, table.shape[axis], axis, torch_style)
+        raise out_of_range(index, table.shape[axis], axis)
 
 
 def _gathered(x: Any, index: Any, *, axis: int) -> Any:
@@ -131,15 +129,13 @@ def _atomic_dtype(dtype: DType) -> DType:
     return widened(dtype) if dtype.is_inexact or dtype is dtypes.uint64 else dtypes.int64
 
 
-def _scattered(
-    x: Any, index: Any, source: Any, *, axis: int, reduce: str, torch_style: bool
-) -> Any:
+def _scattered(x: Any, index: Any, source: Any, *, axis: int, reduce: str) -> Any:
     if reduce == "assign":
-        _run(["claim", "assign"], result := x.copy(), index, source, axis, torch_style)
+        _run(["claim", "assign"], result := x.copy(), index, source, axis)
         return result
     wide = _atomic_dtype(dtype_of(x.dtype)).numpy
     result = x.astype(wide, order="C")
-    _run([reduce], result, index, source.astype(wide, copy=False), axis, torch_style)
+    _run([reduce], result, index, source.astype(wide, copy=False), axis)
     return result.astype(x.dtype, copy=False)
 
 
@@ -154,8 +150,8 @@ def _put_at(reduce: str, x: Spec, value: Spec, *indices: Spec, axes: tuple[int, 
     def run(array: Any, values: Any, *picks: Any) -> Any:
         flat = picked(cupy.arange(array.size).reshape(array.shape), picks, axes)
         source = cupy.broadcast_to(values, flat.shape).ravel()
-        options: Any = {"axis": 0, "reduce": reduce, "torch_style": False}
-        return _scattered(array.ravel(), flat.ravel(), source, **options).reshape(array.shape)
+        result = _scattered(array.ravel(), flat.ravel(), source, axis=0, reduce=reduce)
+        return result.reshape(array.shape)
 
     return run
 

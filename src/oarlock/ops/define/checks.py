@@ -10,8 +10,8 @@ from oarlock.core import dtypes
 from oarlock.ops.define import ArgumentTypeError, Array, Primitive, Size, Spec, Tensor, saves
 
 
-class OutOfRangeError(IndexError, ValueError):
-    """An index beyond an axis. Which of the two Paddle raises depends on the op."""
+class OutOfRangeError(IndexError, ValueError, RuntimeError):
+    """An index beyond an axis. Which of the three Paddle raises depends on the op."""
 
 
 def check_floats(x: Spec | Tensor) -> None:

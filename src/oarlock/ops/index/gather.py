@@ -29,17 +29,13 @@ from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import shared_zeros_op
 
 
-def out_of_range(index: Array, size: int, axis: int, torch_style: bool = False) -> Exception:
+def out_of_range(index: Array, size: int, axis: int) -> Exception:
     """The error for indices of which at least one is beyond either end of an axis."""
     bad = index[(index < -size) | (index >= size)].flat[0]
-    message = f"index {bad} is out of range for axis {axis} of size {size}."
-    if not torch_style:
-        return OutOfRangeError(message)
-    error = RuntimeError(f"one of element of index is out of bounds: {message}")
-    return verbatim(error)
+    return OutOfRangeError(f"index {bad} is out of range for axis {axis} of size {size}.")
 
 
-def check_range(index: Array, size: int, axis: int, torch_style: bool = False) -> None:
+def check_range(index: Array, size: int, axis: int) -> None:
     if index.size > 64:
         low, high = index.min(), index.max()
     elif values := index.ravel().tolist():  # Python is quicker on a few
@@ -47,7 +43,7 @@ def check_range(index: Array, size: int, axis: int, torch_style: bool = False) -
     else:
         return
     if low < -size or high >= size:
-        raise out_of_range(index, size, axis, torch_style)
+        raise out_of_range(index, size, axis)
 
 
 def check_fits(x: Spec, index: Spec, axis: int) -> None:

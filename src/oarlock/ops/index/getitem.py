@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes, places
+from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
 from oarlock.core.errors import NotScalarError, label
+from oarlock.core.places import CPU
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of
 from oarlock.ir.sizes import broadcast_shapes, same_shape
@@ -215,7 +216,7 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
             if type(array) is not np.ndarray:
                 array = self._data[(*items, ...)]
             return slice_op.viewed(self, view, array, {"index": index})
-    if places.gpu_in_use and self._place is not state.place:
+    if (CPU if eager else self._place) is not state.place:
         with scoped(place=self._place):
             return __getitem__(self, key)
     try:
@@ -247,7 +248,7 @@ def picked_rank(x: Tensor, indices: Sequence[Tensor]) -> int:
 @method
 def __setitem__(self: Tensor, key: Any, value: Any) -> None:
     """Write a number, an array or a tensor, which broadcasts and takes this tensor's dtype."""
-    if places.gpu_in_use and self._place is not state.place:
+    if self._place is not state.place:
         with scoped(place=self._place):
             return __setitem__(self, key, value)
     try:

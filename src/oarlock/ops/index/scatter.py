@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.errors import verbatim
+from oarlock.core.errors import unlabelled, verbatim
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
@@ -27,6 +27,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.checks import OutOfRangeError
 from oarlock.ops.index.gather import (
     as_index_vector,
     check_fits,
@@ -49,9 +50,7 @@ class ScatterAlong(Primitive):
 
     widens = True
 
-    def infer(
-        self, x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str, torch_style: bool
-    ) -> Spec:
+    def infer(self, x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str) -> Spec:
         check_fits(x, index, axis)
         if shapes_differ(index.shape, source.shape) or source.dtype is not x.dtype:
             raise ValueError(f"values of {source} do not fit indices of {index} into {x}.")
@@ -59,10 +58,8 @@ class ScatterAlong(Primitive):
             raise ArgumentTypeError(f"complex numbers have no order, so {reduce} is not defined.")
         return x
 
-    def kernel(
-        self, x: Array, index: Array, source: Array, *, axis: int, reduce: str, torch_style: bool
-    ) -> Array:
-        check_range(index, x.shape[axis], axis, torch_style)
+    def kernel(self, x: Array, index: Array, source: Array, *, axis: int, reduce: str) -> Array:
+        check_range(index, x.shape[axis], axis)
         result = x.copy()
         if reduce == "assign":
             # NumPy assigns in order only if no operand is laid out backwards.
@@ -82,7 +79,6 @@ class ScatterAlong(Primitive):
         *,
         axis: int,
         reduce: str,
-        torch_style: bool,
     ) -> Any:
         if reduce == "add":
             return grad, None, lambda: take_along_op(grad, index, axis=axis)
@@ -112,7 +108,6 @@ class ScatterReduce(ScatterAlong):
         *,
         axis: int,
         reduce: str,
-        torch_style: bool,
     ) -> Any:
         if reduce == "mul":
             to_x, to_source = scatter_mul_grad_op(grad, x, index, source, axis=axis)
@@ -152,11 +147,9 @@ def scatter_mul_grad_op(
 scatter_along_op, scatter_reduce_op = ScatterAlong(), ScatterReduce()
 
 
-def scatter_along(
-    x: Tensor, index: Tensor, source: Tensor, axis: int, reduce: str, torch_style: bool = False
-) -> Tensor:
+def scatter_along(x: Tensor, index: Tensor, source: Tensor, axis: int, reduce: str) -> Tensor:
     op = scatter_along_op if reduce in ("assign", "add") else scatter_reduce_op
-    return op(x, index, source, axis=axis, reduce=reduce, torch_style=torch_style)
+    return op(x, index, source, axis=axis, reduce=reduce)
 
 
 def _neutral(reduce: str, dtype: DType) -> Any:
@@ -177,12 +170,11 @@ def put_along_axis_op(
     axis: int,
     reduce: str,
     include_self: bool,
-    torch_style: bool,
 ) -> Tensor:
     def put(into: Tensor, values: Any, how: str) -> Tensor:
         if not isinstance(values, Tensor):
             values = broadcasted(ops.full([], values, into.dtype), index._shape)
-        return scatter_along(into, index, values, axis, how, torch_style)
+        return scatter_along(into, index, values, axis, how)
 
     if not include_self and reduce != "assign":
         x = put(x, _neutral(reduce, x.dtype), "assign")
@@ -214,7 +206,6 @@ def put_elements(
     axis: int,
     reduce: str,
     include_self: bool,
-    torch_style: bool,
 ) -> Tensor:
     """Without broadcasting: `values` is one number, or at least as large as `index`."""
     check_choice("reduce", reduce, REDUCTIONS)
@@ -223,9 +214,7 @@ def put_elements(
         raise verbatim(ValueError("`index` and `src` must have the same number of dimensions!"))
     if not x.ndim:
         x, index = with_shape(x, [1]), with_shape(index, [1])
-        return with_shape(
-            put_elements(x, index, source, axis, reduce, include_self, torch_style), []
-        )
+        return with_shape(put_elements(x, index, source, axis, reduce, include_self), [])
     for at, (have, wanted) in enumerate(zip(source._shape, index._shape)):
         if violated(wanted > have):
             message = (
@@ -236,16 +225,25 @@ def put_elements(
     source = (corner if source.ndim else broadcasted)(source, index._shape)
     reduce = "mul" if reduce == "multiply" else reduce
     if reduce == "assign" or (include_self and reduce != "mean"):
-        return scatter_along(x, index, source, axis, reduce, torch_style)
+        return scatter_along(x, index, source, axis, reduce)
     return put_along_axis_op(
-        x,
-        index,
-        source,
-        axis=axis,
-        reduce=reduce,
-        include_self=bool(include_self),
-        torch_style=torch_style,
+        x, index, source, axis=axis, reduce=reduce, include_self=bool(include_self)
     )
+
+
+def _out_of_bounds(error: OutOfRangeError) -> Exception:
+    message = f"one of element of index is out of bounds: {unlabelled(error)}"
+    return verbatim(OutOfRangeError(message))
+
+
+def put_as_torch(
+    x: Tensor, index: Tensor, values: Any, axis: int, reduce: str, include_self: bool
+) -> Tensor:
+    """`put_elements`, with the words for a bad index that Paddle's PyTorch-like functions have."""
+    try:
+        return put_elements(x, index, values, axis, reduce, include_self)
+    except OutOfRangeError as error:
+        raise _out_of_bounds(error) from None
 
 
 @public(method=True, inplace=True, aliases={"input": "arr"})
@@ -273,7 +271,8 @@ def put_along_axis(
         shape = (*arr._shape[:axis], indices._shape[axis], *arr._shape[axis + 1 :])
         indices = broadcasted(indices, shape)
         values = broadcasted(_as_source(values, arr), shape)
-    return put_elements(arr, indices, values, axis, reduce, include_self, torch_style=not broadcast)
+    put = put_elements if broadcast else put_as_torch
+    return put(arr, indices, values, axis, reduce, include_self)
 
 
 def _scatter_dim(
@@ -286,7 +285,7 @@ def _scatter_dim(
             f"The data type of index should be one of ['int32', 'int64'], not {index.dtype.label}."
         )
         raise verbatim(ArgumentTypeError(message))
-    return put_elements(input, index, src, as_axis(dim, input.ndim), reduce or "assign", True, True)
+    return put_as_torch(input, index, src, as_axis(dim, input.ndim), reduce or "assign", True)
 
 
 @public(method=True, inplace=True)
@@ -298,7 +297,10 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     except (AttributeError, TypeError):
         plain = False
     if plain and type(dim) is int and 0 <= dim < x.ndim:
-        return scatter_along_op(input, index, src, axis=dim, reduce="add", torch_style=True)
+        try:
+            return scatter_along_op(input, index, src, axis=dim, reduce="add")
+        except OutOfRangeError as error:
+            raise _out_of_bounds(error) from None
     return _scatter_dim(input, dim, index, src, "add")
 
 
@@ -369,4 +371,4 @@ def scatter(
             f"got {list(updates._shape)}."
         )
     reduce = "assign" if overwrite else "add"
-    return put_elements(x, slice_indices(vector, shape, 0), updates, 0, reduce, False, False)
+    return put_elements(x, slice_indices(vector, shape, 0), updates, 0, reduce, False)

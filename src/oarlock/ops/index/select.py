@@ -41,7 +41,7 @@ from oarlock.ops.index.getitem import (
     take_at_op,
     take_slices,
 )
-from oarlock.ops.index.scatter import put_elements, scatter_along
+from oarlock.ops.index.scatter import put_as_torch, scatter_along
 from oarlock.ops.index.subscripts import read_subscript
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.reshape import ravel, with_shape
@@ -195,7 +195,7 @@ def scatter_reduce(
     """
     check_choice("reduce", reduce, ("sum", "prod", "mean", "amax", "amin"))
     how = {"sum": "add", "prod": "mul"}.get(reduce, reduce)
-    return put_elements(input, index, src, as_axis(dim, input.ndim), how, include_self, True)
+    return put_as_torch(input, index, src, as_axis(dim, input.ndim), how, include_self)
 
 
 @public(method=True, inplace=True)

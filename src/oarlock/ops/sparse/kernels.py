@@ -100,6 +100,4 @@ def largest_rows(values: Tensor, index: Array, count: int) -> Tensor:
     """As `add_rows`, with the maximum. Every row must be sent something."""
     start = ops.zeros([count, *values._shape[1:]], values.dtype)
     spread = slice_indices(ops.to_tensor(index), values._shape, 0)
-    return put_along_axis_op(
-        start, spread, values, axis=0, reduce="amax", include_self=False, torch_style=False
-    )
+    return put_along_axis_op(start, spread, values, axis=0, reduce="amax", include_self=False)

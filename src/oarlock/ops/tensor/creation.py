@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import backend, dtypes, places
-from oarlock.core.arrays import current_module
+from oarlock.core import dtypes
+from oarlock.core.arrays import current_module, filled_array
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.places import as_place
 from oarlock.core.state import scoped, state
@@ -135,18 +135,10 @@ class Full(Primitive):
         value, dtype = attrs["value"], attrs["dtype"]
         number = np.asarray(value, float if type(value) is int and dtype.is_inexact else None)
         element = kernel_context.copy().run(convert, number, dtype)
-        return functools.partial(_fill, attrs["shape"], element)
+        return functools.partial(filled_array, attrs["shape"], element)
 
     def reference(self, specs: Any, attrs: dict[str, Any], result: Any) -> Any:
         return self.select(specs, attrs)
-
-
-def _fill(shape: Shape, element: Array) -> Array:
-    if places.gpu_in_use and state.place is places.GPU:
-        return backend.gpu().filled(shape, element)
-    array = kernel_context.copy().run(np.empty, shape, element.dtype)
-    array[...] = element
-    return array
 
 
 class SharedZeros(Primitive):
