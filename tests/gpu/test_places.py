@@ -241,7 +241,10 @@ def test_a_gradient_that_only_other_ranks_have_lands_beside_its_parameter():
 
 
 def test_the_manual_lists_the_ops_that_go_through_the_host(request):
-    from oarlock.cuda.backend import THROUGH_HOST
+    from oarlock.collectives.differentiable import all_gather_op, all_reduce_op
+    from oarlock.cuda.device import COLLECTIVES, THROUGH_HOST
 
+    assert (all_reduce_op.name, all_gather_op.name) == COLLECTIVES
+    names = [*COLLECTIVES, *(op.name for op in THROUGH_HOST)]
     text = (request.config.rootpath / "docs" / "cuda.md").read_text("utf-8")
-    assert [name for name in THROUGH_HOST if f"`{name}`" not in text] == []
+    assert [name for name in names if f"`{name}`" not in text] == []

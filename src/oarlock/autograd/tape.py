@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from oarlock.autograd.nodes import Function, Leaf, Node, Output
-from oarlock.core import places
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.modes import at_once, catch_up
+from oarlock.core.places import accelerators
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of, wrap
 
@@ -101,7 +101,7 @@ def run_backward(
                 needs = [*map(useful.__contains__, node.edges)]
             if True not in needs or node in stop:
                 continue
-            parts = _beside(node, grad, needs) if places.gpu_in_use else node.backward(grad, needs)
+            parts = _beside(node, grad, needs) if accelerators else node.backward(grad, needs)
             for edge, need, part in zip(node.edges, needs, parts):
                 if need and part is not None:
                     assert edge is not None

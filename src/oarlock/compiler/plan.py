@@ -14,6 +14,7 @@ from oarlock.compiler.passes import lower
 from oarlock.core import places
 from oarlock.core.arrays import is_dense, is_writable, on_gpu, owner_of
 from oarlock.core.backend import Kernel
+from oarlock.core.cache import BoundedCache
 from oarlock.core.derived import mark_weight
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.errors import label
@@ -72,9 +73,9 @@ class Plan:
         self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers
         self._weights: list[Any] = []
         self._steps: list[Instruction] = []
-        self._uploaded: list[Any] | None = None  # `_slots`, with the constants on the GPU
+        self._uploaded: dict[places.Place, list[Any]] = {}  # `_slots`, with the constants there
         self._constants: set[int] = set()  # the owners of those
-        self._bindings: dict[Any, Binding] = {}
+        self._bindings: dict[Any, Binding] = BoundedCache(SHAPES_KEPT)
 
         slot_of = {value: at for at, value in enumerate(graph.inputs)}
         self._learns = [(s, slot_of[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
@@ -121,12 +122,12 @@ class Plan:
         self._weights.append(weight := wrap(array))
         mark_weight(weight)  # so that kernels pack it once
 
-    def _on_gpu(self) -> list[Any]:
-        if self._uploaded is None:
-            uploaded = [places.move(x, places.GPU) for x in self._slots]
-            self._constants = {owner_of(x) for x in uploaded if on_gpu(x)}
-            self._uploaded = uploaded
-        return self._uploaded
+    def _slots_on(self, place: places.Place) -> list[Any]:
+        if place not in self._uploaded:
+            uploaded = [places.move(x, place) for x in self._slots]
+            self._constants |= {owner_of(x) for x in uploaded if on_gpu(x)}
+            return self._uploaded.setdefault(place, uploaded)
+        return self._uploaded[place]
 
     def _outputs(self, slots: list[Any], place: places.Place) -> list[Array]:
         if place is places.CPU:
@@ -138,8 +139,8 @@ class Plan:
         """The outputs for `self.inputs`. They may share memory with inputs and with each other."""
         key: Any = tuple([array.shape for array in arrays])
         place, start = place_for(arrays), self._slots
-        if place is places.GPU:
-            key, start = (*key, "gpu"), self._on_gpu()
+        if place is not places.CPU:
+            key, start = (*key, place), self._slots_on(place)
             arrays = [places.move(array, place) for array in arrays]
         binding = None if state.bottom.watches else self._bindings.get(key)
         slots = (binding.slots if binding else start).copy()
@@ -189,14 +190,12 @@ class Plan:
             if node.op is not forbid_op:
                 binding.calls.append((kernel, fetch, results, frees, node))
         if not self._depends_on_data:
-            if len(self._bindings) >= SHAPES_KEPT:
-                self._bindings.clear()
             self._bindings[key] = binding
 
 
 def place_for(arrays: Sequence[Array]) -> places.Place:
     """Where a graph runs. Scalars on the host, such as the random state, do not decide that."""
-    if not places.gpu_in_use:
+    if not places.accelerators:
         return places.CPU
     return places.common_place([x for x in arrays if x.ndim or type(x) is not np.ndarray])
 

@@ -11,33 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core import backend, places
-from oarlock.core.dispatch import kernel_context
+from oarlock.core import places
 from oarlock.core.state import state
 from oarlock.core.tensor import Array
 
 
 def on_gpu(array: Any) -> bool:
-    return type(array) is places.device_array
+    return type(array) is not np.ndarray and places.accelerator_of(array) is not None
 
 
 def module_of(array: Any) -> Any:
     """`numpy` or `cupy`."""
-    return backend.gpu().xp if type(array) is places.device_array else np
+    return places.place_of(array).device.xp if on_gpu(array) else np
 
 
 def current_module() -> Any:
     """The module for the kernel of an op that has no operands."""
-    return np if state.place is places.CPU else backend.gpu().xp
-
-
-def filled_array(shape: Any, element: Array) -> Array:
-    """Copies of a 0-d NumPy array, on the current place."""
-    if state.place is not places.CPU:
-        return backend.gpu().filled(shape, element)
-    array = kernel_context.copy().run(np.empty, shape, element.dtype)
-    array[...] = element
-    return array
+    return state.place.device.xp
 
 
 def scipy_of(array: Any, name: str) -> Any:
@@ -47,7 +37,7 @@ def scipy_of(array: Any, name: str) -> Any:
 
 def beside(array: Any, other: Any) -> Any:
     """`array` on the place of `other`."""
-    return places.move(array, places.place_of(other)) if places.gpu_in_use else array
+    return array if type(array) is type(other) else places.move(array, places.place_of(other))
 
 
 def is_writable(array: Any) -> bool:

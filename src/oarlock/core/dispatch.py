@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from oarlock.core import places
 from oarlock.core.backend import Kernel
+from oarlock.core.devices import Tuned
 from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, is_symbolic
@@ -31,6 +31,7 @@ class Op:
 
     name: str
     shortcuts: dict[Any, Any]  # for a back end that calls kernels without `__call__`
+    tuned: Mapping[str, Tuned] = {}  # by kind of device; see `Device.tuned`
     has_effect = False  # whether a graph must run it although nothing uses its result
     never_fails = False  # whether it succeeds on any elements, once `infer` has passed
 
@@ -67,31 +68,8 @@ class Op:
         """After an eager call: its kernel and `record(inputs, result)`, for like calls to reuse."""
         raise NotImplementedError
 
-    def may_skip_place(self) -> bool:
-        """Whether a call without tensors may get a shortcut, which ignores the current place."""
-        _placeless.add(self)
-        return not places.gpu_in_use
-
     def __repr__(self) -> str:
         return self.name
-
-
-_placeless: set[Op] = set()
-
-
-def _forget_shortcuts() -> None:
-    for op in list(_placeless):
-        op.shortcuts.clear()
-
-
-places.on_first_use.append(_forget_shortcuts)
-
-
-def uploading(kernel: Kernel, operands: Sequence[Any]) -> Kernel:
-    """A GPU's kernel, for operands like these, of which some may be 0-d arrays on the host."""
-    if np.ndarray not in map(type, operands):
-        return kernel
-    return lambda *given: kernel(*[places.move(x, places.GPU) for x in given])
 
 
 def explain(error: Exception, name: str, inputs: Sequence[Any]) -> Exception:

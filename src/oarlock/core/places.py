@@ -5,31 +5,43 @@ A tensor's place is the type of its array: NumPy's or CuPy's. An op runs where i
 one without operands on `state.place`. A public op, a step of backward and a plan set that to the
 place of their tensors while they run, so what they make on the way lands beside those. A 0-d
 operand on the host may join operands on the GPU, as a Python number does. Graphs have no place.
+
+The CPU is always there, and another place joins `accelerators` when a program first names it. Until
+one has, no tensor can be elsewhere, so the paths of every small op do not look for one that is.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from oarlock.core import backend
+from oarlock.core.devices import Device
 from oarlock.core.errors import DeviceError
 from oarlock.core.state import State, scoped, state
 
-gpu_in_use = False  # until it is, nothing asks where an array is
-device_array: Any = None  # then CuPy's array class
-on_first_use: list[Callable[[], None]] = []
+accelerators: list[Place] = []
+gpu_in_use = accelerators  # only `ir/expression.py` reads this name
 
 
 class Place:
-    """A device."""
+    """The name of a device."""
 
     kind = "cpu"
+    index = 0
+
+    @functools.cached_property
+    def device(self) -> Device:
+        return backend.device(self.kind, self.index)
+
+    def __getstate__(self) -> None:
+        """A pickle holds only the class."""
 
     def is_cpu_place(self) -> bool:
         return self.kind == "cpu"
@@ -43,20 +55,20 @@ class Place:
     is_custom_place = is_cuda_pinned_place = is_xpu_place
 
     def gpu_device_id(self) -> int:
-        return 0
+        return self.index
 
     def _equals(self, other: object) -> bool:
         return self == other
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Place) and self.kind == other.kind
+        return isinstance(other, Place) and (self.kind, self.index) == (other.kind, other.index)
 
     def __hash__(self) -> int:
-        return hash(self.kind)
+        return hash((self.kind, self.index))
 
     @property
     def label(self) -> str:
-        return "gpu:0" if self.kind == "gpu" else "cpu"
+        return f"gpu:{self.index}" if self.kind == "gpu" else "cpu"
 
     def __repr__(self) -> str:
         return f"Place({self.label})"
@@ -72,10 +84,10 @@ class CUDAPlace(Place):
     kind = "gpu"
 
     def __init__(self, device_id: int = 0) -> None:
-        _start_gpu(operator.index(device_id))
+        _gpu(operator.index(device_id))
 
     def get_device_id(self) -> int:
-        return 0
+        return self.index
 
 
 CPU, GPU = CPUPlace(), object.__new__(CUDAPlace)
@@ -83,14 +95,11 @@ PlaceLike = Place | str | int | None
 State.place = CPU
 
 
-def _start_gpu(index: int) -> None:
-    global gpu_in_use, device_array
-    if gpu_in_use and index == 0:
-        return
-    backend.gpus().check(index)
-    device_array, gpu_in_use = backend.gpu().xp.ndarray, True
-    for forget in on_first_use:
-        forget()
+def _gpu(index: int) -> Place:
+    backend.device("gpu", index)  # raises for all but the first
+    if GPU not in accelerators:
+        accelerators.append(GPU)
+    return GPU
 
 
 def as_place(place: PlaceLike) -> Place:
@@ -101,10 +110,7 @@ def as_place(place: PlaceLike) -> Place:
     found = re.fullmatch(r"cpu(?::0)?|(gpu|cuda)(?::(\d+))?", str(name).lower())
     if found is None:
         raise ValueError(f"the device {place!r} is not supported. Use 'cpu' or 'gpu'.")
-    if not found[1]:
-        return CPU
-    _start_gpu(int(found[2] or 0))
-    return GPU
+    return _gpu(int(found[2] or 0)) if found[1] else CPU
 
 
 def set_current(place: PlaceLike) -> Place:
@@ -120,33 +126,41 @@ def on(place: PlaceLike) -> contextlib.AbstractContextManager[None]:
     return contextlib.nullcontext() if place is None else scoped(place=as_place(place))
 
 
+def accelerator_of(data: Any) -> Place | None:
+    """The place of an array that is not in main memory, and None for anything else."""
+    for place in accelerators:
+        if place.device.holds(data):
+            return place
+    return None
+
+
 def place_of(data: Any) -> Place:
     """The place of an array. A graph's value counts as being on the current one."""
-    if type(data) is np.ndarray:
-        return CPU
-    return GPU if type(data) is device_array else state.place
+    return CPU if type(data) is np.ndarray else accelerator_of(data) or state.place
 
 
 def common_place(operands: Iterable[Any]) -> Place:
     """Where an op on these arrays and numbers runs."""
-    on_gpu = on_host = shaped = None
+    place = elsewhere = on_host = shaped = None
     for x in operands:
-        if type(x) is device_array:
-            on_gpu = x
-        elif type(x) is np.ndarray:
+        if type(x) is np.ndarray:
             on_host, shaped = x, x if x.ndim else shaped
-    if on_gpu is None:
+        elif accelerators and (found := accelerator_of(x)):
+            place, elsewhere = found, x
+    if place is None or elsewhere is None:
         return state.place if on_host is None else CPU
     if shaped is not None:
         raise DeviceError(
-            f"got a tensor of shape {list(on_gpu.shape)} on {GPU} and one of shape "
+            f"got a tensor of shape {list(elsewhere.shape)} on {place} and one of shape "
             f"{list(shaped.shape)} on {CPU}. Move one with .cuda() or .cpu()."
         )
-    return GPU
+    return place
 
 
 def move(array: Any, place: Place) -> Any:
     """The array if it is there already, and otherwise a row-major copy that is."""
-    if place is CPU:
-        return array.get() if type(array) is device_array else array
-    return backend.gpu().upload(array) if type(array) is np.ndarray else array
+    if type(array) is np.ndarray:
+        return array if place is CPU else place.device.upload(array)
+    if place is CPU and (source := accelerator_of(array)):
+        return source.device.download(array)
+    return array

@@ -31,7 +31,6 @@ from oarlock.codegen.language import (
     var,
     when,
 )
-from oarlock.core.dispatch import CACHE_SIZE
 from oarlock.core.modes import EAGER
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, wrap
@@ -41,7 +40,7 @@ from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.primitive import Primitive
 
 MAX_INPUTS, MAX_RANK = 16, 14
-NAMES = ("mode", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
+NAMES = ("mode", "place", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
 OBJECTS: dict[str, Any] = {
     "none": None,
     "true": True,
@@ -144,6 +143,11 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
                 tracked.set(tracked | ~_is(root, "_edge", "none"))
                 _release(root)
             _release(view)
+    with when(inputs == 0):  # such an op runs on the current place, and places are never freed
+        place = _attribute(_object("state"), "place")
+        words[0] = place.view(I64)
+        size.set(1)
+        _release(place)
 
     key, shortcut, result = var(0, OBJECT), var(0, OBJECT), var(0, OBJECT)
     with when(plain):
@@ -219,8 +223,6 @@ def _wrap_all(arrays: tuple[Any, ...]) -> tuple[Tensor, ...]:
 
 def _learn(in_python: Any, key: Any, op: Any, /, *inputs: Any, **attrs: Any) -> Any:
     result = in_python(op, *inputs, **attrs)
-    if len(op.shortcuts) >= CACHE_SIZE:
-        op.shortcuts.clear()
     found = op.shortcut(inputs, attrs)
     # The key holds the addresses of these, so they must outlive it.
     types = [x._data.dtype if isinstance(x, Tensor) else type(x) for x in inputs]

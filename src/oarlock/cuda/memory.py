@@ -1,4 +1,4 @@
-"""Statistics of CuPy's memory pool, which keeps no peaks of its own."""
+"""CuPy's memory pool, with the peaks that it does not keep itself."""
 
 from __future__ import annotations
 
@@ -6,35 +6,31 @@ from typing import Any
 
 import cupy
 
-_pool = cupy.get_default_memory_pool()
-READERS = {"allocated": _pool.used_bytes, "reserved": _pool.total_bytes}
-peaks = dict.fromkeys(READERS, 0)
 
+class Pool:
+    """A `kind` of memory is "allocated" or "reserved"."""
 
-def watch() -> None:
-    """Note the peaks at each allocation from now on."""
-    allocate = cupy.cuda.get_allocator()
+    def __init__(self) -> None:
+        self._pool = cupy.get_default_memory_pool()
+        self._readers = {"allocated": self._pool.used_bytes, "reserved": self._pool.total_bytes}
+        self._peaks = dict.fromkeys(self._readers, 0)
+        self._allocate = cupy.cuda.get_allocator()
+        cupy.cuda.set_allocator(self._allocate_and_note)
 
-    def allocate_and_note(size: int) -> Any:
-        block = allocate(size)
-        for kind, read in READERS.items():
-            peaks[kind] = max(peaks[kind], read())
+    def _allocate_and_note(self, size: int) -> Any:
+        block = self._allocate(size)
+        for kind in self._peaks:
+            self._peaks[kind] = self.peak(kind)
         return block
 
-    cupy.cuda.set_allocator(allocate_and_note)
+    def current(self, kind: str) -> int:
+        return self._readers[kind]()
 
+    def peak(self, kind: str) -> int:
+        return max(self._peaks[kind], self.current(kind))
 
-def current(kind: str) -> int:
-    return READERS[kind]()
+    def reset_peak(self, kind: str) -> None:
+        self._peaks[kind] = self.current(kind)
 
-
-def peak(kind: str) -> int:
-    return max(peaks[kind], current(kind))
-
-
-def reset_peak(kind: str) -> None:
-    peaks[kind] = current(kind)
-
-
-def release() -> None:
-    _pool.free_all_blocks()
+    def release(self) -> None:
+        self._pool.free_all_blocks()

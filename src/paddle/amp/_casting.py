@@ -31,7 +31,7 @@ def auto_cast(
     if both := set(custom_white_list or ()) & set(custom_black_list or ()):
         raise ValueError(f"auto_cast: {sorted(both)} are in both lists. Keep each in one.")
     chosen = None
-    if enable and level.upper() != "O0" and places.gpu_in_use:
+    if enable and level.upper() != "O0" and places.accelerators:
         if level.upper() == "OD" or not use_promote:
             raise NotImplementedError("auto_cast: on a GPU use level O1 or O2, with use_promote.")
         lists = custom_white_list or (), custom_black_list or ()

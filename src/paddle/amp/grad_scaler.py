@@ -33,7 +33,7 @@ class GradScaler:
         decr_every_n_nan_or_inf: int = 1,
         use_dynamic_loss_scaling: bool = True,
     ) -> None:
-        self._enable = bool(enable) and places.gpu_in_use
+        self._enable = bool(enable and places.accelerators)
         if self._enable and not (incr_ratio > 1 > decr_ratio):
             raise ValueError(
                 f"GradScaler: needs incr_ratio > 1 > decr_ratio, got {incr_ratio}, {decr_ratio}."

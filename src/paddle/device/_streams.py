@@ -6,17 +6,22 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.core import backend, places
+from oarlock.core.devices import Device
 from oarlock.core.modes import catch_up
-from oarlock.core.places import GPU, PlaceLike, as_place
+from oarlock.core.places import CPU, GPU, PlaceLike, accelerators, as_place
+
+
+def gpu(device: PlaceLike = None) -> Device:
+    """The GPU that `device` names."""
+    if (place := as_place("gpu" if device is None else device)) is CPU:
+        raise ValueError(f"only a GPU has streams, events and memory statistics, got {device!r}.")
+    catch_up()  # ops that `to_static` has put off belong before this point
+    return place.device
 
 
 def driver(device: PlaceLike = None) -> Any:
     """`cupy.cuda`, once `device` has proved to be a usable GPU."""
-    if as_place("gpu" if device is None else device) is not GPU:
-        raise ValueError(f"only a GPU has streams, events and memory statistics, got {device!r}.")
-    catch_up()  # ops that `to_static` has put off belong before this point
-    return backend.gpu().xp.cuda
+    return gpu(device).xp.cuda
 
 
 class Event:
@@ -124,5 +129,6 @@ def stream_guard(stream: Stream | None = None) -> Iterator[None]:
 
 def synchronize(device: PlaceLike = None) -> None:
     """Wait for the device. On the CPU an op has finished when its call returns."""
-    if places.gpu_in_use if device is None else as_place(device) is GPU:
-        driver().runtime.deviceSynchronize()
+    for place in accelerators if device is None else [as_place(device)]:
+        if place is not CPU:
+            gpu(place).synchronize()

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oarlock.core import backend, places
 from oarlock.core.places import PlaceLike
-from paddle.device._streams import Event, Stream, current_stream, driver, stream_guard, synchronize
+from paddle.device._streams import (
+    Event,
+    Stream,
+    current_stream,
+    driver,
+    gpu,
+    stream_guard,
+    synchronize,
+)
 
 __all__ = [
     "Event",
@@ -59,39 +66,34 @@ def get_device_capability(device: PlaceLike = None) -> tuple[int, int]:
     return get_device_properties(device)[1:3]
 
 
-def _memory(device: PlaceLike) -> Any:
-    driver(device)
-    return importlib.import_module("oarlock.cuda.memory")
-
-
 def memory_allocated(device: PlaceLike = None) -> int:
     """Return what tensors, and any other arrays of CuPy's, take now."""
-    return _memory(device).current("allocated")
+    return gpu(device).allocator.current("allocated")
 
 
 def memory_reserved(device: PlaceLike = None) -> int:
     """Return what the pool holds now, in use or free."""
-    return _memory(device).current("reserved")
+    return gpu(device).allocator.current("reserved")
 
 
 def max_memory_allocated(device: PlaceLike = None) -> int:
     """Return the peak of `memory_allocated`."""
-    return _memory(device).peak("allocated")
+    return gpu(device).allocator.peak("allocated")
 
 
 def max_memory_reserved(device: PlaceLike = None) -> int:
     """Return the peak of `memory_reserved`."""
-    return _memory(device).peak("reserved")
+    return gpu(device).allocator.peak("reserved")
 
 
 def reset_max_memory_allocated(device: PlaceLike = None) -> None:
     """Start that peak again from the present."""
-    _memory(device).reset_peak("allocated")
+    gpu(device).allocator.reset_peak("allocated")
 
 
 def reset_max_memory_reserved(device: PlaceLike = None) -> None:
     """Start that peak again from the present."""
-    _memory(device).reset_peak("reserved")
+    gpu(device).allocator.reset_peak("reserved")
 
 
 def reset_peak_memory_stats(device: PlaceLike = None) -> None:
@@ -107,5 +109,5 @@ def mem_get_info(device: PlaceLike = None) -> tuple[int, int]:
 
 def empty_cache() -> None:
     """Give the pool's free blocks back to the driver."""
-    if places.gpu_in_use:
-        _memory(None).release()
+    for place in places.accelerators:
+        gpu(place).allocator.release()

@@ -179,7 +179,7 @@ class Optimizer:
         return [(p, g) for p in params if edge_of(p) is not None and (g := _grad_of(p)) is not None]
 
     def _step_group(self, group: Group, pairs: Any) -> None:
-        if places.gpu_in_use and pairs and (place := pairs[0][0]._place) is not state.place:
+        if places.accelerators and pairs and (place := pairs[0][0]._place) is not state.place:
             with scoped(place=place):
                 return Optimizer._step_group(self, group, pairs)
         if self._misfit is not None:
@@ -190,7 +190,7 @@ class Optimizer:
         for param, grad in pairs:
             if (slots := self._slots.get(param)) is None:
                 slots = self._slots[param] = self._new_slots(param, group)
-            if places.gpu_in_use:  # the model may have moved since the last step
+            if places.accelerators:  # the model may have moved since the last step
                 for target in slots.targets:
                     relocate(target, param._place)
             own, weight, decay = param.__dict__, slots.targets[0], 0.0

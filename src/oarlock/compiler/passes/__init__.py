@@ -13,14 +13,15 @@ from oarlock.compiler.passes.loop_fusion import fuse_loops
 from oarlock.compiler.passes.scales import fold_scales
 from oarlock.compiler.passes.sum_fusion import fuse_sums
 from oarlock.compiler.passes.views import simplify_views
-from oarlock.core import backend
+from oarlock.core.state import state
 from oarlock.ir.graph import Graph, Node, defined_symbols, used_symbols
+from oarlock.ops.nn.normalization import frozen_norm_op
 
 
 def _has_own_kernel(node: Node) -> bool:
     # Batch norm by given statistics is elementwise, and does better fused with its neighbours.
-    name = node.op.name
-    return node.body is None or (name != "frozen_norm" and backend.current().has_kernel(name))
+    op = node.op
+    return node.body is None or (op is not frozen_norm_op and state.place.device.has_kernel(op))
 
 
 def expand_composites(graph: Graph) -> Graph:

@@ -14,6 +14,7 @@ from oarlock.ir.graph import Graph, Node, Value
 from oarlock.ir.sizes import Dim, same_shape
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.linalg.matmul import matmul_op
+from oarlock.ops.math.arithmetic import divide_op, multiply_op
 from oarlock.ops.nn.attention import attention_op
 from oarlock.ops.nn.softmax import softmax_op
 from oarlock.ops.shape.transpose import transpose_op
@@ -31,7 +32,7 @@ def _is_scaling(node: Node | None, new: Rewriter) -> bool:
     if not is_affine(node.op.variant(node.inputs, node.attrs).expression, 0):
         return False
     if any(isinstance(v, Dim) for v in others):
-        return node.op.name in ("multiply", "divide")
+        return node.op in (multiply_op, divide_op)
     operands = [v.constant if type(v) is Value else v for v in others]
     return not node.op.run([np.zeros((), np.float32), *operands], node.attrs).any()
 

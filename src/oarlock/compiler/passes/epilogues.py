@@ -6,7 +6,8 @@ import dataclasses
 
 from oarlock.compiler.passes.loop_fusion import expression_of, may_be_equal
 from oarlock.compiler.passes.rewriting import count_uses
-from oarlock.core import backend, dtypes
+from oarlock.core import dtypes
+from oarlock.core.state import state
 from oarlock.ir.expression import Expression
 from oarlock.ir.graph import Graph, Node, Value, symbol_sources
 from oarlock.ir.sizes import same_shape
@@ -33,7 +34,7 @@ def _fused(maker: Node, node: Node, at: int, read_elsewhere: bool) -> Node | Non
     if read_elsewhere:
         expression = _also_giving(expression, at)
         if not (
-            same_shape(x.shape, node.outputs[0].shape) and backend.current().can_fuse(expression)
+            same_shape(x.shape, node.outputs[0].shape) and state.place.device.can_fuse(expression)
         ):
             return None
     assert isinstance(maker.op, Primitive)
@@ -45,7 +46,7 @@ def _fused(maker: Node, node: Node, at: int, read_elsewhere: bool) -> Node | Non
 def fuse_epilogues(graph: Graph) -> Graph:
     """A product moves down to the first reader of its result, if that is a loop."""
     uses, sources = count_uses(graph), set(symbol_sources(graph).values())
-    takes_epilogue = backend.current().takes_epilogue
+    takes_epilogue = state.place.device.takes_epilogue
     unread: dict[Value, Node] = {}
     nodes: dict[Node, None] = {}  # in order
     for node in graph.nodes:
@@ -60,7 +61,7 @@ def fuse_epilogues(graph: Graph) -> Graph:
                 node = fused
                 break
         nodes[node] = None
-        if takes_epilogue(node.op.name):
+        if takes_epilogue(node.op):
             (y,) = node.outputs
             if y.dtype is dtypes.float32 and y not in sources:
                 unread[y] = node

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.compiler.passes.rewriting import Rewriter, rewrite
-from oarlock.core import backend, dtypes
+from oarlock.core import dtypes
+from oarlock.core.dispatch import Op
 from oarlock.core.places import CPU
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
@@ -19,9 +20,17 @@ from oarlock.ir.graph import Graph, Node, Value
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import relayout
+from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
+from oarlock.ops.nn.pooling import max_pool_grad_op, max_pool_op
 
 # How many leading operands of each op are images.
-IMAGES = {"conv": 1, "conv_transpose": 1, "conv_weight_grad": 2, "max_pool": 1, "max_pool_grad": 2}
+IMAGES: dict[Op, int] = {
+    conv_op: 1,
+    conv_transpose_op: 1,
+    conv_weight_grad_op: 2,
+    max_pool_op: 1,
+    max_pool_grad_op: 2,
+}
 
 
 class ChannelsLast(Primitive):
@@ -40,12 +49,12 @@ channels_last_op = ChannelsLast()
 
 
 def _images(node: Node) -> list[Value]:
-    given = node.inputs[: IMAGES.get(node.op.name, 0)]
+    given = node.inputs[: IMAGES.get(node.op, 0)]
     return [x for x in given if x.ndim == 4 and x.dtype is dtypes.float32]
 
 
 def choose_layouts(graph: Graph) -> Graph:
-    if state.place is not CPU or not backend.cpu().has_kernel("conv"):
+    if state.place is not CPU or not CPU.device.has_kernel(conv_op):
         return graph
     readers = Counter(x for node in graph.nodes for x in _images(node))
     laid_out: dict[Value, Value] = {}
@@ -58,7 +67,7 @@ def choose_layouts(graph: Graph) -> Graph:
         if images or isinstance(node.op, Elementwise):
             inputs = [laid_out.get(x, x) if type(x) is Value else x for x in node.inputs]
             first = node.inputs[0]
-            if node.op.name != "conv_weight_grad" and (
+            if node.op is not conv_weight_grad_op and (
                 images or (type(first) is Value and first in laid_out)
             ):
                 laid_out.update(zip(node.outputs, node.outputs))

@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Any
 
 from oarlock.compiler.passes.rewriting import count_uses
-from oarlock.core import backend
+from oarlock.core.state import state
 from oarlock.ir.expression import Expression, ExpressionBuilder, Term
 from oarlock.ir.graph import Graph, Node, Value, symbol_sources
 from oarlock.ir.sizes import Dim, same_shape, surely
@@ -26,7 +26,7 @@ def expression_of(node: Node) -> Expression | None:
     if not isinstance(node.op, Elementwise):
         return None
     expression = node.op.variant(node.inputs, node.attrs).expression
-    return expression if backend.current().can_fuse(expression) else None
+    return expression if state.place.device.can_fuse(expression) else None
 
 
 class Group:

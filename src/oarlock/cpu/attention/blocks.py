@@ -66,7 +66,7 @@ def _fused(
     )
 
 
-@tuned("attention")
+@tuned(attention_op)
 def attention(q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any) -> Kernel | None:
     if fused := _fused(q, k, v, bias, **attrs):
         return fused
@@ -106,7 +106,7 @@ def _fused_gradient(
     return run
 
 
-@tuned("attention_grad")
+@tuned(attention_grad_op)
 def attention_grad(
     grad: Spec, q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any
 ) -> Kernel | None:

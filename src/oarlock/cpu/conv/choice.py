@@ -31,7 +31,7 @@ from oarlock.cpu.gemm.epilogues import NO_EPILOGUE, run_epilogue, with_epilogue
 from oarlock.cpu.gemm.matmul import NO_BIAS
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.selection import tuned
-from oarlock.ops.nn.convolution import conv_op
+from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
 
 FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
 
@@ -55,7 +55,7 @@ def _grouped(weight: Array, groups: int) -> Array:
     return weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
 
 
-@tuned("conv")
+@tuned(conv_op, epilogue=True)
 def conv(
     x: Spec,
     weight: Spec,
@@ -123,7 +123,7 @@ def _tiled(y: Spec, shape: Sequence[int], groups: int, geometry: Geometry) -> An
     return compute
 
 
-@tuned("conv_transpose")
+@tuned(conv_transpose_op, epilogue=True)
 def conv_transpose(
     y: Spec,
     weight: Spec,
@@ -173,7 +173,7 @@ def conv_transpose(
     return with_epilogue(compute, epilogue, result, image=True)
 
 
-@tuned("conv_weight_grad")
+@tuned(conv_weight_grad_op)
 def conv_weight_grad(
     x: Spec, y: Spec, *, window: Any, groups: int, **sliding: Any
 ) -> Kernel | None:

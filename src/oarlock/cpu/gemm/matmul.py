@@ -48,6 +48,7 @@ from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
 from oarlock.cpu.selection import tuned
 from oarlock.ops.linalg.matmul import matmul_op
+from oarlock.ops.nn.linear import linear_op
 
 MAX_HEIGHT = 1536  # rows of C in one item, which are revisited for each block of depth
 THIN = 3  # with this few rows, B is read where it lies, because packing it would cost the most
@@ -180,7 +181,7 @@ def _suits(*xs: Spec) -> bool:
     return alike and xs[0].dtype in (dtypes.float32, dtypes.float64)
 
 
-@tuned("matmul")
+@tuned(matmul_op, epilogue=True)
 def matmul(
     x: Spec,
     y: Spec,
@@ -198,7 +199,7 @@ def matmul(
     return lambda a, b, *rest: run(a.mT if transpose_x else a, b.mT if transpose_y else b, *rest)
 
 
-@tuned("linear")
+@tuned(linear_op, epilogue=True)
 def linear(x: Spec, weight: Spec, bias: Spec, epilogue: Epilogue | None = None) -> Kernel | None:
     if not (_suits(x, weight, bias) and x.ndim > 1 and bias.shape == weight.shape[1:]):
         return None

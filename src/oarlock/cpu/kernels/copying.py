@@ -35,6 +35,9 @@ from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ops.define.views import copy_op
+from oarlock.ops.shape.concat import concat_op, stack_op
+from oarlock.ops.shape.meshgrid import cartesian_prod_op
 
 TILE = 64  # a transposed copy goes by squares of this side
 RUN = 4096  # a straight copy by blocks of about this many elements
@@ -151,7 +154,7 @@ def on_row_major(function: Callable[..., int], results: Sequence[Spec], *constan
     return bind(function, results, constants, lambda *arrays: plain(*map(row_major, arrays)))
 
 
-@tuned("copy")
+@tuned(copy_op)
 def copy(x: Spec) -> Kernel:
     new = allocator(x.shape, x.dtype)
     return np.ndarray.copy if x.size < LARGE else lambda array: copy_into(new(), array)
@@ -174,7 +177,7 @@ def _join(xs: Sequence[Spec], shape: Sequence[int], axis: int, places: Sequence[
     return join
 
 
-@tuned("concat")
+@tuned(concat_op)
 def concat(*xs: Spec, axis: int) -> Kernel:
     if max(x.size for x in xs) < LARGE:
         return lambda *arrays: _concatenate(arrays, axis)
@@ -183,7 +186,7 @@ def concat(*xs: Spec, axis: int) -> Kernel:
     return _join(xs, shape, axis, [*map(slice, [0, *ends], ends)])
 
 
-@tuned("stack")
+@tuned(stack_op)
 def stack(*xs: Spec, axis: int) -> Kernel:
     return _join(xs, (*xs[0].shape[:axis], len(xs), *xs[0].shape[axis:]), axis, range(len(xs)))
 
@@ -203,7 +206,7 @@ def product_rows(itemsize: int, count: int) -> None:
                 out[(group * length + at) * count + column] = value
 
 
-@tuned("cartesian_prod")
+@tuned(cartesian_prod_op)
 def cartesian_prod(*xs: Spec) -> Kernel | None:
     rows, dtype = math.prod(x.size for x in xs), xs[0].dtype
     if not (

@@ -37,6 +37,7 @@ from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.math.reductions import sum_op
 
 
@@ -128,7 +129,7 @@ def _plan(expression: Expression, shapes: Sequence[Any], axes: Sequence[int]) ->
     return run_sums
 
 
-@tuned("fused_sum")
+@tuned(fused_sum_op)
 def fused_sum(*xs: Spec, of: Elementwise, axes: tuple[int, ...]) -> Kernel | None:
     expression, shape = of.variant(xs, {}).expression, np.broadcast_shapes(*(x.shape for x in xs))
     dtype, *others = set(expression.output_dtypes)

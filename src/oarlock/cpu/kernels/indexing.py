@@ -33,7 +33,8 @@ from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument, arguments, fail, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ops.define.views import restride
-from oarlock.ops.index.gather import out_of_range
+from oarlock.ops.index.gather import gather_op, out_of_range, take_along_op
+from oarlock.ops.index.scatter import scatter_along_op, scatter_reduce_op
 
 BLOCK = 1024  # elements in an item of work
 COLUMNS = 256  # of a scatter's item; items never share an element, so they need no locks
@@ -136,7 +137,7 @@ def _fits(x: Spec, index: Spec, axis: int) -> bool:
     return not differ and x.size > 0 and is_worth_generating(x.dtype, index.size)
 
 
-@tuned("take_along")
+@tuned(take_along_op)
 def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
     return (
         _taking(x, index, index.shape, around(index.shape, axis), axis)
@@ -145,7 +146,7 @@ def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
     )
 
 
-@tuned("gather")
+@tuned(gather_op)
 def gather(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
     shape = (*x.shape[:axis], index.size, *x.shape[axis + 1 :])
     if index.ndim != 1 or not (x.size and is_worth_generating(x.dtype, Spec(shape, x.dtype).size)):
@@ -193,7 +194,7 @@ def scatter(dtype: DType, index_dtype: DType, reduce: str, along_rows: bool) -> 
                         into[at] = combine(into[at], values[at * ss[2]])
 
 
-@tuned("scatter_along", "scatter_reduce")
+@tuned(scatter_along_op, scatter_reduce_op)
 def scatter_along(x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str) -> Kernel | None:
     if not _fits(x, index, axis) or (
         reduce != "assign" and (x.dtype.is_narrow or x.dtype.kind == "b")

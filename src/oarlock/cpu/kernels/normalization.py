@@ -19,7 +19,7 @@ from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel
 from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ops.math.reductions import Axes, reduced_shape
-from oarlock.ops.nn.normalization import norm_scale_op, rescale_op
+from oarlock.ops.nn.normalization import frozen_norm_op, norm_scale_op, normalize_op, rescale_op
 
 MAX_LENGTH = 16_384  # longer rows need the composite's sums by segments, for accuracy
 
@@ -51,7 +51,7 @@ def normalize_rows(dtype: DType, weight_dtype: DType, bias_dtype: DType, center:
             out[at] = fma((x[at].to(type) - mean) * scale, gains[at].to(type), shifts[at].to(type))
 
 
-@tuned("normalize")
+@tuned(normalize_op)
 def normalize(
     x: Spec, weight: Spec, bias: Spec, *, axes: Axes, shared: Axes, epsilon: float, center: bool
 ) -> Kernel | None:
@@ -71,7 +71,7 @@ def normalize(
     return run
 
 
-@tuned("frozen_norm")
+@tuned(frozen_norm_op)
 def frozen_norm(x: Spec, *vectors: Spec, axis: int, epsilon: float) -> Kernel | None:
     """The body's two loops, without the tensors and views in between."""
     if any(spec.dtype is not dtypes.float32 for spec in (x, *vectors)):

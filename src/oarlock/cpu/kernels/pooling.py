@@ -23,7 +23,7 @@ from oarlock.cpu.conv.images import (
 )
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import tuned
-from oarlock.ops.nn.pooling import max_pool_indices_op
+from oarlock.ops.nn.pooling import max_pool_grad_op, max_pool_indices_op, max_pool_op
 
 BLOCK = 64  # channels
 MAX_TAPS = 2**31 - 1  # they are numbered in 32 bits, and those in the padding are visited too
@@ -72,7 +72,7 @@ def route_to_maxima() -> None:
                         (out + pixel)[span] += select(winner == tap.to(I32), share, 0.0)
 
 
-@tuned("max_pool")
+@tuned(max_pool_op)
 def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
     if not suits(x) or math.prod(attrs["window"]) > MAX_TAPS:
         return None
@@ -88,7 +88,7 @@ def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
     return run
 
 
-@tuned("max_pool_grad")
+@tuned(max_pool_grad_op)
 def max_pool_grad(grad: Spec, x: Spec, **attrs: Any) -> Kernel | None:
     if not suits(grad, x) or math.prod(attrs["window"]) > MAX_TAPS:
         return None

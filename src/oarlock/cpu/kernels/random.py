@@ -22,7 +22,7 @@ from oarlock.cpu import target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
-from oarlock.ops.random.generator import GOLDEN, PRECISION, mix
+from oarlock.ops.random.generator import GOLDEN, PRECISION, mix, uniform_op
 
 BLOCK = 1024
 
@@ -38,7 +38,7 @@ def fill_uniform(dtype: DType) -> None:
             out[at] = (bits >> 64 - precision).to(whole).to(real) * 2.0**-precision
 
 
-@tuned("uniform")
+@tuned(uniform_op)
 def uniform(key: Spec, *, shape: tuple[int, ...], dtype: DType) -> Kernel | None:
     if not is_worth_generating(dtype, size := Spec(shape, dtype).size):
         return None

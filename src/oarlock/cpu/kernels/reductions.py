@@ -41,7 +41,9 @@ from oarlock.cpu.kernels.copying import on_row_major, row_major
 from oarlock.cpu.kernels.lines import lines
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
-from oarlock.ops.math.reductions import reduced_shape
+from oarlock.ops.math.reductions import max_op, mean_op, min_op, reduced_shape, sum_op
+from oarlock.ops.math.scans import cumsum_op
+from oarlock.ops.math.statistics import var_op
 
 COMBINE: dict[str, Callable[[Value, Value], Value]] = {
     "sum": operator.add,
@@ -167,8 +169,10 @@ def _reduction(name: str, x: Spec, *, axes: tuple[int, ...], keepdim: bool) -> K
     return bind(function, results, sizes, in_memory_order) if len(passes) == 1 else in_memory_order
 
 
-for _name in ("sum", "mean", "max", "min"):
-    tuned(_name)(functools.partial(_reduction, _name))
+tuned(sum_op)(functools.partial(_reduction, "sum"))
+tuned(mean_op)(functools.partial(_reduction, "mean"))
+tuned(max_op)(functools.partial(_reduction, "max"))
+tuned(min_op)(functools.partial(_reduction, "min"))
 
 
 @kernel
@@ -202,7 +206,7 @@ def around(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
-@tuned("cumsum")
+@tuned(cumsum_op)
 def cumsum(x: Spec, *, axis: int) -> Kernel | None:
     if x.dtype not in (dtypes.float32, dtypes.float64, dtypes.int64) or not is_worth_generating(
         x.dtype, x.size
@@ -226,7 +230,7 @@ def variances(dtype: DType, along_rows: bool) -> None:
         line.store(out, line.reduce(operator.add, 0.0, square) / divisor.to(line.type))
 
 
-@tuned("var")
+@tuned(var_op)
 def variance(x: Spec, *, axes: tuple[int, ...], keepdim: bool, correction: float) -> Kernel | None:
     if not (axes and axes[-1] - axes[0] < len(axes) and is_worth_generating(x.dtype, x.size)):
         return None

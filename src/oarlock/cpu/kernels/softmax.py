@@ -24,6 +24,7 @@ from oarlock.cpu.kernels.lines import Line, lines
 from oarlock.cpu.kernels.reductions import around
 from oarlock.cpu.runtime import arguments, kernel
 from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ops.nn.softmax import log_softmax_grad_op, log_softmax_op, softmax_grad_op, softmax_op
 
 
 def _softmax(line: Line, out: Value, x: Value, logarithm: bool) -> None:
@@ -76,5 +77,7 @@ def _select(name: str, *xs: Spec, axis: int) -> Kernel | None:
     return on_row_major(softmax_lines(name, x.dtype, sizes[2] == 1), [x], *sizes)
 
 
-for _name in ("softmax", "log_softmax", "softmax_grad", "log_softmax_grad"):
-    tuned(_name)(functools.partial(_select, _name))
+tuned(softmax_op)(functools.partial(_select, "softmax"))
+tuned(log_softmax_op)(functools.partial(_select, "log_softmax"))
+tuned(softmax_grad_op)(functools.partial(_select, "softmax_grad"))
+tuned(log_softmax_grad_op)(functools.partial(_select, "log_softmax_grad"))

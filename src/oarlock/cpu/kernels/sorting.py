@@ -27,6 +27,8 @@ from oarlock.cpu.kernels.copying import on_row_major
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import tuned
 from oarlock.ops.math.reductions import reduced_shape
+from oarlock.ops.math.searching import argmax_op, argmin_op
+from oarlock.ops.math.sorting import top_k_op
 
 MAX_KEPT = 32  # insertion is quadratic in this
 
@@ -71,7 +73,7 @@ def _suits(x: Spec, axis: int, k: int) -> bool:
     return x.dtype is dtypes.float32 and axis == x.ndim - 1 and x.size > 0 and 0 < k <= MAX_KEPT
 
 
-@tuned("top_k")
+@tuned(top_k_op)
 def top_k(x: Spec, *, k: int, axis: int, largest: bool) -> Kernel | None:
     if not _suits(x, axis, k):
         return None
@@ -86,5 +88,5 @@ def _arg_extreme(x: Spec, largest: bool, axis: int, keepdim: bool) -> Kernel | N
     return on_row_major(best_of_rows(largest, False), [result], result.size, x.shape[-1], 1)
 
 
-tuned("argmax")(lambda x, *, axis, keepdim: _arg_extreme(x, True, axis, keepdim))
-tuned("argmin")(lambda x, *, axis, keepdim: _arg_extreme(x, False, axis, keepdim))
+tuned(argmax_op)(lambda x, *, axis, keepdim: _arg_extreme(x, True, axis, keepdim))
+tuned(argmin_op)(lambda x, *, axis, keepdim: _arg_extreme(x, False, axis, keepdim))

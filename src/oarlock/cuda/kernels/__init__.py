@@ -1,4 +1,3 @@
-"""Tuned kernels, one file a family. Each replaces the reference kernel of the op that it names."""
+"""Tuned kernels, one file a family. Each is attached to the op whose reference it replaces."""
 
-from oarlock.cuda.kernels import indexing, linalg, loops, products, random, reductions
-from oarlock.cuda.kernels.selection import SELECTORS
+from oarlock.cuda.kernels import indexing, linalg, products, random, reductions

@@ -30,10 +30,11 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, dtype_of, widened
 from oarlock.core.spec import Spec
-from oarlock.cuda.kernels.selection import tuned
+from oarlock.cuda.device import tuned
 from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
-from oarlock.ops.index.gather import out_of_range
-from oarlock.ops.index.getitem import picked
+from oarlock.ops.index.gather import gather_op, out_of_range, take_along_op
+from oarlock.ops.index.getitem import add_at_op, picked, put_at_op
+from oarlock.ops.index.scatter import scatter_along_op, scatter_reduce_op
 
 COMBINE: dict[str, Any] = {"mul": operator.mul, "amax": largest, "amin": smallest}
 
@@ -110,12 +111,12 @@ def _gathered(x: Any, index: Any, *, axis: int) -> Any:
     return result
 
 
-@tuned("take_along")
+@tuned(take_along_op)
 def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel:
     return functools.partial(_gathered, axis=axis)
 
 
-@tuned("gather")
+@tuned(gather_op)
 def gather(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
     if index.ndim != 1 or not x.size:
         return None
@@ -139,7 +140,7 @@ def _scattered(x: Any, index: Any, source: Any, *, axis: int, reduce: str) -> An
     return result.astype(x.dtype, copy=False)
 
 
-@tuned("scatter_along", "scatter_reduce")
+@tuned(scatter_along_op, scatter_reduce_op)
 def scatter_along(x: Spec, index: Spec, source: Spec, **attrs: Any) -> Kernel | None:
     if x.dtype.is_complex and attrs["reduce"] == "mul":
         return None
@@ -156,5 +157,5 @@ def _put_at(reduce: str, x: Spec, value: Spec, *indices: Spec, axes: tuple[int, 
     return run
 
 
-tuned("put_at")(functools.partial(_put_at, "assign"))
-tuned("add_at")(functools.partial(_put_at, "add"))
+tuned(put_at_op)(functools.partial(_put_at, "assign"))
+tuned(add_at_op)(functools.partial(_put_at, "add"))

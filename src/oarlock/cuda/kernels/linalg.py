@@ -11,10 +11,13 @@ import numpy as np
 from oarlock.core.arrays import scipy_of
 from oarlock.core.backend import Kernel
 from oarlock.core.spec import Spec
-from oarlock.cuda.kernels.selection import tuned
+from oarlock.cuda.device import tuned
+from oarlock.ops.linalg.factors import lu_op
+from oarlock.ops.linalg.powers import matrix_exp_op
+from oarlock.ops.linalg.solving import triangular_solve_op
 
 
-@tuned("lu")
+@tuned(lu_op)
 def lu(x: Spec) -> Kernel:
     batch, steps = x.shape[:-2], min(x.shape[-2:])
 
@@ -31,7 +34,7 @@ def lu(x: Spec) -> Kernel:
     return run
 
 
-@tuned("triangular_solve")
+@tuned(triangular_solve_op)
 def triangular_solve(a: Spec, b: Spec, *, upper: bool, unit: bool) -> Kernel:
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
 
@@ -44,7 +47,7 @@ def triangular_solve(a: Spec, b: Spec, *, upper: bool, unit: bool) -> Kernel:
     return run
 
 
-@tuned("matrix_exp")
+@tuned(matrix_exp_op)
 def matrix_exp(x: Spec) -> Kernel:
     def run(x: Any) -> Any:
         result = cupy.full(x.shape, np.nan, x.dtype)

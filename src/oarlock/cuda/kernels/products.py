@@ -12,9 +12,12 @@ import cupy
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import bfloat16, dtype_of, widened
 from oarlock.core.spec import Spec
-from oarlock.cuda.kernels.selection import tuned
+from oarlock.cuda.device import tuned
 from oarlock.ops.define.views import restride
+from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.math.arithmetic import add_op
+from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
+from oarlock.ops.nn.linear import linear_op
 from oarlock.ops.nn.windows import Sliding
 
 COLUMNS = 1 << 26  # elements of patches that are held at a time, unless one image has more
@@ -34,12 +37,12 @@ def _product(x: Any, y: Any, *, transpose_x: bool = False, transpose_y: bool = F
     return _matmul(x, y)
 
 
-@tuned("matmul")
+@tuned(matmul_op)
 def matmul(x: Spec, y: Spec, **attrs: Any) -> Kernel:
     return functools.partial(_product, **attrs)
 
 
-@tuned("linear")
+@tuned(linear_op)
 def linear(x: Spec, weight: Spec, bias: Spec) -> Kernel:
     return lambda x, weight, bias: add_op.run([_product(x, weight), bias], {})
 
@@ -65,7 +68,7 @@ def _columns(x: Any, sliding: Sliding, window: Any, positions: Any, groups: int)
     return patches.reshape(len(x), groups, -1, math.prod(positions))
 
 
-@tuned("conv")
+@tuned(conv_op)
 def conv(x: Spec, weight: Spec, *bias: Spec, groups: int, **attrs: Any) -> Kernel | None:
     sliding, (outputs, _, *window) = Sliding(**attrs), weight.shape
     positions = sliding.positions(x.shape[2:], tuple(window))
@@ -85,7 +88,7 @@ def conv(x: Spec, weight: Spec, *bias: Spec, groups: int, **attrs: Any) -> Kerne
     return run
 
 
-@tuned("conv_weight_grad")
+@tuned(conv_weight_grad_op)
 def conv_weight_grad(x: Spec, y: Spec, *, window: Any, groups: int, **attrs: Any) -> Kernel | None:
     sliding, positions, wide = Sliding(**attrs), y.shape[2:], widened(x.dtype).numpy
     if not (x.size and y.size):
@@ -102,7 +105,7 @@ def conv_weight_grad(x: Spec, y: Spec, *, window: Any, groups: int, **attrs: Any
     return run
 
 
-@tuned("conv_transpose")
+@tuned(conv_transpose_op)
 def conv_transpose(y: Spec, weight: Spec, *, size: Any, groups: int, **attrs: Any) -> Kernel | None:
     sliding, positions, (_, inputs, *window) = Sliding(**attrs), y.shape[2:], weight.shape
     if not (y.size and weight.size):

@@ -16,9 +16,10 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
-from oarlock.cuda.kernels.selection import tuned
+from oarlock.cuda.device import tuned
 from oarlock.cuda.launch import kernel
-from oarlock.ops.random.generator import GOLDEN, PRECISION, mix
+from oarlock.ops.random.generator import GOLDEN, PRECISION, mix, sample_op, uniform_op
+from oarlock.ops.random.sampling import permutation_op
 
 
 @functools.cache
@@ -46,17 +47,17 @@ def _draw(shape: tuple[int, ...], dtype: DType, normal: bool, key: Any) -> Any:
     return result
 
 
-@tuned("uniform")
+@tuned(uniform_op)
 def uniform(key: Spec, *, shape: tuple[int, ...], dtype: DType) -> Kernel:
     return functools.partial(_draw, shape, dtype, False)
 
 
-@tuned("sample")
+@tuned(sample_op)
 def sample(key: Spec, *parameters: Spec, method: str, shape: Any, dtype: DType) -> Kernel | None:
     is_normal = method == "standard_normal" and dtype.label in PRECISION
     return functools.partial(_draw, shape, dtype, True) if is_normal else None
 
 
-@tuned("permutation")
+@tuned(permutation_op)
 def permutation(key: Spec, *, size: int, dtype: DType) -> Kernel:
     return lambda key: _draw((size,), dtypes.float64, False, key).argsort().astype(dtype.numpy)

@@ -22,11 +22,14 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
-from oarlock.cuda.kernels.selection import tuned
+from oarlock.cuda.device import tuned
 from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
 from oarlock.ir.expression import Expression, Term
 from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.math import reductions
+from oarlock.ops.math.reductions import all_op, any_op, max_op, min_op, sum_op, sum_to_op
+from oarlock.ops.math.statistics import peak_op
 
 Axes = tuple[int, ...]
 COMBINE: dict[str, Any] = {
@@ -115,13 +118,13 @@ def _total_of(dtype: DType) -> DType:
     return widened(dtype) if dtype.is_inexact else dtypes.int64
 
 
-@tuned("sum")
+@tuned(sum_op)
 def total(x: Spec, *, axes: Axes, keepdim: bool) -> Kernel | None:
     result = reductions.sum_op.infer(x, axes=axes, keepdim=keepdim)
     return _plain(x, axes, "sum", _total_of(x.dtype), result) if has_type(x.dtype) else None
 
 
-@tuned("sum_to")
+@tuned(sum_to_op)
 def sum_to(x: Spec, *, shape: tuple[int, ...]) -> Kernel:
     padded = (1,) * (x.ndim - len(shape)) + shape
     attrs = {"axes": tuple(a for a in range(x.ndim) if padded[a] != x.shape[a]), "keepdim": False}
@@ -136,13 +139,13 @@ def _extreme(how: str, total: DType | None, x: Spec, *, axes: Axes, keepdim: boo
     return _plain(x, axes, how, total or widened(x.dtype), result)
 
 
-tuned("max")(functools.partial(_extreme, "max", None))
-tuned("min")(functools.partial(_extreme, "min", None))
-tuned("any")(functools.partial(_extreme, "max", dtypes.bool))
-tuned("all")(functools.partial(_extreme, "min", dtypes.bool))
+tuned(max_op)(functools.partial(_extreme, "max", None))
+tuned(min_op)(functools.partial(_extreme, "min", None))
+tuned(any_op)(functools.partial(_extreme, "max", dtypes.bool))
+tuned(all_op)(functools.partial(_extreme, "min", dtypes.bool))
 
 
-@tuned("peak")
+@tuned(peak_op)
 def peak(x: Spec, *, axes: Axes, keepdim: bool) -> Kernel:
     highest = _extreme(
         "max", None, Spec(x.shape, dtypes.real_of(x.dtype)), axes=axes, keepdim=keepdim
@@ -155,7 +158,7 @@ def peak(x: Spec, *, axes: Axes, keepdim: bool) -> Kernel:
     return run
 
 
-@tuned("fused_sum")
+@tuned(fused_sum_op)
 def fused_sum(*xs: Spec, of: Elementwise, axes: Axes) -> Kernel | None:
     expression = of.variant(xs, {}).expression
     total, *others = {widened(dtype) for dtype in expression.output_dtypes}

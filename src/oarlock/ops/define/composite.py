@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.autograd.tape import pullback
-from oarlock.core import backend, dtypes, places
+from oarlock.core import dtypes
 from oarlock.core.arrays import may_share
 from oarlock.core.dispatch import Attrs
 from oarlock.core.modes import eagerly
+from oarlock.core.places import CPU, common_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
@@ -48,7 +49,7 @@ class Composite(Primitive):
 
     @functools.cached_property
     def _is_one_node(self) -> bool:
-        return self.vjp != self._derived or backend.cpu().has_kernel(self.name)
+        return self.vjp != self._derived or CPU.device.has_kernel(self)
 
     def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
         if self._is_one_node or state.mode.traces:
@@ -59,14 +60,13 @@ class Composite(Primitive):
         return expand(functools.partial(self.decomposed, **attrs), specs)
 
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
-        if backend.cpu().has_kernel(self.name):  # a tuned kernel trusts its shapes
+        if CPU.device.has_kernel(self):  # a tuned kernel trusts its shapes
             return super().select(specs, attrs)
         return self.reference(specs, attrs, None)
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
         def compute(*arrays: Array) -> Any:
-            place = places.common_place(arrays) if places.gpu_in_use else places.CPU
-            with eagerly(grad_enabled=False, place=place):
+            with eagerly(grad_enabled=False, place=common_place(arrays)):
                 result = self.decomposed(*map(_borrow, arrays), **attrs)
             found: list[Array] = []
             for x in result if type(result) is tuple else [result]:

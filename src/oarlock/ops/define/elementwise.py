@@ -11,15 +11,20 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.autograd.nodes import Node, Output, next_order
 from oarlock.autograd.saved import Saved, SavingNode
 from oarlock.autograd.tape import attach, pullback
-from oarlock.core import backend, dtypes, places
+from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
-from oarlock.core.dispatch import CACHE_SIZE, Attrs, Op, explain, uploading
+from oarlock.core.cache import BoundedCache
+from oarlock.core.devices import Device
+from oarlock.core.dispatch import CACHE_SIZE, Attrs, Op, explain
 from oarlock.core.dtypes import OF_PYTHON, DType, dtype_of, widened
 from oarlock.core.modes import eagerly, within
+from oarlock.core.places import CPU, common_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, edge_of, wrap
@@ -40,9 +45,9 @@ class Elementwise(Op):
         self.name, self.rule, self.body = name, rule, body
         self.vjp = vjp  # (grad, out, *operands, **attrs); without one, it is derived from the body
         self.holomorphic = holomorphic  # if so, `vjp` is written as for reals and conjugated here
-        self._variants: dict[tuple[Any, ...], Variant] = {}
-        self._by_types: dict[tuple[Any, ...], Variant] = {}
-        self.shortcuts = {}
+        self._variants: dict[tuple[Any, ...], Variant] = BoundedCache(CACHE_SIZE)
+        self._by_types: dict[tuple[Any, ...], tuple[Variant, Kernel]] = BoundedCache(CACHE_SIZE)
+        self.shortcuts = BoundedCache(CACHE_SIZE)
 
     def gradient(self, vjp: Callable[..., Any]) -> Callable[..., Any]:
         """Decorates a gradient to use in place of the derived one."""
@@ -56,12 +61,13 @@ class Elementwise(Op):
         arrays = [x._data if isinstance(x, Tensor) else x for x in operands]
         key = _types(operands, attrs)
         try:
-            variant = self._by_types.get(key)
-            if variant is None:
+            found = self._by_types.get(key)
+            if found is None:
                 if any(as_operand(x) is not x for x in operands):
                     return self.eager(self.operands(operands), attrs)
-                variant = self._remember(key, arrays, attrs)
-            data = (variant.kernel_on(arrays) if places.gpu_in_use else variant.kernel)(*arrays)
+                found = self._remember(key, arrays, attrs)
+            variant, kernel = found
+            data = kernel(*arrays)
         except Exception as error:
             return self._recover(error, operands, arrays, attrs)
         result = tuple(map(wrap, data)) if type(data) is tuple else wrap(data)
@@ -70,18 +76,16 @@ class Elementwise(Op):
         return result
 
     def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
-        if not any(isinstance(x, Tensor) for x in inputs) and not self.may_skip_place():
-            return None
-        variant = self._by_types.get(_types(inputs, attrs))
-        return None if variant is None else (variant.kernel, variant.record)
+        found = self._by_types.get(_types(inputs, attrs))
+        return None if found is None else (found[1], found[0].record)
 
-    def _remember(self, key: tuple[Any, ...], arrays: Sequence[Any], attrs: Attrs) -> Variant:
-        variant = self.variant(arrays, attrs)
+    def _remember(self, key: Any, arrays: Sequence[Any], attrs: Attrs) -> tuple[Variant, Kernel]:
+        variant, types = self.variant(arrays, attrs), set(map(type, arrays))
+        on_host = types - OF_PYTHON.keys() == {np.ndarray}  # or else each call finds its place
+        found = variant, variant.kernels[CPU.device] if on_host else variant.kernels.run
         if not self._rank_matters(variant.kinds):
-            if len(self._by_types) >= CACHE_SIZE:
-                self._by_types.clear()
-            self._by_types[key] = variant
-        return variant
+            self._by_types[key] = found
+        return found
 
     def _recover(self, error: Exception, operands: Any, arrays: Any, attrs: Attrs) -> Any:
         huge = [type(x) is int and not -(2**63) <= x < 2**63 for x in operands]
@@ -104,8 +108,6 @@ class Elementwise(Op):
             kinds = [k._replace(strength=TENSOR) if k.strength == ZERO_DIM else k for k in kinds]
         key = (*kinds, *attrs.items())
         if (variant := self._variants.get(key)) is None:
-            if len(self._variants) >= CACHE_SIZE:
-                self._variants.clear()
             variant = self._variants[key] = Variant(self, tuple(kinds), attrs)
         return variant
 
@@ -123,7 +125,7 @@ class Elementwise(Op):
         if any(type(x) is int and not -(2**63) <= x < 2**63 for x in arrays):
             return super().kernel_for(arrays, attrs)
         broadcast_shapes(*(x.shape for x in arrays if type(x) not in OF_PYTHON))
-        return self.variant(arrays, attrs).kernel_on(arrays)
+        return self.variant(arrays, attrs).kernels.for_operands(arrays)
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
         operands = [x._data if isinstance(x, Tensor) else x for x in inputs]
@@ -205,7 +207,10 @@ def elementwise(rule: Rule, holomorphic: bool = True) -> Callable[[Any], Element
 
 
 def _types(operands: Sequence[Any], attrs: Attrs) -> tuple[Any, ...]:
-    return *[x._data.dtype if isinstance(x, Tensor) else type(x) for x in operands], *attrs.items()
+    key: tuple[Any, ...] = (*attrs.items(),)
+    for x in operands:
+        key += (x._data.dtype, type(x._data)) if isinstance(x, Tensor) else (type(x),)
+    return key
 
 
 def _kind(operand: Any) -> Kind:
@@ -248,6 +253,23 @@ class ScalarTracer(Tracer):
         return values[0] if len(values) == 1 else tuple(values)
 
 
+class Kernels(dict[Device, Kernel]):
+    """The kernel of one expression on each device, chosen when it is first needed there."""
+
+    def __init__(self, name: str, expression: Expression) -> None:
+        self.name, self.expression = name, expression
+
+    def __missing__(self, device: Device) -> Kernel:
+        return self.setdefault(device, device.elementwise(self.name, self.expression))
+
+    def for_operands(self, operands: Sequence[Any]) -> Kernel:
+        device = common_place(operands).device
+        return device.accepting(self[device], operands)
+
+    def run(self, *operands: Any) -> Any:
+        return self.for_operands(operands)(*operands)
+
+
 class Variant:
     """An elementwise op for one combination of operand types and attributes."""
 
@@ -271,26 +293,8 @@ class Variant:
             differentiable and kind.dtype.is_inexact and kind.strength != PYTHON_NUMBER
             for kind in kinds
         ]
-        self._backwards: dict[tuple[bool, ...], Backward] = {}
-        self.kernel: Kernel = self._first_call
-
-    def _first_call(self, *arrays: Any) -> Any:
-        return self.choose()(*arrays)
-
-    def choose(self) -> Kernel:
-        if self.kernel == self._first_call:
-            self.kernel = backend.cpu().elementwise(self.op.name, self.expression)
-        return self.kernel
-
-    @functools.cached_property
-    def _gpu_kernel(self) -> Kernel:
-        return backend.gpu().elementwise(self.op.name, self.expression)
-
-    def kernel_on(self, operands: Sequence[Any]) -> Kernel:
-        """The kernel for the place of these operands."""
-        if places.gpu_in_use and places.common_place(operands) is places.GPU:
-            return uploading(self._gpu_kernel, operands)
-        return self.choose()
+        self._backwards: dict[tuple[bool, ...], Backward] = BoundedCache(CACHE_SIZE)
+        self.kernels = Kernels(op.name, self.expression)
 
     def backward(self, needs: tuple[bool, ...]) -> Backward:
         if (backward := self._backwards.get(needs)) is None:

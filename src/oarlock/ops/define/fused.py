@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.core import backend, places
 from oarlock.core.backend import Epilogue, Kernel
-from oarlock.core.dispatch import Attrs, Op, uploading
+from oarlock.core.dispatch import Attrs, Op
+from oarlock.core.places import common_place
 from oarlock.core.spec import Spec
 from oarlock.ir.expression import Expression
 from oarlock.ir.sizes import broadcast_shapes
-from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.elementwise import Elementwise, Kernels
 from oarlock.ops.define.primitive import Primitive
 
 
@@ -22,22 +21,17 @@ class Loop(Elementwise):
     def __init__(self, name: str, expression: Expression) -> None:
         self.name, self.expression = name, expression
         self.results = expression.output_dtypes
+        self.kernels = Kernels(name, expression)
 
     def variant(self, operands: Sequence[Any], attrs: Attrs) -> Any:
         return self
-
-    @functools.cached_property
-    def kernel(self) -> Kernel:
-        return backend.cpu().elementwise(self.name, self.expression)
 
     def run(self, arrays: Sequence[Any], attrs: Attrs) -> Any:
         return self.kernel_for(arrays, attrs)(*arrays)
 
     def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
         broadcast_shapes(*(x.shape for x in arrays if hasattr(x, "shape")))
-        if places.gpu_in_use and places.common_place(arrays) is places.GPU:
-            return uploading(backend.gpu().elementwise(self.name, self.expression), arrays)
-        return self.kernel
+        return self.kernels.for_operands(arrays)
 
 
 class WithEpilogue(Op):
@@ -61,11 +55,9 @@ class WithEpilogue(Op):
 
     def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
         count = self.count
-        specs = [Spec.of(x) if hasattr(x, "shape") else None for x in arrays]
+        specs: list[Any] = [Spec.of(x) if hasattr(x, "shape") else None for x in arrays]
         first = self.first.kernel_for(arrays[:count], attrs)  # this checks the shapes
         epilogue = Epilogue(self.loop.expression, self.position, specs[count:])
-        on_host = not places.gpu_in_use or places.common_place(arrays) is places.CPU
-        select = backend.cpu().select_with_epilogue
-        if on_host and (kernel := select(self.first.name, specs[:count], attrs, epilogue)):
+        if kernel := common_place(arrays).device.select(self.first, specs[:count], attrs, epilogue):
             return kernel
         return lambda *given: self.loop.run(self._around(first(*given[:count]), given), {})

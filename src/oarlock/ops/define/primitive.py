@@ -13,19 +13,12 @@ import numpy as np
 from oarlock.autograd.nodes import Node, Output, next_order
 from oarlock.autograd.saved import Saved, SavingNode
 from oarlock.autograd.tape import attach
-from oarlock.core import backend, places
-from oarlock.core.arrays import is_dense, may_share
+from oarlock.core.arrays import is_dense, may_share, on_gpu
 from oarlock.core.backend import Kernel
-from oarlock.core.dispatch import (
-    CACHE_SIZE,
-    Attrs,
-    Op,
-    explain,
-    kernel_context,
-    not_a_tensor,
-    uploading,
-)
+from oarlock.core.cache import BoundedCache
+from oarlock.core.dispatch import CACHE_SIZE, Attrs, Op, explain, kernel_context, not_a_tensor
 from oarlock.core.dtypes import dtype_of, widened
+from oarlock.core.places import CPU, common_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
@@ -51,8 +44,8 @@ class Primitive(Op):
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name or re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
-        self._kernels: dict[tuple[Any, ...], Any] = {}
-        self.shortcuts = {}
+        self._kernels: dict[tuple[Any, ...], Kernel] = BoundedCache(CACHE_SIZE)
+        self.shortcuts = BoundedCache(CACHE_SIZE)
 
     def kernel(self, *args: Any, **kwargs: Any) -> Any:
         """Compute on arrays of any strides. The result is cast to the dtype that `infer` gave."""
@@ -83,36 +76,27 @@ class Primitive(Op):
         return self.kernel_for(arrays, attrs)(*arrays)
 
     def kernel_for(self, arrays: Sequence[Array], attrs: Attrs) -> Any:
-        """The kernel for these shapes and dtypes. Checking and choosing happen once for each."""
+        """The kernel for arrays like these. Checking and choosing happen once for each kind."""
         key = _key(arrays, attrs)
-        if places.gpu_in_use and places.common_place(arrays) is places.GPU:
-            return self._gpu_kernel_for((*key, *map(type, arrays), "gpu"), arrays, attrs)
         try:
             return self._kernels[key]
         except KeyError:
             pass
-        if len(self._kernels) >= CACHE_SIZE:
-            self._kernels.clear()
-        kernel = self._kernels[key] = self.select([Spec.of(array) for array in arrays], attrs)
-        return kernel
-
-    def _gpu_kernel_for(self, key: Any, arrays: Sequence[Array], attrs: Attrs) -> Kernel:
-        if (kernel := self._kernels.get(key)) is None:
-            if len(self._kernels) >= CACHE_SIZE:
-                self._kernels.clear()
-            kernel = backend.gpu().primitive(self, [*map(Spec.of, arrays)], attrs)
-            kernel = self._kernels[key] = uploading(kernel, arrays)
+        device = common_place(arrays).device
+        kernel = device.primitive(self, [*map(Spec.of, arrays)], attrs)
+        kernel = self._kernels[key] = device.accepting(kernel, arrays)
         return kernel
 
     def shortcut(self, inputs: Sequence[Any], attrs: Attrs) -> tuple[Kernel, Any] | None:
-        if not inputs and not self.may_skip_place():
-            return None
         kernel = self._kernels.get(_key([x._data for x in inputs], attrs))
-        return kernel and (kernel, lambda inputs, result: self.record(inputs, result, attrs))
+        if kernel is None:
+            return None
+        return kernel, lambda inputs, result: self.record(inputs, result, attrs)
 
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
+        """Check the inputs, and choose the kernel for arrays in main memory."""
         result = self.infer(*specs, **attrs)
-        return backend.cpu().select(self.name, specs, attrs) or self.reference(specs, attrs, result)
+        return CPU.device.select(self, specs, attrs) or self.reference(specs, attrs, result)
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Kernel:
         """The reference kernel, made to return fresh arrays of the inferred dtypes."""
@@ -155,8 +139,8 @@ class Primitive(Op):
 def _key(arrays: Sequence[Array], attrs: Attrs) -> tuple[Any, ...]:
     key = (*attrs, *attrs.values())
     for array in arrays:
-        key += (array.shape, array.dtype)
-    return key
+        key += (array.shape, array.dtype, type(array))
+    return key if arrays else (*key, state.place.device)
 
 
 def _as_dtype(array: Array, dtype: Any) -> Array:
@@ -164,7 +148,7 @@ def _as_dtype(array: Array, dtype: Any) -> Array:
 
 
 def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:
-    if type(value) is places.device_array:
+    if type(value) is not np.ndarray and on_gpu(value):
         if value.dtype != spec.dtype.numpy:
             return value.astype(spec.dtype.numpy)
         borrowed = any(value is x or may_share(value, x) for x in inputs)

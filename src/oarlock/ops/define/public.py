@@ -13,7 +13,7 @@ from oarlock import ops
 from oarlock.core import backend, places
 from oarlock.core.dispatch import not_a_tensor
 from oarlock.core.errors import label
-from oarlock.core.places import as_place
+from oarlock.core.places import accelerators, as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor
@@ -142,7 +142,7 @@ def _caller(
     @functools.wraps(function)
     def public_call(*args: Any, **kwargs: Any) -> Any:
         try:
-            if places.gpu_in_use:
+            if accelerators:
                 return placed(args, kwargs)
             if kwargs or len(args) > plain_until:
                 return general(args, dict(kwargs))
@@ -236,13 +236,13 @@ def operator(name: str, op: Callable[[Any, Any], Tensor], reflected: bool = True
     operands = (Tensor, int, float, complex, Dim, np.ndarray, np.generic, list, tuple)
 
     def forward(self: Tensor, other: Any) -> Any:
-        if places.gpu_in_use and (place := self._place) is not state.place:
+        if accelerators and (place := self._place) is not state.place:
             with scoped(place=place):
                 return forward(self, other)
         return op(self, other) if isinstance(other, operands) else NotImplemented
 
     def backward(self: Tensor, other: Any) -> Any:
-        if places.gpu_in_use and (place := self._place) is not state.place:
+        if accelerators and (place := self._place) is not state.place:
             with scoped(place=place):
                 return backward(self, other)
         return op(other, self) if isinstance(other, operands) else NotImplemented

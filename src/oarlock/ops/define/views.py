@@ -151,7 +151,9 @@ class ViewOp(Primitive):
         data = x._data
         aliases = type(data) is np.ndarray and (not self.may_copy or data.flags.c_contiguous)
         if aliases and (
-            kernel := self._kernels.get((*attrs, *attrs.values(), data.shape, data.dtype))
+            kernel := self._kernels.get(
+                (*attrs, *attrs.values(), data.shape, data.dtype, np.ndarray)
+            )
         ):
             return self.viewed(x, view, kernel(data), attrs)
         result = Primitive.__call__(self, x, **attrs)

@@ -14,8 +14,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.autograd.nodes import Function, Leaf, Node
-from oarlock.core import backend, places
+from oarlock.core import places
 from oarlock.core.arrays import is_writable, may_share, on_gpu
+from oarlock.core.backend import Kernel
+from oarlock.core.cache import BoundedCache
+from oarlock.core.dispatch import CACHE_SIZE
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError, GradientError
 from oarlock.core.modes import catch_up
@@ -82,7 +85,11 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
     _check_no_overlap(x)
     old, new = edge_of(x), edge_of(value)
     view = x._view
-    if places.gpu_in_use and not is_symbolic(x) and value._place is not x._place:
+    if (
+        type(value._data) is not type(x._data)
+        and not is_symbolic(x)
+        and value._place is not x._place
+    ):
         value, fresh = ops.tensor.devices.moved(value, x._place), True
         new = value._edge
 
@@ -153,8 +160,10 @@ def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> 
     if whole or state.mode.traces or any(map(is_symbolic, (x, *operands))):
         write(x, op(x, *operands, **attrs), fresh=True)
         return
-    if places.gpu_in_use:
-        operands = tuple([ops.tensor.devices.moved(a, x._place) for a in operands])
+    for a in operands:
+        if type(a._data) is not type(x._data):
+            operands = tuple([ops.tensor.devices.moved(each, x._place) for each in operands])
+            break
     operands = tuple([copy_op(a) if may_share(a._data, x._data) else a for a in operands])
     arrays = [a._data for a in operands]
     op.check(x._data, *arrays, **attrs)
@@ -287,16 +296,18 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
     for x in (*targets, *operands):
         if type(x) is not float:  # most operands are, and their positions are implied
             x = x._data if isinstance(x, Tensor) else x
-            kind = (x.dtype, x.ndim == 0) if type(x) is np.ndarray or on_gpu(x) else type(x)
-            types.append((len(arrays), kind))
+            if type(x) is np.ndarray or on_gpu(x):
+                types.append((len(arrays), type(x), x.dtype, x.ndim == 0))
+            else:
+                types.append((len(arrays), type(x)))
         arrays.append(x)
-    there = places.gpu_in_use and places.common_place(arrays) is places.GPU
-    if (kernel := _updaters.get(key := (there, *types))) is None:
-        chosen = backend.gpu() if there else backend.cpu()
-        kernel = _updaters[key] = chosen.update(op.variant(arrays, attrs).expression)
-    if there:
+    if (found := _updaters.get(key := tuple(types))) is None:
+        place = places.common_place(arrays)
+        found = _updaters[key] = place, place.device.update(op.variant(arrays, attrs).expression)
+    place, kernel = found
+    if place is not places.CPU:
         places.common_place([*arrays, *(x._data.reshape(-1) for x in targets if not x.ndim)])
-        arrays = [places.move(x, places.GPU) for x in arrays]
+        arrays = [places.move(x, place) for x in arrays]
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
 
 
@@ -309,4 +320,4 @@ def _can_wait(targets: Sequence[Tensor], operands: Sequence[Any]) -> bool:
     return x._edge is None and not is_shared(x) and all(s in ((), x._shape) for s in shapes)
 
 
-_updaters: dict[tuple[Any, ...], Any] = {}
+_updaters: dict[tuple[Any, ...], tuple[places.Place, Kernel]] = BoundedCache(CACHE_SIZE)

@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.arrays import current_module, filled_array
+from oarlock.core.arrays import current_module
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.places import as_place
 from oarlock.core.state import scoped, state
@@ -135,7 +135,7 @@ class Full(Primitive):
         value, dtype = attrs["value"], attrs["dtype"]
         number = np.asarray(value, float if type(value) is int and dtype.is_inexact else None)
         element = kernel_context.copy().run(convert, number, dtype)
-        return functools.partial(filled_array, attrs["shape"], element)
+        return functools.partial(state.place.device.filled, attrs["shape"], element)
 
     def reference(self, specs: Any, attrs: dict[str, Any], result: Any) -> Any:
         return self.select(specs, attrs)

@@ -125,7 +125,7 @@ class Layer(Tree):
         raise ValueError("a Layer has no backward. Call backward on the loss.")
 
     def __call__(self, /, *inputs: Any, **kwargs: Any) -> Any:
-        if places.gpu_in_use and (place := self.__place_for(inputs)) is not engine_state.place:
+        if places.accelerators and (place := self.__place_for(inputs)) is not engine_state.place:
             with scoped(place=place):
                 return Layer.__call__(self, *inputs, **kwargs)
         if self._forward_pre_hooks or self._forward_post_hooks:
@@ -356,9 +356,7 @@ class Layer(Tree):
     ) -> Self:
         """Move the parameters, their gradients and the buffers, or convert the floats, in place."""
         with untraced():  # an empty bool tensor shows what the arguments name
-            probes = [
-                ops.zeros([0], dtypes.bool, device=p) for p in (CPU, GPU)[: 1 + places.gpu_in_use]
-            ]
+            probes = [ops.zeros([0], dtypes.bool, device=p) for p in (CPU, *places.accelerators)]
             first, *others = (converted(probe, device, dtype) for probe in probes)
         if first._place is not CPU or (others and others[0]._place is CPU):
             for x in (*self.parameters(), *self.buffers()):

@@ -1,0 +1,114 @@
+"""Devices: each owns its memory, and chooses the kernel that an op gets there.
+
+A `Place` is the name by which programs know a device, and `place.device` is the device itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+
+from oarlock.core.backend import Epilogue, Kernel
+
+if TYPE_CHECKING:
+    from oarlock.core.dispatch import Attrs, Op
+    from oarlock.core.spec import Spec
+    from oarlock.ir.expression import Expression
+    from oarlock.ops.define.primitive import Primitive
+
+Selector = Callable[..., Kernel | None]
+S = TypeVar("S", bound=Selector)
+
+
+class Tuned(NamedTuple):
+    """What one kind of device has attached to an op."""
+
+    select: Selector
+    takes_epilogue: bool
+
+
+class Device:
+    """Every choice is a pure function of its arguments, so results never depend on history."""
+
+    kind: ClassVar[str]
+    xp: Any  # its array module
+    allocator: Any  # where the memory of its arrays comes from
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+    # Memory.
+
+    def holds(self, array: Any) -> bool:
+        """Whether this is an array in its memory."""
+        return type(array) is self.xp.ndarray
+
+    def filled(self, shape: Sequence[int], element: Any) -> Any:
+        """An array of copies of a 0-d NumPy array."""
+        raise NotImplementedError
+
+    def upload(self, array: Any) -> Any:
+        """A row-major copy of a NumPy array."""
+        raise NotImplementedError
+
+    def download(self, array: Any) -> Any:
+        """A row-major copy of one of its arrays, in main memory."""
+        raise NotImplementedError
+
+    def synchronize(self) -> None:
+        """Wait for the kernels that it has been given."""
+
+    # Kernels.
+
+    @classmethod
+    def tuned(cls, *ops: Op, epilogue: bool = False) -> Callable[[S], S]:
+        """Attach a selector to these ops. It gets checked specs and attributes, once a shape.
+
+        It returns a function of arrays, which may have any strides, or None for the reference
+        kernel. With `epilogue`, it also takes an `Epilogue` under that keyword.
+        """
+
+        def attach(selector: S) -> S:
+            for op in ops:
+                op.tuned = {**op.tuned, cls.kind: Tuned(selector, epilogue)}
+            return selector
+
+        return attach
+
+    def has_kernel(self, op: Op) -> bool:
+        """Whether `select` may give a kernel for that op."""
+        return self.kind in op.tuned
+
+    def takes_epilogue(self, op: Op) -> bool:
+        """Whether `select` may give one kernel for that op, in float32, and a loop after it."""
+        return self.has_kernel(op) and op.tuned[self.kind].takes_epilogue
+
+    def select(
+        self, op: Op, specs: Sequence[Spec], attrs: Attrs, epilogue: Epilogue | None = None
+    ) -> Kernel | None:
+        """A tuned kernel for such inputs, if there is one. An epilogue's operands come last."""
+        if epilogue is None:
+            return op.tuned[self.kind].select(*specs, **attrs) if self.has_kernel(op) else None
+        if not self.takes_epilogue(op):
+            return None
+        return op.tuned[self.kind].select(*specs, epilogue=epilogue, **attrs)
+
+    def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
+        """Check the inputs, and return the op's kernel for them, tuned or not."""
+        raise NotImplementedError
+
+    def elementwise(self, name: str, expression: Expression) -> Kernel:
+        """A kernel that evaluates the expression over operands that broadcast."""
+        raise NotImplementedError
+
+    def update(self, expression: Expression) -> Kernel:
+        """As `elementwise`, but the results overwrite the leading operands."""
+        raise NotImplementedError
+
+    def can_fuse(self, expression: Expression) -> bool:
+        """Whether the expression can be one generated loop. Such a loop never fails."""
+        raise NotImplementedError
+
+    def accepting(self, kernel: Kernel, operands: Sequence[Any]) -> Kernel:
+        """One of its kernels, for operands like these, which may be 0-d arrays on the host."""
+        return kernel

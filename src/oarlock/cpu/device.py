@@ -1,0 +1,49 @@
+"""The processor as a device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.core.backend import Kernel
+from oarlock.core.devices import Device
+from oarlock.core.dispatch import Attrs, Op, kernel_context
+from oarlock.core.spec import Spec
+from oarlock.core.tensor import Array
+from oarlock.cpu import loops, runtime
+from oarlock.ir.expression import Expression
+from oarlock.ops.define.primitive import Primitive
+
+
+class Cpu(Device):
+    """Without llvmlite, or where generated code cannot run, it has only reference kernels."""
+
+    kind = "cpu"
+    xp = np
+    allocator = kernel_context  # in which NumPy takes its blocks from the pool of `memory.py`
+
+    def filled(self, shape: Sequence[int], element: Any) -> Array:
+        array = self.allocator.copy().run(np.empty, shape, element.dtype)
+        array[...] = element
+        return array
+
+    def has_kernel(self, op: Op) -> bool:
+        return self.kind in op.tuned and runtime.is_available()
+
+    def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
+        return op.select(specs, attrs)
+
+    def elementwise(self, name: str, expression: Expression) -> Kernel:
+        if not runtime.is_available():
+            return expression.reference
+        return loops.select_kernel(name, expression)
+
+    def update(self, expression: Expression) -> Kernel:
+        if not runtime.is_available():
+            return expression.reference_update
+        return loops.select_update(expression)
+
+    def can_fuse(self, expression: Expression) -> bool:
+        return runtime.is_available() and loops.can_generate(expression)

@@ -1,0 +1,135 @@
+"""A GPU as a device. An op gets a tuned kernel, its reference kernel on CuPy, or the host's."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import cupyx
+import numpy as np
+
+from oarlock.codegen import scalars
+from oarlock.compiler.effects import call_op
+from oarlock.core.backend import Kernel
+from oarlock.core.devices import Device
+from oarlock.core.dispatch import Attrs
+from oarlock.core.dtypes import bfloat16, dtype_of
+from oarlock.core.errors import DeviceError
+from oarlock.core.places import CPU, move
+from oarlock.core.spec import Spec
+from oarlock.core.state import scoped
+from oarlock.cuda import loops
+from oarlock.cuda.memory import Pool
+from oarlock.ir.expression import Expression, update_with
+from oarlock.ops.define.composite import Composite
+from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.detection.nms import (
+    generate_proposals_op,
+    matrix_nms_op,
+    multiclass_nms_op,
+    nms_op,
+)
+from oarlock.ops.detection.roi import roi_align_grad_op, roi_align_op, roi_pool_indices_op
+from oarlock.ops.index.scatter import scatter_reduce_op
+from oarlock.ops.linalg.factors import cholesky_op
+from oarlock.ops.linalg.solving import inverse_op, solve_op
+from oarlock.ops.random.generator import sample_op
+from oarlock.ops.random.sampling import multinomial_op
+
+# These copy their operands to the host, and their results back. `docs/cuda.md` says why.
+THROUGH_HOST = {
+    *(nms_op, matrix_nms_op, multiclass_nms_op, generate_proposals_op),
+    *(roi_align_op, roi_align_grad_op, roi_pool_indices_op),
+    *(sample_op, multinomial_op, call_op),
+}
+COLLECTIVES = ("all_reduce", "all_gather")  # so do these, which lie in a layer above this one
+CHECKED_BY_CUSOLVER = {cholesky_op, inverse_op, solve_op}
+MAX_OPERANDS = 32  # with their strides, well within the 4 KB of a kernel's parameters
+
+
+class Gpu(Device):
+    kind = "gpu"
+    xp = cupy
+
+    def __init__(self, index: int) -> None:
+        super().__init__(index)
+        self.allocator = Pool()
+
+    def filled(self, shape: Sequence[int], element: Any) -> Any:
+        """The number travels as a kernel's argument: as its bits, if it is not NumPy's own."""
+        _check_dtype(element.dtype)
+        plain = element.view(np.uint16) if dtype_of(element.dtype) is bfloat16 else element
+        result = cupy.empty(shape, plain.dtype)
+        result.fill(plain[()])
+        return result if plain is element else result.view(element.dtype)
+
+    def upload(self, array: Any) -> Any:
+        if not array.ndim:
+            return self.filled((), array)
+        _check_dtype(array.dtype)
+        return cupy.asarray(np.ascontiguousarray(array))
+
+    def download(self, array: Any) -> Any:
+        return array.get()
+
+    def synchronize(self) -> None:
+        cupy.cuda.runtime.deviceSynchronize()
+
+    def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
+        only_its_body = isinstance(op, Composite) and not self.has_kernel(op)
+        result = None if only_its_body else op.infer(*specs, **attrs)
+        if kernel := self.select(op, specs, attrs):
+            return kernel
+        reference = op.reference(specs, attrs, result)
+        is_complex_product = op is scatter_reduce_op and specs[0].dtype.is_complex
+        if op in THROUGH_HOST or op.name in COLLECTIVES or is_complex_product:
+            return functools.partial(self._through_host, reference)
+        return functools.partial(_raising, reference) if op in CHECKED_BY_CUSOLVER else reference
+
+    def _through_host(self, kernel: Kernel, *arrays: Any) -> Any:
+        with scoped(place=CPU):
+            result = kernel(*[move(array, CPU) for array in arrays])
+        return tuple(map(self.upload, result)) if type(result) is tuple else self.upload(result)
+
+    def elementwise(self, name: str, expression: Expression) -> Kernel:
+        for dtype in expression.output_dtypes:
+            _check_dtype(dtype.numpy)
+        if self.can_fuse(expression):
+            return loops.loop_of(expression)
+        return expression.stepwise(self._as_array)
+
+    def update(self, expression: Expression) -> Kernel:
+        if self.can_fuse(expression):
+            return loops.update_of(expression)
+        return functools.partial(update_with, expression.stepwise(self._as_array))
+
+    def _as_array(self, value: Any, dtype: Any) -> Any:
+        if not self.holds(value):
+            return self.upload(np.asarray(value, dtype))
+        return value if dtype is None else value.astype(dtype, copy=False)
+
+    def can_fuse(self, expression: Expression) -> bool:
+        operands = len(expression.inputs) + len(expression.outputs)
+        return operands <= MAX_OPERANDS and scalars.can_generate(expression)
+
+    def accepting(self, kernel: Kernel, operands: Sequence[Any]) -> Kernel:
+        if np.ndarray not in map(type, operands):
+            return kernel
+        return lambda *given: kernel(
+            *[self.upload(x) if type(x) is np.ndarray else x for x in given]
+        )
+
+
+def _check_dtype(dtype: Any) -> None:
+    if dtype_of(dtype).is_narrow and dtype.itemsize == 1:
+        raise DeviceError(f"CuPy has no {dtype.name}. Keep such tensors on the CPU.")
+
+
+def _raising(kernel: Kernel, *arrays: Any) -> Any:
+    with cupyx.errstate(linalg="raise"):  # by default CuPy ignores a singular matrix
+        return kernel(*arrays)
+
+
+tuned = Gpu.tuned
