@@ -14,7 +14,8 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.define.writes import update
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.optimizers import updates
-from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate, Slots
+from paddle.optimizer.keeping import Slots
+from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate
 from paddle.optimizer.recording import real
 
 

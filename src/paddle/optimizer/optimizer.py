@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes, places
+from oarlock.core import dtypes
 from oarlock.core.arrays import beside
 from oarlock.core.modes import within
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
 from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.assignment import clear_gradient
-from oarlock.ops.tensor.devices import relocate
 from paddle.nn.clip import ClipGradBase
+from paddle.optimizer.keeping import EAGER, Keeper, Slots
 from paddle.optimizer.lr import LRScheduler
-from paddle.optimizer.recording import real, record_step
+from paddle.optimizer.recording import IN_PROGRAM, real
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddle.static.backward import OptimizerOps, append_backward, require_program
 from paddle.static.program import default_main_program, is_building, program_guard, program_of
@@ -33,17 +32,6 @@ Group = dict[str, Any]
 Pairs = list[tuple[Tensor, Tensor]]
 
 _grad_of = vars(Tensor)["grad"].fget
-
-
-@dataclass
-class Slots:
-    """What an optimizer remembers about one parameter."""
-
-    param: Tensor
-    # What a step overwrites: the parameter or its master weight, then each of `_slot_names`.
-    targets: list[Tensor]
-    # NumPy scalars, which round as the tensors in a checkpoint do, so a resumed run is exact.
-    counters: list[Any]
 
 
 def _penalty(decay: Any) -> Any:
@@ -178,29 +166,26 @@ class Optimizer:
     def _with_gradients(params: Iterable[Tensor]) -> Pairs:
         return [(p, g) for p in params if edge_of(p) is not None and (g := _grad_of(p)) is not None]
 
-    def _step_group(self, group: Group, pairs: Any) -> None:
-        if places.accelerators and pairs and (place := pairs[0][0]._place) is not state.place:
+    def _step_group(self, group: Group, pairs: Any, keeper: Keeper = EAGER) -> None:
+        """The one step: it runs eagerly, and under a Program's tracer it becomes ops."""
+        if pairs and (place := pairs[0][1]._place) is not state.place:
             with scoped(place=place):
-                return Optimizer._step_group(self, group, pairs)
-        if self._misfit is not None:
+                return Optimizer._step_group(self, group, pairs, keeper)
+        if self._misfit is not None and keeper is EAGER:
             raise AssertionError(f"{type(self).__name__}.step: {self._misfit}")
         if (clip := group.get("grad_clip", self._grad_clip)) is not None:
-            pairs = clip(pairs)
-        settings, rate, shared = self._settings(group), self.get_lr(), self._group_penalty(group)
+            pairs = clip(keeper.to_clip(pairs))
+        settings, rate = self._settings(group), keeper.rate(self)
+        shared = self._group_penalty(group)
         for param, grad in pairs:
-            if (slots := self._slots.get(param)) is None:
-                slots = self._slots[param] = self._new_slots(param, group)
-            if places.accelerators:  # the model may have moved since the last step
-                for target in slots.targets:
-                    relocate(target, param._place)
+            slots, grad = keeper.take(self, group, param, grad)
             own, weight, decay = param.__dict__, slots.targets[0], 0.0
             if (penalty := own.get("regularizer") or shared) is not None:
                 grad, decay = self._penalized(weight, grad, penalty)
-            if not grad._data.flags.c_contiguous:  # the fused pass runs over flat memory
-                grad = wrap(grad._data.copy("C"))
             ratio = (own.get("optimize_attr") or own).get("learning_rate", 1.0)
-            own_rate = ratio() if isinstance(ratio, LRScheduler) else rate * ratio
-            self._apply(slots, grad, decay, float(own_rate), settings)
+            own_rate = keeper.ask(ratio) if isinstance(ratio, LRScheduler) else rate * ratio
+            self._apply(slots, grad, decay, keeper.number(own_rate), settings)
+            keeper.put_back(self, slots)
             if weight is not param:
                 write(param, ops.cast(weight, param.dtype))
 
@@ -209,7 +194,7 @@ class Optimizer:
         """The gradient with a penalty's, except that an L2 penalty is left to `_apply`."""
         if type(penalty) is L2Decay:
             return grad, float(penalty._coeff)
-        return grad if penalty is None else grad + _penalty(penalty)(weight, grad, None), 0.0
+        return grad + _penalty(penalty)(weight, grad, None), 0.0
 
     def _group_penalty(self, group: Group) -> Any:
         return _penalty(group.get("weight_decay", self.regularization))
@@ -249,20 +234,21 @@ class Optimizer:
         if first is None or program_of(first) is None:
             if left:
                 self._refuse_graph("apply_gradients")
-            self._step_groups(type(self)._step_group, left)
+            self._step_groups(left, EAGER)
             return []
         program = require_program(first, "apply_gradients")
         tracer = program._tracer
         tracer.forward_end = tracer.forward_end or tracer.now()
         with program_guard(program), within(tracer):
-            self._step_groups(record_step, left)
+            self._step_groups(left, IN_PROGRAM)
         return OptimizerOps()
 
-    def _step_groups(self, step: Any, left: dict[Tensor, Tensor]) -> None:
+    def _step_groups(self, left: dict[Tensor, Tensor], keeper: Keeper) -> None:
         with scoped(grad_enabled=False):
             for group in self._groups():
-                step(self, group, [(p, left.pop(p)) for p in group["params"] if p in left])
-            step(self, {}, list(left.items()))
+                pairs = [(p, left.pop(p)) for p in group["params"] if p in left]
+                self._step_group(group, pairs, keeper)
+            self._step_group({}, list(left.items()), keeper)
 
     def append_regularization_ops(
         self, parameters_and_grads: Pairs, regularization: Decay = None

@@ -1,4 +1,4 @@
-"""An optimizer's step as ops of a Program. Its rate is an input, and its counters are state."""
+"""What an optimizer's step needs in a Program: its rate is an input, and its counters are state."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store, write
-from paddle.optimizer.lr import LRScheduler
+from paddle.optimizer.keeping import Keeper, Slots
 from paddle.static.program import Derived, declare, declare_state
 from paddle.utils import unique_name
 
 if TYPE_CHECKING:
-    from paddle.optimizer.optimizer import Group, Optimizer, Pairs, Slots
+    from paddle.optimizer.optimizer import Group, Optimizer, Pairs
 
 
 def real(x: Any) -> Any:
@@ -28,12 +28,6 @@ def real(x: Any) -> Any:
     if isinstance(x, Tensor) and state.mode.traces:
         return ops.reshape(ops.cast(x, dtypes.float64), [])
     return float(x)
-
-
-def _asked_each_run(get: Callable[[], float]) -> Tensor:
-    value, tracer = wrap(np.zeros(())), state.mode
-    tracer.refreshers.append(lambda: setattr(value, "_data", np.array(float(get()))))  # type: ignore[attr-defined]
-    return value
 
 
 def _declared(optimizer: Optimizer, param: Tensor, group: Group) -> Slots:
@@ -53,24 +47,31 @@ def _declared(optimizer: Optimizer, param: Tensor, group: Group) -> Slots:
     return slots
 
 
-def record_step(optimizer: Optimizer, group: Group, pairs: Pairs) -> None:
-    lift = state.mode.lift
-    if (clip := group.get("grad_clip", optimizer._grad_clip)) is not None:
-        pairs = list(clip([(param, snapshot(lift(grad))) for param, grad in pairs]))
-    rate = optimizer._learning_rate
-    rate = real(rate) if isinstance(rate, Tensor) else _asked_each_run(optimizer.get_lr)
-    settings, shared = optimizer._settings(group), optimizer._group_penalty(group)
-    for param, grad in pairs:
-        if param not in optimizer._recorded:
-            optimizer._recorded[param] = _declared(optimizer, param, group)
-        kept, own = optimizer._recorded[param], vars(param)
-        weight = kept.targets[0]
-        grad, decay = optimizer._penalized(weight, grad, own.get("regularizer") or shared)
-        ratio = (own.get("optimize_attr") or own).get("learning_rate", 1.0)
-        own_rate: Any = _asked_each_run(ratio) if isinstance(ratio, LRScheduler) else rate * ratio
-        slots = type(kept)(param, kept.targets, [ops.flatten(x)[0] + 0 for x in kept.counters])
-        optimizer._apply(slots, grad, decay, own_rate, settings)
-        for target, counter in zip(kept.counters, slots.counters):
+class ProgramKeeper(Keeper):
+    number = staticmethod(real)
+
+    def rate(self, optimizer: Optimizer) -> Tensor:
+        rate = optimizer._learning_rate
+        return real(rate) if isinstance(rate, Tensor) else self.ask(optimizer.get_lr)
+
+    def ask(self, get: Callable[[], float]) -> Tensor:
+        value, tracer = wrap(np.zeros(())), state.mode
+        tracer.refreshers.append(lambda: setattr(value, "_data", np.array(float(get()))))  # type: ignore[attr-defined]
+        return value
+
+    def to_clip(self, pairs: Pairs) -> Pairs:
+        return [(param, snapshot(state.mode.lift(grad))) for param, grad in pairs]
+
+    def take(
+        self, optimizer: Optimizer, group: Group, param: Tensor, grad: Tensor
+    ) -> tuple[Slots, Tensor]:
+        if (kept := optimizer._recorded.get(param)) is None:
+            kept = optimizer._recorded[param] = _declared(optimizer, param, group)
+        return Slots(param, kept.targets, [ops.flatten(x)[0] + 0 for x in kept.counters]), grad
+
+    def put_back(self, optimizer: Optimizer, slots: Slots) -> None:
+        for target, counter in zip(optimizer._recorded[slots.param].counters, slots.counters):
             write(target, ops.full_like(target, counter))
-        if weight is not param:
-            write(param, ops.cast(weight, param.dtype))
+
+
+IN_PROGRAM = ProgramKeeper()

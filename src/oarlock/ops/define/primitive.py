@@ -24,6 +24,7 @@ from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
+ON_HOST = (np.ndarray, np.generic)
 
 
 def saves(*names: str) -> Callable[[F], F]:
@@ -148,7 +149,7 @@ def _as_dtype(array: Array, dtype: Any) -> Array:
 
 
 def _fresh(value: Any, spec: Spec, inputs: Sequence[Array]) -> Array:
-    if type(value) is not np.ndarray and on_gpu(value):
+    if not isinstance(value, ON_HOST) and on_gpu(value):
         if value.dtype != spec.dtype.numpy:
             return value.astype(spec.dtype.numpy)
         borrowed = any(value is x or may_share(value, x) for x in inputs)
