@@ -17,9 +17,11 @@ from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
+from oarlock.core.trees import Path, Placeholder, filler, is_container, tree_map, tree_merge
 from oarlock.ir.sizes import COMPARISONS, Condition, Dim, number_type, same_shape, surely
 from oarlock.ir.tracer import Tracer, current_tracer, snapshot
 from oarlock.ops.define.writes import rebind, write
+from oarlock.ops.tensor.array import outdated
 from oarlock.ops.tensor.creation import full_op
 
 NUMBERS = (bool, int, float, np.number, np.bool_, Dim, Condition)
@@ -104,7 +106,7 @@ def _common(a: Any, b: Any) -> Spec:
 
 
 def _is_container(item: Any) -> bool:
-    return isinstance(item, list | tuple | dict) and not isinstance(item, Condition)
+    return is_container(item) and not isinstance(item, Condition)
 
 
 def _describe(item: Any) -> str:
@@ -125,36 +127,31 @@ class Named(dict[str, Any]):
     """Values under the names that errors call them by."""
 
 
+def _name(root: str, tree: Any, path: Path) -> str:
+    for key in path:
+        root = f"`{key}`" if isinstance(tree, Named) else f"{root}[{key!r}]"
+        tree = tree[key]
+    return root
+
+
 def _join(
     join: Callable[[Any, Any, str], Any], a: Any, b: Any, name: str, paths: tuple[str, str]
 ) -> Any:
     """Two trees of one structure as one, whose leaves are `join(leaf, leaf, name)`."""
-    if not (_is_container(a) or _is_container(b)):
-        return join(a, b, name)
-    model = b if a is UNSET else a
 
-    def keys(tree: Any) -> Any:
-        return tree.keys() if isinstance(tree, dict) else range(len(tree))
+    def meet(left: Any, right: Any, path: Path) -> Any:
+        part = _name(name, a, path)
+        if not (_is_container(left) or _is_container(right)):
+            return join(left, right, part)
+        if left is not UNSET and right is not UNSET:
+            raise _mismatch(part, left, right, paths)
+        given = right if left is UNSET else left
+        unset = tree_map(lambda item: UNSET, given, _is_container)
+        if left is UNSET:
+            return _join(lambda y, x, name: join(x, y, name), given, unset, part, paths)
+        return _join(join, given, unset, part, paths)
 
-    if any(t is not UNSET and not (_is_container(t) and keys(t) == keys(model)) for t in (a, b)):
-        raise _mismatch(name, a, b, paths)
-    items = {}
-    for key in keys(model):
-        left, right = (UNSET if tree is UNSET else tree[key] for tree in (a, b))
-        part = f"`{key}`" if isinstance(model, Named) else f"{name}[{key!r}]"
-        items[key] = _join(join, left, right, part, paths)
-    if all(item is model[key] for key, item in items.items()):
-        return model
-    if isinstance(model, dict):
-        joined = Named() if isinstance(model, Named) else model.copy()
-        joined.update(items)
-        return joined
-    values = list(items.values())
-    return type(model)(*values) if hasattr(model, "_fields") else type(model)(values)
-
-
-def _map(function: Callable[[Any], Any], tree: Any) -> Any:
-    return _join(lambda a, b, name: function(a), tree, tree, "", ("", ""))
+    return tree_merge(meet, a, b, _is_container)
 
 
 def _is_numeric(item: Any) -> bool:
@@ -166,15 +163,8 @@ def _same(a: Any, b: Any) -> bool:
     return a is b or (plain and surely(a == b))
 
 
-class _Slot:
-    """Stands in a tree for one of a node's results."""
-
-    def __init__(self, position: int) -> None:
-        self.position = position
-
-
 def _fill(tree: Any, tensors: Sequence[Tensor]) -> Any:
-    return _map(lambda item: tensors[item.position] if type(item) is _Slot else item, tree)
+    return tree_merge(filler(tensors), tree, tree, _is_container)
 
 
 def _store(target: Tensor, value: Tensor) -> None:
@@ -227,7 +217,7 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
         if not (_is_fixed(a) or _is_fixed(b)):
             numbers.append(len(pairs))
         pairs.append(pair)
-        return _Slot(len(pairs) - 1)
+        return Placeholder(len(pairs) - 1)
 
     tree = _join(join, trees[0], trees[1], "the result", BRANCHES)
     pass_sizes(tracers)
@@ -251,6 +241,11 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
     for key, slot in zip(changed, written):
         _store(sources[key], results[slot.position])
     return _fill(tree, results)
+
+
+def let_vary(x: Tensor, axes: Sequence[int]) -> None:
+    """Have a loop that carries `x` take these sizes as unknown from its first trace on."""
+    vars(x)["_varying_axes"] = [axis for axis in axes if type(x._shape[axis]) is int]
 
 
 TURNS = ("before a turn of the loop", "after it")
@@ -298,15 +293,20 @@ class _Loop:
         self.firsts: list[Any] = []  # what each carried value starts as: a tensor, number or UNSET
         self.kinds: dict[Hashable, Kind] = {}  # by a carried value's slot, or a capture's key
         self.varying: set[tuple[Hashable, int]] = set()  # such a key, and an axis
-        self.slots: list[_Slot] = []
-        self.adapted: set[_Slot] = set()  # numbers that have taken the dtype of their result
-        self.tree = _map(lambda x: self._carry(x) if _is_numeric(x) else x, values)
+        self.slots: list[Placeholder] = []
+        self.adapted: set[Placeholder] = set()  # numbers that have taken the dtype of their result
+        self.tree = tree_merge(
+            lambda x, *_: self._carry(x) if _is_numeric(x) else x, values, values, _is_container
+        )
 
-    def _carry(self, first: Any, like: Any = None) -> _Slot:
-        slot = _Slot(len(self.firsts))
+    def _carry(self, first: Any, like: Any = None) -> Placeholder:
+        slot = Placeholder(len(self.firsts))
         spec = _natural(first if like is None else like)
         if like is not None:  # its unknown sizes may be the body's own
             spec = Spec([0 if isinstance(n, Dim) else n for n in spec.shape], spec.dtype)
+        for axis in vars(first).get("_varying_axes", ()) if isinstance(first, Tensor) else ():
+            self.varying.add((slot, axis))
+            spec = Spec([*spec.shape[:axis], Dim.fresh(), *spec.shape[axis + 1 :]], spec.dtype)
         self.firsts.append(first)
         self.slots.append(slot)
         self.kinds[slot] = Kind(spec, isinstance(first, Tensor) and edge_of(first) is not None)
@@ -329,7 +329,7 @@ class _Loop:
         if slot is UNSET and after is not UNSET:
             self.settled = False
             return self._carry(UNSET, after) if _is_numeric(after) else after
-        if type(slot) is not _Slot:
+        if type(slot) is not Placeholder:
             if not _same(slot, after) and after is not UNSET:
                 raise _mismatch(name, slot, after, TURNS)
             return slot
@@ -356,7 +356,6 @@ class _Loop:
 
     def trace(self) -> bool:
         """Trace one turn, and say whether its assumptions held."""
-
         tracer = self.tracer = InnerTracer(self.outer, dict(self.kinds))
         self.proxies = [tracer.declare(self.kinds[slot]) for slot in self.slots]
         self._mark_numbers(self.proxies)
@@ -371,7 +370,7 @@ class _Loop:
             kind = self.kinds.get(key) or Kind(Spec.of(start._data), start._edge is not None)
             self._widen(key, kind, proxy, WRITTEN, start)
             self.settled = self.settled and key not in tracer.folded
-        return self.settled
+        return self.settled and tracer not in outdated
 
     def record(self, pred: Tensor) -> list[Any]:
         tracer = self.tracer

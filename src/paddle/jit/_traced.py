@@ -21,21 +21,20 @@ from oarlock.core.modes import at_once, catch_up, within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
-from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.core.trees import Placeholder, filler, tree_leaves, tree_map, tree_merge
 from oarlock.ir.tracer import Tracer, snapshot
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import is_shared, store_result
+from oarlock.ops.tensor.array import TensorArray
 from oarlock.ops.tensor.creation import to_tensor
 from paddle.static.specs import InputSpec, check_input, symbolic
 
 TRACES_KEPT = 64
 
 
-class _Slot:
-    """Stands in the traced result for a tensor that each call makes anew."""
-
-    def __init__(self, position: int) -> None:
-        self.position = position
+def listed(result: Any) -> Any:
+    """A tensor array leaves a graph as a list, for which its length must be known."""
+    return list(result) if isinstance(result, TensorArray) else result
 
 
 class Trace:
@@ -53,12 +52,11 @@ class Trace:
             if not isinstance(item, Tensor):
                 return item
             outputs.append(snapshot(tracer.lift(item)))
-            return _Slot(len(outputs) - 1)
+            return Placeholder(len(outputs) - 1)
 
         with within(tracer, saved_hooks=None):
-            self.result = tree_map(
-                keep, call(tree_map(lambda x: stand_ins.get(id(x), x), arguments))
-            )
+            result = call(tree_map(lambda x: stand_ins.get(id(x), x), arguments))
+            self.result = tree_map(keep, tree_map(listed, result))
             captures = list(tracer.captures.values())
             proxies += [capture.proxy for capture in captures]
             inputs += [capture.start for capture in captures]
@@ -107,12 +105,24 @@ class Trace:
             # A trainable leaf can only have been written under no_grad.
             with scoped(grad_enabled=state.grad_enabled and not _is_trainable(target)):
                 store_result(target, results[slot.position], ())
-        return tree_map(lambda x: results[x.position] if type(x) is _Slot else x, self.result)
+        return tree_map(filler(results), self.result)
 
 
 def _tensors(arguments: Any) -> list[Tensor]:
     """Each tensor once, so that one passed twice is still one inside."""
     return list({id(x): x for x in tree_leaves(arguments) if isinstance(x, Tensor)}.values())
+
+
+def _matched(specs: Any, argument: Any) -> list[tuple[Any, Any]]:
+    """Each leaf with its spec. The items of two dicts with the same keys meet by key."""
+    pairs: list[tuple[Any, Any]] = []
+
+    def match(spec: Any, item: Any, path: Any) -> Any:
+        pairs.extend(zip(tree_leaves(spec), tree_leaves(item)))
+        return spec
+
+    tree_merge(match, specs, argument)
+    return pairs
 
 
 def _signature(x: Tensor) -> tuple[Any, ...]:
@@ -186,7 +196,7 @@ class WholeGraphs:
         """The InputSpec of each tensor that has one, by the tensor's id."""
         found = {}
         for position, (specs, arg) in enumerate(zip(self._input_spec or (), args)):
-            for spec, x in zip(tree_leaves(specs), tree_leaves(arg)):
+            for spec, x in _matched(specs, arg):
                 spec = InputSpec.from_tensor(spec) if isinstance(spec, Tensor) else spec
                 if isinstance(spec, InputSpec) and isinstance(x, Tensor):
                     check_input(spec, Spec.of(x._data), spec.name or f"argument {position}")

@@ -9,23 +9,26 @@ from types import ModuleType
 from typing import Any
 
 from oarlock.compiler import debug
+from oarlock.compiler.control import let_vary
 from oarlock.compiler.recorder import Paths
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
+from oarlock.core.trees import tree_map
+from oarlock.ir.sizes import surely
 from oarlock.ir.text import render
 from paddle.jit._traced import WholeGraphs, convert_whole, name_of
 
 _switches = {"enabled": True}
 
 
-def _described(value: Any) -> Any:
-    """Plain containers with a Spec for each tensor, so that remembering a call keeps none alive."""
-    if isinstance(value, Tensor):
-        return Spec(value._shape, value.dtype)
-    if type(value) is tuple or type(value) is list:
-        return type(value)(map(_described, value))
-    return {key: _described(x) for key, x in value.items()} if type(value) is dict else value
+def _is_plain(item: Any) -> bool:
+    return type(item) in (tuple, list, dict)
+
+
+def _spec_of(item: Any) -> Any:
+    """Remembering a call must keep none of its tensors alive."""
+    return Spec(item._shape, item.dtype) if isinstance(item, Tensor) else item
 
 
 class StaticFunction:
@@ -64,7 +67,10 @@ class StaticFunction:
             return convert_whole(self.dygraph_function)(*args, **kwargs)
         if not _switches["enabled"]:
             return self.dygraph_function(*args, **kwargs)
-        self._last_call = _described(args), kwargs and _described(kwargs)
+        self._last_call = (
+            tree_map(_spec_of, args, _is_plain),
+            kwargs and tree_map(_spec_of, kwargs, _is_plain),
+        )
         if self._graphs is not None:
             return self._graphs(*args, **kwargs)
         return self._paths.call(self.dygraph_function, args, kwargs)
@@ -133,6 +139,22 @@ def ignore_module(modules: Sequence[ModuleType]) -> None:
     """`not_to_static` for every function of these modules."""
     for module in modules:
         vars(module)["_not_to_static"] = True
+
+
+def set_dynamic_shape(variable: Tensor, shape_list: Sequence[int | None]) -> None:
+    """Say that the sizes given as -1 change in a loop, as those of a cache do.
+
+    A loop finds that out by itself, unless its body cannot be traced with the first sizes.
+    Eagerly this does nothing.
+    """
+    if not (state.mode.traces and isinstance(variable, Tensor)):
+        return
+    if len(shape_list) != variable.ndim:
+        raise ValueError(
+            f"set_dynamic_shape: the tensor has {variable.ndim} axes, got {list(shape_list)}. "
+            "Give a size or -1 for each."
+        )
+    let_vary(variable, [at for at, n in enumerate(shape_list) if n is None or surely(n == -1)])
 
 
 def enable_to_static(enable_to_static_bool: bool) -> None:

@@ -19,6 +19,7 @@ from oarlock.ir.graph import Graph, Value
 from oarlock.ir.sizes import surely
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.tensor.creation import to_tensor
+from paddle.jit._traced import listed
 from paddle.jit.api import StaticFunction
 from paddle.jit.conversion import convert
 from paddle.jit.translated_layer import TranslatedLayer
@@ -41,7 +42,7 @@ def save(
     `input_spec` has an InputSpec or an example for each argument. Without it, those given to
     `to_static` serve, or else the last call's. Each other `to_static` method of a layer goes to
     `path`.method.json. `output_spec` lists the results to keep, by position or as tensors that
-    only one result has the shape and dtype of.
+    only one result has the shape and dtype of. A dict's items go in and out by sorted key.
     """
     if unknown := configs.keys() - HINTS - OPTIONS:
         raise ValueError(f"save: the options {sorted(unknown)} are not supported.")
@@ -140,20 +141,31 @@ def trace(
         return x
 
     def declare_all(tree: Any, default: str) -> Any:
-        return tree_map(lambda spec: declare(spec, default), tree)
+        """An input in a dict is named after its key."""
+        if not isinstance(tree, dict):
+            return tree_map(
+                lambda item: (declare_all if isinstance(item, dict) else declare)(item, default),
+                tree,
+                lambda item: isinstance(item, list | tuple),
+            )
+        declared = tree.copy()
+        for key in sorted(tree):
+            declared[key] = declare_all(tree[key], str(key))
+        return declared
 
     with _evaluating(function), within(tracer, grad_enabled=False):
         args = [*map(declare_all, specs, [*parameters, *["x"] * len(specs)])]
         keys = dict.fromkeys([*parameters, *named])  # inputs come in the signature's order
         kwargs = {key: declare_all(named[key], key) for key in keys if key in named}
         try:
-            results = [y for y in tree_leaves(convert(function)(*args, **kwargs)) if y is not None]
+            returned = tree_map(listed, convert(function)(*args, **kwargs))
         except TypeError as error:
             error.add_note(
                 f"{caller}: input_spec made {len(inputs)} inputs for the parameters {parameters}. "
                 "It takes an InputSpec or an example for each, as in [InputSpec([None, 4])]."
             )
             raise
+        results = [y for y in tree_leaves(returned, by_key=True) if y is not None]
         outputs = [tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))._data for y in results]
     if not outputs:
         raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")

@@ -61,7 +61,8 @@ class TranslatedLayer(Layer):
 
     def _run(self, method_name: str, *arguments: Any) -> Any:
         model, weights = self._model(method_name), self._weights()
-        inputs = [to_tensor(x) if isinstance(x, np.ndarray) else x for x in tree_leaves(arguments)]
+        leaves = _in_order(model, arguments)
+        inputs = [to_tensor(x) if isinstance(x, np.ndarray) else x for x in leaves]
         if len(inputs) != len(model.inputs) or not all(isinstance(x, Tensor) for x in inputs):
             raise ValueError(
                 f"the model takes a tensor for each of {[v.name for v in model.inputs]}, got "
@@ -93,6 +94,21 @@ class TranslatedLayer(Layer):
 
     def _output_spec(self, method_name: str = "forward") -> list[InputSpec]:
         return [*map(_as_spec, self._model(method_name).outputs)]
+
+
+def _in_order(model: Model, arguments: Any) -> list[Any]:
+    """The leaves of the arguments. A dict's items go by name if they can, or else by sorted key."""
+    leaves: list[Any] = []
+    for argument in arguments:
+        start, own = len(leaves), tree_leaves(argument)
+        names = [variable.name for variable in model.inputs[start : start + len(own)]]
+        if isinstance(argument, dict) and argument.keys() == set(names):
+            own = [argument[name] for name in names]
+        # Earlier releases saved a dict in its own order, and numbered its inputs: x, x_1, x_2.
+        elif not all(name == f"{names[0]}_{at}" for at, name in enumerate(names[1:], start + 1)):
+            own = tree_leaves(argument, by_key=True)
+        leaves += own
+    return leaves
 
 
 def _as_spec(variable: Variable) -> InputSpec:

@@ -6,6 +6,7 @@ from typing import Any as _Any
 
 import paddle as _paddle
 from paddle.tensor import (
+    array,
     attribute,
     creation,
     linalg,
@@ -19,7 +20,9 @@ from paddle.tensor import (
     to_string,
 )
 from paddle.tensor._names import finder as _finder
+from paddle.tensor.array import array_length, array_read, array_write, create_array
 from paddle.tensor.creation import fill_constant
+from paddle.tensor.manipulation import tensor_array_to_tensor
 
 __getattr__ = _finder(__name__)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+from oarlock.core.trees import tree_leaves, tree_map
 
 
 def is_sequence(seq: Any) -> bool:
@@ -26,23 +28,7 @@ def flatten(nest: Any) -> list[Any]:
     >>> paddle.utils.flatten({"b": 1, "a": [2, (3,)]})
     [2, 3, 1]
     """
-    if not is_sequence(nest):
-        return [nest]
-    return [leaf for child in _children(nest) for leaf in flatten(child)]
-
-
-def _packed(nest: Any, leaves: Iterator[Any]) -> Any:
-    if not is_sequence(nest):
-        return next(leaves)
-    items = [_packed(child, leaves) for child in _children(nest)]
-    if isinstance(nest, dict):
-        packed = nest.copy()
-        for key, item in zip(sorted(nest), items):
-            packed[key] = item
-        return packed
-    if hasattr(nest, "_fields"):
-        return type(nest)(*items)
-    return items if isinstance(nest, range) else type(nest)(items)
+    return tree_leaves(nest, is_sequence, by_key=True)
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
@@ -53,7 +39,8 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
         raise ValueError(
             f"pack_sequence_as: the structure has {count} leaves, got {len(flat_sequence)}."
         )
-    return _packed(structure, iter(flat_sequence))
+    leaves = iter(flat_sequence)
+    return tree_map(lambda _: next(leaves), structure, is_sequence, by_key=True)
 
 
 def assert_same_structure(

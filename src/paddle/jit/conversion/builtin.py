@@ -14,7 +14,8 @@ from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Condition, Dim, dim_max, dim_min, number_type
 from oarlock.ops.define.views import detached
-from paddle.jit.conversion.lists import JOINS, Counted, TensorList
+from oarlock.ops.tensor.array import TensorArray
+from paddle.jit.conversion.lists import JOINS, Counted
 
 
 def is_unknown(value: Any) -> bool:
@@ -24,8 +25,8 @@ def is_unknown(value: Any) -> bool:
 
 
 def counted(items: Any) -> Counted | None:
-    if isinstance(items, TensorList):
-        return Counted(items.rows()._shape[0], items.rows().__getitem__)
+    if isinstance(items, TensorArray) and isinstance(length := items.length, Dim):
+        return Counted(length, items.__getitem__)
     if isinstance(items, Tensor) and items.ndim and isinstance(items._shape[0], Dim):
         return Counted(items._shape[0], lambda at: items[at])
     return items if isinstance(items, Counted) else None

@@ -94,7 +94,13 @@ def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
     if not isinstance(test := truth(test), Tensor):
         then() if test else otherwise()
         return
-    variables = Variables(*describe(), in_loop=False)
+    _record_branch(test, then, otherwise, describe, ragged=False)
+
+
+def _record_branch(
+    test: Tensor, then: Later, otherwise: Later, describe: Later, ragged: bool
+) -> None:
+    variables = Variables(*describe(), in_loop=False, ragged=ragged)
     before = variables.get()
 
     def run(block: Later) -> Named:
@@ -102,8 +108,16 @@ def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
         block()
         return variables.get()
 
-    after = choose(test, lambda: run(then), lambda: run(otherwise))
-    variables.finish(before if after is UNSET else after)
+    try:
+        after = choose(test, lambda: run(then), lambda: run(otherwise))
+    except ControlFlowError:
+        if not variables.has_ragged:
+            raise
+        # Items of different sizes keep those in a list, but only an array can vary in length.
+        variables.undo(before)
+        _record_branch(test, then, otherwise, describe, ragged=True)
+    else:
+        variables.finish(before if after is UNSET else after)
 
 
 def _record_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], describe: Later) -> None:

@@ -7,8 +7,9 @@ from types import CellType
 from typing import Any
 
 from oarlock.compiler.control import UNSET, ControlFlowError, Named
+from oarlock.ops.tensor.array import TensorArray
 from paddle.jit.conversion.jumps import RESULT
-from paddle.jit.conversion.lists import Superseded, TensorList, can_stack
+from paddle.jit.conversion.lists import Superseded, fits_array
 
 Later = Callable[[], Any]
 
@@ -48,17 +49,19 @@ class Variables:
         watched: list[Any],
         *,
         in_loop: bool,
+        ragged: bool = True,
     ) -> None:
         self.cells = _cells(kept)
         self.scratch = [(cell, held(cell)) for cell in _cells(rest).values()]
         self.attributes = {text: (get(), name) for get, name, text in attributes}
         self.lists = []
-        for name, cell in _cells(grown).items():
-            if can_stack(items := held(cell)):
-                cell.cell_contents = TensorList(items)
-                self.lists.append((cell, items, held(cell).stacked))
-            if isinstance(held(cell), TensorList):
-                self.attributes[f"the list {name}"] = held(cell), "stacked"
+        self.has_ragged = False  # whether a list could have been an array, but for its sizes
+        for cell in _cells(grown).values():
+            if fits_array(items := held(cell), ragged):
+                cell.cell_contents = TensorArray(items)
+                self.lists.append((cell, items))
+            else:
+                self.has_ragged |= fits_array(items, ragged=True)
         # A loop would make tensors of a container's numbers, so it only checks most containers.
         self.carried: dict[str, Any] = {}
         self.containers = []
@@ -74,7 +77,7 @@ class Variables:
             if [*map(id, _contents(item))] != [*map(id, before)]:
                 raise ControlFlowError(
                     f"the {type(item).__name__} `{text}` is changed under a condition or in a loop "
-                    "that depends on a tensor. Only `append` of tensors of one shape to a local "
+                    "that depends on a tensor. Only `append` of like tensors to a local "
                     "list can be converted. Use that or a tensor, or give the loop a fixed length."
                 )
         values = Named({name: held(cell) for name, cell in self.cells.items()})
@@ -100,8 +103,14 @@ class Variables:
     def finish(self, values: Named) -> None:
         """Set the values that hold after the block. A list that it left alone stays a list."""
         self.set(values)
-        for cell, items, stacked in self.lists:
-            if held(cell).stacked is stacked:
+        for cell, items in self.lists:
+            if held(cell).writes == len(items):
                 cell.cell_contents = items
             else:
                 items.append(Superseded())
+
+    def undo(self, before: Named) -> None:
+        """Put back what was there, so that the block can be traced in another way."""
+        self.set(before)
+        for cell, items in self.lists:
+            cell.cell_contents = items
