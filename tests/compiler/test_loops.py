@@ -29,7 +29,6 @@ def late_variable(x):
 @case
 def growing_cache(x):
     cache, step = paddle.zeros([0, 2]), paddle.zeros([], "int64")
-    paddle.jit.api.set_dynamic_shape(cache, [-1, 2])
     while step < x.shape[0]:
         new = x[step] * cache[-1] if step > 0 else x[0]
         cache = paddle.concat([cache, new[None]])
@@ -139,6 +138,18 @@ def test_a_graph_and_its_file_agree_with_python(function, tmp_path):
         close(found[1][0], found[0][0])
         close(found[1][1], found[0][1])
         close(loaded(paddle.to_tensor(data)).numpy(), found[0][0])
+
+
+def test_a_declared_dynamic_shape_holds_from_the_first_trace():
+    def repeating(x):
+        cache = x[0][None]
+        paddle.jit.api.set_dynamic_shape(cache, [-1, 2])
+        for i in range(len(x)):
+            cache = paddle.concat([cache, (x[i] * 2 if i == 0 else cache[1])[None]])
+        return cache
+
+    graph = paddle.jit.to_static(repeating, [InputSpec([None, 2])], full_graph=True)
+    assert graph(paddle.ones([2, 2])).tolist() == [[1, 1], [2, 2], [2, 2]]
 
 
 def stacking_ragged(x):

@@ -245,7 +245,13 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
 
 def let_vary(x: Tensor, axes: Sequence[int]) -> None:
     """Have a loop that carries `x` take these sizes as unknown from its first trace on."""
-    vars(x)["_varying_axes"] = [axis for axis in axes if type(x._shape[axis]) is int]
+    vars(x)["_varying_axes"] = axes
+
+
+def _varying_axes(x: Tensor) -> list[int]:
+    """An empty axis counts too: that is how a cache starts."""
+    given = vars(x).get("_varying_axes", ())
+    return [at for at, n in enumerate(x._shape) if type(n) is int and (n == 0 or at in given)]
 
 
 TURNS = ("before a turn of the loop", "after it")
@@ -304,7 +310,7 @@ class _Loop:
         spec = _natural(first if like is None else like)
         if like is not None:  # its unknown sizes may be the body's own
             spec = Spec([0 if isinstance(n, Dim) else n for n in spec.shape], spec.dtype)
-        for axis in vars(first).get("_varying_axes", ()) if isinstance(first, Tensor) else ():
+        for axis in _varying_axes(first) if isinstance(first, Tensor) else ():
             self.varying.add((slot, axis))
             spec = Spec([*spec.shape[:axis], Dim.fresh(), *spec.shape[axis + 1 :]], spec.dtype)
         self.firsts.append(first)

@@ -3,7 +3,8 @@
 Note [Tensor arrays]
 The IR has no lists. An array is two tensors: the elements of all its items, end to end, and a table
 with a row for each item. Writing to it changes those two in place, so branches and loops carry them
-as they do any tensor, and gradients and export need no rules of their own.
+as they do any tensor, and gradients and export need no rules of their own. One spare element comes
+first, because Paddle's predictor crashes on a `concat` of nothing but empty tensors.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ class TensorArray:
                 "unknown. Add its first tensor before the loop."
             )
         elements, table = (snapshot(state.mode.lift(part)) for part in self._parts)
-        return elements, table
+        return along(elements, 0, (1, elements._shape[0] - 1, 1)), table
 
     @property
     def length(self) -> Size:
@@ -81,7 +82,7 @@ class TensorArray:
         depth = modes.index(self._tracer) + 1 if self._tracer in modes else len(modes)
         if not self._parts:
             with within(self._tracer):  # outside the branch or loop that is being traced
-                self._parts = [ops.zeros([0], x.dtype), ops.zeros([0, x.ndim + 1], dtypes.int64)]
+                self._parts = [ops.zeros([1], x.dtype), ops.zeros([0, x.ndim + 1], dtypes.int64)]
             graphs = [mode.graph for mode in modes[:depth] if isinstance(mode, Tracer)]
             known = {symbol for graph in graphs for symbol in symbol_sources(graph)}
             self._item_shape = [n if known.issuperset(symbols_in(n)) else None for n in x._shape]
@@ -101,14 +102,15 @@ class TensorArray:
         return x if x.dtype is dtype else ops.cast(x, dtype)
 
     def _store(self, elements: Sequence[Tensor], rows: Sequence[Tensor]) -> None:
-        for part, pieces in zip(self._parts, (elements, rows)):
-            rebind(part, ops.concat(pieces))
+        """Make the array of these pieces."""
+        rebind(self._parts[0], ops.concat([ops.zeros([1], elements[0].dtype), *elements]))
+        rebind(self._parts[1], ops.concat(rows))
 
     def append(self, x: Tensor) -> None:
         with scoped(grad_enabled=True):  # as in a list, the items keep their gradients
             x = self._admit(x)
-            elements, table = self._read()
-            self._store([elements, flat(x)], [table, _row(x)])
+            for part, piece in zip(self._parts, (flat(x), _row(x))):
+                rebind(part, ops.concat([part, piece]))
 
     def __setitem__(self, index: IntLike, x: Tensor) -> None:
         """Past the end, the array grows. Items that this skips are zeros."""
@@ -118,7 +120,8 @@ class TensorArray:
             at = as_int(_from_start(index, table._shape[0]))
             added = dim_max(at + 1 - table._shape[0], 0)
             table = ops.concat([table, ops.expand(_row(x), [added, x.ndim + 1])])
-            elements = ops.concat([elements, ops.zeros([added * math.prod(x._shape)], x.dtype)])
+            zeros = ops.zeros([added * math.prod(x._shape) + 1], x.dtype)
+            elements = ops.concat([elements, zeros])[:-1]
             start, stop = as_int(table[:at, 0].sum()), as_int(table[: at + 1, 0].sum())
             self._store(
                 [elements[:start], flat(x), elements[stop:]], [table[:at], _row(x), table[at + 1 :]]
@@ -147,7 +150,8 @@ class TensorArray:
         else:
             chosen = flat(self.stack()[index])
         part = TensorArray()
-        part._parts, part._item_shape = [ops.clone(chosen), ops.clone(rows)], [*self._item_shape]
+        part._parts, part._item_shape = [*map(snapshot, (elements, table))], [*self._item_shape]
+        part._store([chosen], [rows])
         return part
 
     def _largest_shape(self) -> list[Size]:
