@@ -126,6 +126,9 @@ def _mismatch(name: str, a: Any, b: Any, paths: tuple[str, str]) -> ControlFlowE
 class Named(dict[str, Any]):
     """Values under the names that errors call them by."""
 
+    def copy(self) -> Named:
+        return Named(self)
+
 
 def _name(root: str, tree: Any, path: Path) -> str:
     for key in path:

@@ -38,7 +38,7 @@ class TensorArray:
     def __init__(self, items: Sequence[Tensor] = ()) -> None:
         self._tracer = current_tracer()
         self._parts: list[Tensor] = []  # the elements and the table, once an item has been seen
-        self._item_shape: list[Size | None] = []  # None where items may differ
+        self._item_shape: list[Size] = []  # None where items may differ
         self.writes = 0  # how many have been traced
         for x in items:
             self.append(x)
@@ -103,7 +103,8 @@ class TensorArray:
 
     def _store(self, elements: Sequence[Tensor], rows: Sequence[Tensor]) -> None:
         """Make the array of these pieces."""
-        rebind(self._parts[0], ops.concat([ops.zeros([1], elements[0].dtype), *elements]))
+        spare = along(snapshot(state.mode.lift(self._parts[0])), 0, (0, 1, 1))
+        rebind(self._parts[0], ops.concat([spare, *elements]))
         rebind(self._parts[1], ops.concat(rows))
 
     def append(self, x: Tensor) -> None:
@@ -150,7 +151,8 @@ class TensorArray:
         else:
             chosen = flat(self.stack()[index])
         part = TensorArray()
-        part._parts, part._item_shape = [*map(snapshot, (elements, table))], [*self._item_shape]
+        part._parts = [snapshot(state.mode.lift(x)) for x in self._parts]
+        part._item_shape = list(self._item_shape)
         part._store([chosen], [rows])
         return part
 
