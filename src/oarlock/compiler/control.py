@@ -10,7 +10,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.autograd.nodes import Leaf
 from oarlock.compiler.control_ops import cond_ops, while_ops
-from oarlock.compiler.subgraph import InnerTracer, Kind, Subgraph, pass_sizes
+from oarlock.compiler.function import CompiledFunction
+from oarlock.compiler.subgraph import InnerTracer, Kind, pass_sizes
 from oarlock.core import dtypes
 from oarlock.core.errors import NotScalarError
 from oarlock.core.modes import within
@@ -230,7 +231,8 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
     first, second = (tracer.captures for tracer in tracers)
     written = [join(first[key].proxy, second[key].proxy, WRITTEN) for key in changed]
     then, otherwise = (
-        Subgraph(tracers[side], inputs[side], [pair[side] for pair in pairs]) for side in (0, 1)
+        CompiledFunction(tracers[side], inputs[side], [pair[side] for pair in pairs])
+        for side in (0, 1)
     )
     specs = tuple(
         (a.dtype, tuple(m if surely(m == n) else None for m, n in zip(a._shape, b._shape)))
@@ -238,7 +240,9 @@ def cond(pred: Any, then_fn: Callable[[], Any], else_fn: Callable[[], Any]) -> A
     )
     op = cond_ops[then.has_effect or otherwise.has_effect]
     results = op(pred, *sources.values(), then=then, otherwise=otherwise, results=specs)
-    _stop_gradients(results, [a or b for a, b in zip(then.flows, otherwise.flows)])
+    _stop_gradients(
+        results, [a or b for a, b in zip(then.differentiable, otherwise.differentiable)]
+    )
     for at in numbers:
         _mark_number(results[at])
     for key, slot in zip(changed, written):
@@ -388,7 +392,7 @@ class _Loop:
         keys = [*self.slots, *changed]
         written = [tracer.captures[key] for key in changed]
         captures = [*written, *(c for key, c in tracer.captures.items() if key not in changed)]
-        body = Subgraph(
+        body = CompiledFunction(
             tracer,
             [*self.starts, *(capture.start for capture in captures)],
             [self.pred, *self.lasts, *(capture.proxy for capture in written)],

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.compiler.subgraph import Subgraph
+from oarlock.compiler.function import CompiledFunction
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
@@ -45,11 +45,24 @@ def _like(operands: Sequence[Tensor], positions: Sequence[int]) -> Results:
     return tuple((operands[at].dtype, operands[at]._shape) for at in positions)
 
 
+def _gradient(
+    function: CompiledFunction, seeded: Sequence[int], wanted: Sequence[int]
+) -> CompiledFunction:
+    """From the inputs and the gradients of the `seeded` outputs to those of `wanted` inputs."""
+    needs = tuple(at in wanted for at in range(len(function.inputs)))
+    return function.gradient(tuple(seeded), needs, dense=True).function
+
+
 class Cond(Control):
     def kernel(
-        self, pred: Array, *operands: Array, then: Subgraph, otherwise: Subgraph, results: Results
+        self,
+        pred: Array,
+        *operands: Array,
+        then: CompiledFunction,
+        otherwise: CompiledFunction,
+        results: Results,
     ) -> Any:
-        return _own((then if pred.item() else otherwise)(operands))
+        return _own((then if pred.item() else otherwise).run(operands))
 
     @saves("pred", "operands")
     def vjp(self, grads: Any, out: Spec, pred: Tensor, *operands: Tensor, **attrs: Any) -> Any:
@@ -59,23 +72,25 @@ class Cond(Control):
             pred,
             *operands,
             *(grads[at] for at in seeded),
-            then=attrs["then"].gradient(seeded, wanted),
-            otherwise=attrs["otherwise"].gradient(seeded, wanted),
+            then=_gradient(attrs["then"], seeded, wanted),
+            otherwise=_gradient(attrs["otherwise"], seeded, wanted),
             results=_like(operands, wanted),
         )
         return [None, *map(dict(zip(wanted, parts)).get, range(len(operands)))]
 
 
-def _turns(pred: Array, operands: list[Array], body: Subgraph) -> Iterator[list[Array]]:
+def _turns(pred: Array, operands: list[Array], body: CompiledFunction) -> Iterator[list[Array]]:
     """Run the loop, changing `operands` in place. It yields what each turn starts from."""
     while pred.item():
         yield list(operands)
-        pred, *carried = body(operands)
+        pred, *carried = body.run(operands)
         operands[: len(carried)] = carried
 
 
 class WhileLoop(Control):
-    def kernel(self, pred: Array, *operands: Array, body: Subgraph, results: Results) -> Any:
+    def kernel(
+        self, pred: Array, *operands: Array, body: CompiledFunction, results: Results
+    ) -> Any:
         values = list(operands)
         for _ in _turns(pred, values, body):
             pass
@@ -83,7 +98,7 @@ class WhileLoop(Control):
 
     @saves("pred", "operands")
     def vjp(self, grads: Any, out: Spec, pred: Tensor, *operands: Tensor, **attrs: Any) -> Any:
-        body: Subgraph = attrs["body"]
+        body: CompiledFunction = attrs["body"]
         specs: Any = out
         carried = [at for at in range(len(grads)) if operands[at].dtype.is_inexact]
         fixed = [at for at in range(len(grads), len(operands)) if operands[at]._edge is not None]
@@ -92,7 +107,7 @@ class WhileLoop(Control):
             *operands,
             *(zeros_of(specs[at]) if grads[at] is None else grads[at] for at in carried),
             body=body,
-            step=body.gradient([at + 1 for at in carried], [*carried, *fixed]),
+            step=_gradient(body, [at + 1 for at in carried], [*carried, *fixed]),
             fixed=tuple(fixed),
             results=_like(operands, [*carried, *fixed]),
         )
@@ -103,13 +118,18 @@ class WhileGradient(Control):
     """Runs the loop again, keeping the start of each turn, and then `step` on those in reverse."""
 
     def kernel(
-        self, pred: Array, *arrays: Array, body: Subgraph, step: Subgraph, **attrs: Any
+        self,
+        pred: Array,
+        *arrays: Array,
+        body: CompiledFunction,
+        step: CompiledFunction,
+        **attrs: Any,
     ) -> Any:
-        count = len(body.graph.inputs)
+        count = len(body.inputs)
         operands, grads = list(arrays[:count]), list(arrays[count:])
         sums = [np.zeros_like(operands[at]) for at in attrs["fixed"]]
         for start in reversed(list(_turns(pred, operands, body))):
-            parts = step([*start, *grads])
+            parts = step.run([*start, *grads])
             grads = parts[: len(grads)]
             for total, part in zip(sums, parts[len(grads) :]):
                 total += part

@@ -1,4 +1,8 @@
-"""A traced function as one eager op, with gradients of any order."""
+"""The compiled function, and its gradients of any order.
+
+It is what `to_static` calls in either mode, what an executor runs of a Program, and what the nodes
+of `cond` and `while_loop` hold.
+"""
 
 from __future__ import annotations
 
@@ -13,58 +17,92 @@ from oarlock.autograd.tape import attach, run_backward
 from oarlock.compiler.passes import prune
 from oarlock.compiler.plan import Plan, place_for, unshared
 from oarlock.core.arrays import may_share
+from oarlock.core.cache import BoundedCache
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, wrap
-from oarlock.ir.graph import Graph, Value, defined_symbols
+from oarlock.ir import graph as ir
+from oarlock.ir.graph import Graph, Value, defined_symbols, forbid_op
 from oarlock.ir.tracer import Tracer, snapshot
 from oarlock.ops.define.views import ViewOp
+from oarlock.ops.tensor.creation import zeros_of
 
 _tracing = threading.RLock()  # differentiating adds to a graph that threads share
 GRADIENTS_KEPT = 16  # one for each choice of outputs and inputs that backward has asked about
+Planned = tuple[Plan, list[int]]  # a plan, and where its inputs are among those given
+
+
+def _planned(graph: Graph, given: Sequence[Value]) -> Planned:
+    plan, positions = Plan(graph), {value: at for at, value in enumerate(given)}
+    return plan, [positions[value] for value in plan.inputs]
 
 
 class Gradient(NamedTuple):
-    """From some inputs of a segment and the gradients of some outputs, to those of some inputs."""
+    """From some inputs of a function and the gradients of some outputs, to those of some inputs."""
 
-    segment: Segment
+    function: CompiledFunction
     reads: list[int]
     reaches: list[int]
 
 
-class Segment:
-    """The part of a trace that leads from some tensors to others. The trace keeps its tape."""
+def _acts(node: ir.Node) -> bool:
+    return node.op.has_effect and node.op is not forbid_op
+
+
+def _values(tensors: Sequence[Tensor]) -> list[Value]:
+    return [x._data for x in tensors]
+
+
+class CompiledFunction:
+    """The part of a trace that leads from some tensors to others. The trace keeps its tape.
+
+    `run` takes arrays. Calling it takes tensors, and is one op on the tape.
+    """
 
     def __init__(
         self,
         tracer: Tracer,
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
-        effects: bool = True,
+        nodes: Sequence[ir.Node] | None = None,
     ) -> None:
-        self.tracer, self.inputs, self.outputs = tracer, list(inputs), list(outputs)
-        self._nodes, self._effects = list(tracer.graph.nodes), effects
-        self._places = {x._data: at for at, x in enumerate(self.inputs)}
-        self.differentiable = [x._edge is not None for x in outputs]
-        self._gradients: dict[Any, Gradient] = {}
-        self._backwards: dict[Any, tuple[Plan, list[int]]] = {}
+        self.tracer, self.inputs = tracer, list(inputs)
+        self.outputs = [snapshot(tracer.lift(y)) for y in outputs]
+        self._nodes = list(tracer.graph.nodes if nodes is None else nodes)
+        self.differentiable = [y._edge is not None for y in self.outputs]
+        self._gradients = BoundedCache[Any, Gradient](GRADIENTS_KEPT)
+        self._backwards = BoundedCache[CompiledFunction, Planned](GRADIENTS_KEPT)
 
-    def graph(self, extra: Sequence[Value] = ()) -> Graph:
-        inputs, outputs = ([x._data for x in xs] for xs in (self.inputs, self.outputs))
-        return prune(Graph(inputs, self._nodes, [*outputs, *extra]), self._effects)
-
-    def _planned(self, extra: Sequence[Value] = ()) -> tuple[Plan, list[int]]:
-        plan = Plan(self.graph(extra))
-        return plan, [self._places[value] for value in plan.inputs]
+    def _pruned(self, extra: Sequence[Value] = ()) -> Graph:
+        return prune(Graph(_values(self.inputs), self._nodes, [*_values(self.outputs), *extra]))
 
     @functools.cached_property
-    def _inference(self) -> tuple[Plan, list[int]]:
-        return self._planned()
+    def graph(self) -> Graph:
+        """It has every input, by position, used or not."""
+        return Graph(_values(self.inputs), self._pruned().nodes, _values(self.outputs))
+
+    @property
+    def has_effect(self) -> bool:
+        return any(map(_acts, self.graph.nodes))
 
     @functools.cached_property
-    def _training(self) -> tuple[Plan, list[int]]:
-        return self._planned(self.residuals)
+    def _inference(self) -> Planned:
+        return _planned(self._pruned(), _values(self.inputs))
+
+    @functools.cached_property
+    def _training(self) -> Planned:
+        return _planned(self._pruned(self.residuals), _values(self.inputs))
+
+    @property
+    def needed(self) -> list[int]:
+        """The positions of the inputs that `run` looks at."""
+        return self._inference[1]
+
+    def run(self, arrays: Sequence[Array] | Mapping[int, Array]) -> list[Array]:
+        """The outputs. They may share memory with the inputs and with each other."""
+        plan, positions = self._inference
+        return plan([arrays[at] for at in positions])
 
     @functools.cached_property
     def whole_gradient(self) -> Gradient:
@@ -79,53 +117,74 @@ class Segment:
             for node in self._nodes
             if not isinstance(node.op, ViewOp) and any(type(x) is Value for x in node.inputs)
         }
-        whole = self.whole_gradient.segment.graph()
+        whole = self.whole_gradient.function.graph
         made = [value for node in whole.nodes if node in forward for value in node.outputs]
         backward = prune(Graph([*whole.inputs, *made], whole.nodes, whole.outputs), effects=False)
         given = set(whole.inputs)
         return [value for value in backward.inputs if value not in given]
 
-    def gradient(self, outputs: tuple[int, ...], needs: tuple[bool, ...]) -> Gradient:
-        with _tracing:
-            if (outputs, needs) not in self._gradients:
-                if len(self._gradients) >= GRADIENTS_KEPT:
-                    self._gradients, self._backwards = {}, {}
-                self._gradients[outputs, needs] = self._differentiate(outputs, needs)
-            return self._gradients[outputs, needs]
+    def gradient(
+        self, outputs: tuple[int, ...], needs: tuple[bool, ...], dense: bool = False
+    ) -> Gradient:
+        """It computes again what it needs of this function.
 
-    def _differentiate(self, outputs: Sequence[int], needs: Sequence[bool]) -> Gradient:
-        tracer = self.tracer
-        edges = [x._edge if need else None for x, need in zip(self.inputs, needs)]
+        A `dense` one reads every input and reaches each that `needs` marks, if only with zeros, so
+        that the two branches of a `cond` agree.
+        """
+        key = outputs, needs, dense
+        with _tracing:
+            if key not in self._gradients:
+                self._gradients[key] = self._differentiate(*key)
+            return self._gradients[key]
+
+    def _differentiate(
+        self, outputs: Sequence[int], needs: Sequence[bool], dense: bool
+    ) -> Gradient:
+        tracer, start = self.tracer, len(self.tracer.graph.nodes)
+        wanted = {at: x for at, x in enumerate(self.inputs) if needs[at]}
         with within(tracer, grad_enabled=True, saved_hooks=None):
-            seeds = [tracer.input(Spec.of(self.outputs[at]._data)) for at in outputs]
+            ends = [self.outputs[at] for at in outputs]
+            seeds = [tracer.input(Spec.of(y._data)) for y in ends]
             for seed in seeds:
                 seed.stop_gradient = False
-            found = run_backward(
-                [(self.outputs[at]._edge, seed) for at, seed in zip(outputs, seeds)],  # type: ignore[misc]
+            given = [*map(snapshot, seeds)]
+            found: dict[Any, Tensor] = run_backward(
+                [(y._edge, seed) for y, seed in zip(ends, seeds) if y._edge is not None],
                 retain_graph=True,
                 create_graph=True,
-                targets={edge for edge in edges if edge is not None},
+                targets={x._edge for x in wanted.values() if x._edge is not None},
             )
-            reaches = [at for at, edge in enumerate(edges) if edge in found]
-            grads = [snapshot(tracer.lift(found[edges[at]])) for at in reaches]  # type: ignore[index]
-            seeds = [*map(snapshot, seeds)]
-        used = set(Segment(tracer, [*self.inputs, *seeds], grads, effects=False).graph().inputs)
+            grads = {
+                at: tracer.lift(found[x._edge]) if x._edge in found else zeros_of(Spec.of(x._data))
+                for at, x in wanted.items()
+                if dense or x._edge in found
+            }
+        # The effects of backward happen. Earlier ones do again only for the sake of their results.
+        nodes, inputs = tracer.graph.nodes, _values([*self.inputs, *given])
+        effects = [node for node in nodes[start:] if _acts(node)]
+        shown = [x for node in effects for x in node.inputs if type(x) is Value]
+        live = prune(Graph(inputs, nodes, [*_values([*grads.values()]), *shown]), effects=False)
+        kept, used = {*live.nodes, *effects}, set(live.inputs)
         reads = [
             at
             for at, x in enumerate(self.inputs)
-            if x._data in used or any(defined_symbols([x._data]))
+            if dense or x._data in used or any(defined_symbols([x._data]))
         ]
-        inputs = [*(self.inputs[at] for at in reads), *seeds]
-        return Gradient(Segment(tracer, inputs, grads, effects=False), reads, reaches)
+        function = CompiledFunction(
+            tracer,
+            [*(self.inputs[at] for at in reads), *given],
+            [*grads.values()],
+            [node for node in nodes if node in kept or not _acts(node)],
+        )
+        return Gradient(function, reads, [*grads])
 
-    def backward_plan(self, gradient: Gradient) -> tuple[Plan, list[int]]:
-        """Its inputs are among those of the gradient's segment, followed by the residuals."""
-        if (found := self._backwards.get(gradient.segment)) is None:
-            whole = gradient.segment.graph()
-            given = [*(x._data for x in gradient.segment.inputs), *self.residuals]
-            plan = Plan(prune(Graph(given, whole.nodes, whole.outputs), effects=False))
-            places = {value: at for at, value in enumerate(given)}
-            found = self._backwards[gradient.segment] = plan, [places[v] for v in plan.inputs]
+    def backward_plan(self, gradient: Gradient) -> Planned:
+        """Its inputs are among those of the gradient's function, followed by the residuals."""
+        if (found := self._backwards.get(gradient.function)) is None:
+            whole = gradient.function.graph
+            given = [*whole.inputs, *self.residuals]
+            graph = prune(Graph(given, whole.nodes, whole.outputs), effects=False)
+            found = self._backwards[gradient.function] = _planned(graph, given)
         return found
 
     def __call__(
@@ -143,44 +202,44 @@ class Segment:
         results = tuple(map(wrap, unshared(found[:count], arrays + found[count:])))
         if recording:
             tracked = tuple(y for y, flows in zip(results, self.differentiable) if flows)
-            attach(SegmentNode(self, edges, inputs, found[count:], numbers), tracked)
+            attach(CompiledNode(self, edges, inputs, found[count:], numbers), tracked)
         return results
 
 
-class SegmentNode(SavingNode):
+class CompiledNode(SavingNode):
     """It may stand for several separate computations, so it is freed only when all have run."""
 
     name = "a to_static function"
 
     def __init__(
         self,
-        segment: Segment,
+        function: CompiledFunction,
         edges: Sequence[Node | None],
         inputs: Sequence[Tensor],
         residuals: Sequence[Array],
         numbers: Mapping[int, Any],
     ) -> None:
-        self.segment, self.edges, self.order = segment, edges, next_order()
-        self.numbers, self.reads = numbers, segment.whole_gradient.reads
+        self.function, self.edges, self.order = function, edges, next_order()
+        self.numbers, self.reads = numbers, function.whole_gradient.reads
         self.saved = [*(Saved(inputs[at]) for at in self.reads), *residuals]
-        self.outputs = [at for at, flows in enumerate(segment.differentiable) if flows]
+        self.outputs = [at for at, flows in enumerate(function.differentiable) if flows]
         self.waiting = set(range(len(self.outputs)))
         self.served: Sequence[int] = ()
 
     def backward(self, grad: Any, needs: Sequence[bool]) -> Sequence[Any]:
         given, saved = sorted(grad), self.take_saved()
-        gradient = self.segment.gradient(tuple([self.outputs[at] for at in given]), tuple(needs))
+        gradient = self.function.gradient(tuple([self.outputs[at] for at in given]), tuple(needs))
         inputs, residuals = dict(zip(self.reads, saved)), saved[len(self.reads) :]
         seeds = [grad[at] for at in given]
         if state.grad_enabled:  # for a higher order, compute from the inputs again
             operands = [inputs[at].restore(self.name, self.edges[at]) for at in gradient.reads]
-            grads: Sequence[Tensor] = gradient.segment([*operands, *seeds], self.numbers)
+            grads: Sequence[Tensor] = gradient.function([*operands, *seeds], self.numbers)
         else:
             for item in inputs.values():
                 changed = item.unpack is None and item.version != item.storage.version
                 if changed and any(may_share(item.data, r) for r in residuals):
                     item.restore(self.name, None)  # raises: a residual is a view of this input
-            plan, places = self.segment.backward_plan(gradient)
+            plan, places = self.function.backward_plan(gradient)
             items = [*(inputs[at] for at in gradient.reads), *seeds, *residuals]
             arrays = [self._array(items[at]) for at in places]
             grads = [*map(wrap, unshared(plan(arrays, self.numbers), arrays))]

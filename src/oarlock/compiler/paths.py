@@ -1,8 +1,8 @@
-"""A sequence of recorded ops, and the compiled pieces that run it.
+"""A sequence of recorded ops, and the compiled functions that run it.
 
-A piece is one node of the tape. So a path is cut at each intermediate tensor that the program still
-holds and could ask the gradient of. A view that it still holds is made eagerly, between pieces, so
-that it really shares memory.
+A compiled function is one node of the tape. So a path is cut at each intermediate tensor that the
+program still holds and could ask the gradient of. A view that it still holds is made eagerly,
+between those functions, so that it really shares memory.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from oarlock.autograd.nodes import Leaf
-from oarlock.compiler.function import Segment
+from oarlock.compiler.function import CompiledFunction
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
@@ -31,7 +31,7 @@ class Slot(NamedTuple):
 
 @dataclass(eq=False)
 class RecordedCall:
-    """One op at the end of a path. Paths that start alike share their steps, as a trie."""
+    """One op at the end of a path. Paths that start alike share their calls, as a trie."""
 
     before: RecordedCall | None = None
     op: Callable[..., Any] = print
@@ -44,7 +44,7 @@ class RecordedCall:
     after: dict[Any, RecordedCall | None] = field(
         default_factory=dict
     )  # None where an op runs at once
-    pieces: dict[tuple[int, ...], list[Piece]] = field(default_factory=dict)  # by what is held
+    compiled: dict[tuple[int, ...], list[Call]] = field(default_factory=dict)  # by what is held
 
     def run(self, values: Any) -> None:
         operands = [values[x.number] if type(x) is Slot else x for x in self.operands]
@@ -66,42 +66,48 @@ def stand_in(tracer: Tracer, slot: Slot) -> Any:
     return x
 
 
-class Piece:
-    def __init__(
-        self, steps: Sequence[RecordedCall], views: Sequence[RecordedCall], wanted: set[int]
-    ) -> None:
-        tracer, values, inputs = Tracer(), {}, []
-        self.inputs: list[int] = []
-        self.numbers: list[int] = []
-        with within(tracer):
-            for step in steps:
-                for slot in step.reads:
-                    if slot.number in values:
-                        continue
-                    x = values[slot.number] = stand_in(tracer, slot)
-                    (self.inputs if isinstance(x, Tensor) else self.numbers).append(slot.number)
-                    inputs += [snapshot(x)] if isinstance(x, Tensor) else []
-                step.run(values)
-            self.outputs = [y.number for s in steps for y in s.results if y.number in wanted]
-            outputs = [snapshot(values[number]) for number in self.outputs]
-        self.segment, self.views = Segment(tracer, inputs, outputs), views
+class CompiledCall(NamedTuple):
+    """Several recorded calls as one. The lists have the numbers of values in the path."""
+
+    function: CompiledFunction
+    inputs: list[int]
+    numbers: list[int]
+    outputs: list[int]
 
     def run(self, values: list[Any]) -> None:
-        numbers = {number: values[number] for number in self.numbers}
-        results = self.segment([values[number] for number in self.inputs], numbers)
-        for number, result in zip(self.outputs, results):
+        function, inputs, numbers, outputs = self
+        results = function([values[n] for n in inputs], {n: values[n] for n in numbers})
+        for number, result in zip(outputs, results):
             values[number] = result
-        for view in self.views:
-            view.run(values)
 
 
-def cut(last: RecordedCall, held: Sequence[int]) -> list[Piece]:
-    """The pieces that compute those values of the path that ends at `last`."""
-    steps, eager, live, real = [], set(), set(held), set(held)
+Call = RecordedCall | CompiledCall
+
+
+def _compile(calls: Sequence[RecordedCall], wanted: set[int]) -> CompiledCall:
+    tracer, values, inputs, numbers = Tracer(), dict[int, Any](), {}, []
+    with within(tracer):
+        for call in calls:
+            for slot in call.reads:
+                if slot.number not in values:
+                    x = values[slot.number] = stand_in(tracer, slot)
+                    if isinstance(x, Tensor):
+                        inputs[slot.number] = snapshot(x)
+                    else:
+                        numbers.append(slot.number)
+            call.run(values)
+        outputs = [y.number for call in calls for y in call.results if y.number in wanted]
+        function = CompiledFunction(tracer, [*inputs.values()], [values[n] for n in outputs])
+    return CompiledCall(function, [*inputs], numbers, outputs)
+
+
+def cut(last: RecordedCall, held: Sequence[int]) -> list[Call]:
+    """The calls that compute those values of the path that ends at `last`."""
+    recorded, eager, live, real = [], set(), set(held), set(held)
     while last.before is not None:
         numbers = [y.number for y in last.results]
         if not live.isdisjoint(numbers):
-            steps.append(last)
+            recorded.append(last)
             live.update(x.number for x in last.reads)
             if last.is_view and not real.isdisjoint(numbers):
                 eager.add(last)
@@ -109,20 +115,21 @@ def cut(last: RecordedCall, held: Sequence[int]) -> list[Piece]:
         last = last.before
 
     parts: list[tuple[list[RecordedCall], list[RecordedCall]]] = [([], [])]
-    barriers: set[int] = set()  # what the current piece makes, but may not read
-    for step in reversed(steps):
-        if step in eager:
-            parts[-1][1].append(step)
-            barriers.update(y.number for y in step.results)
+    barriers: set[int] = set()  # what the current part makes, but may not read
+    for call in reversed(recorded):
+        if call in eager:
+            parts[-1][1].append(call)
+            barriers.update(y.number for y in call.results)
             continue
-        if not barriers.isdisjoint(x.number for x in step.reads):
+        if not barriers.isdisjoint(x.number for x in call.reads):
             parts.append(([], []))
             barriers = set()
-        parts[-1][0].append(step)
-        barriers.update(y.number for y in step.results if y.tracked and y.number in held)
+        parts[-1][0].append(call)
+        barriers.update(y.number for y in call.results if y.tracked and y.number in held)
 
-    pieces: list[Piece] = []
+    calls: list[Call] = []
     for own, views in reversed(parts):
-        pieces.append(Piece(own, views, real))
-        real = real | set(pieces[-1].inputs)
-    return pieces[::-1]
+        compiled = _compile(own, real)
+        calls[:0] = [compiled, *views]
+        real.update(compiled.inputs)
+    return calls

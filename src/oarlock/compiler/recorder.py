@@ -28,7 +28,7 @@ from oarlock.ir.tracer import Tracer
 from oarlock.ops.define import observers
 
 MAX_VALUES = 6000  # in one path, so that a long loop needs little memory
-MAX_STEPS = 30_000  # remembered for one function
+MAX_CALLS = 30_000  # remembered for one function
 MAX_PATHS = 128  # compiled for one function
 MAX_MISSES = 8  # calls in a row that compile something, before compiling stops paying
 
@@ -44,7 +44,7 @@ class Paths:
         self.forget()
 
     def forget(self) -> None:
-        self.root, self.steps, self.compiled = RecordedCall(), 0, 0
+        self.root, self.recorded, self.compiled = RecordedCall(), 0, 0
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if state.mode.defers or observers.are_watching() or self.eager_calls > 0:
@@ -85,9 +85,9 @@ class Recorder(Mode):
         self._restart()
 
     def _restart(self) -> None:
-        if self.paths.steps > MAX_STEPS or self.paths.compiled > MAX_PATHS:
+        if self.paths.recorded > MAX_CALLS or self.paths.compiled > MAX_PATHS:
             self.paths.forget()
-        self._step = self.paths.root
+        self._last = self.paths.root
         self._values: list[Any] = []  # by number: an input tensor, a Python number, or None
         self._inputs: dict[Any, int] = {}
         self._handles: list[weakref.ref[Tensor]] = []
@@ -99,12 +99,12 @@ class Recorder(Mode):
                 self.flush()
             known = len(self._values)
             numbers: list[Any] = []
-            step = self._next(op, operands, attrs, numbers)
-            if step is not None:
-                self._step = step
-                results = [self._pend(_new(_Pending), slot) for slot in step.results]
+            recorded = self._next(op, operands, attrs, numbers)
+            if recorded is not None:
+                self._last = recorded
+                results = [self._pend(_new(_Pending), slot) for slot in recorded.results]
                 self._values += [None] * len(results)
-                return results[0] if step.is_single else tuple(results)
+                return results[0] if recorded.is_single else tuple(results)
             del self._values[known:]
             while self._inputs and next(reversed(self._inputs.values())) >= known:
                 self._inputs.popitem()
@@ -119,7 +119,7 @@ class Recorder(Mode):
         return x
 
     def _next(self, op: Any, operands: Sequence[Any], attrs: Attrs, numbers: list[Any]) -> Any:
-        """The step for this call, or None if it must run at once. It adds the new inputs."""
+        """The record of this call, or None if it must run at once. It adds the new inputs."""
         if state.saved_hooks is not None or not operands or self.misses >= MAX_PATHS:
             return None
         values, key = self._values, [op, state.grad_enabled, *attrs, *attrs.values()]
@@ -156,10 +156,10 @@ class Recorder(Mode):
                 copy._edge, copy._storage = edge, storage
             numbers.append(number)
         try:
-            return self._step.after[found := tuple(key)]
+            return self._last.after[found := tuple(key)]
         except KeyError:
-            step = self._step.after[found] = self._learn(op, operands, attrs, numbers)
-            return step
+            recorded = self._last.after[found] = self._learn(op, operands, attrs, numbers)
+            return recorded
         except TypeError:  # an attribute that no op takes
             return None
 
@@ -167,7 +167,7 @@ class Recorder(Mode):
         self, op: Any, operands: Sequence[Any], attrs: Attrs, numbers: Sequence[Any]
     ) -> RecordedCall | None:
         """Trace the op by itself, to see what it gives and whether it can wait."""
-        self.paths.steps += 1
+        self.paths.recorded += 1
         slots = [n if type(n) is bool else self._slot(n, x) for n, x in zip(numbers, operands)]
         tracer = Tracer()
         try:
@@ -182,7 +182,7 @@ class Recorder(Mode):
         is_view = any(y._view is not None for y in listed)
         if not listed or (is_view and self._values[numbers[0]] is not None):
             return None
-        if self._news is None and (self._step.after or self._step.pieces):
+        if self._news is None and (self._last.after or self._last.compiled):
             shown = ", ".join(
                 str(x.spec) for x in slots if type(x) is Slot and type(x.spec) is Spec
             )
@@ -193,7 +193,7 @@ class Recorder(Mode):
         ]
         single = type(result) is not tuple
         return RecordedCall(
-            self._step, op, slots, attrs, state.grad_enabled, results, single, is_view
+            self._last, op, slots, attrs, state.grad_enabled, results, single, is_view
         )
 
     def _slot(self, number: int, x: Any) -> Slot:
@@ -218,19 +218,19 @@ class Recorder(Mode):
         """Run what has been put off, and make every pending tensor an ordinary one."""
         with self._lock:
             held = [(x, x._pending[1]) for ref in self._handles if (x := ref()) is not None]
-            numbers, step = tuple([number for _, number in held]), self._step
+            numbers, recorded = tuple([number for _, number in held]), self._last
             if held:
                 with eagerly(grad_enabled=True, place=self.place, saved_hooks=None, autocast=None):
-                    if (pieces := step.pieces.get(numbers)) is None:
-                        report(lambda: f"{self.paths.name} takes a new path: {self._why(step)}")
-                        pieces = step.pieces[numbers] = cut(step, numbers)
+                    if (calls := recorded.compiled.get(numbers)) is None:
+                        report(lambda: f"{self.paths.name} takes a new path: {self._why(recorded)}")
+                        calls = recorded.compiled[numbers] = cut(recorded, numbers)
                         self.paths.compiled += 1
                         self.misses += 1
                         if self.misses == MAX_PATHS:
                             report(lambda: f"{self.paths.name} runs the rest of this call eagerly")
                     values = self._values.copy()
-                    for piece in pieces:
-                        piece.run(values)
+                    for call in calls:
+                        call.run(values)
                 try:
                     while held:
                         settle(held[-1][0], values[held[-1][1]])
@@ -243,5 +243,7 @@ class Recorder(Mode):
             elif self._values:
                 self._restart()
 
-    def _why(self, step: RecordedCall) -> str:
-        return self._news or ("it holds other tensors" if step.pieces else "its first of this kind")
+    def _why(self, recorded: RecordedCall) -> str:
+        return self._news or (
+            "it holds other tensors" if recorded.compiled else "its first of this kind"
+        )

@@ -6,26 +6,22 @@ which arrives as an empty tensor of shape ``[size, 0]``.
 
 from __future__ import annotations
 
-import functools
-import threading
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.autograd.nodes import Function
-from oarlock.autograd.tape import run_backward
-from oarlock.compiler.passes import prune
-from oarlock.compiler.plan import Plan
+from oarlock.compiler.function import CompiledFunction
 from oarlock.core import dtypes
 from oarlock.core.modes import Mode, within
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
-from oarlock.ir.graph import Graph, Node, forbid_op
+from oarlock.ir.graph import Graph
 from oarlock.ir.sizes import Atom, Dim, symbols_in
 from oarlock.ir.tracer import Capture, Tracer, snapshot
 from oarlock.ops.define.views import View, detached
-from oarlock.ops.tensor.creation import full_op, zeros_of
+from oarlock.ops.tensor.creation import full_op
 
-_differentiating = threading.RLock()  # it adds to a trace that threads share
+Subgraph = CompiledFunction
 
 
 class Kind(NamedTuple):
@@ -119,61 +115,3 @@ def _free_symbols(graph: Graph) -> set[str]:
         free |= set(symbols_in((*node.inputs, *node.attrs.values()))) - known
         known |= _bare(node.outputs)
     return free
-
-
-def _acts(node: Node) -> bool:
-    return node.op.has_effect and node.op is not forbid_op
-
-
-class Subgraph:
-    """A node's attribute. `graph` takes the node's operands by position, used or not."""
-
-    def __init__(
-        self,
-        tracer: Tracer,
-        inputs: Sequence[Tensor],
-        outputs: Sequence[Tensor],
-        nodes: Sequence[Node] | None = None,
-    ) -> None:
-        self._tracer, self._inputs = tracer, list(inputs)
-        self._outputs = [snapshot(tracer.lift(y)) for y in outputs]
-        self._nodes = list(tracer.graph.nodes if nodes is None else nodes)
-        given, results = ([x._data for x in xs] for xs in (self._inputs, self._outputs))
-        self.graph = Graph(given, prune(Graph(given, self._nodes, results)).nodes, results)
-        self.flows = [y._edge is not None for y in self._outputs]
-        self.has_effect = any(map(_acts, self.graph.nodes))
-
-    @functools.cached_property
-    def _plan(self) -> tuple[Plan, list[int]]:
-        plan = Plan(self.graph)
-        return plan, [self.graph.inputs.index(value) for value in plan.inputs]
-
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        plan, positions = self._plan
-        return list(plan([arrays[at] for at in positions]))
-
-    def gradient(self, seeded: Sequence[int], wanted: Sequence[int]) -> Subgraph:
-        """From the inputs and the gradients of the `seeded` outputs to those of `wanted` inputs.
-
-        It computes again what it needs of this subgraph.
-        """
-        tracer = self._tracer
-        with _differentiating, within(tracer, grad_enabled=True, saved_hooks=None):
-            start = len(tracer.graph.nodes)
-            outputs, inputs = [self._outputs[at] for at in seeded], self._inputs
-            seeds = [tracer.input(Spec.of(y._data)) for y in outputs]
-            for seed in seeds:
-                seed.stop_gradient = False
-            given = [*inputs, *map(snapshot, seeds)]
-            found: dict[Any, Tensor] = run_backward(
-                [(y._edge, seed) for y, seed in zip(outputs, seeds) if y._edge is not None],
-                retain_graph=True,
-                create_graph=True,
-                targets={edge for at in wanted if (edge := inputs[at]._edge) is not None},
-            )
-            grads = [
-                tracer.lift(found[x._edge]) if x._edge in found else zeros_of(Spec.of(x._data))
-                for x in (inputs[at] for at in wanted)
-            ]
-            quiet = [node for node in self._nodes if node.outputs or not _acts(node)]
-            return Subgraph(tracer, given, grads, [*quiet, *tracer.graph.nodes[start:]])

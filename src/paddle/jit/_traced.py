@@ -14,8 +14,9 @@ import numpy as np
 
 from oarlock.autograd.nodes import Leaf
 from oarlock.compiler.debug import report
-from oarlock.compiler.function import Segment
+from oarlock.compiler.function import CompiledFunction
 from oarlock.core.arrays import overlap
+from oarlock.core.cache import BoundedCache
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.modes import at_once, catch_up, within
 from oarlock.core.spec import Spec
@@ -37,8 +38,8 @@ def listed(result: Any) -> Any:
     return list(result) if isinstance(result, TensorArray) else result
 
 
-class Trace:
-    """One run of the Python function on symbolic tensors."""
+class CacheEntry:
+    """What one run of the Python function compiled to, and the guards under which that holds."""
 
     def __init__(self, call: Callable[[Any], Any], arguments: Any, specs: dict[int, Spec]) -> None:
         tracer = Tracer()
@@ -67,7 +68,7 @@ class Trace:
             }
         self.captured = [capture.source for capture in captures]
         self.signatures = [*map(_signature, self.captured)]
-        self.segment = Segment(tracer, inputs, outputs)
+        self.function = CompiledFunction(tracer, inputs, outputs)
         self.assumptions, self.autocast = tracer.assumptions, state.autocast
         self.pinned = {at: x for at, x in enumerate(given) if id(x) in tracer.reached}
         sources = [*given, *self.captured]
@@ -97,9 +98,9 @@ class Trace:
                     "to_static: the function changes a tensor in place that shares memory with "
                     "another of its inputs. Pass the whole tensor and slice it inside."
                 )
-            if state.grad_enabled and is_shared(target) and any(self.segment.differentiable):
+            if state.grad_enabled and is_shared(target) and any(self.function.differentiable):
                 sources[position] = copy_op(target)  # backward may need the old elements
-        results = self.segment(sources)
+        results = self.function(sources)
         for position, slot in self.written.items():
             target = inputs[position]
             # A trainable leaf can only have been written under no_grad.
@@ -159,7 +160,7 @@ class WholeGraphs:
     def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any] | None) -> None:
         self._function, self._input_spec = function, input_spec
         self._signature = inspect.signature(function)
-        self.traces: dict[Any, Trace] = {}
+        self.traces = BoundedCache[Any, CacheEntry](TRACES_KEPT)
         self._lock = threading.RLock()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -176,14 +177,12 @@ class WholeGraphs:
                 report(lambda: f"tracing {name_of(self._function)}: {self._why(trace, key)}")
                 specs = {tensor: symbolic(spec) for tensor, spec in declared.items()}
                 function = convert_whole(self._function)
-                trace = Trace(lambda a: function(*a[0], **a[1]), arguments, specs)
+                trace = CacheEntry(lambda a: function(*a[0], **a[1]), arguments, specs)
             self.traces[key] = trace
-            if len(self.traces) > TRACES_KEPT:
-                del self.traces[next(iter(self.traces))]
         with at_once():
             return trace(arguments)
 
-    def _why(self, stale: Trace | None, key: Any) -> str:
+    def _why(self, stale: CacheEntry | None, key: Any) -> str:
         if stale is not None:
             return "a tensor that it uses from outside has another shape, dtype or gradient"
         if not self.traces:

@@ -28,7 +28,9 @@ def _is_plain(item: Any) -> bool:
 
 def _spec_of(item: Any) -> Any:
     """Remembering a call must keep none of its tensors alive."""
-    return Spec(item._shape, item.dtype) if isinstance(item, Tensor) else item
+    if isinstance(item, Tensor):
+        return Spec(item._shape, item.dtype)
+    return tree_map(_spec_of, item, _is_plain) if _is_plain(item) else item
 
 
 class StaticFunction:
@@ -67,10 +69,7 @@ class StaticFunction:
             return convert_whole(self.dygraph_function)(*args, **kwargs)
         if not _switches["enabled"]:
             return self.dygraph_function(*args, **kwargs)
-        self._last_call = (
-            tree_map(_spec_of, args, _is_plain),
-            kwargs and tree_map(_spec_of, kwargs, _is_plain),
-        )
+        self._last_call = [*map(_spec_of, args)], kwargs and _spec_of(kwargs)
         if self._graphs is not None:
             return self._graphs(*args, **kwargs)
         return self._paths.call(self.dygraph_function, args, kwargs)
@@ -90,7 +89,7 @@ class StaticFunction:
     def __str__(self) -> str:
         """With ``full_graph=True``, the graph of each trace so far."""
         traces = self._graphs.traces.values() if self._graphs else ()
-        return "\n".join(render(trace.segment.graph()) for trace in traces) or repr(self)
+        return "\n".join(render(trace.function.graph) for trace in traces) or repr(self)
 
 
 def to_static(

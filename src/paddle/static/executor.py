@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.compiler.plan import Plan
+from oarlock.compiler.function import CompiledFunction
 from oarlock.core.modes import untraced, within
 from oarlock.core.places import PlaceLike, as_place, move, on
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, is_symbolic, wrap
 from oarlock.core.trees import tree_leaves
-from oarlock.ir.graph import Graph, Value
+from oarlock.ir.graph import Value
 from oarlock.ops.define.writes import store_result
 from oarlock.ops.tensor.conversion import to_numpy
 from oarlock.ops.tensor.creation import read_array
@@ -24,8 +24,6 @@ from paddle.static.options import CompiledProgram
 from paddle.static.program import Program, default_main_program
 from paddle.static.scope import DenseTensor, Scope, global_scope, named, replace, scope_guard
 from paddle.static.specs import InputSpec, check_input
-
-PLANS_KEPT = 32  # for each Program: one for each list of fetches
 
 
 class Executor:
@@ -70,8 +68,7 @@ class Executor:
         if not steps and tracer.forward_end is not None:
             captures = tracer.forward_end.captures.values()
             written = [c for c in captures if c.proxy._data is not c.start._data]
-        with on(self.place):
-            plan = _plan(program, (*fetches, *(capture.proxy._data for capture in written)))
+        function = _compiled(program, (*fetches, *(capture.proxy._data for capture in written)))
         with (
             scope_guard(scope or global_scope()),
             untraced(grad_enabled=False),
@@ -81,7 +78,7 @@ class Executor:
                 start.run()
             for refresh in tracer.refreshers:
                 refresh()
-            results = [*map(wrap, plan(_inputs(program, plan, feed or {})))]
+            results = [*map(wrap, function.run(_inputs(program, function, feed or {})))]
             fetched = [
                 to_numpy(x) if return_numpy else wrap(x._data.copy())
                 for x in results[: len(fetches)]
@@ -111,12 +108,10 @@ def _find(program: Program, item: Any) -> Tensor:
     return program.var(item) if isinstance(item, str) else item
 
 
-def _plan(program: Program, outputs: tuple[Value, ...]) -> Plan:
+def _compiled(program: Program, outputs: tuple[Value, ...]) -> CompiledFunction:
     graph = program._tracer.graph
     key = outputs, program._tracer.effects
-    if key not in program._plans:
-        if len(program._plans) >= PLANS_KEPT:
-            program._plans.clear()
+    if (function := program._compiled.get(key)) is None:
         known = {*graph.inputs, *(value for node in graph.nodes for value in node.outputs)}
         used = [x for node in graph.nodes for x in node.inputs if isinstance(x, Value)]
         if missing := [value for value in (*outputs, *used) if value not in known]:
@@ -124,15 +119,19 @@ def _plan(program: Program, outputs: tuple[Value, ...]) -> Plan:
                 f"run: the tensor {missing[0]} is not in this clone: it was made later, or only "
                 "training computes it. Fetch it from the original Program."
             )
-        program._plans[key] = Plan(Graph(graph.inputs, graph.nodes, list(outputs)))
-    return program._plans[key]
+        function = program._compiled[key] = CompiledFunction(
+            program._tracer, [*map(wrap, graph.inputs)], [*map(wrap, outputs)]
+        )
+    return function
 
 
-def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array]:
+def _inputs(
+    program: Program, function: CompiledFunction, feed: Mapping[str, Any]
+) -> dict[int, Array]:
     outside = {capture.start._data: capture.source for capture in program._tracer.captures.values()}
     specs = {value: spec for spec, _, value in program._feeds.values()}
     arrays = []
-    for value in plan.inputs:
+    for value in (function.inputs[at]._data for at in function.needed):
         if value in outside:
             if value.ndim:  # state stays where it was last used; the random key is on the host
                 relocate(outside[value], state.place)
@@ -143,7 +142,7 @@ def _inputs(program: Program, plan: Plan, feed: Mapping[str, Any]) -> list[Array
             raise ValueError(
                 f"run: the input {value.name!r} is not fed; the feed has {list(feed)}."
             )
-    return [move(array, state.place) for array in arrays]
+    return {at: move(array, state.place) for at, array in zip(function.needed, arrays)}
 
 
 def _read(given: Any, spec: InputSpec, name: str) -> Array:

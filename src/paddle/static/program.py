@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from oarlock.compiler.plan import Plan
+from oarlock.compiler.function import CompiledFunction
+from oarlock.core.cache import BoundedCache
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.modes import set_default
 from oarlock.core.places import PlaceLike, set_current
@@ -61,7 +62,7 @@ class Program:
     def __init__(self) -> None:
         self._tracer = ProgramTracer(self)
         self._feeds: dict[str, tuple[InputSpec, Tensor, Any]] = {}  # spec, tensor, graph input
-        self._plans: dict[Any, Plan] = {}
+        self._compiled = BoundedCache[Any, CompiledFunction](32)  # one for each list of fetches
         self._declared: dict[str, Tensor] = {}  # the state that was made for it
         self._starts: dict[str, Start] = {}  # as a startup Program, what it initialises
         self._found: dict[str, Tensor] = {}
