@@ -26,6 +26,12 @@ T = paddle.to_tensor
 needs_llvm = pytest.mark.skipif(not runtime.is_available(), reason="kernels are not generated")
 
 
+@pytest.fixture(autouse=True)
+def native_dispatch():
+    if runtime.is_available():
+        runtime.start()
+
+
 def adding(number):
     return [define("f", [I64], I64, lambda x: x + number)]
 
@@ -121,10 +127,17 @@ DIFFERENT = {
 @pytest.mark.parametrize("how", [call, run])
 @pytest.mark.parametrize("field", DIFFERENT)
 def test_a_primitives_kernels_differ_in(field, how):
-    runtime.is_available() and runtime.start()
     op, calls = Numbered(), [([X, X], {"a": 1}), DIFFERENT[field]]
     assert [how(op, *each) for each in calls * 3] == [0, 1] * 3
     assert len(op.shortcuts) == (2 if how is call and runtime.is_available() else 0)
+
+
+def test_a_shortcut_knows_where_each_shape_ends():
+    """Its key is a row of words, in which a dtype is an address that a size might equal."""
+    one = [np.zeros([0, id(X.dtype), 0], X.dtype)]
+    two = [np.zeros([0], X.dtype), np.zeros([], X.dtype)]
+    op = Numbered()
+    assert [call(op, arrays, {}) for arrays in [one, two] * 3] == [0, 1] * 3
 
 
 def new_op():
@@ -140,7 +153,6 @@ def values(x):
 
 
 def test_an_elementwise_ops_kernels_differ_in_dtypes_numbers_and_attributes():
-    runtime.is_available() and runtime.start()
     op, x = new_op(), T([4])
     for _ in range(3):
         assert values(op(x, x)) == (paddle.int64, [4])
@@ -187,6 +199,7 @@ def test_updates_differ_in_which_operands_are_scalars():
 def test_updates_differ_in_which_operands_are_numbers_and_of_what_type():
     op = elementwise(SAME)(lambda x, y, z: x + y - z)
     assert [updated(op, 0, *pair) for pair in [(T([5.0]), 2.0), (2.0, T([5.0]))]] == [3, -3]
+    assert [updated(op, 0, *pair) for pair in [(5, 2.5), (2.5, 5)]] == [2.5, -2.5]
     assert [updated(op, 0, y, 0, dtype="int64") for y in (True, 7)] == [1, 7]
 
 

@@ -109,6 +109,7 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
         finish(in_python())
 
     # The key has each operand's type, or dtype and perhaps shape, as bytes; then the attributes.
+    # `tests/cpu/test_cache_keys.py` has a test for each field.
     arrays, words = scratch(OBJECT, MAX_INPUTS), scratch(I64, MAX_INPUTS * (MAX_RANK + 2))
     held, size, tracked, plain = var(0), var(0), var(False, BOOL), var(True, BOOL)
     reads_shapes = item(context, READS_SHAPES) == _object("true")

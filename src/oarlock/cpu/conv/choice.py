@@ -72,13 +72,13 @@ def conv(
 
     in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
 
-    def compute(finish: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
+    def compute(epilogue_args: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
         prepared = derived(
             weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
         )
         out = floats(*shape)
         image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)
-        method.convolve(out, image, prepared, row_major(shift), geometry, finish)
+        method.convolve(out, image, prepared, row_major(shift), geometry, epilogue_args)
         return out
 
     return with_epilogue(compute, epilogue, result, image=True)
@@ -113,11 +113,11 @@ def _tiled(y: Spec, shape: Sequence[int], groups: int, geometry: Geometry) -> An
         rows = as_planar(weights).transpose(2, 3, 1, 0)
         return shallow.prepare(rows.reshape(down, -1, inputs, 1, 1))
 
-    def compute(finish: Any, array: Array, weights: Array) -> Array:
+    def compute(epilogue_args: Any, array: Array, weights: Array) -> Array:
         out, prepared = floats(*shape), derived(weights, _tiled, lambda: prepare(weights))
         results = out.reshape(batch, height, down, width, -1).swapaxes(2, 3)
         image = np.broadcast_to(pixels(array)[:, :, :, None], (*results.shape[:4], inputs))
-        shallow.run(results, image, prepared, NO_BIAS, shape[3], pointwise, finish)
+        shallow.run(results, image, prepared, NO_BIAS, shape[3], pointwise, epilogue_args)
         return out
 
     return compute
@@ -149,7 +149,7 @@ def conv_transpose(
             (place, own, (..., down, across), plain, _method(own, y.shape[1], groups, plain))
         )
 
-    def compute(finish: Any, array: Array, weights: Array) -> Array:
+    def compute(epilogue_args: Any, array: Array, weights: Array) -> Array:
         out, image = floats(*shape), pixels(array)
         for place, own, taps, plain, method in parts:
             if not all(plain.window):
@@ -160,14 +160,14 @@ def conv_transpose(
                 weights, key, lambda: method.prepare(_grouped(weights, groups).swapaxes(1, 2)[taps])
             )
             if own == shape:
-                method.convolve(out, image, prepared, NO_BIAS, plain, finish)
+                method.convolve(out, image, prepared, NO_BIAS, plain, epilogue_args)
                 return out
             part = out[place] if method is shallow else floats(*own)
             method.convolve(part, image, prepared, NO_BIAS, plain, NO_EPILOGUE)
             if method is not shallow:
                 copy_into(out[place], part)
         if epilogue:
-            run_epilogue()(out, out.size // shape[3], *finish)
+            run_epilogue()(out, out.size // shape[3], *epilogue_args)
         return out
 
     return with_epilogue(compute, epilogue, result, image=True)

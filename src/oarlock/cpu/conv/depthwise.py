@@ -44,7 +44,7 @@ def convolve_channels(taps: int, stride: int) -> None:
     out, x, weight, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)
     geometry, lanes = Geometry.from_numbers(numbers), target.host().lanes(4)
     height, width, channels = out.size(1), out.size(2), out.size(3)
-    finish, (window_height, window_width) = epilogue_caller(out, address, rest), geometry.window
+    epilogue, (window_height, window_width) = epilogue_caller(out, address, rest), geometry.window
     reach = (PIXELS - 1) * stride + taps if stride else PIXELS
     block = maximum(BLOCK // (PIXELS * channels), 1) * PIXELS
 
@@ -84,16 +84,16 @@ def convolve_channels(taps: int, stride: int) -> None:
                         for i, total in enumerate(sum_windows(line, column, span, inside)):
                             with when(column + i < width):
                                 (results + (column + i) * channels)[span] = total
-            finish(results + begin * channels, 0, end - begin, channels)
+            epilogue(results + begin * channels, 0, end - begin, channels)
 
 
 def convolve(
-    out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry, finish: Any
+    out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
     taps, stride = geometry.window[1], geometry.stride[1]
     shares = geometry.dilation[1] == 1 and stride < taps <= 7 and stride <= 2
     function = convolve_channels(taps, stride) if shares else convolve_channels(1, 0)
-    function(out, x, weight, bias, *geometry.numbers, *finish)
+    function(out, x, weight, bias, *geometry.numbers, *epilogue_args)
 
 
 @kernel

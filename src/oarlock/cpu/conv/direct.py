@@ -41,7 +41,7 @@ prepare = panels.packed
 @kernel
 def convolve_directly() -> None:
     out, x, packed, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)
-    finish = epilogue_caller(out, address, rest)
+    epilogue = epilogue_caller(out, address, rest)
     geometry, tiling = Geometry.from_numbers(numbers), Tiling(F32)
     groups, inputs, lanes = packed.size(0), packed.size(3), tiling.lanes
     outputs, k, line = out.size(3) // groups, packed.size(2) * inputs, x.size(2) * x.size(3)
@@ -93,7 +93,7 @@ def convolve_directly() -> None:
             c,
             bias + group * outputs,
             minimum(bias.size(0), outputs),
-            lambda start, left, *sizes: finish(start, group * outputs + left, *sizes),
+            lambda start, left, *sizes: epilogue(start, group * outputs + left, *sizes),
         )
 
     tiling.sweep(
@@ -102,9 +102,9 @@ def convolve_directly() -> None:
 
 
 def convolve(
-    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, finish: Any
+    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    convolve_directly()(out, x, packed, bias, *geometry.numbers, *finish)
+    convolve_directly()(out, x, packed, bias, *geometry.numbers, *epilogue_args)
 
 
 def _windows(x: Array, y: Array, geometry: Geometry) -> Array:

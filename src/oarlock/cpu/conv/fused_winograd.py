@@ -47,7 +47,7 @@ def prepare(weight: Array) -> Array:
 def convolve_tiles(rows: int, vectors: int) -> None:
     """Pixels outside the image are read from `zeros`."""
     out, x, packed, bias, zeros, top, left, *rest = arguments(*[FLOATS] * 5, I64, I64, *EPILOGUE)
-    finish, lanes = epilogue_caller(out, *rest), target.host().lanes(4)
+    epilogue, lanes = epilogue_caller(out, *rest), target.host().lanes(4)
     inputs, outputs = x.size(3), out.size(3)
     down, across = divide_up(out.size(1), 4), divide_up(out.size(2), 4)
     tiles = out.size(0) * down * across
@@ -88,12 +88,12 @@ def convolve_tiles(rows: int, vectors: int) -> None:
             width = minimum(4, out.size(2) - (first + tile) % across * 4)
             for row in loop(4):
                 with when(places[4 * row] != spare):
-                    finish(places[4 * row], 0, width, outputs)
+                    epilogue(places[4 * row], 0, width, outputs)
 
 
 def convolve(
-    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, finish: Any
+    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
     zeros = np.zeros(x.shape[3], np.float32)
     function = convolve_tiles(*tile_for(out.shape[3]))
-    function(out, x, packed, bias, zeros, *geometry.padding, *finish)
+    function(out, x, packed, bias, zeros, *geometry.padding, *epilogue_args)

@@ -75,7 +75,7 @@ def convolve_strips(rows: int, vectors: int) -> None:
     out, x, packed, bias, channels, *numbers, address, rest = arguments(
         *[FLOATS] * 4, I64, *GEOMETRY, *EPILOGUE
     )
-    geometry, finish = Geometry.from_numbers(numbers), epilogue_caller(out, address, rest, channels)
+    geometry, epilogue = Geometry.from_numbers(numbers), epilogue_caller(out, address, rest, channels)
     height, width, groups, outputs = (out.size(axis) for axis in range(1, 5))
     lanes, inputs, pitch = target.host().lanes(4), x.size(4), out.stride(2)
     depth, columns = packed.size(2) * inputs, vectors * lanes
@@ -122,23 +122,23 @@ def convolve_strips(rows: int, vectors: int) -> None:
             folded = outputs > channels
             pixels = (end - begin) * select(folded, outputs // channels, 1)
             first_channel = select(pitch == outputs, 0, group * outputs)
-            finish(results + begin * pitch, first_channel, pixels, minimum(outputs, channels))
+            epilogue(results + begin * pitch, first_channel, pixels, minimum(outputs, channels))
 
 
 def run(
-    out: Array, x: Array, packed: Array, bias: Array, channels: int, geometry: Geometry, finish: Any
+    out: Array, x: Array, packed: Array, bias: Array, channels: int, geometry: Geometry, epilogue_args: Any
 ) -> None:
     convolve_strips(*tile_for(out.shape[4]))(
-        out, x, packed, bias, channels, *geometry.numbers, *finish
+        out, x, packed, bias, channels, *geometry.numbers, *epilogue_args
     )
 
 
 def convolve(
-    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, finish: Any
+    out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
     shapes, groups = [out.shape[:3], x.shape[:3]], len(packed)
     is_pointwise = geometry[:3] == ((1, 1), (1, 1), (0, 0)) and shapes[0] == shapes[1]
     if is_pointwise and out.flags.c_contiguous and x.flags.c_contiguous:
         shapes = [(1, 1, x.size // x.shape[3])] * 2
     results, image = (a.reshape(*shape, groups, -1) for a, shape in zip((out, x), shapes))
-    run(results, image, packed, bias, out.shape[3], geometry, finish)
+    run(results, image, packed, bias, out.shape[3], geometry, epilogue_args)

@@ -90,7 +90,7 @@ def transform(matrix: Transform, to_image: bool) -> None:
     planes, image, spare, bias, first, down, across, top, left, *rest = arguments(
         *[FLOATS] * 4, *[I64] * 5, *EPILOGUE
     )
-    finish = epilogue_caller(image, *rest)
+    epilogue = epilogue_caller(image, *rest)
     size, channels, plane = len(matrix if to_image else matrix[0]), image.size(3), planes.stride(0)
     for tile in parallel(planes.size(1), 100 * channels):
         places = scratch(pointer(FLOATS.element), size * size)
@@ -113,7 +113,7 @@ def transform(matrix: Transform, to_image: bool) -> None:
             count = minimum(size, image.size(2) - (first + tile) % across * 4)
             for row in loop(size):
                 with when(places[row * size] != spare):
-                    finish(places[row * size], 0, count, channels)
+                    epilogue(places[row * size], 0, count, channels)
 
 
 def locate(
@@ -169,12 +169,12 @@ def prepare(weight: Array) -> Array:
 
 
 def convolve(
-    out: Array, x: Array, weights: Array, bias: Array, geometry: Geometry, finish: Any
+    out: Array, x: Array, weights: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
     for tiles, grid in _chunks(out):
         products = _product(_to_planes(B, x, tiles, grid, geometry.padding), weights)
         transform(A, True)(
-            products, out, floats(out.shape[3]), bias, tiles.start, *grid, 0, 0, *finish
+            products, out, floats(out.shape[3]), bias, tiles.start, *grid, 0, 0, *epilogue_args
         )
 
 

@@ -49,25 +49,25 @@ NARROW = 64  # an operand for fewer columns is repeated until it fills whole vec
 def epilogue_caller(
     out: ArrayArgument, address: Value, arrays: Value, columns: Value | None = None
 ) -> Callable[..., None]:
-    """In a kernel: `finish(start, left, rows, width)`, for a block of `out` at column `left`."""
+    """In a kernel: `epilogue(start, left, rows, width)`, for a block of `out` at column `left`."""
     columns = out.size(-1) if columns is None else columns
 
-    def finish(start: Value, left: Any, rows: Any, width: Any) -> None:
+    def epilogue(start: Value, left: Any, rows: Any, width: Any) -> None:
         with when(address != 0):
             offset = (start.view(I64) - out.view(I64)) >> 2
             call(address.view(ADDRESS), None, arrays, start, offset, left, rows, width, columns)
 
-    return finish
+    return epilogue
 
 
 @kernel
 def run_epilogue() -> None:
     """For a kernel that has no blocks worth the trouble."""
     out, rows, *rest = arguments(FLOATS, I64, *EPILOGUE)
-    finish, columns = epilogue_caller(out, *rest), out.size(-1)
+    epilogue, columns = epilogue_caller(out, *rest), out.size(-1)
     share = divide_up(BLOCK, columns)
     for item in parallel(divide_up(rows, share), 4 * share * columns):
-        finish(out + item * share * columns, 0, minimum(share, rows - item * share), columns)
+        epilogue(out + item * share * columns, 0, minimum(share, rows - item * share), columns)
 
 
 @runtime.once
@@ -99,8 +99,8 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
                     (result + start)[span] = value
 
     runtime.start()
-    function = define("finish", [pointer(OBJECT), FLOATS, *[I64] * 5], None, body)
-    return compiler.load([function])["finish"]
+    function = define("epilogue", [pointer(OBJECT), FLOATS, *[I64] * 5], None, body)
+    return compiler.load([function])["epilogue"]
 
 
 def _as_row(copies: int, x: Array) -> Array:
@@ -111,7 +111,7 @@ def _as_row(copies: int, x: Array) -> Array:
 def with_epilogue(
     compute: Callable[..., Array], epilogue: Epilogue | None, shape: Sequence[int], image: bool
 ) -> Kernel | None:
-    """The op's kernel, from `compute(finish, *arrays)`, which passes `finish` on to a kernel.
+    """The op's kernel, from `compute(epilogue_args, *arrays)`, which passes them on to a kernel.
 
     That gives a row-major array, with the channels last for an `image`. `shape` is the op's own.
     """

@@ -71,7 +71,7 @@ def gemm(dtype: DType, prepacked: bool = False) -> None:
     """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
     tiling = Tiling(type_of(dtype))
     c, a, b, bias, batches, *rest = arguments(*[pointer(tiling.type)] * 4, I64, *EPILOGUE)
-    finish = epilogue_caller(c, *rest)
+    epilogue = epilogue_caller(c, *rest)
 
     def operands(batch: Value, block: Value) -> Operands:
         x, z = _matrix(a, c, batch), _matrix(c, c, batch)
@@ -86,7 +86,7 @@ def gemm(dtype: DType, prepacked: bool = False) -> None:
         def fill(strip: Value, row: Value, rows: Value, start: Value, depth: Value) -> None:
             tiling.pack_strip(strip, x.at(row, start), rows, depth)
 
-        return Operands(fill, panels, z, bias, bias.size(0), finish, x)
+        return Operands(fill, panels, z, bias, bias.size(0), epilogue, x)
 
     tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, not prepacked, operands)
 
@@ -146,12 +146,12 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
     if merges:
         m, batches = m * batches, 1
 
-    def thin(c: Array, a: Array, b: Array, bias: Array, batches: int, *finish: Any) -> None:
+    def thin(c: Array, a: Array, b: Array, bias: Array, batches: int, *epilogue_args: Any) -> None:
         by_columns = b.strides[-1] != b.itemsize and b.strides[-2] == b.itemsize
         b = b if by_columns or b.strides[-1] == b.itemsize else row_major(b)
         thin_product(dtype, m, by_columns)(c, row_major(a), b, bias, batches)
         if epilogue:
-            run_epilogue()(c, batches * m, *finish)
+            run_epilogue()(c, batches * m, *epilogue_args)
 
     def reusing(c: Array, a: Array, b: Array, *rest: Any) -> None:
         if not is_marked(b):
@@ -163,12 +163,12 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
     reuses = b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32  # a weight is packed once
     function: Any = thin if m <= THIN else reusing if reuses else gemm(dtype)
 
-    def compute(finish: Any, a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
+    def compute(epilogue_args: Any, a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
         out = new()
         if merges:
-            function(out.reshape(m, n), row_major(a).reshape(m, -1), b, bias, 1, *finish)
+            function(out.reshape(m, n), row_major(a).reshape(m, -1), b, bias, 1, *epilogue_args)
         else:
-            function(out, a, b, bias, batches, *finish)
+            function(out, a, b, bias, batches, *epilogue_args)
         return out
 
     if merges or reuses or m <= THIN or epilogue:

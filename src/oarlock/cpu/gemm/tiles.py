@@ -54,7 +54,7 @@ class Operands(NamedTuple):
     c: Matrix
     bias: Value
     bias_size: Value  # 0 for none
-    finish: Callable[..., None]  # (start, left, rows, width) is called on each finished strip
+    epilogue: Callable[..., None]  # (start, left, rows, width) runs on each finished strip
     a: Matrix | None = None  # to be prefetched
 
 
@@ -228,4 +228,4 @@ class Tiling:
                     self.store(sums, c, base, bottom - row, width - column)
                 with when(start + depth == k):
                     rows = minimum(self.rows, bottom - row)
-                    operands.finish(operands.c.at(row, left).start, left, rows, width)
+                    operands.epilogue(operands.c.at(row, left).start, left, rows, width)

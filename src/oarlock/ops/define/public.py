@@ -56,8 +56,8 @@ def public(
     def declare(function: F) -> F:
         forms = {"": _caller(function, function.__name__, aliases, route, None)}
         if inplace:
-            finish = _rebinding if inplace == "rebind" else apply_in_place
-            forms["_"] = _caller(function, f"{function.__name__}_", aliases, route, finish)
+            store = _rebinding if inplace == "rebind" else apply_in_place
+            forms["_"] = _caller(function, f"{function.__name__}_", aliases, route, store)
         namespace = function.__globals__
         for suffix, form in forms.items():
             for name in (function.__name__, *also, *(() if suffix else also_pure)):
