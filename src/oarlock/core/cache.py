@@ -12,6 +12,8 @@ V = TypeVar("V")
 class BoundedCache(dict[K, V]):
     """A dict that drops its oldest item when it is full. Reading it costs no more than a dict."""
 
+    __slots__ = ("limit",)
+
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.limit = limit

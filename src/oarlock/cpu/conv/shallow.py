@@ -75,7 +75,10 @@ def convolve_strips(rows: int, vectors: int) -> None:
     out, x, packed, bias, channels, *numbers, address, rest = arguments(
         *[FLOATS] * 4, I64, *GEOMETRY, *EPILOGUE
     )
-    geometry, epilogue = Geometry.from_numbers(numbers), epilogue_caller(out, address, rest, channels)
+    geometry, epilogue = (
+        Geometry.from_numbers(numbers),
+        epilogue_caller(out, address, rest, channels),
+    )
     height, width, groups, outputs = (out.size(axis) for axis in range(1, 5))
     lanes, inputs, pitch = target.host().lanes(4), x.size(4), out.stride(2)
     depth, columns = packed.size(2) * inputs, vectors * lanes
@@ -126,7 +129,13 @@ def convolve_strips(rows: int, vectors: int) -> None:
 
 
 def run(
-    out: Array, x: Array, packed: Array, bias: Array, channels: int, geometry: Geometry, epilogue_args: Any
+    out: Array,
+    x: Array,
+    packed: Array,
+    bias: Array,
+    channels: int,
+    geometry: Geometry,
+    epilogue_args: Any,
 ) -> None:
     convolve_strips(*tile_for(out.shape[4]))(
         out, x, packed, bias, channels, *geometry.numbers, *epilogue_args
