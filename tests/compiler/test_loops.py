@@ -112,6 +112,43 @@ def overwriting(x):
     return joined * sizes[0].astype("float32")
 
 
+def attend(cache, new):
+    if cache.get("keys") is not None:
+        new = paddle.concat([cache["keys"], new])
+    cache["keys"] = new
+    return new.mean(0, keepdim=True)
+
+
+@case
+def generating(x):
+    caches, tokens, h = [{}, {}], [], x[:1]
+    for step in range(3000):
+        for layer in range(2):
+            h = paddle.tanh(attend(caches[layer], h) + x.mean(0) * step)
+        tokens.append(h)
+        if paddle.concat(tokens).abs().sum() > 4:
+            break
+    return paddle.concat(tokens)
+
+
+@case
+def generating_briefly(x):
+    caches, h = [{}], x[:1]
+    for _ in range(3):
+        h = attend(caches[0], h * 2)
+        if h.sum() > 0.8:
+            break
+    return caches[0]["keys"]
+
+
+@case
+def generating_while(x):
+    caches = [{"keys": x[:0]}]
+    while caches[0]["keys"].abs().sum() < 3:
+        attend(caches[0], x * 2)
+    return caches[0]["keys"]
+
+
 INPUTS = [
     [[0.1, 0.2]],
     [[-1.0, -2.0], [0.3, 0.1], [0.7, -0.4]],
@@ -150,6 +187,37 @@ def test_a_declared_dynamic_shape_holds_from_the_first_trace():
 
     graph = paddle.jit.to_static(repeating, [InputSpec([None, 2])], full_graph=True)
     assert graph(paddle.ones([2, 2])).tolist() == [[1, 1], [2, 2], [2, 2]]
+
+
+class Counter:
+    count = 0
+
+    def next(self):
+        self.count += 1
+        return self.count
+
+
+def indexing_a_list(x):
+    weights = list(range(70))
+    for at in range(70):
+        x = x + weights[at]
+        if x > 20:
+            break
+    return x
+
+
+def counting_in_python(x):
+    counter = Counter()
+    for _ in range(70):
+        x = x + counter.next()
+        if x > 20:
+            break
+    return x
+
+
+@pytest.mark.parametrize("function", [indexing_a_list, counting_in_python])
+def test_a_long_loop_that_needs_python_on_each_turn_is_unrolled(function):
+    assert paddle.jit.to_static(function, full_graph=True)(paddle.zeros([])).item() == 21
 
 
 def stacking_ragged(x):

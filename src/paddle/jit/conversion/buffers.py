@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from oarlock.core.errors import SymbolicError
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, is_symbolic, wrap
 from oarlock.ir.tracer import snapshot
@@ -14,10 +15,25 @@ from oarlock.ops.define.writes import store_result
 
 Buffers = dict[str, Any]
 _before: ContextVar[dict[int, tuple[Buffers, Buffers]] | None] = ContextVar("before", default=None)
+_owners: ContextVar[set[int] | None] = ContextVar("owners", default=None)
+
+
+@contextlib.contextmanager
+def only_setting(attributes: Iterable[tuple[Any, str]]) -> Iterator[None]:
+    """A block in which converted code may set attributes of these owners alone, and of tensors."""
+    token = _owners.set({id(target) for target, _ in attributes})
+    try:
+        yield
+    finally:
+        _owners.reset(token)
 
 
 def owner(target: Any) -> Any:
     """Converted code passes each object through this before it sets an attribute of it."""
+    if (owners := _owners.get()) is not None and not (
+        id(target) in owners or isinstance(target, Tensor)
+    ):
+        raise SymbolicError(f"the loop cannot carry the attributes of a {type(target).__name__}.")
     if (before := _before.get()) is not None and hasattr(type(target), "sublayers"):
         buffers = vars(target).get("_buffers", {})
         before.setdefault(id(buffers), (buffers, dict(buffers.items())))

@@ -14,13 +14,16 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.compiler.control import UNSET, ControlFlowError, Named, cond, truth, while_loop
+from oarlock.compiler.debug import report
 from oarlock.compiler.effects import when_run
 from oarlock.core import dtypes
 from oarlock.core.errors import in_library
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Condition
+from paddle.jit.conversion.buffers import only_setting
 from paddle.jit.conversion.builtin import counted, is_unknown
-from paddle.jit.conversion.variables import Later, Variables
+from paddle.jit.conversion.lists import Counted
+from paddle.jit.conversion.variables import Later, Overlooked, Variables
 
 __all__ = [
     "all_of",
@@ -38,6 +41,7 @@ __all__ = [
 ]
 
 GUARDED_TURNS = 2000  # of a Python loop that a tensor may end
+UNROLLED_TURNS = 64  # a longer range that a tensor may end becomes a loop of the graph, if it can
 
 
 def locate(error: Exception, frames: Iterable[tuple[FrameType, int]]) -> None:
@@ -90,53 +94,66 @@ def choose(test: Any, then: Later, otherwise: Later) -> Any:
         return cond(test, lambda: _traced(then), lambda: _traced(otherwise))
 
 
+def _record(describe: Later, trace: Callable[[Variables, Named], Named], in_loop: bool) -> None:
+    """Trace a statement, and again for as long as that shows more that it changes."""
+    ragged, overlooked = in_loop, set[int]()
+    while True:
+        variables = Variables(*describe(), in_loop=in_loop, ragged=ragged, overlooked=overlooked)
+        before = variables.get()
+        try:
+            return variables.finish(trace(variables, before))
+        except Exception as error:
+            variables.undo(before)
+            if isinstance(error, Overlooked) and not error.ids <= overlooked:
+                overlooked |= error.ids
+            elif isinstance(error, ControlFlowError) and variables.has_ragged:
+                ragged = True  # a list keeps its items' sizes, but only an array varies in length
+            else:
+                raise
+
+
 def branch(test: Any, then: Later, otherwise: Later, describe: Later) -> None:
     if not isinstance(test := truth(test), Tensor):
         then() if test else otherwise()
         return
-    _record_branch(test, then, otherwise, describe, ragged=False)
 
+    def trace(variables: Variables, before: Named) -> Named:
+        def run(block: Later) -> Named:
+            variables.set(before)
+            block()
+            return variables.get()
 
-def _record_branch(
-    test: Tensor, then: Later, otherwise: Later, describe: Later, ragged: bool
-) -> None:
-    variables = Variables(*describe(), in_loop=False, ragged=ragged)
-    before = variables.get()
-
-    def run(block: Later) -> Named:
-        variables.set(before)
-        block()
-        return variables.get()
-
-    try:
         after = choose(test, lambda: run(then), lambda: run(otherwise))
-    except ControlFlowError:
-        if not variables.has_ragged:
-            raise
-        # Items of different sizes keep those in a list, but only an array can vary in length.
-        variables.undo(before)
-        _record_branch(test, then, otherwise, describe, ragged=True)
-    else:
-        variables.finish(before if after is UNSET else after)
+        return before if after is UNSET else after
+
+    _record(describe, trace, in_loop=False)
 
 
-def _record_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], describe: Later) -> None:
-    """`test` and `body` get the number of turns so far."""
-    variables = Variables(*describe(), in_loop=True)
+def _record_loop(
+    test: Callable[[Any], Any], body: Callable[[Any], Any], describe: Later, strict: bool = False
+) -> None:
+    """`test` and `body` get the number of turns so far.
 
-    def holds(values: Named) -> Any:
-        variables.set(values)
-        return test(values["turn of the loop"])
+    If `strict`, setting an attribute that the loop does not carry is an error.
+    """
 
-    def turn(values: Named) -> list[Named]:
-        variables.set(values)
-        count = values["turn of the loop"]
-        _traced(lambda: body(count))
-        return [Named(variables.get(), **{"turn of the loop": count + 1})]
+    def trace(variables: Variables, before: Named) -> Named:
+        def holds(values: Named) -> Any:
+            variables.set(values)
+            return test(values["turn of the loop"])
 
-    with _located():
-        first = Named(variables.get(), **{"turn of the loop": ops.zeros([], dtypes.int64)})
-        variables.finish(*while_loop(holds, turn, [first]))
+        def turn(values: Named) -> list[Named]:
+            variables.set(values)
+            count = values["turn of the loop"]
+            _traced(lambda: body(count))
+            return [Named(variables.get(), **{"turn of the loop": count + 1})]
+
+        check = only_setting(variables.attributes.values()) if strict else contextlib.nullcontext()
+        with _located(), check:
+            first = Named(before, **{"turn of the loop": ops.zeros([], dtypes.int64)})
+            return while_loop(holds, turn, [first])[0]
+
+    _record(describe, trace, in_loop=True)
 
 
 def loop(test: Later, body: Later, stop: Later, describe: Later) -> None:
@@ -153,19 +170,44 @@ def loop(test: Later, body: Later, stop: Later, describe: Later) -> None:
             body()
             latest[0] = going()
 
-        _record_loop(lambda count: latest[0], turn, describe)
+        def restarted() -> Any:
+            latest[0] = first
+            return describe()
+
+        _record_loop(lambda count: latest[0], turn, restarted)
+
+
+def _record_counted(
+    rows: Counted, body: Callable[[Any], Any], stop: Later, describe: Later, strict: bool = False
+) -> None:
+    _record_loop(
+        lambda at: ops.logical_and(at < rows.length, ops.to_tensor(not_(stop()))),
+        lambda at: body(rows.item(at)),
+        describe,
+        strict,
+    )
+
+
+def _rolled(rest: range, body: Callable[[Any], Any], stop: Later, describe: Later) -> bool:
+    """Try to make the turns that are left one loop. It fails if the body needs a Python index."""
+    rows = Counted(len(rest), lambda at: at * rest.step + rest.start)
+    try:
+        _record_counted(rows, body, stop, describe, strict=True)
+    except Exception as error:
+        report(functools.partial("unrolling {} turns of a loop: {}".format, len(rest), error))
+        return False
+    return True
 
 
 def for_each(items: Any, body: Callable[[Any], Any], stop: Later, describe: Later) -> None:
     if (rows := counted(items)) is not None:
-        _record_loop(
-            lambda at: ops.logical_and(at < rows.length, ops.to_tensor(not_(stop()))),
-            lambda at: body(rows.item(at)),
-            describe,
-        )
+        _record_counted(rows, body, stop, describe)
         return
     guarded = 0
-    for item in items:
+    for done, item in enumerate(items):
+        is_long = type(items) is range and bool(items[done + UNROLLED_TURNS :])
+        if guarded == 1 and is_long and _rolled(items[done:], body, stop, describe):
+            return
         branch(stop(), lambda: None, functools.partial(body, item), describe)
         if stop() is True:
             break

@@ -106,8 +106,9 @@ class Rewriter(ast.NodeTransformer):
         )
         grown = {n.value.id for n in calls if n.attr == "append" and type(n.value) is ast.Name}
         lists = ", ".join(sorted(grown - changed))
+        read = ", ".join(sorted(reads(parts) - self.globals - SEE_THEIR_CALLER))
         listed = [" ".join(sorted(items)) for items in (attributes, watched)]
-        named = ", ".join(f"lambda: [{names}]" for names in (kept, rest, lists))
+        named = ", ".join(f"lambda: [{names}]" for names in (kept, rest, lists, read))
         return f"lambda: ({named}, [{listed[0]}], [{listed[1]}])"
 
     def _test(self, node: ast.expr) -> ast.expr:

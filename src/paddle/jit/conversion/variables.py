@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Collection
 from types import CellType
 from typing import Any
 
 from oarlock.compiler.control import UNSET, ControlFlowError, Named
+from oarlock.core.tensor import Tensor
+from oarlock.core.trees import is_container, tree_leaves
 from oarlock.ops.tensor.array import TensorArray
 from paddle.jit.conversion.jumps import RESULT
 from paddle.jit.conversion.lists import Superseded, fits_array
 
 Later = Callable[[], Any]
+MUTABLE = (list, dict, OrderedDict)
 
 
 def held(cell: CellType) -> Any:
@@ -37,6 +41,37 @@ def _contents(item: Any) -> list[Any]:
     return [*item, *item.values()] if isinstance(item, dict) else list(item)
 
 
+def _reachable(cells: dict[str, CellType]) -> list[tuple[Any, Any, str]]:
+    """The lists and dicts in these variables, at any depth, each with a copy and a name."""
+    found: dict[int, Any] = {}
+    waiting = [(held(cell), name) for name, cell in cells.items()]
+    for item, text in waiting:
+        if is_container(item) and id(item) not in found:
+            found[id(item)] = item, item.copy() if type(item) in MUTABLE else None, text
+            parts = item.items() if isinstance(item, dict) else enumerate(item)
+            waiting += [(x, f"{text}[{key!r}]") for key, x in parts if is_container(x)]
+    return [entry for entry in found.values() if entry[1] is not None]
+
+
+def _tensor_ids(item: Any) -> list[int]:
+    """Of a container's own tensors, and of those in its tuples."""
+    values = list(item.values() if isinstance(item, dict) else item)
+    leaves = tree_leaves(tuple(values), lambda x: isinstance(x, tuple))
+    return [id(x) for x in leaves if isinstance(x, Tensor)]
+
+
+def _refill(item: Any, contents: Any) -> None:
+    item.clear()
+    (item.update if isinstance(item, dict) else item.extend)(contents)
+
+
+class Overlooked(Exception):
+    """A block has replaced tensors in containers where its text does not show it, as by a call."""
+
+    def __init__(self, ids: set[int]) -> None:
+        self.ids = ids
+
+
 class Variables:
     """What a block may change: variables that are read later, other ones, and attributes."""
 
@@ -45,11 +80,13 @@ class Variables:
         kept: Later,
         rest: Later,
         grown: Later,
+        read: Later,
         attributes: list[Any],
         watched: list[Any],
         *,
         in_loop: bool,
-        ragged: bool = True,
+        ragged: bool,
+        overlooked: Collection[int],
     ) -> None:
         self.cells = _cells(kept)
         self.scratch = [(cell, held(cell)) for cell in _cells(rest).values()]
@@ -70,9 +107,21 @@ class Variables:
                 self.carried[f"{text}[...]"] = item
             elif isinstance(item, list | dict | set):
                 self.containers.append((item, _contents(item), text))
-        self.containers = [c for c in self.containers if f"{c[2]}[...]" not in self.carried]
+        self.reachable = _reachable(_cells(read))
+        self.carried |= {
+            f"{t}[...]": item for item, _, t in self.reachable if id(item) in overlooked
+        }
+        known = {*map(id, self.carried.values())}
+        self.containers = [c for c in self.containers if id(c[0]) not in known]
+        self.unwatched = [entry for entry in self.reachable if id(entry[0]) not in known]
 
     def get(self) -> Named:
+        if changed := {
+            id(item)
+            for item, before, _ in self.unwatched
+            if len(item) == len(before) and _tensor_ids(item) != _tensor_ids(before)
+        }:
+            raise Overlooked(changed)
         for item, before, text in self.containers:
             if [*map(id, _contents(item))] != [*map(id, before)]:
                 raise ControlFlowError(
@@ -88,8 +137,7 @@ class Variables:
 
     def set(self, values: Named) -> None:
         for text, item in self.carried.items():
-            item.clear()
-            (item.update if isinstance(item, dict) else item.extend)(values[text])
+            _refill(item, values[text])
         for cell, value in [*self.scratch, *((c, values[name]) for name, c in self.cells.items())]:
             cell.cell_contents = value
             if value is UNSET:
@@ -111,6 +159,8 @@ class Variables:
 
     def undo(self, before: Named) -> None:
         """Put back what was there, so that the block can be traced in another way."""
+        for item, contents, _ in self.reachable:
+            _refill(item, contents)
         self.set(before)
         for cell, items in self.lists:
             cell.cell_contents = items
