@@ -74,11 +74,10 @@ class CacheEntry:
         sources = [*given, *self.captured]
         self.leaves = [_is_trainable(sources[position]) for position in self.written]
 
-    def is_current(self, arguments: Any) -> bool:
+    def is_current(self, given: list[Tensor]) -> bool:
         """Whether tracing again would find the same outside state."""
         if self.signatures != [*map(_signature, self.captured)]:
             return False
-        given = _tensors(arguments)
         inputs = [*given, *self.captured]
         return (
             all(holds() for holds in self.assumptions)
@@ -88,8 +87,8 @@ class CacheEntry:
             and self.leaves == [_is_trainable(inputs[position]) for position in self.written]
         )
 
-    def __call__(self, arguments: Any) -> Any:
-        inputs = [*_tensors(arguments), *self.captured]
+    def __call__(self, given: list[Tensor]) -> Any:
+        inputs = [*given, *self.captured]
         sources = list(inputs)
         for position in self.written:
             target = inputs[position]
@@ -116,6 +115,8 @@ def _tensors(arguments: Any) -> list[Tensor]:
 
 def _matched(specs: Any, argument: Any) -> list[tuple[Any, Any]]:
     """Each leaf with its spec. The items of two dicts with the same keys meet by key."""
+    if isinstance(argument, Tensor) and isinstance(specs, InputSpec):
+        return [(specs, argument)]
     pairs: list[tuple[Any, Any]] = []
 
     def match(spec: Any, item: Any, path: Any) -> Any:
@@ -170,17 +171,18 @@ class WholeGraphs:
             lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, (bound.args, bound.kwargs)
         )
         declared = self._declared(arguments[0])
-        key = self._key(arguments, declared)
+        given = _tensors(arguments)
+        key = self._key(arguments, given, declared)
         with self._lock:
             trace = self.traces.pop(key, None)
-            if trace is None or not trace.is_current(arguments):
+            if trace is None or not trace.is_current(given):
                 report(lambda: f"tracing {name_of(self._function)}: {self._why(trace, key)}")
                 specs = {tensor: symbolic(spec) for tensor, spec in declared.items()}
                 function = convert_whole(self._function)
                 trace = CacheEntry(lambda a: function(*a[0], **a[1]), arguments, specs)
             self.traces[key] = trace
         with at_once():
-            return trace(arguments)
+            return trace(given)
 
     def _why(self, stale: CacheEntry | None, key: Any) -> str:
         if stale is not None:
@@ -202,9 +204,9 @@ class WholeGraphs:
                     found[id(x)] = spec
         return found
 
-    def _key(self, arguments: Any, declared: dict[int, InputSpec]) -> Any:
+    def _key(self, arguments: Any, given: list[Tensor], declared: dict[int, InputSpec]) -> Any:
         """Everything that the Python code may have depended on, apart from outside state."""
-        positions = {id(x): position for position, x in enumerate(_tensors(arguments))}
+        positions = {id(x): position for position, x in enumerate(given)}
 
         def describe(item: Any) -> Any:
             if isinstance(item, Tensor):
