@@ -9,9 +9,9 @@ import numpy as np
 
 from oarlock.core.tensor import Tensor
 from oarlock.core.trees import tree_leaves
-from oarlock.formats.op_types import OP_TYPES, OpType
+from oarlock.formats import by_type
 from op_test.modes import Arrays, Function, Tensors
-from paddle.base.layer_helper import function_of
+from op_test.signature import Signature
 
 
 def _is_named_list(value: Any) -> bool:
@@ -35,7 +35,7 @@ def flattened(slots: Mapping[str, Any]) -> Arrays:
 
 
 class Call:
-    """An op type that is not in the table takes its inputs in order, and attributes by name."""
+    """An op type that is not declared takes its inputs in order, and attributes by name."""
 
     def __init__(
         self,
@@ -46,23 +46,24 @@ class Call:
         returned: Sequence[str] | None = None,
     ) -> None:
         self.inputs, self.outputs, self.attrs = inputs, outputs, attrs or {}
-        self.type = OP_TYPES.get(op_type) or OpType(op_type, op_type, (*inputs,), (), (*outputs,))
+        self.type = Signature.of(op_type, inputs, outputs)
         self.returned = returned or self.type.outputs
         self.arrays = flattened(inputs)
 
     def function(self, api: Callable[..., Any] | None, legacy: bool = False) -> Function:
-        """Without an `api`, it calls the public function of the op type."""
-        target = api or function_of(self.type.name)
+        """Without an `api`, or if `legacy` and the type is declared, it runs the op itself."""
+        is_direct = api is None or (legacy and by_type.op_of(self.type.name) is not None)
 
         def run(tensors: Tensors) -> Tensors:
-            values = dict(self.attrs)
+            given = {}
             for slot, value in self.inputs.items():
                 if listed := [tensors[name] for name in names_in(slot, value) if name in tensors]:
-                    values[slot] = listed[0] if len(listed) == 1 else listed
-            if api is None:
-                return self._named(self.type.run(target, values))
-            values = self.type.modernized(values) if legacy else values
-            return self._named(self.type.call(target, values))
+                    given[slot] = listed[0] if len(listed) == 1 else listed
+            if api is not None and not is_direct:
+                return self._named(self.type.call(api, {**self.attrs, **given}))
+            results = by_type.run(self.type.name, given, self.attrs, strict=False)
+            found = [results.get(slot) for slot in self.returned]
+            return self._named(found if len(found) > 1 else found[0])
 
         return run
 
@@ -72,7 +73,7 @@ class Call:
         for slot, part in zip(self.returned, result if several else [result]):
             names = names_in(slot, self.outputs.get(slot))
             tensors = [x for x in tree_leaves(part) if isinstance(x, Tensor)]
-            if slot in self.outputs and len(tensors) != len(names):
+            if part is not None and slot in self.outputs and len(tensors) != len(names):
                 raise AssertionError(
                     f"{self.type.name} gave {len(tensors)} tensors for {slot}, expected "
                     f"{len(names)}. Set python_out_sig to the outputs that it returns."

@@ -130,7 +130,7 @@ class OpTest(unittest.TestCase):
             raise AssertionError(f"prim_op_type must be 'comp' or 'prim', got {kind!r}.")
         if api := getattr(self, "public_python_api", None):
             function = call.function(api, legacy=not check_dygraph)
-        own = (self.op_type, call.type.function.rpartition(".")[2])
+        own = call.type.own_names
         gone = own if kind == "comp" and derive is None else ()
         yield "decomposed form", functools.partial(modes.decomposed, finish(function), gone=gone)
         yield "to_static", functools.partial(modes.eager, finish(modes.compiled(function)))

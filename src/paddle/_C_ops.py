@@ -1,6 +1,20 @@
-"""The few of Paddle's native ops whose positional arguments are those of a function here."""
+"""Paddle's op types as functions: inputs, then attributes, by position.
 
-from oarlock.ops import add, cast, divide, matmul, multiply, subtract
-from oarlock.ops.nn.activation import relu, swiglu
+Each comes from its declaration. See Note [Native ops] in `oarlock/ops/define/native.py`.
+"""
 
-__all__ = ["add", "cast", "divide", "matmul", "multiply", "relu", "subtract", "swiglu"]
+from typing import Any as _Any
+
+from oarlock.ops.define import native_calls as _calls
+
+
+def __getattr__(name: str) -> _Any:
+    if name == "__all__":
+        return _calls.names()
+    if name.startswith("_") or (function := _calls.function_of(name)) is None:
+        raise AttributeError(f"module 'paddle._C_ops' has no attribute {name!r}", name=name)
+    return globals().setdefault(name, function)
+
+
+def __dir__() -> list[str]:
+    return _calls.names()

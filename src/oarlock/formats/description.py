@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Array
-from oarlock.formats.op_types import OpType
+from oarlock.core.trees import tree_leaves
+from oarlock.formats.arguments import attributes_of
+from oarlock.ops.define.native import Native
 
 MAX_PROGRAM_BYTES = 1 << 28
 MAX_NESTING = 32  # of branches and loops
@@ -23,7 +25,7 @@ class ModelError(ValueError, RuntimeError):
 
 
 class UnsupportedOps(ModelError, NotImplementedError):
-    """A model with ops that the table lacks."""
+    """A model with ops, attributes or inputs that are not understood."""
 
     types: list[str]
 
@@ -44,18 +46,25 @@ class Block:
     arguments: list[Hashable] = field(default_factory=list)
     results: list[Hashable] = field(default_factory=list)
 
+    def reads(self) -> set[Hashable]:
+        """Every value that it uses, at any depth."""
+        found = set(self.results)
+        for operation in self.operations:
+            found.update(tree_leaves(operation.inputs), *(b.reads() for b in operation.blocks))
+        return found
+
 
 @dataclass
 class Operation:
     """`op` is None for the structural types, which `interpreter.py` lists, and unsupported ones."""
 
     type: str  # as the file has it
-    op: OpType | None
-    inputs: dict[str, Reference]  # by the table's names, those of attributes included
+    op: Native[..., Any] | None
+    inputs: dict[str, Reference]  # by parameter, those of attributes included
     attributes: dict[str, Any]
     outputs: list[Reference]
     blocks: list[Block] = field(default_factory=list)
-    overwrites: Hashable | None = None  # the input that takes the first result's value
+    overwrites: dict[Hashable, int] = field(default_factory=dict)  # by input, the result it takes
 
 
 @dataclass
@@ -82,19 +91,24 @@ def checked_shape(sizes: Any) -> tuple[int, ...]:
     return tuple(max(n, -1) for n in shape)  # Paddle multiplies its -1 by other sizes
 
 
-def checked_attributes(op: OpType, given: Mapping[str, Any], pir: bool) -> dict[str, Any]:
-    """The attributes that the table lists, by its names. The rest are hints and bookkeeping."""
-    found = {}
-    for attribute in op.attributes:
-        name = attribute.pir if pir and attribute.pir in given else attribute.name
-        if name in given:
-            try:
-                found[attribute.name] = attribute.checked(given[name])
-            except ValueError as error:
-                raise ValueError(f"in an op of type {op.pir or op.name}, {error}") from None
-    if "is_test" in found:  # as in Paddle, a saved model never drops out or updates statistics
-        found["is_test"] = True
-    return found
+def operation_of(
+    model: Model,
+    kind: str,
+    op: Native[..., Any] | None,
+    inputs: dict[str, Reference],
+    attributes: Mapping[str, Any],
+    outputs: list[Reference],
+    unknown: Sequence[str] = (),
+) -> Operation:
+    """An op of the file. What is not understood about it goes to `model.unsupported`."""
+    if op is None:
+        model.unsupported.add(kind)
+        return Operation(kind, None, {}, {}, outputs)
+    found, others = attributes_of(op, attributes)
+    model.unsupported.update(f"{kind} with {what}" for what in (*unknown, *others))
+    if any(p.name == "is_test" for p in op.parameters):
+        found["is_test"] = True  # as in Paddle, a saved model never drops out
+    return Operation(kind, op, inputs, found, outputs)
 
 
 def check_nesting(depth: int) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections import ChainMap
-from collections.abc import Hashable, Mapping, MutableMapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.compiler.control import UNSET, ControlFlowError, cond, while_loop
 from oarlock.core.errors import SymbolicError
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
@@ -22,13 +24,16 @@ from oarlock.formats.description import (
     Reference,
     Variable,
 )
-from oarlock.formats.op_types import OpType
-from oarlock.formats.sizes import RULES, Known
+from oarlock.formats.guesses import guard_squeeze
+from oarlock.formats.sizes import Known, fold
 from oarlock.ir.graph import Graph
 from oarlock.ir.sizes import Dim
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.define import as_int
-from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.define.kinds import Kind
+from oarlock.ops.define.native import Native
+from oarlock.ops.shape.reshape import squeeze_native, with_shape
+from oarlock.ops.tensor.creation_natives import empty_native, full_native
 
 LONGEST_SIZE = 400  # characters in a size's formula, past which it gets a symbol of its own
 Values = MutableMapping[Hashable, Any]  # tensors, `Known` vectors, and lists of either
@@ -39,7 +44,7 @@ def run(model: Model, weights: Mapping[str, Tensor], inputs: Sequence[Tensor]) -
     values: Values = {v.reference: weights[v.name] for v in model.stored}
     values.update(zip([v.reference for v in model.inputs], inputs, strict=True))
     Interpreter(model).block(model.body, values)
-    outputs = [_tensors(values.get(v.reference)) for v in model.outputs]
+    outputs = [as_tensors(values.get(v.reference)) for v in model.outputs]
     for variable, output in zip(model.outputs, outputs):
         if not isinstance(output, Tensor):
             raise ModelError(f"{model.source}: no op computes the output {variable.name!r}.")
@@ -62,9 +67,9 @@ def trace(model: Model, inputs: Sequence[Variable] | None = None) -> Graph:
     return tracer.graph
 
 
-def _tensors(value: Any) -> Any:
+def as_tensors(value: Any) -> Any:
     if type(value) is list:
-        return [*map(_tensors, value)]
+        return [*map(as_tensors, value)]
     return value.tensor() if type(value) is Known else value
 
 
@@ -92,29 +97,43 @@ def _store(values: Values, reference: Reference, value: Any) -> None:
         values[reference] = value
 
 
+@contextlib.contextmanager
+def _joining() -> Iterator[None]:
+    """A file may join values of different ranks, which a graph cannot."""
+    try:
+        yield
+    except ControlFlowError as error:
+        raise SymbolicError(str(error)) from None
+
+
 def _is_true(condition: Any) -> bool:
-    return bool(array_of(_tensors(condition)).all())
+    return bool(array_of(as_tensors(condition)).all())
 
 
-def apply(op: OpType, given: dict[str, Any]) -> Any:
-    """One op on its inputs and attributes, which may be `Known`."""
-    for attribute in op.attributes:
-        value = given.get(attribute.name)
-        if type(value) is Known or (type(value) is list and attribute.name in op.numbers):
-            value = _numbers(value)
-            if attribute.kind in "ilIL" and type(value) is list:  # exporters store some as floats
-                value = [int(n) if type(n) is float else n for n in value]
-            single = attribute.kind.islower() and type(value) is list and len(value) == 1
-            given[attribute.name] = value[0] if single else value
-    for slot in op.numbers.intersection(op.inputs):
-        given[slot] = _numbers(given.get(slot))
-        if op.pir == "linspace" and type(given[slot]) is list:
-            (given[slot],) = given[slot]
-    if op.pir in RULES and (result := op.run(RULES[op.pir], given)) is not None:
+def _argument(kind: Kind, value: Any) -> Any:
+    """A value that the model has computed, in the form that a parameter of this kind takes."""
+    if kind.is_tensor:
+        return _numbers(value) if kind.takes_numbers else value
+    value = _numbers(value)
+    if type(value) is not list:
+        return value
+    if kind.is_integer:  # exporters store some as floats
+        value = [int(n) if type(n) is float else n for n in value]
+    return value[0] if not kind.is_list and len(value) == 1 else value
+
+
+def apply(op: Native[..., Any], attributes: Mapping[str, Any], inputs: Mapping[str, Any]) -> Any:
+    """One op on its attributes and its inputs, which may be `Known`."""
+    kinds = {p.name: p.kind for p in op.parameters}
+    computed = {name: _argument(kinds[name], value) for name, value in inputs.items()}
+    given = op.bind((), {**attributes, **computed})
+    if (result := fold(op, given)) is not None:
         return result
-    for slot in op.inputs:
-        given[slot] = _tensors(given.get(slot))
-    return op.run(op.implementation(), given)
+    for name in inputs:
+        given[name] = as_tensors(given[name]) if kinds[name].is_tensor else given[name]
+    if op is squeeze_native and state.mode.traces:
+        guard_squeeze(given["x"], given["axis"])
+    return op(**given)
 
 
 class Interpreter:
@@ -137,23 +156,23 @@ class Interpreter:
                 raise ModelError(
                     f"{self.model.source}: its op {operation.type} failed: {error}"
                 ) from error
-            if operation.overwrites is not None:
-                if type(values) is ChainMap and operation.overwrites not in values.maps[0]:
+            for reference, position in operation.overwrites.items():
+                if values[reference] is results[position]:
+                    continue
+                if type(values) is ChainMap and reference not in values.maps[0]:
                     raise SymbolicError("a branch or loop changes a value outside it.")
-                values[operation.overwrites] = results[0]
+                values[reference] = results[position]
         return [values[reference] for reference in block.results]
 
-    def _compute(self, operation: Operation, op: OpType, values: Values) -> Sequence[Any]:
-        given = dict(operation.attributes)
-        for slot, reference in operation.inputs.items():
-            given[slot] = _lookup(values, reference)
-            if given[slot] is None and slot not in ("Array", "DropoutStateIn"):
+    def _compute(self, operation: Operation, op: Native[..., Any], values: Values) -> Sequence[Any]:
+        inputs = {name: _lookup(values, reference) for name, reference in operation.inputs.items()}
+        for name, reference in operation.inputs.items():
+            if inputs[name] is None and name != "dropout_state_in":  # files store none
                 raise ValueError(f"no earlier op computes its input {reference!r}.")
-        if op.pir in ("full", "empty") and not state.mode.traces:  # nothing has checked it yet
-            self._check_size(_numbers(given.get("shape", ())), 1)
-        result = apply(op, given)
-        results = result if len(op.outputs) > 1 else [result]
-        return results if not state.mode.traces else [*map(self._checked, results)]
+        if op in (full_native, empty_native) and not state.mode.traces:  # nothing has checked it
+            self._check_size(_numbers({**operation.attributes, **inputs}.get("shape", ())), 1)
+        results = op.listed(apply(op, operation.attributes, inputs))
+        return [*map(self._checked, results)] if state.mode.traces else results
 
     def _check_size(self, shape: Sequence[Any], itemsize: int) -> None:
         if math.prod([n for n in shape if type(n) is int]) * itemsize > MAX_TENSOR_BYTES:
@@ -183,7 +202,7 @@ class Interpreter:
         results = Interpreter(self.model).block(block, ChainMap(own, values))
         if not all(isinstance(x, Tensor | Known) for x in results):
             raise SymbolicError("a branch or loop builds a list of tensors.")
-        return _tensors(results)
+        return as_tensors(results)
 
     # The structural types.
 
@@ -208,13 +227,12 @@ class Interpreter:
         condition, (then, otherwise) = values[operation.inputs["X"][0]], operation.blocks
         if not state.mode.traces:
             return self._inner(then if _is_true(condition) else otherwise, values, ())
-        from oarlock.compiler.control import cond
-
-        return cond(
-            _tensors(condition),
-            lambda: self._inner(then, values, ()),
-            lambda: self._inner(otherwise, values, ()),
-        )
+        with _joining():
+            return cond(
+                as_tensors(condition),
+                lambda: self._inner(then, values, ()),
+                lambda: self._inner(otherwise, values, ()),
+            )
 
     def _while(self, operation: Operation, values: Values) -> list[Any]:
         carried, (body,) = [values[item] for item in operation.inputs["X"]], operation.blocks
@@ -224,13 +242,20 @@ class Interpreter:
             return carried[1:]
         if not all(isinstance(x, Tensor | Known) for x in carried):
             raise SymbolicError("a loop builds a list of tensors.")
-        from oarlock.compiler.control import while_loop
+        first, read = as_tensors(carried), body.reads()
+        for at, argument in enumerate(body.arguments, 1):
+            if operation.attributes["changing"][at] and argument not in read:
+                first[at] = UNSET  # Paddle's stand-in for a variable that the body sets first
+        with _joining():
+            return while_loop(
+                lambda going, *rest: going,
+                lambda going, *rest: self._inner(body, values, rest),
+                first,
+            )[1:]
 
-        return while_loop(
-            lambda going, *rest: going,
-            lambda going, *rest: self._inner(body, values, rest),
-            _tensors(carried),
-        )[1:]
+    def _pylayer(self, operation: Operation, values: Values) -> list[Any]:
+        """A file has only its forward part, so it gets the gradient of that."""
+        return self.block(operation.blocks[0], values)
 
     def _when(self, operation: Operation, values: Values) -> list[Any]:
         """Legacy blocks assign to the variables around them, so only a known condition traces."""

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from oarlock.core.dtypes import BY_CODE
+from oarlock.formats.arguments import legacy_inputs_of
 from oarlock.formats.description import (
     Block,
     Model,
     Operation,
     Variable,
     check_nesting,
-    checked_attributes,
     checked_shape,
+    operation_of,
 )
-from oarlock.formats.op_types import OP_TYPES, PIR_TYPES
+from oarlock.ops.define.native import by_legacy_name
 
 # The fields that loading reads, as number:type:name. A star marks a repeated one.
 SCHEMA = {
@@ -33,7 +34,8 @@ SCHEMA = {
         16:double*:k12 17:string:k13 18:string*:k14 19:double:k15 20:Scalar:k16 21:Scalar*:k17""",
     "Scalar": "1:int32:kind 2:bool:k1 3:int64:k2 4:double:k3",
 }
-DENSE_TENSOR, VARIABLE_KINDS, SCALAR_KINDS = 7, (13, 14), (16, 17)
+DENSE_TENSOR, TENSOR_ARRAY = 7, 13
+VARIABLE_KINDS, SCALAR_KINDS = (13, 14), (16, 17)
 TYPED_VALUES = [f"{kind}_values" for kind in ("bool", "fp32", "fp64", "int32", "int64")]
 
 
@@ -74,6 +76,14 @@ class _Attributes(Mapping[str, Any]):
             items = [getattr(item, f"k{item.kind}") for item in items]
         return items[0] if single else items
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.messages or name in self.changed
+
+    def pop(self, name: str) -> Any:
+        value = self[name]
+        del self.messages[name]
+        return value
+
     def __iter__(self) -> Iterator[str]:
         return iter({**self.messages, **self.changed})
 
@@ -108,6 +118,10 @@ def read(data: bytes) -> Model:
     stored = [n for n, v in declared.items() if v.persistable and v.type.kind == DENSE_TENSOR]
     model.stored = [*map(variable, stored)]
     model.body = _block(dict(enumerate(blocks)), 0, model, 0)
+    # No op makes a list that starts empty.
+    arrays = [name for name, var in declared.items() if var.type.kind == TENSOR_ARRAY]
+    create = by_legacy_name()["create_array"]
+    model.body.operations[:0] = [Operation(create.name, create, {}, {}, [name]) for name in arrays]
     return model
 
 
@@ -129,46 +143,30 @@ def _block(unread: dict[int, Any], index: int, model: Model, depth: int) -> Bloc
     return block
 
 
-def _current_type(kind: str, inputs: Any, attributes: _Attributes, outputs: Any) -> str:
-    """Rewrites what later versions of Paddle say in another way."""
-    if kind.startswith("fill_constant") and (text := attributes.get("str_value")):
+def _respell(kind: str, inputs: Any, attributes: _Attributes, outputs: Any) -> None:
+    """Give one spelling to what the format has stored in several ways."""
+    if "str_value" in attributes and (text := attributes.pop("str_value")):
         attributes.changed["value"] = int(text) if text.lstrip("-").isdigit() else float(text)
-    elif kind in ("assign_value", "set_value"):
-        for name in TYPED_VALUES:
-            if attributes.get(name):
-                attributes.changed["values"] = attributes[name]
-    elif kind == "write_to_array":
-        inputs.update(Array=outputs["Out"], index=inputs.pop("I"))
-    elif kind == "tril_triu":
-        return "tril" if attributes["lower"] else "triu"
-    elif kind == "swish" and attributes.get("beta", 1) != 1:
-        return "swish with a beta"
-    elif kind in ("relu6", "hard_swish"):
-        usual = {"threshold": 6, "scale": 6, "offset": 3}
-        if any(attributes.get(name, value) != value for name, value in usual.items()):
-            return f"{kind} with other constants"
-    return "set_value_with_tensor" if kind == "set_value" and "ValueTensor" in inputs else kind
+    for name in TYPED_VALUES:
+        if name in attributes and (values := attributes.pop(name)):
+            attributes.changed["values"] = values
+    for name, message in list(attributes.messages.items()):
+        if message.kind in VARIABLE_KINDS:
+            value = attributes.pop(name)
+            inputs.setdefault(name, value if type(value) is list else [value])
+    if kind == "write_to_array":
+        inputs["Array"] = outputs["Out"]
 
 
 def _operation(
     kind: str, inputs: Any, attributes: _Attributes, outputs: Any, model: Model
 ) -> Operation:
-    kind = _current_type(kind, inputs, attributes, outputs)
-    op = PIR_TYPES["array_write_"] if kind == "write_to_array" else OP_TYPES.get(kind)
-    if op is None:
-        model.unsupported.add(kind)
-        return Operation(f"pd_op.{kind}", None, {}, {}, [])
-    given = {s: inputs[s] if s in op.lists else inputs[s][0] for s in op.inputs if s in inputs}
-    for attribute in op.attributes:
-        message = attributes.messages.get(attribute.name)
-        if message is not None and message.kind in VARIABLE_KINDS:
-            given[attribute.name] = attributes[attribute.name]
-            del attributes.messages[attribute.name]
-        for slot in (attribute.name, *attribute.tensors[::-1]):
-            if slot in inputs and slot not in op.inputs:
-                given[attribute.name] = inputs[slot]
+    if (op := by_legacy_name().get(kind)) is None:
+        return operation_of(model, kind, None, {}, {}, [])
+    _respell(kind, inputs, attributes, outputs)
+    given, unknown = legacy_inputs_of(op, inputs)
     results = [
-        outputs.get(slot) if slot in op.listed_outputs else outputs.get(slot, [None])[0]
-        for slot in op.outputs
+        outputs.get(slot) if result.is_list else outputs.get(slot, [None])[0]
+        for slot, result in zip(op.results, op.result_kinds)
     ]
-    return Operation(kind, op, given, checked_attributes(op, attributes, False), results)
+    return operation_of(model, kind, op, given, attributes, results, unknown)

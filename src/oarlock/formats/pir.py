@@ -10,13 +10,14 @@ from oarlock.core.dtypes import BY_NAME
 from oarlock.formats.description import (
     Block,
     Model,
+    ModelError,
     Operation,
     Variable,
     check_nesting,
-    checked_attributes,
     checked_shape,
+    operation_of,
 )
-from oarlock.formats.op_types import PIR_TYPES
+from oarlock.ops.define.native import find
 
 ELEMENTS = {
     "0.t_bool": "bool", "0.t_i8": "int8", "0.t_ui8": "uint8", "0.t_i16": "int16",
@@ -26,8 +27,9 @@ ELEMENTS = {
 NON_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
 STRUCTURAL = {
     "0.combine": "combine", "0.split": "unpack", "0.slice": "pick", "1.if": "if",
-    "1.while": "while", "1.assert": "assert",
+    "1.while": "while", "1.assert": "assert", "1.pylayer": "pylayer",
 }  # fmt: skip
+VERSION = 4  # the latest that is known. Each one changes the meaning of some ops
 IGNORED = ("0.shadow_output", "0.set_parameter")
 
 
@@ -35,8 +37,13 @@ def read(data: bytes) -> Model:
     document = json.loads(data)
     if document["base_code"]["magic"] != "pir":
         raise ValueError("it is JSON, but not a PIR program")
+    if (version := document["base_code"].get("version", 0)) > VERSION:
+        raise ModelError(
+            f"the program has version {version} of PIR, and the latest that Oarlock reads is "
+            f"{VERSION}. Upgrade Oarlock, or export the model with Paddle 3.3."
+        )
     model, fetches = Model(), list[Any]()
-    model.body = _block(document["program"]["regions"][0], model, fetches, 0)
+    model.body = _block(document["program"]["regions"][0], model, fetches, {}, 0)
     model.outputs = [variable for _, variable in sorted(fetches, key=lambda pair: pair[0])]
     return model
 
@@ -55,7 +62,14 @@ def _variable(name: str, reference: int, result: Any, trainable: bool = False) -
     return Variable(name, reference, checked_shape(shape), dtype, trainable)
 
 
-def _block(region: Any, model: Model, fetches: list[Any], depth: int) -> Block:
+def _dtype_and_rank(result: Any) -> Any:
+    given = result.get("TT") or {}
+    return (given["D"][0]["#"], len(given["D"][1])) if given.get("#") == "0.t_dtensor" else None
+
+
+def _block(
+    region: Any, model: Model, fetches: list[Any], types: dict[int, Any], depth: int
+) -> Block:
     check_nesting(depth)
     (given,) = region["blocks"]
     block = Block(arguments=[int(argument["#"]) for argument in given["args"]])
@@ -71,6 +85,7 @@ def _block(region: Any, model: Model, fetches: list[Any], depth: int) -> Block:
             continue
         attributes = {a["N"]: _value(a["AT"]) for a in item["A"]}
         inputs, outputs = ([int(value["%"]) for value in item[side]] for side in "IO")
+        types.update({int(value["%"]): _dtype_and_rank(value) for value in item["O"]})
         if kind in ("1.data", "1.feed"):
             model.inputs.append(_variable(attributes["name"], outputs[0], item["O"][0]))
         elif kind == "1.fetch":
@@ -79,7 +94,12 @@ def _block(region: Any, model: Model, fetches: list[Any], depth: int) -> Block:
         elif kind == "2.yield":
             block.results = [*inputs]
         elif kind in STRUCTURAL:
-            blocks = [_block(inner, model, fetches, depth + 1) for inner in item.get("regions", ())]
+            blocks = [
+                _block(inner, model, fetches, types, depth + 1) for inner in item.get("regions", ())
+            ]
+            if kind == "1.while":
+                pairs = zip(inputs, blocks[0].results)
+                attributes["changing"] = [types.get(a) != types.get(b) for a, b in pairs]
             operation = Operation(
                 STRUCTURAL[kind], None, {"X": inputs}, attributes, outputs, blocks
             )
@@ -93,15 +113,11 @@ def _operation(
     kind: str, inputs: list[int], attributes: Any, outputs: list[int], model: Model
 ) -> Operation:
     name = kind.removeprefix("1.")
-    op = PIR_TYPES.get(name) or PIR_TYPES.get(name.removesuffix("_"))
-    if op is None:
-        model.unsupported.add(name)
-        return Operation(f"pd_op.{name}", None, {}, {}, outputs)
-    slots = [*op.inputs, *(a.name for a in op.attributes if "@" in a.marks)]
-    if len(inputs) > len(slots) + (name == "full_"):  # that one fills its input
-        raise ValueError(f"an op of type {name} has {len(inputs)} inputs")
-    given = {slot: reference for slot, reference in zip(slots, inputs) if reference}
-    operation = Operation(name, op, given, checked_attributes(op, attributes, True), outputs)
-    if name.endswith("_") and "batch_norm" not in name:
-        operation.overwrites = inputs[name == "assign_out_"]
+    if (op := find(name) if kind.startswith("1.") else None) is None:
+        return operation_of(model, name, None, {}, {}, outputs)
+    given = {p.name: reference for p, reference in zip(op.pir_inputs, inputs) if reference}
+    extra = [f"{len(inputs)} inputs"] * any(inputs[len(op.pir_inputs) :])
+    operation = operation_of(model, name, op, given, attributes, outputs, extra)
+    if name.endswith("_"):
+        operation.overwrites = {given[p]: at for p, at in op.overwritten.items() if p in given}
     return operation

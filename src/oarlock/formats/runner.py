@@ -13,6 +13,7 @@ from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
+from oarlock.formats.guesses import WrongGuess
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.tensor.devices import relocate
 
@@ -58,7 +59,7 @@ class Runner:
         def run(arrays: Sequence[Array]) -> list[Array]:
             try:
                 return plan([arrays[position] for position in needed])
-            except NegativeSizeError:  # such as the -1 in a shape that is an input
+            except (NegativeSizeError, WrongGuess):  # such as the -1 in a shape that is an input
                 return self._interpret(arrays)
 
         return run

@@ -2,14 +2,16 @@
 
 Files compute shapes with tensor ops: `shape`, then `slice`, `concat` and the like. These rules do
 that arithmetic while a model is traced, so that its graph has sizes where the file has tensors.
-Each takes the arguments of the op of its name, and returns None to leave them to that op.
+Each takes some of its op's arguments by name, and returns None to leave them to that op.
 """
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +20,46 @@ from oarlock.core import dtypes
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Dim, dim_max, dim_min, number_type, surely
-from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.define.native import Native
+from oarlock.ops.index.gather import gather_native
+from oarlock.ops.math.arithmetic import (
+    add_native,
+    floor_divide_native,
+    maximum_native,
+    minimum_native,
+    multiply_native,
+    remainder_native,
+    subtract_native,
+)
+from oarlock.ops.math.clipping import scale_native
+from oarlock.ops.math.reductions import prod_native
+from oarlock.ops.shape.concat import concat_native, stack_native
+from oarlock.ops.shape.queries import numel_native, shape64_native, shape_native
+from oarlock.ops.shape.reshape import (
+    flatten_native,
+    reshape_native,
+    squeeze_native,
+    unsqueeze_native,
+    with_shape,
+)
+from oarlock.ops.shape.slice import slice_native, strided_slice_native
+from oarlock.ops.shape.split import (
+    split_native,
+    split_with_num_native,
+    unbind_native,
+    unstack_native,
+)
+from oarlock.ops.tensor.assignment import assign_native
+from oarlock.ops.tensor.casts import cast_native
+from oarlock.ops.tensor.creation_natives import (
+    arange_native,
+    assign_out_native,
+    assign_value_in_place_native,
+    assign_value_native,
+    full_int_array_native,
+    full_native,
+    full_with_tensor_native,
+)
 
 LONGEST = 32
 INTEGERS = (dtypes.int32, dtypes.int64)
@@ -73,17 +114,21 @@ def _cast(x: Any, dtype: DType) -> Known | None:
     return _literal(list(x._shape), dtype, x.items)
 
 
-def _slice(x: Any, axes: Any, starts: Any, ends: Any, dropped: Any) -> Known | None:
-    if type(x) is not Known or x.is_scalar or axes != [0] or not _plain(starts, ends):
+def _slice(input: Any, axes: Any, starts: Any, ends: Any, decrease_axis: Any) -> Known | None:
+    if type(input) is not Known or input.is_scalar or axes != [0] or not _plain(starts, ends):
         return None
-    items = x.items[starts[0] : ends[0] or None if dropped else ends[0]]
-    return None if dropped and len(items) != 1 else Known(items, x.dtype, bool(dropped))
+    items = input.items[starts[0] : ends[0] or None if decrease_axis else ends[0]]
+    return (
+        None
+        if decrease_axis and len(items) != 1
+        else Known(items, input.dtype, bool(decrease_axis))
+    )
 
 
-def _strided_slice(x: Any, axes: Any, starts: Any, ends: Any, steps: Any) -> Known | None:
-    if type(x) is not Known or x.is_scalar or axes != [0] or not _plain(starts, ends, steps):
+def _strided_slice(x: Any, axes: Any, starts: Any, ends: Any, strides: Any) -> Known | None:
+    if type(x) is not Known or x.is_scalar or axes != [0] or not _plain(starts, ends, strides):
         return None
-    return Known(x.items[starts[0] : ends[0] : steps[0]], x.dtype)
+    return Known(x.items[starts[0] : ends[0] : strides[0]], x.dtype)
 
 
 def _gather(x: Any, index: Any, axis: Any) -> Known | None:
@@ -116,11 +161,11 @@ def _reshape(x: Any, shape: Any) -> Known | None:
     return Known(x.items, x.dtype, not shape) if fits else None
 
 
-def _unsqueeze(x: Any, axes: Any) -> Known | None:
-    return _reshape(x, [1]) if not x._shape and _plain(axes) and len(axes) == 1 else None
+def _unsqueeze(x: Any, axis: Any) -> Known | None:
+    return _reshape(x, [1]) if not x._shape and _plain(axis) and len(axis) == 1 else None
 
 
-def _squeeze(x: Any, axes: Any) -> Known | None:
+def _squeeze(x: Any, axis: Any) -> Known | None:
     return _reshape(x, [])
 
 
@@ -151,14 +196,14 @@ def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Known |
     return rule
 
 
-def _scale(x: Any, factor: Any, bias: float, bias_after_scale: bool) -> Known | None:
-    if not _whole(x) or not all(type(n) in (int, float) and n % 1 == 0 for n in (factor, bias)):
+def _scale(x: Any, scale: Any, bias: float, bias_after_scale: bool) -> Known | None:
+    if not _whole(x) or not all(type(n) in (int, float) and n % 1 == 0 for n in (scale, bias)):
         return None
-    factor, bias = int(factor), int(bias * (1 if bias_after_scale else factor))
-    return _binary(lambda n, _: n * factor + bias)(x, x)
+    scale, bias = int(scale), int(bias * (1 if bias_after_scale else scale))
+    return _binary(lambda n, _: n * scale + bias)(x, x)
 
 
-def _prod(x: Any, axes: Any, keepdim: bool) -> Known | None:
+def _prod(x: Any, axis: Any, keepdim: bool) -> Known | None:
     return Known([math.prod(x.items)], x.dtype, not keepdim) if _whole(x) else None
 
 
@@ -172,39 +217,50 @@ def _full_with_tensor(value: Any, shape: Any, dtype: DType) -> Known | None:
     return _full(shape, value[0], dtype) if type(value) is list else None
 
 
-RULES: dict[str, Callable[..., Any]] = {
-    "shape": lambda x: Known(list(x._shape), dtypes.int32),
-    "shape64": lambda x: Known(list(x._shape), dtypes.int64),
-    "numel": lambda x: Known([math.prod(x._shape)], dtypes.int64, True),
-    "full": _full,
-    "full_with_tensor": _full_with_tensor,
-    "full_int_array": lambda values, dtype: Known(values, dtype),
-    "assign_value": _literal,
-    "assign_value_": lambda target, shape, dtype, values: _literal(shape, dtype, values),
-    "assign": lambda x: x,
-    "assign_out_": lambda x: x,
-    "cast": _cast,
-    "slice": _slice,
-    "strided_slice": _strided_slice,
-    "gather": _gather,
-    "concat": lambda parts: _joined(parts, 1),
-    "stack": lambda parts: _joined(parts, 0),
-    "reshape": _reshape,
-    "flatten": lambda x: _reshape(x, [-1]),
-    "unsqueeze": _unsqueeze,
-    "squeeze": _squeeze,
-    "unbind": _unbind,
-    "unstack": _unbind,
-    "split": _split,
-    "split_with_num": _split,
-    "add": _binary(operator.add),
-    "subtract": _binary(operator.sub),
-    "multiply": _binary(operator.mul),
-    "floor_divide": _binary(operator.floordiv),
-    "remainder": _binary(operator.mod),
-    "maximum": _binary(dim_max),
-    "minimum": _binary(dim_min),
-    "scale": _scale,
-    "prod": _prod,
-    "arange": _arange,
+RULES: dict[Native[..., Any], Callable[..., Any]] = {
+    shape_native: lambda input: Known(list(input._shape), dtypes.int32),
+    shape64_native: lambda input: Known(list(input._shape), dtypes.int64),
+    numel_native: lambda x: Known([math.prod(x._shape)], dtypes.int64, True),
+    full_native: _full,
+    full_with_tensor_native: _full_with_tensor,
+    full_int_array_native: lambda value, dtype: Known(value, dtype),
+    assign_value_native: lambda shape, dtype, values: _literal(shape, dtype, values),
+    assign_value_in_place_native: lambda shape, dtype, values: _literal(shape, dtype, values),
+    assign_native: lambda x: x,
+    assign_out_native: lambda x: x,
+    cast_native: _cast,
+    slice_native: _slice,
+    strided_slice_native: _strided_slice,
+    gather_native: _gather,
+    concat_native: lambda x: _joined(x, 1),
+    stack_native: lambda x: _joined(x, 0),
+    reshape_native: _reshape,
+    flatten_native: lambda x: _reshape(x, [-1]),
+    unsqueeze_native: _unsqueeze,
+    squeeze_native: _squeeze,
+    unbind_native: lambda input: _unbind(input),
+    unstack_native: _unbind,
+    split_native: lambda x, sections, num: _split(x, num or sections),
+    split_with_num_native: lambda x, num: _split(x, num),
+    add_native: _binary(operator.add),
+    subtract_native: _binary(operator.sub),
+    multiply_native: _binary(operator.mul),
+    floor_divide_native: _binary(operator.floordiv),
+    remainder_native: _binary(operator.mod),
+    maximum_native: _binary(dim_max),
+    minimum_native: _binary(dim_min),
+    scale_native: _scale,
+    prod_native: _prod,
+    arange_native: _arange,
 }
+
+
+@functools.cache
+def _parameters(rule: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(rule).parameters)
+
+
+def fold(op: Native[..., Any], arguments: Mapping[str, Any]) -> Any:
+    """The op's result, if a rule knows it."""
+    rule = RULES.get(op)
+    return rule and rule(*[arguments[name] for name in _parameters(rule)])

@@ -113,7 +113,7 @@ def update_with(kernel: Kernel, *operands: Any) -> None:
 
 
 def _common_shape(operands: Sequence[Any]) -> tuple[int, ...]:
-    if not places.gpu_in_use:
+    if not places.accelerators:
         return np.broadcast(*operands).shape
     return np.broadcast_shapes(*[getattr(x, "shape", ()) for x in operands])
 

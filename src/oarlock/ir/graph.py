@@ -38,6 +38,15 @@ class Origin(NamedTuple):
 
 
 @dataclass(eq=False)
+class NativeCall:
+    """A call of one of Paddle's op types. See Note [Native ops] in `ops/define/native.py`."""
+
+    op: Any
+    arguments: dict[str, Any]  # with Values in place of tensors
+    results: list[Any]  # a Value, a list of them or None for each
+
+
+@dataclass(eq=False)
 class Node:
     op: Op
     inputs: tuple[Any, ...]  # Values; an elementwise op also takes numbers and Dims
@@ -45,6 +54,7 @@ class Node:
     outputs: tuple[Value, ...]
     origin: Origin
     body: Graph | None = None  # what a composite expands to
+    calls: tuple[NativeCall, ...] = ()  # those that it is a part of, from the outermost in
 
 
 @dataclass(eq=False)

@@ -18,10 +18,12 @@ from oarlock.core.modes import Mode, within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
+from oarlock.core.trees import tree_map
 from oarlock.ir.graph import (
     Expansion,
     Graph,
     Literal,
+    NativeCall,
     Node,
     Origin,
     Value,
@@ -132,6 +134,18 @@ class Tracer(Mode):
         if state.grad_enabled:
             op.record(inputs, result, attrs)
         return result
+
+    def call_native(self, native: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        arguments = tree_map(self._value_of, native.bind(args, kwargs))
+        start = len(self.graph.nodes)
+        result = native.body(*args, **kwargs)
+        call = NativeCall(native, arguments, tree_map(self._value_of, native.listed(result)))
+        for node in self.graph.nodes[start:]:
+            node.calls = (call, *node.calls)
+        return result
+
+    def _value_of(self, x: Any) -> Any:
+        return self.lift(x)._data if isinstance(x, Tensor) else x
 
     def emit(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Any:
         self._inferring = True

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from oarlock import ops
 from oarlock.core.dtypes import DTypeLike
 from oarlock.core.tensor import Tensor
 from oarlock.core.trees import tree_leaves
-from oarlock.formats.op_types import OP_TYPES
+from oarlock.formats import by_type
 from oarlock.ops.define.writes import rebind
-
-
-def function_of(op_type: str) -> Callable[..., Any]:
-    """The function that computes an op type."""
-    if op_type not in OP_TYPES:
-        raise NotImplementedError(f"the op type {op_type!r} is not supported.")
-    return OP_TYPES[op_type].implementation()
 
 
 class LayerHelper:
@@ -39,13 +32,8 @@ class LayerHelper:
         outputs: Mapping[str, Any] | None = None,
         attrs: Mapping[str, Any] | None = None,
     ) -> None:
-        function, op = function_of(type), OP_TYPES[type]
-        values = dict(attrs or {})
-        for slot, x in (inputs or {}).items():
-            values[slot] = x[0] if isinstance(x, list | tuple) and len(x) == 1 else x
-        result = op.run(function, values)
-        results = dict(zip(op.outputs, result if len(op.outputs) > 1 else [result]))
+        results = by_type.run(type, inputs or {}, attrs or {})
         for slot, targets in (outputs or {}).items():
-            if slot in results:
+            if results.get(slot) is not None:
                 for target, x in zip(tree_leaves(targets), tree_leaves(results[slot]), strict=True):
                     rebind(target, ops.clone(x))

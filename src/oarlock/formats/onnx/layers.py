@@ -12,10 +12,31 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.formats.onnx.writer import FORMS, current, form, node
+from oarlock.formats.onnx.writer import CALLS, FORMS, current, form, node
 from oarlock.formats.writing.tensors import is_fixed
 from oarlock.ir.sizes import same_shape, surely
+from oarlock.ops.detection.nms import nms_native
+from oarlock.ops.detection.roi import roi_align_native
+from oarlock.ops.nn.convolution import (
+    conv2d_native,
+    conv2d_transpose_native,
+    conv3d_native,
+    conv3d_transpose_native,
+    depthwise_conv2d_native,
+)
+from oarlock.ops.nn.grid_sample import grid_sample_native
+from oarlock.ops.nn.interpolate import INTERPOLATIONS
+from oarlock.ops.nn.normalization import batch_norm_native, layer_norm_native
 from oarlock.ops.nn.padding import pad_constant
+from oarlock.ops.nn.patches import unfold_native
+from oarlock.ops.nn.pooling_natives import (
+    max_pool2d_with_index_native,
+    max_pool3d_with_index_native,
+    pool2d_native,
+    pool3d_native,
+)
+from oarlock.ops.nn.rnn import rnn_native
+from oarlock.ops.nn.softmax import log_softmax_native, softmax_native
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import along
 from oarlock.ops.shape.transpose import swap_axes
@@ -47,7 +68,7 @@ def _area(x: Tensor, axis: int, new: Any) -> Tensor:
     return swap_axes(ops.matmul(swap_axes(x, axis, -1), inside / ops.sum(inside, 0)), axis, -1)
 
 
-@form("pool2d", "pool3d")
+@form(pool2d_native, pool3d_native)
 def _pool(out: Spec, x: Tensor, *, kernel_size: Any, pooling_type: str, **attrs: Any) -> Any:
     if attrs.get("adaptive"):
         for axis, new in enumerate(kernel_size, 2):
@@ -64,7 +85,7 @@ def _pool(out: Spec, x: Tensor, *, kernel_size: Any, pooling_type: str, **attrs:
     )
 
 
-@form("max_pool2d_with_index", "max_pool3d_with_index")
+@form(max_pool2d_with_index_native, max_pool3d_with_index_native)
 def _max_pool_indices(out: Any, x: Tensor, *, kernel_size: Any, strides: Any, paddings: Any) -> Any:
     """ONNX counts positions from the start of the batch."""
     geometry = {"kernel_shape": kernel_size, "strides": strides, "pads": _pads(x, paddings)}
@@ -73,7 +94,7 @@ def _max_pool_indices(out: Any, x: Tensor, *, kernel_size: Any, strides: Any, pa
     return y, places % current().size(math.prod(x._shape[2:]))
 
 
-@form("unfold")
+@form(unfold_native)
 def _unfold(out: Spec, x: Tensor, *, kernel_sizes: Any, paddings: Any, **attrs: Any) -> Tensor:
     x = pad_constant(x, [(0, 0), (0, 0), *zip(paddings[:2], paddings[2:])])
     for axis, size, step, gap in zip((2, 4), kernel_sizes, attrs["strides"], attrs["dilations"]):
@@ -82,15 +103,15 @@ def _unfold(out: Spec, x: Tensor, *, kernel_sizes: Any, paddings: Any, **attrs: 
     return with_shape(swap_axes(x, 3, 4), out.shape)
 
 
-@form("batch_norm")
+@form(batch_norm_native)
 def _batch_norm(out: Any, x: Tensor, *given: Tensor, epsilon: float, **attrs: Any) -> Any:
     if attrs["data_format"] != "NCHW":
         return NotImplemented
     mean, variance, scale, bias = given
-    return node("BatchNormalization", x._data, x, scale, bias, mean, variance, epsilon=epsilon)
+    return [node("BatchNormalization", x._data, x, scale, bias, mean, variance, epsilon=epsilon)]
 
 
-@form("layer_norm")
+@form(layer_norm_native)
 def _layer_norm(out: Any, x: Tensor, *affine: Tensor, epsilon: float, begin_norm_axis: int) -> Any:
     shape = x._shape[begin_norm_axis:]
     if current().opset < 17 or not all(same_shape(w._shape, [math.prod(shape)]) for w in affine):
@@ -109,7 +130,7 @@ def _softmax(kind: str, out: Spec, x: Tensor, *, axis: int) -> Any:
     return swap_axes(node(kind, moved._data, moved, axis=x.ndim - 1), axis, -1)
 
 
-@form("grid_sample")
+@form(grid_sample_native)
 def _grid_sample(out: Spec, x: Tensor, grid: Tensor, *, mode: str, **attrs: Any) -> Any:
     if current().opset < 16 or x.ndim != 4 or mode == "nearest":  # whose ties go elsewhere
         return NotImplemented
@@ -134,7 +155,7 @@ def _whole_factor(old: Any, new: Any) -> int | None:
     return factor if type(factor) is int and factor and surely(old * factor == new) else None
 
 
-@form("nearest_interp")
+@form(INTERPOLATIONS["nearest"])
 def _nearest(out: Spec, x: Tensor, sizes: Any, *, scale: list[float], **attrs: Any) -> Any:
     factors: Any = [*map(_whole_factor, x._shape[2:], out.shape[2:])]
     if attrs["align_corners"]:
@@ -153,7 +174,7 @@ def _nearest(out: Spec, x: Tensor, sizes: Any, *, scale: list[float], **attrs: A
     return x
 
 
-@form("linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
+@form(*[op for mode, op in INTERPOLATIONS.items() if mode != "nearest"])
 def _interpolate(out: Spec, x: Tensor, sizes: Any, *, scale: list[float], **attrs: Any) -> Tensor:
     centers = "pytorch_half_pixel" if x.ndim == 4 else "half_pixel"
     corners, cubic = attrs["align_corners"], attrs["interp_method"] == "bicubic"
@@ -162,8 +183,7 @@ def _interpolate(out: Spec, x: Tensor, sizes: Any, *, scale: list[float], **attr
     return _resize(out, x, None if corners else scale, **how)
 
 
-@form("rnn")
-def _rnn(out: Any, x: Tensor, firsts: Any, weights: Any, lengths: Any, _: Any, **attrs: Any) -> Any:
+def _rnn_layer(x: Tensor, firsts: Any, weights: Any, lengths: Any, **attrs: Any) -> Any:
     mode, size, ways = attrs["mode"], attrs["hidden_size"], 1 + attrs["is_bidirec"]
     order = GATES.get(mode, (0,))
     weights = [ops.concat([along(w, 0, (at * size, size, 1)) for at in order]) for w in weights]
@@ -183,10 +203,23 @@ def _rnn(out: Any, x: Tensor, firsts: Any, weights: Any, lengths: Any, _: Any, *
     if lengths is not None:  # runtimes give zeros for an empty sequence
         empty = with_shape(lengths, (batch, 1)) == 0
         finals = [ops.where(empty, first, final) for first, final in zip(firsts, finals)]
-    return with_shape(swap_axes(y, 1, 2), (steps, batch, ways * size)), None, finals
+    return with_shape(swap_axes(y, 1, 2), (steps, batch, ways * size)), finals
 
 
-@form("roi_align")
+def _rnn(x: Tensor, pre_state: Any, weight_list: Any, sequence_length: Any, **attrs: Any) -> Any:
+    ways, count, finals = 1 + attrs["is_bidirec"], len(weight_list) // 2, []
+    for first in range(0, count // 2, ways):
+        firsts = [along(state, 0, (first, ways, 1)) for state in pre_state]
+        weights = [w for at in (0, count) for w in weight_list[at + 2 * first :][: 2 * ways]]
+        x, final = _rnn_layer(x, firsts, weights, sequence_length, **attrs)
+        finals.append(final)
+    return x, ops.zeros([1], dtypes.uint8), [ops.concat(list(parts)) for parts in zip(*finals)]
+
+
+CALLS[rnn_native] = _rnn
+
+
+@form(roi_align_native)
 def _roi_align(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any) -> Tensor:
     return node(
         "RoiAlign",
@@ -202,7 +235,7 @@ def _roi_align(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any
     )
 
 
-@form("nms")
+@form(nms_native)
 def _nms(out: Spec, boxes: Tensor, *, threshold: float) -> Tensor:
     count = boxes._shape[0]
     ranks = with_shape(ops.cast(count - ops.arange(count), dtypes.float32), (1, 1, count))
@@ -218,9 +251,14 @@ def _nms(out: Spec, boxes: Tensor, *, threshold: float) -> Tensor:
 
 
 FORMS.update(
-    dict.fromkeys(["conv2d", "conv3d", "depthwise_conv2d"], functools.partial(_conv, "Conv")),
-    conv2d_transpose=functools.partial(_conv, "ConvTranspose"),
-    conv3d_transpose=functools.partial(_conv, "ConvTranspose"),
-    softmax=functools.partial(_softmax, "Softmax"),
-    log_softmax=functools.partial(_softmax, "LogSoftmax"),
+    {
+        **dict.fromkeys(
+            [conv2d_native, conv3d_native, depthwise_conv2d_native],
+            functools.partial(_conv, "Conv"),
+        ),
+        conv2d_transpose_native: functools.partial(_conv, "ConvTranspose"),
+        conv3d_transpose_native: functools.partial(_conv, "ConvTranspose"),
+        softmax_native: functools.partial(_softmax, "Softmax"),
+        log_softmax_native: functools.partial(_softmax, "LogSoftmax"),
+    }
 )

@@ -16,20 +16,62 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import FORMS, current, element_type, form, node, rule
 from oarlock.formats.writing.tensors import LAST, is_fixed
 from oarlock.ir.sizes import Dim, Shape, same_shape, surely
-from oarlock.ops.shape.broadcast import broadcast
-from oarlock.ops.shape.reshape import with_shape
-from oarlock.ops.shape.slice import along
-from oarlock.ops.shape.transpose import swap_axes
+from oarlock.ops.index.gather import gather_native, take_along_axis_native
+from oarlock.ops.index.scatter import put_along_axis_native
+from oarlock.ops.index.select import gather_nd_native, index_put_native
+from oarlock.ops.linalg.determinants import det_native
+from oarlock.ops.linalg.matmul import matmul_native
+from oarlock.ops.math.logic import equal_all_native
+from oarlock.ops.math.reductions import (
+    all_native,
+    any_native,
+    max_native,
+    mean_native,
+    min_native,
+    prod_native,
+    sum_native,
+)
+from oarlock.ops.math.scans import cumprod_native, cumsum_native
+from oarlock.ops.math.searching import (
+    argmax_native,
+    argmin_native,
+    masked_select_native,
+    nonzero_native,
+    searchsorted_native,
+)
+from oarlock.ops.math.sorting import argsort_native, topk_native
+from oarlock.ops.math.unique import unique_native
+from oarlock.ops.random.sampling import gaussian_native, uniform_native
+from oarlock.ops.shape.broadcast import broadcast, expand_native
+from oarlock.ops.shape.concat import concat_native, stack_native
+from oarlock.ops.shape.diagonals import diagonal_native
+from oarlock.ops.shape.flip import flip_native
+from oarlock.ops.shape.repeat import repeated_positions_op, tile_native
+from oarlock.ops.shape.reshape import reshape_native, with_shape
+from oarlock.ops.shape.slice import (
+    along,
+    set_value_with_tensor_native,
+    slice_native,
+    strided_slice_native,
+)
+from oarlock.ops.shape.split import split_native
+from oarlock.ops.shape.transpose import swap_axes, transpose_native
+from oarlock.ops.tensor.creation_natives import (
+    arange_native,
+    full_native,
+    full_with_tensor_native,
+    linspace_native,
+)
 
 FARTHEST = 2**63 - 1
 
 
-@form("full")
+@form(full_native)
 def _full(out: Spec, *, value: Any, **attrs: Any) -> Tensor:
     return broadcast(current().literal(np.array(value).astype(out.dtype.numpy)), out.shape)
 
 
-@form("expand", "full_with_tensor")
+@form(expand_native, full_with_tensor_native)
 def _expand(out: Spec, x: Tensor, *, shape: Shape, **attrs: Any) -> Tensor:
     writer, own = current(), (1,) * (len(shape) - x.ndim) + x._shape
     array = writer.constants.get(writer.number(x))
@@ -46,19 +88,19 @@ def _expand(out: Spec, x: Tensor, *, shape: Shape, **attrs: Any) -> Tensor:
     return result
 
 
-@form("tile")
+@form(tile_native)
 def _tile(out: Spec, x: Tensor, *, repeat_times: list[int]) -> Tensor:
     return x if same_shape(x._shape, out.shape) else node("Tile", out, x, repeats=repeat_times)
 
 
-@form("arange")
+@form(arange_native)
 def _arange(out: Spec, *bounds: Tensor, dtype: Any) -> Tensor:
     if is_fixed(out.shape) and out.shape[0] <= 4096:
         return current().literal(np.arange(out.shape[0], dtype=np.int64))
     return node("Range", out, *bounds)
 
 
-@form("linspace")
+@form(linspace_native)
 def _linspace(out: Spec, start: Tensor, stop: Tensor, count: Tensor, *, dtype: Any) -> Tensor:
     start, stop, count = (ops.cast(x, dtypes.float64) for x in (start, stop, count))
     at = ops.cast(ops.arange(out.shape[0]), dtypes.float64)
@@ -88,7 +130,7 @@ def _ones_added(shape: Shape, longer: Shape) -> list[int] | None:
     return added if len(shape) + len(added) == len(longer) else None
 
 
-@form("reshape")
+@form(reshape_native)
 def _reshape(out: Spec, x: Tensor, *, shape: list[Any]) -> Tensor:
     if axes := _ones_added(x._shape, out.shape):
         return node("Unsqueeze", out, x, axes=axes)
@@ -103,29 +145,29 @@ def _reshape(out: Spec, x: Tensor, *, shape: list[Any]) -> Tensor:
     return node("Reshape", out, x, shape=out.shape, allowzero=1)
 
 
-@form("concat")
+@form(concat_native)
 def _concat(out: Spec, parts: list[Tensor], *, axis: int) -> Tensor:
     return node("Concat", out, *parts, axis=axis)
 
 
-@form("stack")
+@form(stack_native)
 def _stack(out: Spec, parts: list[Tensor], *, axis: int) -> Tensor:
     return node("Concat", out, *[ops.unsqueeze(x, axis) for x in parts], axis=axis)
 
 
-@form("split")
+@form(split_native)
 def _split(out: list[Spec], x: Tensor, *, sections: list[int], axis: int) -> list[Tensor]:
     return node("Split", out, x, split=sections, axis=axis)
 
 
-@form("slice", "strided_slice")
+@form(slice_native, strided_slice_native)
 def _slice(out: Spec, x: Tensor, *, axes: Any, starts: Any, ends: Any, **attrs: Any) -> Tensor:
     steps = {"steps": attrs["strides"]} if "strides" in attrs else {}
     ends = [FARTHEST if end is LAST else end for end in ends]
     return node("Slice", out, x, starts=starts, ends=ends, axes=axes, **steps)
 
 
-@form("flip")
+@form(flip_native)
 def _flip(out: Spec, x: Tensor, *, axis: list[int]) -> Tensor:
     back = [-1] * len(axis)
     return node("Slice", out, x, starts=back, ends=[-FARTHEST] * len(axis), axes=axis, steps=back)
@@ -145,7 +187,7 @@ def _placed(x: Tensor, value: Tensor, ranges: Sequence[Any]) -> Tensor:
     return node("ScatterElements", x._data, x, broadcast(index, part._shape), part, axis=axis)
 
 
-@form("set_value_with_tensor")
+@form(set_value_with_tensor_native)
 def _set_value(out: Spec, x: Tensor, value: Tensor, **ranges: Any) -> Tensor:
     axes, starts, steps = ranges["axes"], ranges["starts"], ranges["steps"]
     fill = current().fills.get(current().number(x))
@@ -156,14 +198,14 @@ def _set_value(out: Spec, x: Tensor, value: Tensor, **ranges: Any) -> Tensor:
     return node("Pad", out, value, pads=before + after, constant_value=fill)
 
 
-@form("diagonal")
+@form(diagonal_native)
 def _diagonal(out: Spec, x: Tensor, *, offset: int, axis1: int, axis2: int) -> Tensor:
     width, x = x._shape[axis2], ops.flatten(ops.moveaxis(x, [axis1, axis2], [-2, -1]), -2)
     first = offset if offset > 0 else -offset * width
     return ops.index_select(x, ops.arange(out.shape[-1]) * (width + 1) + first, -1)
 
 
-@form("put_along_axis")
+@form(put_along_axis_native)
 def _scatter(out: Spec, x: Tensor, index: Tensor, source: Tensor, *, axis: int, reduce: str) -> Any:
     how = (
         {}
@@ -174,13 +216,13 @@ def _scatter(out: Spec, x: Tensor, index: Tensor, source: Tensor, *, axis: int, 
     return node("ScatterElements", out, x, index, source, axis=axis, since=since, **how)
 
 
-@form("index_put")
+@form(index_put_native)
 def _index_put(out: Spec, x: Tensor, indices: Any, value: Tensor, *, accumulate: bool) -> Tensor:
     how: dict[str, Any] = {"reduction": "add"} if accumulate else {}
     return node("ScatterND", out, x, ops.stack(indices, -1), value, **how)
 
 
-@form("nonzero")
+@form(nonzero_native)
 def _nonzero(out: Spec, x: Tensor) -> Any:
     if not x.ndim:
         return NotImplemented
@@ -189,12 +231,12 @@ def _nonzero(out: Spec, x: Tensor) -> Any:
     )
 
 
-@form("masked_select")
+@form(masked_select_native)
 def _masked_select(out: Spec, x: Tensor, mask: Tensor) -> Tensor:
     return node("Compress", out, *map(ops.flatten, ops.broadcast_tensors([x, mask])), axis=0)
 
 
-@rule("repeated_positions")
+@rule(repeated_positions_op)
 def _repeated_positions(out: Spec, counts: Tensor) -> Tensor:
     """Marks where each run ends, and counts the marks so far."""
     counts, (total,) = ops.cast(counts, dtypes.int64), out.shape
@@ -205,12 +247,12 @@ def _repeated_positions(out: Spec, counts: Tensor) -> Tensor:
     return along(ops.cumsum(marks, 0), 0, (0, total, 1))
 
 
-@form("unique")
+@form(unique_native)
 def _unique(out: list[Spec], x: Tensor, *, axis: list[int], **attrs: Any) -> Any:
     return node("Unique", out, x, **({"axis": axis[0]} if axis else {}))
 
 
-@form("searchsorted")
+@form(searchsorted_native)
 def _search_sorted(
     out: Spec, sequence: Tensor, values: Tensor, *, right: bool, **attrs: Any
 ) -> Any:
@@ -228,13 +270,15 @@ def _search_sorted(
     return found
 
 
-@form("equal_all")
+@form(equal_all_native)
 def _equal_all(out: Spec, x: Tensor, y: Tensor) -> Any:
     return ops.all(x == y) if same_shape(x._shape, y._shape) else NotImplemented
 
 
-@form("matmul")
-def _matmul(out: Spec, x: Tensor, y: Tensor, *, transpose_x: bool, transpose_y: bool) -> Tensor:
+@form(matmul_native)
+def _matmul(
+    out: Spec, x: Tensor, y: Tensor, *, transpose_x: bool = False, transpose_y: bool = False
+) -> Tensor:
     turned = (x, transpose_x), (y, transpose_y)
     return node(
         "MatMul", out, *[swap_axes(z, -1, -2) if t and z.ndim > 1 else z for z, t in turned]
@@ -250,11 +294,11 @@ def _extreme(kind: str, out: Spec, x: Tensor, *, axis: int, keepdims: bool, dtyp
     return node(kind, out, x, axis=axis, keepdims=int(keepdims))
 
 
-def _scan(kind: str, out: Spec, x: Tensor, *, axis: int, dim: int) -> Tensor:
-    return node(kind, out, x, current().size(axis))
+def _scan(kind: str, out: Spec, x: Tensor, **axis: int) -> Tensor:
+    return node(kind, out, x, current().size(*axis.values()))
 
 
-@form("topk")
+@form(topk_native)
 def _top_k(out: list[Spec], x: Tensor, *, axis: int, largest: bool, **attrs: Any) -> list[Tensor]:
     """Equal elements keep their order."""
     x = ops.cast(x, dtypes.int32) if x.dtype is dtypes.bool else x
@@ -264,21 +308,28 @@ def _top_k(out: list[Spec], x: Tensor, *, axis: int, largest: bool, **attrs: Any
 
 FORMS.update(
     {
-        name: functools.partial(_reduce, f"Reduce{name.title()}")
-        for name in "sum mean max min prod".split()
-    },
-    any=lambda out, x, **attrs: _reduce("ReduceSum", out, x, **attrs) > 0,
-    all=lambda out, x, **attrs: _reduce("ReduceSum", out, ~x, **attrs) == 0,
-    argmax=functools.partial(_extreme, "ArgMax"),
-    argmin=functools.partial(_extreme, "ArgMin"),
-    cumsum=functools.partial(_scan, "CumSum"),
-    cumprod=functools.partial(_scan, "CumProd"),
-    uniform=functools.partial(_random, "RandomUniformLike"),
-    gaussian=functools.partial(_random, "RandomNormalLike"),
-    argsort=lambda out, x, axis, descending, stable: _top_k(out, x, axis=axis, largest=descending),
-    transpose=lambda out, x, perm: node("Transpose", out, x, perm=perm),
-    gather=lambda out, x, index, axis: node("Gather", out, x, index, axis=axis),
-    take_along_axis=lambda out, x, index, axis: node("GatherElements", out, x, index, axis=axis),
-    gather_nd=lambda out, x, index: node("GatherND", out, x, index),
-    det=lambda out, x: node("Det", out, x),
+        sum_native: functools.partial(_reduce, "ReduceSum"),
+        mean_native: functools.partial(_reduce, "ReduceMean"),
+        max_native: functools.partial(_reduce, "ReduceMax"),
+        min_native: functools.partial(_reduce, "ReduceMin"),
+        prod_native: functools.partial(_reduce, "ReduceProd"),
+        any_native: lambda out, x, **attrs: _reduce("ReduceSum", out, x, **attrs) > 0,
+        all_native: lambda out, x, **attrs: _reduce("ReduceSum", out, ~x, **attrs) == 0,
+        argmax_native: functools.partial(_extreme, "ArgMax"),
+        argmin_native: functools.partial(_extreme, "ArgMin"),
+        cumsum_native: functools.partial(_scan, "CumSum"),
+        cumprod_native: functools.partial(_scan, "CumProd"),
+        uniform_native: functools.partial(_random, "RandomUniformLike"),
+        gaussian_native: functools.partial(_random, "RandomNormalLike"),
+        argsort_native: lambda out, x, axis, descending, stable: _top_k(
+            out, x, axis=axis, largest=descending
+        ),
+        transpose_native: lambda out, x, perm: node("Transpose", out, x, perm=perm),
+        gather_native: lambda out, x, index, axis: node("Gather", out, x, index, axis=axis),
+        take_along_axis_native: lambda out, x, index, axis: node(
+            "GatherElements", out, x, index, axis=axis
+        ),
+        gather_nd_native: lambda out, x, index: node("GatherND", out, x, index),
+        det_native: lambda out, x: node("Det", out, x),
+    }
 )

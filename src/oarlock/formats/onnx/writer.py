@@ -22,12 +22,19 @@ from oarlock.formats.writing import writer as shared
 from oarlock.formats.writing.writer import NoCounterpart, Weight, Writer
 from oarlock.ir.graph import Graph, Origin, Value
 from oarlock.ir.sizes import Atom, Dim, number_type, surely, symbols_in
+from oarlock.ops.define.native import Native
+from oarlock.ops.shape.concat import concat_op, stack_op
+from oarlock.ops.shape.reshape import reshape_op
+from oarlock.ops.shape.slice import slice_op
+from oarlock.ops.shape.split import split_op
+from oarlock.ops.shape.transpose import transpose_op
 
 OLDEST, NEWEST = 7, defs.onnx_opset_version()
-# By PIR's name. A form takes what the rule gave `pir`, after the result's spec.
-FORMS: dict[str, Callable[..., Any]] = {}
-RULES: dict[str, Callable[..., Any]] = {}  # those that replace a rule of `formats.writing`
-REARRANGING = ("reshape", "transpose", "slice", "concat", "stack", "split")  # done now, on weights
+# By native op. A form takes what the rule gave `pir`, after the result's spec.
+FORMS: dict[Native[..., Any], Callable[..., Any]] = {}
+CALLS: dict[Native[..., Any], Callable[..., Any]] = {}  # forms that take any call, by name
+RULES: dict[Op, Callable[..., Any]] = {}  # those that replace a rule of `formats.writing`
+REARRANGING = (reshape_op, transpose_op, slice_op, concat_op, stack_op, split_op)  # done on weights
 UNSHARED = ("RandomUniformLike", "RandomNormalLike", "Identity", "If", "Loop")
 
 
@@ -70,15 +77,8 @@ class Block(NamedTuple):
         self.steps[:] = kept[::-1]
 
 
-def form(*names: str, table: dict[str, Any] = FORMS) -> Callable[[Any], Any]:
-    def register(function: Any) -> Any:
-        table.update(dict.fromkeys(names, function))
-        return function
-
-    return register
-
-
-rule = functools.partial(form, table=RULES)
+form = functools.partial(shared.rule, table=FORMS)
+rule = functools.partial(shared.rule, table=RULES)
 
 
 def current() -> OnnxWriter:
@@ -184,17 +184,25 @@ class OnnxWriter(Writer):
     ) -> list[Any]:
         numbers = [self.ids[x] for x in inputs if isinstance(x, Value)]
         known = all(n in self.constants for n in numbers)
-        if op.name in REARRANGING and known and not any(symbols_in(tuple(attrs.values()))):
+        if op in REARRANGING and known and not any(symbols_in(tuple(attrs.values()))):
             with untraced():
                 found = op.run([self.constants[n] for n in numbers], attrs)
             return [*map(self.literal, found if type(found) is tuple else [found])]
         return super().lower(op, inputs, attrs, specs, body)
 
-    def pir(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> Any:
-        if name not in FORMS:
+    def keeps(self, op: Native[..., Any], arguments: dict[str, Any]) -> bool:
+        return op in CALLS
+
+    def write_call(
+        self, op: Native[..., Any], arguments: dict[str, Any], results: list[Any]
+    ) -> Any:
+        return CALLS[op](**arguments)
+
+    def pir(self, op: Native[..., Any], inputs: Sequence[Any], given: dict[str, Any]) -> Any:
+        if op not in FORMS:
             raise NoCounterpart
-        results = given.pop("results", None) or self.results_of(name, inputs, given)
-        found = FORMS[name](results[0] if len(results) == 1 else results, *inputs, **given)
+        results = given.pop("results", None) or self.results_of(op, inputs, given)
+        found = FORMS[op](results[0] if len(results) == 1 else results, *inputs, **given)
         if found is NotImplemented:
             raise NoCounterpart
         return found

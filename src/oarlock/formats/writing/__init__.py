@@ -1,7 +1,8 @@
 """Writing a graph as a PIR program.
 
-`writer` replays the graph, and `program` holds what is written so far. The other files give a rule
-for each op that PIR has a counterpart of; any other op is replaced by its body.
+`writer` replays the graph, and `program` holds what is written so far. A call of a native op is
+written as it was made (`outlining`), and so is an op that a declaration `saves`. The other files
+give rules to the primitives that PIR spells in another way; any other op is replaced by its body.
 """
 
 from __future__ import annotations

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, cast
 
-from oarlock.compiler.subgraph import Subgraph
+from oarlock.compiler.control_ops import cond_ops, while_ops
+from oarlock.compiler.function import CompiledFunction
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.writing import document
@@ -18,7 +19,7 @@ def _writer() -> ProgramWriter:
     return cast(ProgramWriter, current())
 
 
-def _region(body: Subgraph, operands: Sequence[Tensor], carried: int = 0) -> Json:
+def _region(body: CompiledFunction, operands: Sequence[Tensor], carried: int = 0) -> Json:
     """The first `carried` operands become arguments of the block; the rest are used in place."""
     writer, specs = _writer(), body.graph.inputs[:carried]
     numbers = [-next(writer.numbers) for _ in specs]
@@ -37,13 +38,15 @@ def _control(name: str, out: Any, inputs: Sequence[Tensor], regions: list[Json])
     return results
 
 
-@rule("cond")
+@rule(*cond_ops.values())
 def _cond(out: Any, pred: Tensor, *operands: Tensor, **attrs: Any) -> list[Tensor]:
     regions = [_region(attrs[branch], operands) for branch in ("then", "otherwise")]
     return _control("1.if", out, [pred], regions)
 
 
-@rule("while_loop")
-def _while(out: Any, pred: Tensor, *operands: Tensor, body: Subgraph, results: Any) -> list[Tensor]:
+@rule(*while_ops.values())
+def _while(
+    out: Any, pred: Tensor, *operands: Tensor, body: CompiledFunction, results: Any
+) -> list[Tensor]:
     count = len(results)
     return _control("1.while", out, [pred, *operands[:count]], [_region(body, operands, count)])

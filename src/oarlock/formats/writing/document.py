@@ -8,14 +8,27 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from oarlock.core.dtypes import as_dtype
 from oarlock.core.spec import Spec
 from oarlock.formats.pir import ELEMENTS
+from oarlock.ops.define.kinds import Kind
 
 Json = dict[str, Any]
 _ELEMENTS = {name: tag for tag, name in ELEMENTS.items()}
-_KINDS = {"b": "0.a_bool", "i": "0.a_i32", "l": "0.a_i64", "f": "0.a_f32", "d": "0.a_f64"}
-_KINDS |= {"s": "0.a_str", "t": "1.a_dtype", "A": "1.a_intarray", "p": "1.a_place"}
-_CASTS: dict[str, Any] = {"b": bool, "i": int, "l": int, "f": float, "d": float, "A": list}
+# By a kind's element, its tag and the Python type that JSON gets.
+_ATTRIBUTES: dict[str, tuple[str, Any]] = {
+    "bool": ("0.a_bool", bool),
+    "int32": ("0.a_i32", int),
+    "int64": ("0.a_i64", int),
+    "float32": ("0.a_f32", float),
+    "float64": ("0.a_f64", float),
+    "string": ("0.a_str", str),
+    "dtype": (
+        "1.a_dtype",
+        lambda dtype: as_dtype(dtype).label if dtype else "Undefined(ALL_DTYPE)",
+    ),
+    "place": ("1.a_place", list),
+}
 
 
 def declared_shape(spec: Spec) -> list[int]:
@@ -31,20 +44,19 @@ def type_of(spec: Spec | list[Spec]) -> Json:
     return {"#": "0.t_dtensor", "D": [element, declared_shape(spec), "NCHW", [], 0]}
 
 
-def _value(kind: str, value: Any) -> Json:
-    if kind not in _KINDS:
-        return {"#": "0.a_array", "D": [_value(kind.lower(), item) for item in value]}
-    if kind in "fd" and not math.isfinite(value):
-        return {
-            "#": _KINDS[kind],
-            "VD": "NaN" if value != value else "-INF" if value < 0 else "INF",
-        }
-    value = value.label if kind == "t" else _CASTS.get(kind, lambda x: x)(value)
-    return {"#": _KINDS[kind], "D": value}
+def _value(kind: Kind, value: Any) -> Json:
+    if kind.is_list:
+        items = value if isinstance(value, list | tuple) else [value] * (value is not None)
+        if kind.is_packed:
+            return {"#": "1.a_intarray", "D": [*map(int, items)]}
+        return {"#": "0.a_array", "D": [_value(Kind(kind.element), item) for item in items]}
+    tag, convert = _ATTRIBUTES[kind.element]
+    if convert is float and not math.isfinite(value):
+        return {"#": tag, "VD": "NaN" if value != value else "-INF" if value < 0 else "INF"}
+    return {"#": tag, "D": convert(value)}
 
 
-def attribute(name: str, kind: str, value: Any) -> Json:
-    """`kind` is a letter of `op_table.py`, or p for a place."""
+def attribute(name: str, kind: Kind, value: Any) -> Json:
     return {"AT": _value(kind, value), "N": name}
 
 

@@ -2,23 +2,72 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.formats.op_types import PIR_TYPES
 from oarlock.formats.writing.tensors import is_fixed
-from oarlock.formats.writing.writer import current, pir, rule
+from oarlock.formats.writing.writer import RULES, pir, rule
 from oarlock.ir.sizes import Shape, surely
-from oarlock.ops.nn.interpolate import RANKS
-from oarlock.ops.nn.normalization import normalize_op
+from oarlock.ops.define.native import Native
+from oarlock.ops.detection.nms import (
+    generate_proposals_native,
+    generate_proposals_op,
+    matrix_nms_native,
+    matrix_nms_op,
+    multiclass_nms3_native,
+    multiclass_nms_op,
+)
+from oarlock.ops.detection.roi import (
+    psroi_pool_native,
+    roi_align_native,
+    roi_align_op,
+    roi_pool_indices_op,
+    roi_pool_native,
+)
+from oarlock.ops.nn.convolution import (
+    conv2d_native,
+    conv2d_transpose_native,
+    conv3d_native,
+    conv3d_transpose_native,
+    conv_op,
+    conv_transpose_op,
+    depthwise_conv2d_native,
+)
+from oarlock.ops.nn.grid_sample import grid_sample_native, grid_sample_op
+from oarlock.ops.nn.interpolate import INTERPOLATIONS, RANKS, resample_op, resize_op
+from oarlock.ops.nn.normalization import (
+    batch_norm_native,
+    frozen_norm_op,
+    layer_norm_native,
+    normalize_op,
+)
 from oarlock.ops.nn.padding import pad_constant
+from oarlock.ops.nn.patches import im2col_op, unfold_native
+from oarlock.ops.nn.pooling import avg_pool_op, max_pool_indices_op, max_pool_op
+from oarlock.ops.nn.pooling_natives import (
+    max_pool2d_with_index_native,
+    max_pool3d_with_index_native,
+    pool2d_native,
+    pool3d_native,
+)
+from oarlock.ops.nn.rnn import Weights, recurrence_op, rnn_stack
+from oarlock.ops.nn.softmax import log_softmax_native, log_softmax_op, softmax_native, softmax_op
 from oarlock.ops.nn.windows import FORMATS, Padding
+from oarlock.ops.shape.repeat import tile_native
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.transpose import swap_axes
+
+# By the number of spatial axes.
+CONVOLUTIONS = {2: conv2d_native, 3: conv3d_native}
+TRANSPOSED = {2: conv2d_transpose_native, 3: conv3d_transpose_native}
+POOLS = {2: pool2d_native, 3: pool3d_native}
+INDEXED_POOLS = {2: max_pool2d_with_index_native, 3: max_pool3d_with_index_native}
 
 
 def _flat(padding: Padding) -> list[Any]:
@@ -28,7 +77,9 @@ def _flat(padding: Padding) -> list[Any]:
     return [amount for pair in padding for amount in pair]
 
 
-def _sliding(name: str, out: Spec, x: Tensor, *weight: Tensor, **attrs: Any) -> Tensor:
+def _sliding(
+    by_rank: Mapping[int, Native[..., Any]], out: Spec, x: Tensor, *weight: Tensor, **attrs: Any
+) -> Tensor:
     """Write a convolution or a pool. PIR has them for two and three axes, so one gets a second."""
     attrs["paddings"] = _flat(((0, 0),) * (x.ndim == 3) + attrs["paddings"])
     spec = out
@@ -38,10 +89,10 @@ def _sliding(name: str, out: Spec, x: Tensor, *weight: Tensor, **attrs: Any) -> 
         for key in attrs.keys() & {"strides", "dilations", "kernel_size", "output_padding"}:
             attrs[key] = (int(key != "output_padding"), *attrs[key])
     rank = x.ndim - 2
-    name = name.format(rank)
-    if name == "conv2d" and attrs["groups"] > 1 and surely(attrs["groups"] == x._shape[1]):
-        name = "depthwise_conv2d"
-    result = pir(name, x, *weight, data_format=FORMATS[rank][0], results=[spec], **attrs)
+    op = by_rank[rank]
+    if op is conv2d_native and attrs["groups"] > 1 and surely(attrs["groups"] == x._shape[1]):
+        op = depthwise_conv2d_native
+    result = pir(op, x, *weight, data_format=FORMATS[rank][0], results=[spec], **attrs)
     return with_shape(result, out.shape)
 
 
@@ -52,17 +103,17 @@ def _fixed_padding(x: Tensor, padding: Padding, value: float) -> tuple[Tensor, P
     return pad_constant(x, [(0, 0), (0, 0), *padding], value), ((0, 0),) * len(padding)
 
 
-@rule("conv")
+@rule(conv_op)
 def _conv(out: Spec, x: Tensor, weight: Tensor, *bias: Tensor, **attrs: Any) -> Any:
     if not is_fixed([attrs["groups"]]):
         return NotImplemented
     x, padding = _fixed_padding(x, attrs["padding"], 0)
     geometry = {"strides": attrs["stride"], "dilations": attrs["dilation"], "paddings": padding}
-    result = _sliding("conv{}d", out, x, weight, groups=attrs["groups"], **geometry)
+    result = _sliding(CONVOLUTIONS, out, x, weight, groups=attrs["groups"], **geometry)
     return result + with_shape(bias[0], [1, out.shape[1], *[1] * len(padding)]) if bias else result
 
 
-@rule("conv_transpose")
+@rule(conv_transpose_op)
 def _conv_transpose(out: Spec, x: Tensor, weight: Tensor, *, size: Shape, **attrs: Any) -> Any:
     stride, padding, dilation = attrs["stride"], attrs["padding"], attrs["dilation"]
     axes = zip(size, x._shape[2:], weight._shape[2:], stride, padding, dilation)
@@ -71,7 +122,7 @@ def _conv_transpose(out: Spec, x: Tensor, weight: Tensor, *, size: Shape, **attr
         return NotImplemented
     geometry = {"strides": stride, "dilations": dilation, "paddings": padding}
     return _sliding(
-        "conv{}d_transpose",
+        TRANSPOSED,
         out,
         x,
         weight,
@@ -81,23 +132,23 @@ def _conv_transpose(out: Spec, x: Tensor, weight: Tensor, *, size: Shape, **attr
     )
 
 
-@rule("max_pool")
+@rule(max_pool_op)
 def _max_pool(out: Spec, x: Tensor, *, window: Shape, stride: Shape, padding: Padding) -> Tensor:
     x, padding = _fixed_padding(x, padding, -math.inf)
     geometry = {"kernel_size": window, "strides": stride, "paddings": padding}
-    return _sliding("pool{}d", out, x, pooling_type="max", **geometry)
+    return _sliding(POOLS, out, x, pooling_type="max", **geometry)
 
 
-@rule("max_pool_indices")
+@rule(max_pool_indices_op)
 def _max_pool_indices(out: Spec, x: Tensor, *, window: Shape, stride: Shape, padding: Any) -> Any:
     amounts = _flat(padding)
     if x.ndim == 3 or len(amounts) > len(window) or not is_fixed(amounts):
         return NotImplemented
     geometry = {"kernel_size": window, "strides": stride, "paddings": amounts}
-    return pir(f"max_pool{len(window)}d_with_index", x, **geometry)[1]
+    return pir(INDEXED_POOLS[len(window)], x, **geometry)[1]
 
 
-@rule("avg_pool")
+@rule(avg_pool_op)
 def _avg_pool(out: Spec, x: Tensor, *, padding: Padding, counted: Padding, **attrs: Any) -> Any:
     if attrs["divisor"] is not None or not all(map(is_fixed, (*padding, *counted))):
         return NotImplemented
@@ -105,168 +156,158 @@ def _avg_pool(out: Spec, x: Tensor, *, padding: Padding, counted: Padding, **att
     if not exclusive and (counted != padding or len(_flat(padding)) > len(padding)):
         return NotImplemented
     geometry = {"kernel_size": attrs["window"], "strides": attrs["stride"], "paddings": padding}
-    return _sliding("pool{}d", out, x, pooling_type="avg", exclusive=exclusive, **geometry)
+    return _sliding(POOLS, out, x, pooling_type="avg", exclusive=exclusive, **geometry)
 
 
-@rule("im2col")
+@rule(im2col_op)
 def _im2col(out: Spec, x: Tensor, *, window: Shape, sliding: Any) -> Tensor:
     (top, bottom), (left, right) = sliding.padding
     geometry = {"strides": sliding.stride, "dilations": sliding.dilation}
-    return pir("unfold", x, kernel_sizes=window, paddings=[top, left, bottom, right], **geometry)
+    return pir(
+        unfold_native, x, kernel_sizes=window, paddings=[top, left, bottom, right], **geometry
+    )
 
 
-@rule("frozen_norm")
+@rule(frozen_norm_op)
 def _frozen_norm(out: Spec, x: Tensor, *parameters: Tensor, axis: int, epsilon: float) -> Any:
     if x.ndim > 5 or x.dtype.is_narrow:
         return NotImplemented
     layout = "NCHW" if axis == 1 else "NHWC"
     return pir(
-        "batch_norm", x, *parameters, epsilon=epsilon, data_format=layout, use_global_stats=True
-    )
+        batch_norm_native,
+        x,
+        *parameters,
+        epsilon=epsilon,
+        data_format=layout,
+        use_global_stats=True,
+    )[0]
 
 
-@rule("normalize")
+@rule(normalize_op)
 def _normalize(out: Any, x: Tensor, weight: Tensor, bias: Tensor, **attrs: Any) -> Any:
     first = len(attrs["shared"])
     trailing = attrs["shared"] + attrs["axes"] == tuple(range(x.ndim))
     if not (trailing and attrs["center"] and first) or x.dtype.is_narrow:
         return NotImplemented
     affine = map(ops.flatten, (weight, bias))
-    result = pir("layer_norm", x, *affine, epsilon=attrs["epsilon"], begin_norm_axis=first)
+    result = pir(layer_norm_native, x, *affine, epsilon=attrs["epsilon"], begin_norm_axis=first)
     return result, *normalize_op.decomposed(x, weight, bias, **attrs)[1:]
 
 
-@rule("softmax")
+@rule(softmax_op)
 def _softmax(out: Spec, x: Tensor, *, axis: int) -> Tensor:
-    return pir("softmax", ops.cast(x, dtypes.widened(x.dtype)), axis=axis)
+    return pir(softmax_native, ops.cast(x, dtypes.widened(x.dtype)), axis=axis)
 
 
-@rule("log_softmax")
+@rule(log_softmax_op)
 def _log_softmax(out: Spec, x: Tensor, *, axis: int) -> Tensor:
-    return pir("log_softmax", ops.cast(x, dtypes.widened(x.dtype)), axis=axis)
+    return pir(log_softmax_native, ops.cast(x, dtypes.widened(x.dtype)), axis=axis)
 
 
-@rule("grid_sample")
+@rule(grid_sample_op)
 def _grid_sample(
     out: Spec, x: Tensor, grid: Tensor, *, mode: str, padding: str, corners: bool
 ) -> Any:
-    return pir("grid_sample", x, grid, mode=mode, padding_mode=padding, align_corners=corners)
+    return pir(grid_sample_native, x, grid, mode=mode, padding_mode=padding, align_corners=corners)
 
 
-def _resize(image: Tensor, mode: str, align: str, axes: dict[int, tuple[Any, Any]]) -> Tensor:
-    """`axes` has the new size, and the scale or None, of those that change."""
-    kept = {axis: (image._shape[axis], 1) for axis in range(2, image.ndim)}
-    sizes, scales = map(list, zip(*(kept | axes).values()))
-    results = [Spec((*image._shape[:2], *sizes), image.dtype)]
+@rule(resize_op)
+def _resize(
+    out: Spec,
+    x: Tensor,
+    *,
+    first: int,
+    sizes: Shape,
+    scales: Any,
+    mode: str,
+    align: str,
+    smooth: bool,
+) -> Any:
+    if smooth or (not RANKS[mode] and len(sizes) != 2):
+        return NotImplemented
+    image = x if first == 2 else ops.moveaxis(x, -1, 1)
+    results = [Spec((*image._shape[:2], *sizes), x.dtype)]
     if mode == "area":
         window = {"kernel_size": sizes, "strides": [1, 1], "paddings": [0, 0], "adaptive": True}
-        return pir("pool2d", image, pooling_type="avg", results=results, **window)
-    if not any(scale and scale % 1 for scale in scales):
-        scales = []  # sizes say the same, and oneDNN takes those
-    given = None if scales else ops.to_tensor(sizes, dtypes.int32)
-    attrs = {"align_corners": align == "corners", "align_mode": int(align == "start")}
-    return pir(
-        f"{mode}_interp", image, given, scale=scales, interp_method=mode, results=results, **attrs
-    )
+        result = pir(pool2d_native, image, pooling_type="avg", results=results, **window)
+    else:
+        if not any(scale and scale % 1 for scale in scales):
+            scales = []  # sizes say the same, and oneDNN takes those
+        given = None if scales else ops.to_tensor(list(sizes), dtypes.int32)
+        attrs = {"align_corners": align == "corners", "align_mode": int(align == "start")}
+        op = INTERPOLATIONS[mode]
+        result = pir(
+            op, image, given, scale=list(scales), interp_method=mode, results=results, **attrs
+        )
+    return result if first == 2 else ops.moveaxis(result, 1, -1)
 
 
-@rule("resample")
+@rule(resample_op)
 def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: bool) -> Any:
-    """Ops resize one axis after another, and files all at once. So this joins those steps."""
+    """One axis alone, as the last of an image whose other sizes are 1."""
     mode, align, scale, smooth = how
     if back or smooth:
         return NotImplemented
-    writer, rank = current(), RANKS[mode] or 2
-    if x.ndim != rank + 2 or axis < 2:
-        moved = swap_axes(x, axis, -1)
-        rows = with_shape(moved, (math.prod(moved._shape[:-1]), *[1] * rank, x._shape[axis]))
-        result = _resize(rows, mode, align, {rank + 1: (size, scale)})
-        return swap_axes(with_shape(result, (*moved._shape[:-1], size)), axis, -1)
-    method = mode, align, scale is None
-    image, earlier, axes = writer.resizings.get(writer.number(x), (x, method, {}))
-    if earlier != method or axis in axes:
-        image, axes = x, {}
-    result = _resize(image, mode, align, axes := axes | {axis: (size, scale)})
-    if writer.number(result) != writer.number(image):
-        writer.resizings[writer.number(result)] = image, method, axes
-    return result
+    moved, ones = swap_axes(x, axis, -1), [1] * ((RANKS[mode] or 2) - 1)
+    rows = with_shape(moved, (math.prod(moved._shape[:-1]), 1, *ones, x._shape[axis]))
+    target = {"sizes": (*ones, size), "scales": (*ones, scale)}
+    result = resize_op(rows, first=2, mode=mode, align=align, smooth=False, **target)
+    return swap_axes(with_shape(result, (*moved._shape[:-1], size)), axis, -1)
 
 
-@rule("linear")
-def _linear(out: Spec, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    result, writer = ops.matmul(x, weight) + bias, current()
-    writer.products[writer.ids[result._data]] = x, weight, bias
-    return result
-
-
-@rule("recurrence")
+@rule(recurrence_op)
 def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs: Any) -> Any:
-    """One layer in one direction. PIR's op also holds the product that made `given`."""
-    product = current().products.get(current().ids[given._data])
-    if "mode" not in attrs or product is None or rest[2].ndim:
+    """A lone cell. PIR's op also multiplies the input by a matrix, which here is the identity."""
+    hidden, hidden_bias, projection, *states = rest
+    if "mode" not in attrs or projection.ndim or (attrs["reverse"] and running.ndim):
         return NotImplemented
-    (x, weight, bias), (hidden, hidden_bias, _, *states) = product, rest
-    weight, size = swap_axes(weight, 0, 1), hidden._shape[1]
+    rows, size = hidden._shape
+    weight = ops.eye(rows, dtype=given.dtype)
     if attrs["mode"] == "GRU":  # undo the rotation of its gates
-        weight, bias = (ops.roll(w, -size, 0) for w in (weight, bias))
-    ways = 1 + attrs["reverse"]  # the op runs backward only as the second of two directions
-    lengths = (
-        ops.sum(ops.cast(running, dtypes.int32), [0, 2], dtypes.int32) if running.ndim else None
-    )
-    flips = attrs["reverse"] and lengths is None
-    ways, x = (1, pir("flip", x, axis=[0])) if flips else (ways, x)
+        weight = ops.roll(weight, -size, 0)
+    cell = Weights(weight, hidden, ops.zeros([rows], given.dtype), hidden_bias)
+    lengths = ops.sum(ops.cast(running, dtypes.int32), [0, 2]) if running.ndim else None
     # With oneDNN on, Paddle mishandles a list of what `stack` or `reshape` has made.
-    firsts = [pir("tile", ops.unsqueeze(state, 0), repeat_times=[ways, 1, 1]) for state in states]
-    y, _, finals = pir(
-        "rnn",
-        x,
-        firsts,
-        [weight, hidden] * ways + [bias, hidden_bias] * ways,
-        lengths,
-        ops.zeros([1], dtypes.uint8),
-        is_bidirec=ways == 2,
-        input_size=x._shape[2],
-        hidden_size=size,
-        num_layers=1,
-        mode=attrs["mode"],
-    )
-    y = pir("flip", y, axis=[0]) if flips else y[:, :, -size:]
-    return y, *(final[-1] for final in finals), None, None, None
+    firsts = [pir(tile_native, ops.unsqueeze(x, 0), repeat_times=[1, 1, 1]) for x in states]
+    x = ops.flip(given, 0) if attrs["reverse"] else given
+    y, finals = rnn_stack(attrs["mode"], x, firsts, [cell], lengths, False, 0.0)
+    y = ops.flip(y, 0) if attrs["reverse"] else y
+    return y, *(final[0] for final in finals), None, None, None
 
 
-@rule("roi_align")
+@rule(roi_align_op)
 def _roi_align(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any) -> Any:
     given = ops.cast(boxes, x.dtype), ops.cast(counts, dtypes.int32)
     attrs = {"pooled_height": bins[0], "pooled_width": bins[1], "spatial_scale": how[0]}
     if len(how) == 3:
-        return pir("roi_align", x, *given, sampling_ratio=how[1], aligned=how[2], **attrs)
+        return pir(roi_align_native, x, *given, sampling_ratio=how[1], aligned=how[2], **attrs)
     repeated = ops.repeat_interleave(x, bins[0] * bins[1], 1)  # each bin reads its own channel
-    return pir("psroi_pool", repeated, *given, output_channels=x._shape[1], **attrs)
+    return pir(psroi_pool_native, repeated, *given, output_channels=x._shape[1], **attrs)
 
 
-@rule("roi_pool_indices")
+@rule(roi_pool_indices_op)
 def _roi_pool_indices(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any) -> Tensor:
     """PIR's op gives each maximum's place in its own map."""
     counts, (height, width) = ops.cast(counts, dtypes.int32), attrs["bins"]
     options = {"pooled_height": height, "pooled_width": width, "spatial_scale": attrs["scale"]}
-    _, places = pir("roi_pool", x, ops.cast(boxes, x.dtype), counts, **options)
+    results = [Spec(out.shape, x.dtype), out]
+    given = x, ops.cast(boxes, x.dtype), counts
+    places = pir(roi_pool_native, *given, results=results, **options)[1]
     maps = ops.repeat_interleave(ops.arange(x._shape[0]), counts)
     maps = with_shape(maps, (out.shape[0], 1)) * x._shape[1] + ops.arange(x._shape[1])
     starts = ops.unsqueeze(maps, [2, 3]) * math.prod(x._shape[2:])
     return ops.where(places < 0, -1, places + starts)
 
 
-@rule("nms")
-def _nms(out: Spec, boxes: Tensor, *, threshold: float) -> Tensor:
-    return pir("nms", boxes, threshold=threshold)
+def _selection(op: Native[..., Any], out: Any, *inputs: Tensor, options: Sequence[Any]) -> Any:
+    """For an op whose `options` are the declaration's attributes, in order."""
+    return pir(op, *inputs, **dict(zip([p.name for p in op.pir_attributes], options)))
 
 
-def _selection(name: str) -> Any:
-    """For an op whose `options` are the table's attributes, in order."""
-    names = [attribute.pir for attribute in PIR_TYPES[name].attributes]
-    return lambda out, *inputs, options: pir(name, *inputs, **dict(zip(names, options)))
-
-
-rule("matrix_nms")(_selection("matrix_nms"))
-rule("multiclass_nms")(_selection("multiclass_nms3"))
-rule("generate_proposals")(_selection("generate_proposals"))
+RULES.update(
+    {
+        matrix_nms_op: functools.partial(_selection, matrix_nms_native),
+        multiclass_nms_op: functools.partial(_selection, multiclass_nms3_native),
+        generate_proposals_op: functools.partial(_selection, generate_proposals_native),
+    }
+)

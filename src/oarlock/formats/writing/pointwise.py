@@ -1,73 +1,118 @@
-"""The rule for elementwise ops."""
+"""Rules for the elementwise ops that no declaration saves as they are."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
 from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.dispatch import Attrs
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.formats.op_types import PIR_TYPES
-from oarlock.formats.writing.writer import pir, rule
-from oarlock.ops.define.elementwise import Elementwise, Scalar
+from oarlock.formats.writing.writer import RULES, WIDE_FLOATS, computed, pir, rule
+from oarlock.ops.define.elementwise import Elementwise, cast_op
+from oarlock.ops.define.native import Native
+from oarlock.ops.math.arithmetic import (
+    add_op,
+    ceil_native,
+    ceil_op,
+    floor_native,
+    floor_op,
+    multiply_op,
+    neg_op,
+    subtract_op,
+    trunc_native,
+    trunc_op,
+)
+from oarlock.ops.math.clipping import round_native, round_op, scale_native
+from oarlock.ops.math.logic import where_native, where_op
+from oarlock.ops.math.special import digamma_native, polygamma_op
+from oarlock.ops.math.statistics import fraction_op
+from oarlock.ops.math.trigonometric import hypot_op
+from oarlock.ops.nn.activation import hardtanh_op, relu6_native
 from oarlock.ops.shape.broadcast import broadcast
-
-# Ops whose operands are all inputs of the PIR op of the same name, or of the one given here.
-SAME = """rsqrt sigmoid reciprocal sign relu silu hardswish softsign mish isnan isinf isfinite fmax
-    fmin logical_and logical_or logical_xor logical_not gelu""".split()
-RENAMED = {"pow": "elementwise_pow", "log_sigmoid": "logsigmoid", "tanhshrink": "tanh_shrink"}
-# Ops whose operands after the first are these attributes, where they are plain numbers.
-WITH_NUMBERS = {
-    "hardsigmoid": ("slope", "offset"),
-    "hardtanh": ("t_min", "t_max"),
-    "leaky_relu": ("negative_slope",),
-    "softplus": ("beta", "threshold"),
-    "scale": ("scale", "bias"),
-    "clip": ("min", "max"),
-}
+from oarlock.ops.tensor.casts import imag_native, imag_op, real_native, real_op
 
 
-@rule("elementwise")
-def _elementwise(out: Spec, op: Elementwise, operands: Sequence[Any], attrs: Attrs) -> Any:
-    name, (x, *rest) = op.name, operands
-    if name in ("cast", "fraction"):  # the second only checks its operand
-        return x if isinstance(x, Tensor) else ops.full([], x, out.dtype)
-    plain = isinstance(x, Tensor) and all(type(n) in (int, float) for n in rest)
-    if name in WITH_NUMBERS and plain and x.dtype in (dtypes.float32, dtypes.float64):
-        if name == "hardtanh" and rest == [0, 6]:
-            return pir("relu6", x)
-        return pir(name, x, **dict(zip(WITH_NUMBERS[name], rest, strict=True)), **attrs)
-    if name in ("add", "multiply") and type(x) in (int, float):
-        x, rest = rest[0], [x]
-        plain = isinstance(x, Tensor)
-    if name in ("add", "subtract", "multiply") and plain and x.dtype is dtypes.float32:
-        factor, bias = {"add": (1, rest[0]), "subtract": (1, -rest[0])}.get(name, (rest[0], 0))
-        return pir("scale", x, scale=factor, bias=bias)
-    if not (isinstance(op, Scalar) or name in SAME or name in RENAMED):
+@rule(cast_op, fraction_op)  # the second only checks its operand
+def converted(out: Spec, x: Any, **attrs: Any) -> Tensor:
+    return x if isinstance(x, Tensor) else ops.full([], x, out.dtype)
+
+
+def _is_scalable(x: Any, number: Any) -> bool:
+    return isinstance(x, Tensor) and x.dtype is dtypes.float32 and type(number) in (int, float)
+
+
+@rule(add_op)
+def _add(out: Spec, x: Any, y: Any) -> Any:
+    x, y = (x, y) if isinstance(x, Tensor) else (y, x)
+    return pir(scale_native, x, bias=y) if _is_scalable(x, y) else NotImplemented
+
+
+@rule(subtract_op)
+def _subtract(out: Spec, x: Any, y: Any) -> Any:
+    return pir(scale_native, x, bias=-y) if _is_scalable(x, y) else NotImplemented
+
+
+@rule(multiply_op)
+def _multiply(out: Spec, x: Any, y: Any) -> Any:
+    x, y = (x, y) if isinstance(x, Tensor) else (y, x)
+    return pir(scale_native, x, scale=y) if _is_scalable(x, y) else NotImplemented
+
+
+@rule(neg_op)
+def _neg(out: Spec, x: Any) -> Tensor:
+    return pir(scale_native, *computed(neg_op, [x]), scale=-1.0)
+
+
+@rule(hardtanh_op)
+def _hardtanh(out: Spec, x: Any, *bounds: Any) -> Any:
+    is_relu6 = all(type(n) in (int, float) for n in bounds) and bounds == (0, 6)
+    return pir(relu6_native, x) if is_relu6 and out.dtype in WIDE_FLOATS else NotImplemented
+
+
+@rule(where_op)
+def _where(out: Spec, *operands: Any) -> Tensor:
+    condition, x, y = given = computed(where_op, operands)
+    if out.dtype is dtypes.bool:
+        return (condition & x) | (~condition & y)
+    return pir(where_native, *[broadcast(part, out.shape) for part in given])
+
+
+@rule(real_op)
+def _real(out: Spec, x: Any) -> Tensor:
+    (x,) = computed(real_op, [x])
+    return pir(real_native, x) if x.dtype.is_complex else x
+
+
+@rule(imag_op)
+def _imag(out: Spec, x: Any) -> Tensor:
+    (x,) = computed(imag_op, [x])
+    return pir(imag_native, x) if x.dtype.is_complex else ops.zeros(out.shape, out.dtype)
+
+
+@rule(polygamma_op)
+def _polygamma(out: Spec, x: Any, **attrs: Any) -> Any:
+    if any(attrs.values()):
         return NotImplemented
-    compute = op.variant([y._data if isinstance(y, Tensor) else y for y in operands], attrs).compute
-    given = [
-        ops.cast(y, dtype) if isinstance(y, Tensor) else ops.full([], y, dtype)
-        for y, dtype in zip(operands, compute)
-    ]
-    if name == "where":
-        if out.dtype is dtypes.bool:
-            return (given[0] & given[1]) | (~given[0] & given[2])
-        return pir("where", *[broadcast(y, out.shape) for y in given])
-    if name in ("real", "imag") and not given[0].dtype.is_complex:
-        return given[0] if name == "real" else ops.zeros(out.shape, out.dtype)
-    if name == "neg":
-        return pir("scale", *given, scale=-1.0)
-    if name == "polygamma" and not any(attrs.values()):
-        name, attrs = "digamma", {}
-    if name == "hypot":
-        return ops.sqrt(given[0] * given[0] + given[1] * given[1])
-    if name in ("floor", "ceil", "round", "trunc") and not out.dtype.is_inexact:
-        return given[0]
-    name = RENAMED.get(name, name)
-    if name not in PIR_TYPES or len(PIR_TYPES[name].inputs) != len(given):
-        return NotImplemented
-    return pir(name, *given, **attrs)
+    return pir(digamma_native, *computed(polygamma_op, [x], attrs))
+
+
+@rule(hypot_op)
+def _hypot(out: Spec, *operands: Any) -> Tensor:
+    x, y = computed(hypot_op, operands)
+    return ops.sqrt(x * x + y * y)
+
+
+def _rounding(op: Elementwise, native: Native[..., Any], out: Spec, x: Any, **attrs: Any) -> Tensor:
+    (x,) = computed(op, [x], attrs)
+    return pir(native, x, **attrs) if out.dtype.is_inexact else x
+
+
+for _op, _native in (
+    (floor_op, floor_native),
+    (ceil_op, ceil_native),
+    (round_op, round_native),
+    (trunc_op, trunc_native),
+):
+    RULES[_op] = functools.partial(_rounding, _op, _native)

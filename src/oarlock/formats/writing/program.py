@@ -6,20 +6,29 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dispatch import Op
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.formats.op_types import PIR_TYPES, Attribute
+from oarlock.core.trees import tree_leaves
 from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json, attribute
-from oarlock.formats.writing.writer import Weight, Writer, pir
+from oarlock.formats.writing.writer import Weight, Writer, exact_float, pir
 from oarlock.ir.graph import Value
 from oarlock.ir.sizes import Dim
+from oarlock.ops.define.kinds import Kind
+from oarlock.ops.define.native import Native, Parameter
+from oarlock.ops.shape.concat import stack_native
+from oarlock.ops.shape.queries import shape64_native
+from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.slice import slice_native
+from oarlock.ops.tensor.assignment import assign_native
+from oarlock.ops.tensor.creation_natives import full_int_array_native, full_native
 
-PLACED = ("full", "full_int_array", "arange", "eye", "uniform", "gaussian", "linspace")
-# Equal ops are written once, but for these.
+# Equal ops are written once, but for these and the calls that a graph has made itself.
 UNSHARED = ("1.uniform", "1.gaussian", "1.if", "1.while", "2.yield", "0.combine")
+STRING, BOOLS = Kind("string"), Kind("bool", is_list=True)
 
 
 class ProgramWriter(Writer):
@@ -32,9 +41,9 @@ class ProgramWriter(Writer):
     def finish(self, results: Sequence[Tensor], names: Sequence[str]) -> None:
         for column, y in enumerate(self.own(results)):
             name = names[column] if names else f"fetch_name_{column}"
-            attributes = [attribute("name", "s", name), attribute("col", "i", column)]
+            attributes = [attribute("name", STRING, name), attribute("col", Kind("int32"), column)]
             self.append("1.fetch", [y], attributes, [y._data])
-            self.ops[-1]["OA"].insert(0, attribute("persistable", "B", [True]))
+            self.ops[-1]["OA"].insert(0, attribute("persistable", BOOLS, [True]))
 
     def encode(self) -> tuple[bytes, dict[str, Array]]:
         program, needed = document.encode([*self.declarations, *self.ops])
@@ -50,15 +59,20 @@ class ProgramWriter(Writer):
 
     def axis_size(self, x: Tensor, axis: int) -> Tensor:
         cut = {"axes": [0], "starts": [axis], "ends": [axis + 1], "infer_flags": [1]}
-        return pir("slice", pir("shape64", x), decrease_axis=[0], **cut)
+        return pir(slice_native, pir(shape64_native, x), decrease_axis=[0], **cut)
 
     def append(
-        self, name: str, inputs: Sequence[Any], attributes: list[Json], results: Sequence[Any]
+        self,
+        name: str,
+        inputs: Sequence[Any],
+        attributes: list[Json],
+        results: Sequence[Any],
+        shared: bool = True,
     ) -> list[Any]:
         """Write one op. An input or a result's spec may be a list, and an input None."""
         given = [self._input(x) for x in inputs]
         key = repr((name, given, attributes))
-        if name in UNSHARED or key not in self.written_ops:
+        if name in UNSHARED or not shared or key not in self.written_ops:
             self.written_ops[key] = self._write_op(name, given, attributes, results)
         if name == "0.combine":
             return self.written_ops[key]
@@ -80,22 +94,24 @@ class ProgramWriter(Writer):
                 "A": attributes,
                 "I": [{"%": number} for number in given],
                 "O": [{"%": n, "TT": document.type_of(y)} for n, y in zip(numbers, results)],
-                "OA": [attribute("stop_gradient", "B", stops)] if results else [],
+                "OA": [attribute("stop_gradient", BOOLS, stops)] if results else [],
             }
         )
         return numbers
 
     def _input(self, x: Any) -> int:
-        if isinstance(x, list):
+        if isinstance(x, list | tuple):
             return self.append("0.combine", x, [], [[item._data for item in x]])[0]
         return self.number(x) if isinstance(x, Tensor) else x or 0
 
     def data(self, value: Value, name: str) -> Tensor:
         attributes = [
-            attribute("name", "s", name),
-            attribute("shape", "A", document.declared_shape(value)),
-            attribute("dtype", "t", value.dtype),
-            attribute("place", "p", [0, 0, ""]),
+            attribute("name", STRING, name),
+            attribute(
+                "shape", Kind("int64", is_list=True, is_packed=True), document.declared_shape(value)
+            ),
+            attribute("dtype", Kind("dtype"), value.dtype),
+            attribute("place", Kind("place"), [0, 0, ""]),
         ]
         return self.append("1.data", [], attributes, [value])[0]
 
@@ -118,37 +134,77 @@ class ProgramWriter(Writer):
         found = []
         for y in results:
             while self.ids[y._data] not in made:
-                count, y = len(self.ops), pir("assign", y)
+                count, y = len(self.ops), pir(assign_native, y)
                 made.update([self.ids[y._data]] * (len(self.ops) > count))
             found.append(y)
             made.discard(self.ids[y._data])
         return found
 
-    def _as_input(self, given: Attribute, value: Any, like: Any) -> Tensor:
+    def _as_input(self, kind: Kind, value: Any, like: Any) -> Tensor:
         """An attribute that PIR takes as a tensor."""
-        if given.kind == "L" and all(type(n) is int for n in value):
-            return pir("full_int_array", value=list(value), dtype=dtypes.int64)
-        if given.kind == "L":
-            return pir("stack", [*map(self.size, value)], axis=0)
+        if isinstance(value, Tensor):
+            return value
+        if kind.is_list:
+            items = (
+                list(value) if isinstance(value, list | tuple) else [value] * (value is not None)
+            )
+            if all(type(n) is int for n in items):
+                return pir(full_int_array_native, value=items, dtype=dtypes.int64)
+            return pir(stack_native, [*map(self._item, items)], axis=0)
         if isinstance(value, Dim):
             return self.size(value)
         single = isinstance(like, Tensor) and like.dtype is dtypes.float32
         floating = dtypes.float32 if single else dtypes.float64
-        dtype = {"i": dtypes.int32, "l": dtypes.int64}.get(given.kind, floating)
-        return pir("full", shape=[1], value=value, dtype=dtype)
+        whole = dtypes.int32 if abs(value) < 2**31 else dtypes.int64
+        return pir(
+            full_native, shape=[1], value=value, dtype=whole if kind.is_integer else floating
+        )
 
-    def pir(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> Any:
-        """Its results' types are what loading the op would give, unless `results` has them."""
-        op, results = PIR_TYPES[name], given.pop("results", None)
-        inputs = [*inputs, *[None] * (len(op.inputs) - len(inputs))]
-        listed = [(a, given.get(a.pir, a.default)) for a in op.attributes if "^" not in a.marks]
-        results = self.results_of(name, inputs, given) if results is None else results
-        attributes = [attribute(a.pir, a.kind, v) for a, v in listed if "@" not in a.marks]
-        attributes += [attribute("place", "p", [1, 0, ""])] * (name in PLACED)
-        like = inputs[0] if inputs else None
-        inputs += [self._as_input(a, value, like) for a, value in listed if "@" in a.marks]
-        dtype = dtypes.uint8 if name == "rnn" else getattr(results[0], "dtype", dtypes.float32)
-        unused = Spec([Dim.fresh()], dtype)
-        results = [unused if y is None else y for y in results] + [unused] * len(op.spare)
-        found = self.append(f"1.{name}", inputs, attributes, results)
-        return tuple(found[: len(op.outputs)]) if len(op.outputs) > 1 else found[0]
+    def _item(self, size: Any) -> Tensor:
+        if isinstance(size, Tensor):
+            return with_shape(ops.cast(size, dtypes.int64), ())
+        return self.size(size)
+
+    def keeps(self, op: Native[..., Any], arguments: dict[str, Any]) -> bool:
+        return op.saved and all(_can_hold(p, arguments[p.name]) for p in op.parameters)
+
+    def pir(self, op: Native[..., Any], inputs: Sequence[Any], given: dict[str, Any]) -> Any:
+        results = given.pop("results", None) or self.results_of(op, inputs, given)
+        return self._write_native(op, op.bind(inputs, given), results, shared=True)
+
+    def write_call(
+        self, op: Native[..., Any], arguments: dict[str, Any], results: list[Any]
+    ) -> Any:
+        return self._write_native(op, arguments, results, shared=False)
+
+    def _write_native(
+        self, op: Native[..., Any], arguments: dict[str, Any], results: list[Any], shared: bool
+    ) -> Any:
+        values = arguments | {"is_test": True, "place": [1, 0, ""]}
+        attributes = [attribute(p.stored, p.kind, values[p.name]) for p in op.pir_attributes]
+        like = values[op.parameters[0].name]
+        inputs = [
+            values[p.name] if p.kind.is_tensor else self._as_input(p.kind, values[p.name], like)
+            for p in op.pir_inputs
+        ]
+        unused = Spec([Dim.fresh()], getattr(results[0], "dtype", dtypes.float32))
+        wanted = max(len(op.results), len(results))  # a rule may ask for a spare one
+        results = [*results, *[None] * (len(op.results) + op.spare - len(results))]
+        specs = [unused if y is None else y for y in results]
+        found = self.append(f"1.{op.name}", inputs, attributes, specs, shared)
+        return tuple(found[:wanted]) if wanted > 1 else found[0]
+
+
+def _can_hold(p: Parameter, value: Any) -> bool:
+    """Whether PIR has a way to give the parameter this value."""
+    leaves = tree_leaves(value)
+    tensors = [isinstance(x, Tensor | Value) for x in leaves]
+    if p.only_legacy:
+        return not any(tensors) and value == p.default
+    if p.kind.is_tensor:
+        return value is None or all(tensors)
+    if p.kind.element in ("dtype", "place") or (value is None and p.kind.is_list):
+        return True
+    computed = any(tensors) or any(isinstance(x, Dim) for x in leaves)
+    exact = all(x is not None and (type(x) is not int or exact_float(x)) for x in leaves)
+    return (p.kind.is_mutable or not computed) and (exact or p.kind.is_list)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 import operator
@@ -20,16 +21,21 @@ from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, wrap
-from oarlock.formats.op_types import PIR_TYPES
-from oarlock.ir.graph import Expansion, Graph, Node, Origin, Value, defined_symbols
+from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.formats.writing.outlining import called_op, outline
+from oarlock.ir.graph import Expansion, Graph, NativeCall, Node, Origin, Value, defined_symbols
 from oarlock.ir.sizes import Atom, Condition, Dim, Size
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.define.elementwise import Elementwise, Scalar
+from oarlock.ops.define.native import SAVED_AS, Native
+from oarlock.ops.random.generator import sample_op, uniform_op
+from oarlock.ops.tensor.casts import cast_native
 
 # A rule takes the result's spec, the op's operands and its attributes. It calls `pir` or other
 # ops, and returns the result, or NotImplemented to have the op replaced by its body.
-RULES: dict[str, Callable[..., Any]] = {}
-RANDOM = ("uniform", "sample")  # their first input is the generator's state, which files lack
+RULES: dict[Op, Callable[..., Any]] = {}
+RANDOM = (uniform_op, sample_op)  # their first input is the generator's state, which files lack
+WIDE_FLOATS = (dtypes.float32, dtypes.float64)
 _ATOMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "//": operator.floordiv,
     "/": lambda a, b: ops.cast(a, dtypes.float64) / b,
@@ -46,9 +52,11 @@ class Weight(NamedTuple):
     trainable: bool
 
 
-def rule(*names: str) -> Callable[[Any], Any]:
+def rule(*keys: Any, table: dict[Any, Any] = RULES) -> Callable[[Any], Any]:
+    """Attach a rule to these ops."""
+
     def register(function: Any) -> Any:
-        RULES.update(dict.fromkeys(names, function))
+        table.update(dict.fromkeys(keys, function))
         return function
 
     return register
@@ -58,9 +66,9 @@ def current() -> Writer:
     return cast(Writer, state.mode)
 
 
-def pir(name: str, *inputs: Any, **attributes: Any) -> Any:
-    """Write an op of the table. Attributes go by their PIR names."""
-    return current().pir(name, inputs, attributes)
+def pir(op: Native[..., Any], *inputs: Any, **attributes: Any) -> Any:
+    """Write a native op. Its results' types are what it would give, unless `results` has them."""
+    return current().pir(op, inputs, attributes)
 
 
 class NoCounterpart(Exception):
@@ -70,7 +78,7 @@ class NoCounterpart(Exception):
 class Writer(Tracer):
     """What the formats share: the walk, the formulas of sizes, and the rules."""
 
-    rules: Mapping[str, Callable[..., Any]] = RULES
+    rules: Mapping[Op, Callable[..., Any]] = RULES
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,9 +89,6 @@ class Writer(Tracer):
         self.sources: ChainMap[str, Any] = ChainMap()  # by symbol, a tensor and its axis
         self.sizes: ChainMap[Any, Tensor] = ChainMap()  # the Dims and atoms computed so far
         self.written_ops: ChainMap[str, list[int]] = ChainMap()  # their results, by their text
-        self.products: dict[int, tuple[Tensor, ...]] = {}  # the operands of each `linear`
-        self.transposes: dict[int, tuple[Tensor, Any]] = {}  # the operand and the order of each
-        self.resizings: dict[int, Any] = {}  # the image, the method and the new axes of each
 
     def write(
         self,
@@ -92,18 +97,33 @@ class Writer(Tracer):
         weights: Mapping[Value, Weight],
         names: Sequence[str],
     ) -> None:
-        graph = prune(Graph(graph.inputs, [*map(_without_generator, graph.nodes)], graph.outputs))
+        needed = self.prepared(graph).inputs
         with within(self, grad_enabled=False):
             given = {value: self.data(value, name) for value, name in inputs.items()}
-            for value in graph.inputs:
+            for value in needed:
                 if value not in given and value not in weights:
                     raise ValueError(
                         f"the outputs need the input {value.name!r}, which is not among the feeds."
                     )
                 given[value] = given[value] if value in given else self.weight(weights[value])
-            self.finish(self.replay(graph, [given[value] for value in graph.inputs]), names)
+            self.finish(self.replay(graph, [*map(given.get, graph.inputs)]), names)
+
+    def prepared(self, graph: Graph) -> Graph:
+        """The nodes to write. A file has no checks but those of its ops."""
+        graph = outline(graph, self.keeps)
+        nodes = [_without_generator(node) for node in graph.nodes if node.outputs]
+        return prune(Graph(graph.inputs, nodes, graph.outputs))
 
     # What each format does in its own way.
+
+    def keeps(self, op: Native[..., Any], arguments: dict[str, Any]) -> bool:
+        """Whether to write such a call whole, and not its body."""
+        raise NotImplementedError
+
+    def write_call(
+        self, op: Native[..., Any], arguments: dict[str, Any], results: list[Any]
+    ) -> Any:
+        raise NotImplementedError
 
     def data(self, value: Value, name: str) -> Tensor:
         raise NotImplementedError
@@ -117,7 +137,7 @@ class Writer(Tracer):
     def axis_size(self, x: Tensor, axis: int) -> Tensor:
         raise NotImplementedError
 
-    def pir(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> Any:
+    def pir(self, op: Native[..., Any], inputs: Sequence[Any], given: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     def missing(self, op: Op, inputs: Sequence[Any], specs: Sequence[Spec]) -> list[Tensor]:
@@ -178,17 +198,17 @@ class Writer(Tracer):
 
     # Ops.
 
-    def results_of(self, name: str, inputs: Sequence[Any], given: dict[str, Any]) -> list[Any]:
-        """The specs that loading this PIR op would give."""
-        op = PIR_TYPES[name]
-        attributes = {
-            a.name: given.get(a.pir, a.default) for a in op.attributes if "^" not in a.marks
-        }
+    def results_of(self, op: Native[..., Any], inputs: Sequence[Any], given: Attrs) -> list[Any]:
+        """The specs that loading this op would give."""
         with within(scratch := Tracer()):
-            operands = _mapped(lambda x: scratch.input(x._data), inputs)
-            values = dict(itertools.zip_longest(op.inputs, operands))
-            result = op.run(op.implementation(), values | attributes)
-        return _mapped(lambda y: y._data, list(result) if len(op.outputs) > 1 else [result])
+            arguments = _mapped(lambda x: scratch.input(x._data), op.bind(inputs, given))
+            return _mapped(lambda y: y._data, op.listed(op.body(**arguments)))
+
+    def call_native(self, native: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """For the public functions that rules are written with."""
+        if not self.keeps(native, arguments := native.bind(args, kwargs)):
+            return native.body(*args, **kwargs)
+        return self.write_call(native, arguments, self.results_of(native, (), arguments))
 
     def forbid(self, condition: Condition) -> None:
         """A file has no checks on sizes but those of its ops."""
@@ -208,10 +228,12 @@ class Writer(Tracer):
         out = specs[0] if len(specs) == 1 else specs
         result: Any = NotImplemented
         with contextlib.suppress(NoCounterpart):
-            if isinstance(op, Elementwise):
-                result = self.rules["elementwise"](out, op, operands, attrs)
-            elif op.name in self.rules:
-                result = self.rules[op.name](out, *operands, **attrs)
+            if op is called_op:
+                result = self._called(attrs["call"], operands)
+            elif op in self.rules:
+                result = self.rules[op](out, *operands, **attrs)
+            if result is NotImplemented and op in SAVED_AS:
+                result = _as_declared(op, specs, operands, attrs)
         if result is NotImplemented:
             if isinstance(op, Elementwise) and not isinstance(op, Scalar):
                 body = op.unfused(inputs, attrs)
@@ -227,34 +249,62 @@ class Writer(Tracer):
         except NoCounterpart:  # of the cast
             return self.missing(op, inputs, specs)
 
+    def _called(self, call: NativeCall, operands: Sequence[Tensor]) -> list[Any]:
+        given = iter(operands)
+        arguments = tree_map(lambda x: next(given) if isinstance(x, Value) else x, call.arguments)
+        found = call.op.listed(self.write_call(call.op, arguments, call.results))
+        pairs = [(y, spec) for y, spec in zip(found, call.results) if spec is not None]
+        return tree_leaves([y for y, _ in pairs])
+
     def _cast(self, y: Tensor, spec: Spec) -> Tensor:
-        return y if y.dtype is spec.dtype else pir("cast", y, dtype=spec.dtype)
+        return y if y.dtype is spec.dtype else pir(cast_native, y, dtype=spec.dtype)
 
     def replay(
-        self, graph: Graph, inputs: Sequence[Tensor], outermost: bool = True
+        self, graph: Graph, inputs: Sequence[Tensor | None], outermost: bool = True
     ) -> list[Tensor]:
         values: dict[Value, Any] = {
-            value: self.handle(value, self.number(x)) for value, x in zip(graph.inputs, inputs)
+            value: self.handle(value, self.number(x))
+            for value, x in zip(graph.inputs, inputs)
+            if x is not None
         }
-        for node in graph.nodes:
-            if node.outputs:
-                operands = [values[x]._data if isinstance(x, Value) else x for x in node.inputs]
-                self.origin = node.origin if outermost else self.origin
-                results = self.lower(node.op, operands, node.attrs, node.outputs, node.body)
-                values.update(zip(node.outputs, results))
+        for node in self.prepared(graph).nodes:
+            operands = [values[x]._data if isinstance(x, Value) else x for x in node.inputs]
+            self.origin = node.origin if outermost else self.origin
+            results = self.lower(node.op, operands, node.attrs, node.outputs, node.body)
+            values.update(zip(node.outputs, results))
         return [values[value] for value in graph.outputs]
 
 
-def _mapped(function: Callable[[Tensor], Any], value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_mapped(function, item) for item in value]
-    return function(value) if isinstance(value, Tensor) else value
+def _mapped(function: Callable[[Tensor], Any], tree: Any) -> Any:
+    return tree_map(lambda x: function(x) if isinstance(x, Tensor) else x, tree)
 
 
 def _without_generator(node: Node) -> Node:
-    if node.op.name not in RANDOM:
-        return node
-    return Node(node.op, node.inputs[1:], node.attrs, node.outputs, node.origin)
+    return dataclasses.replace(node, inputs=node.inputs[1:]) if node.op in RANDOM else node
+
+
+def computed(op: Elementwise, operands: Sequence[Any], attrs: Attrs = {}) -> list[Tensor]:
+    """The operands of an elementwise op as tensors of the dtypes that it computes in."""
+    variant = op.variant([x._data if isinstance(x, Tensor) else x for x in operands], attrs)
+    return [
+        ops.cast(x, dtype) if isinstance(x, Tensor) else ops.full([], x, dtype)
+        for x, dtype in zip(operands, variant.compute)
+    ]
+
+
+def _as_declared(op: Op, specs: Sequence[Spec], operands: Sequence[Any], attrs: Attrs) -> Any:
+    """Write the native op whose declaration `saves` this one."""
+    native = SAVED_AS[op]
+    count = sum(p.kind.is_tensor and not p.only_legacy for p in native.parameters)
+    tensors, numbers = list(operands[:count]), operands[count:]
+    results: list[Any] | None = list(specs)
+    if isinstance(op, Elementwise):
+        is_wide = isinstance(tensors[0], Tensor) and tensors[0].dtype in WIDE_FLOATS
+        if numbers and not (is_wide and all(type(n) in (int, float) for n in numbers)):
+            return NotImplemented
+        tensors, results = computed(op, operands, attrs)[:count], None
+    named = dict(zip([p.name for p in native.parameters[count:]], numbers))
+    return pir(native, *tensors, results=results, **named, **attrs)
 
 
 def exact_float(value: Any) -> bool:

@@ -22,6 +22,26 @@ from oarlock.ops.define.arguments import (
 )
 from oarlock.ops.define.composite import composite
 from oarlock.ops.define.elementwise import elementwise, scalar
+from oarlock.ops.define.kinds import (
+    Bools,
+    DTypeAttribute,
+    Float32s,
+    Float64,
+    Float64s,
+    FloatScalar,
+    Int32s,
+    Int64,
+    Int64s,
+    IntArray,
+    IntScalar,
+    ListedNumbers,
+    Numbers,
+    PackedInts,
+    PlaceAttribute,
+    Strings,
+    TensorArray,
+)
+from oarlock.ops.define.native import Native, binary, native, unary
 from oarlock.ops.define.primitive import Primitive, saves
 from oarlock.ops.define.promotion import (
     BITS,

@@ -152,3 +152,13 @@ def axis_of(x: Tensor, axis: IntLike) -> int:
     if not x.ndim:
         raise ValueError("a 0-d tensor has no axis to work along. Add one with unsqueeze.")
     return as_axis(axis, x.ndim)
+
+
+def number_like(number: Any, x: Tensor) -> Any:
+    """An attribute as an operand of `x`. Files store a float even where the tensor holds integers."""
+    if isinstance(number, Tensor):
+        return ops.reshape(ops.cast(number, x.dtype), [])
+    if x.dtype.is_inexact or isinstance(number, Dim):
+        return number
+    limits = np.iinfo(np.int8 if x.dtype is dtypes.bool else x.dtype.numpy)
+    return int(min(max(number, limits.min), limits.max))

@@ -148,7 +148,7 @@ def _caller(
                 return general(args, dict(kwargs))
             return function(*args)
         except Exception as error:
-            raise _explained(error, name, args, kwargs) from error.__cause__
+            raise explained(error, name, args, kwargs) from error.__cause__
 
     if in_place:
         public_call.__name__ = public_call.__qualname__ = name
@@ -184,7 +184,7 @@ def check_pinning(pin_memory: bool | None) -> None:
         raise RuntimeError("pinned memory needs a GPU. Leave pin_memory out.")
 
 
-def _explained(error: Exception, name: str, args: Args, kwargs: Kwargs) -> Exception:
+def explained(error: Exception, name: str, args: Args, kwargs: Kwargs) -> Exception:
     if isinstance(error, AttributeError) and error.name in (
         "_data",
         "_shape",

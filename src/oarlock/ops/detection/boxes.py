@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock import ops
-from oarlock.ops.define import Tensor, check_choice, public, violated
+from oarlock.ops.define import Float32s, Int32s, Tensor, check_choice, native, public, violated
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import positions
 
@@ -155,3 +155,78 @@ def yolo_box(
         for y in (ops.stack([*lows, *highs], -1), scores)
     )
     return boxes, scores
+
+
+# Paddle's op types.
+
+
+@native(results="OutputBox")
+def box_coder_native(
+    prior_box: Tensor,
+    prior_box_var: Tensor | None,
+    target_box: Tensor,
+    code_type: str = "encode_center_size",
+    box_normalized: bool = True,
+    axis: int = 0,
+    variance: Float32s = [],
+) -> Tensor:
+    spread = (variance or None) if prior_box_var is None else prior_box_var
+    return box_coder(prior_box, spread, target_box, code_type, box_normalized, axis)
+
+
+@native(results=["Boxes", "Variances"])
+def prior_box_native(
+    input: Tensor,
+    image: Tensor,
+    min_sizes: Float32s,
+    max_sizes: Float32s = [],
+    aspect_ratios: Float32s = [],
+    variances: Float32s = [],
+    flip: bool = True,
+    clip: bool = True,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+) -> tuple[Tensor, Tensor]:
+    return prior_box(
+        input,
+        image,
+        min_sizes,
+        max_sizes,
+        aspect_ratios,
+        variances,
+        flip,
+        clip,
+        (step_w, step_h),
+        offset,
+        min_max_aspect_ratios_order,
+    )
+
+
+@native(results=["Boxes", "Scores"])
+def yolo_box_native(
+    x: Tensor,
+    img_size: Tensor,
+    anchors: Int32s = [],
+    class_num: int = 1,
+    conf_thresh: float = 0.01,
+    downsample_ratio: int = 32,
+    clip_bbox: bool = True,
+    scale_x_y: float = 1.0,
+    iou_aware: bool = False,
+    iou_aware_factor: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    return yolo_box(
+        x,
+        img_size,
+        anchors,
+        class_num,
+        conf_thresh,
+        downsample_ratio,
+        clip_bbox,
+        None,
+        scale_x_y,
+        iou_aware,
+        iou_aware_factor,
+    )

@@ -7,7 +7,7 @@ import itertools
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Tensor, composite, public, violated
+from oarlock.ops.define import Int32s, Tensor, composite, native, public, violated
 from oarlock.ops.nn.windows import Sizes, Sliding, per_axis
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import positions
@@ -91,3 +91,24 @@ def deform_conv2d(
     )
     result = with_shape(result, (batch, outputs, rows, columns))
     return result if bias is None else result + with_shape(bias, (outputs, 1, 1))
+
+
+# Paddle's op types.
+
+
+@native(legacy=("deformable_conv", "deformable_conv_v1"), slots={"x": "Input"}, results="Output")
+def deformable_conv_native(
+    x: Tensor,
+    offset: Tensor,
+    filter: Tensor,
+    mask: Tensor | None,
+    strides: Int32s = [1, 1],
+    paddings: Int32s = [0, 0],
+    dilations: Int32s = [1, 1],
+    deformable_groups: int = 1,
+    groups: int = 1,
+    im2col_step: int = 1,
+) -> Tensor:
+    return deform_conv2d(
+        x, offset, filter, None, strides, paddings, dilations, deformable_groups, groups, mask
+    )

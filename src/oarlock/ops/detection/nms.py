@@ -11,8 +11,9 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dtypes import int32, int64
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, public, violated
+from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, native, public, violated
 from oarlock.ops.define.checks import require_op
+from oarlock.ops.detection.roi import box_counts
 
 
 def _check_boxes(x: Spec, rank: int = 2) -> None:
@@ -314,3 +315,126 @@ def generate_proposals(
         scores, bbox_deltas, img_size, anchors, variances, options=options
     )
     return boxes, kept, counts if return_rois_num else None
+
+
+# Paddle's op types.
+
+
+@native(slots={"x": "Boxes", "threshold": "iou_threshold"}, results="KeepBoxesIdxs", saves=nms_op)
+def nms_native(x: Tensor, threshold: float = 1.0) -> Tensor:
+    return nms(x, threshold)
+
+
+@native(slots={"bboxes": "BBoxes"}, results=["Out", "Index", "RoisNum"])
+def matrix_nms_native(
+    bboxes: Tensor,
+    scores: Tensor,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    post_threshold: float = 0.0,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    rows, counts, index = matrix_nms(
+        bboxes,
+        scores,
+        score_threshold,
+        post_threshold,
+        nms_top_k,
+        keep_top_k,
+        use_gaussian,
+        gaussian_sigma,
+        background_label,
+        normalized,
+        True,
+    )
+    return rows, index, counts
+
+
+@native(
+    legacy=("multiclass_nms3", "multiclass_nms2", "multiclass_nms"),
+    slots={"bboxes": "BBoxes"},
+    results=["Out", "Index", "NmsRoisNum"],
+)
+def multiclass_nms3_native(
+    bboxes: Tensor,
+    scores: Tensor,
+    rois_num: Tensor | None,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    given = [box_counts(bboxes, rois_num)] if scores.ndim == 2 else []
+    options = (
+        score_threshold,
+        nms_top_k,
+        keep_top_k,
+        nms_threshold,
+        normalized,
+        nms_eta,
+        background_label,
+    )
+    return multiclass_nms_op(bboxes, scores, *given, options=options)
+
+
+@native(
+    legacy="generate_proposals_v2",
+    slots={"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"},
+    results=["RpnRois", "RpnRoiProbs", "RpnRoisNum"],
+)
+def generate_proposals_native(
+    scores: Tensor,
+    bbox_deltas: Tensor,
+    im_shape: Tensor,
+    anchors: Tensor,
+    variances: Tensor,
+    pre_nms_top_n: int,
+    post_nms_top_n: int,
+    nms_thresh: float,
+    min_size: float,
+    eta: float,
+    pixel_offset: bool = True,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    return generate_proposals(
+        scores,
+        bbox_deltas,
+        im_shape,
+        anchors,
+        variances,
+        pre_nms_top_n,
+        post_nms_top_n,
+        nms_thresh,
+        min_size,
+        eta,
+        pixel_offset,
+        return_rois_num=True,
+    )
+
+
+@native(results=["MultiFpnRois", "MultiLevelRoIsNum", "RestoreIndex"])
+def distribute_fpn_proposals_native(
+    fpn_rois: Tensor,
+    rois_num: Tensor | None,
+    min_level: int,
+    max_level: int,
+    refer_level: int,
+    refer_scale: int,
+    pixel_offset: bool = True,
+) -> tuple[list[Tensor], list[Tensor] | None, Tensor]:
+    levels, restore, counts = distribute_fpn_proposals(
+        fpn_rois,
+        min_level,
+        max_level,
+        refer_level,
+        refer_scale,
+        pixel_offset,
+        box_counts(fpn_rois, rois_num),
+    )
+    return levels, counts, restore

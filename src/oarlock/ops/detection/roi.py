@@ -10,7 +10,17 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.define import Array, Primitive, Shape, Spec, Tensor, public, saves, violated
+from oarlock.ops.define import (
+    Array,
+    Primitive,
+    Shape,
+    Spec,
+    Tensor,
+    native,
+    public,
+    saves,
+    violated,
+)
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.index.getitem import take_slices
 from oarlock.ops.nn.windows import Sizes, per_axis
@@ -226,3 +236,62 @@ def psroi_pool(
         raise ValueError(f"{channels} channels cannot be shared out among {area} bins.")
     own = ops.diagonal(with_shape(means, (count, channels // area, area, area)), 0, 2, 3)
     return with_shape(ops.clone(own), (count, channels // area, *bins))
+
+
+# Paddle's op types.
+
+
+def box_counts(boxes: Tensor, counts: Tensor | None) -> Tensor:
+    """Without counts, there is one image."""
+    return ops.to_tensor([boxes._shape[0]], "int32") if counts is None else counts
+
+
+@native(slots={"boxes": "ROIs", "boxes_num": "RoisNum"})
+def roi_align_native(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor | None,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Tensor:
+    return roi_align(
+        x,
+        boxes,
+        box_counts(boxes, boxes_num),
+        (pooled_height, pooled_width),
+        spatial_scale,
+        sampling_ratio,
+        aligned,
+    )
+
+
+@native(slots={"boxes": "ROIs", "boxes_num": "RoisNum"}, spare=1)
+def roi_pool_native(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor | None,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+) -> Tensor:
+    return roi_pool(
+        x, boxes, box_counts(boxes, boxes_num), (pooled_height, pooled_width), spatial_scale
+    )
+
+
+@native(slots={"boxes": "ROIs", "boxes_num": "RoisNum"})
+def psroi_pool_native(
+    x: Tensor,
+    boxes: Tensor,
+    boxes_num: Tensor | None,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    output_channels: int = 1,
+    spatial_scale: float = 1.0,
+) -> Tensor:
+    return psroi_pool(
+        x, boxes, box_counts(boxes, boxes_num), (pooled_height, pooled_width), spatial_scale
+    )

@@ -13,12 +13,14 @@ from oarlock.ir.sizes import broadcast_shapes, same_shape
 from oarlock.ops.define import (
     Array,
     IntLike,
+    IntScalar,
     Primitive,
     Shape,
     Spec,
     Tensor,
     as_axis,
     check_index_dtype,
+    native,
     public,
     saves,
     violated,
@@ -183,3 +185,20 @@ def gather(
     axis = ops.define.arguments.axis_of(x, 0 if axis is None else axis)
     result = gather_op(x, as_index_vector(index), axis=axis)
     return result if index.ndim else with_shape(result, (*x._shape[:axis], *x._shape[axis + 1 :]))
+
+
+# Paddle's op types.
+
+
+@native(tensors={"axis": "Axis"}, saves=gather_op)
+def gather_native(x: Tensor, index: Tensor, axis: IntScalar = 0) -> Tensor:
+    return gather(x, index, axis)
+
+
+@native(
+    slots={"arr": "Input", "indices": "Index", "axis": "Axis"},
+    results="Result",
+    saves=take_along_op,
+)
+def take_along_axis_native(arr: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return take_along_axis(arr, indices, axis, broadcast=False)

@@ -22,6 +22,7 @@ from oarlock.ops.define import (
     as_axis,
     check_choice,
     composite,
+    native,
     public,
     saves,
     violated,
@@ -372,3 +373,34 @@ def scatter(
         )
     reduce = "assign" if overwrite else "add"
     return put_elements(x, slice_indices(vector, shape, 0), updates, 0, reduce, False)
+
+
+# Paddle's op types.
+
+
+@native(
+    slots={
+        "arr": "Input",
+        "indices": "Index",
+        "values": "Value",
+        "axis": "Axis",
+        "reduce": "Reduce",
+        "include_self": "Include_self",
+    },
+    results="Result",
+    inplace=True,
+)
+def put_along_axis_native(
+    arr: Tensor,
+    indices: Tensor,
+    values: Tensor,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+) -> Tensor:
+    return put_along_axis(arr, indices, values, axis, reduce, include_self, broadcast=False)
+
+
+@native(slots={"index": "Ids"}, inplace=True, amp="always_wide")
+def scatter_native(x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True) -> Tensor:
+    return scatter(x, index, updates, overwrite)

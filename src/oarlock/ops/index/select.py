@@ -26,6 +26,7 @@ from oarlock.ops.define import (
     as_tensors,
     check_choice,
     check_index_dtype,
+    native,
     public,
     violated,
 )
@@ -270,3 +271,43 @@ def shard_index(
         raise ValueError(f"shard_id must be from 0 to {nshards - 1}, got {shard_id}.")
     size = -(-index_num // nshards)
     return shard_index_op(input, total=index_num, size=size, shard=shard_id, ignore=ignore_value)
+
+
+# Paddle's op types.
+
+
+@native(slots={"x": "x", "mask": "mask", "value": "value"}, results="out", inplace=True)
+def masked_fill_native(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
+    return masked_fill(x, mask, value)
+
+
+@native()
+def gather_nd_native(x: Tensor, index: Tensor) -> Tensor:
+    return gather_nd(x, index)
+
+
+@native()
+def index_sample_native(x: Tensor, index: Tensor) -> Tensor:
+    return index_sample(x, index)
+
+
+@native(slots={"axis": "dim"})
+def index_select_native(x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
+    return index_select(x, index, axis)
+
+
+@native(slots={"x": "x", "indices": "indices", "value": "value"}, results="out", inplace=True)
+def index_put_native(
+    x: Tensor, indices: list[Tensor], value: Tensor, accumulate: bool = False
+) -> Tensor:
+    return index_put(x, indices, value, accumulate)
+
+
+@native(inplace=True)
+def index_add_native(x: Tensor, index: Tensor, add_value: Tensor, axis: int = 0) -> Tensor:
+    return index_add(x, index, axis, add_value)
+
+
+@native()
+def scatter_nd_add_native(x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
+    return scatter_nd_add(x, index, updates)

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.dtypes import real_of
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, saves
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, saves, unary
 from oarlock.ops.linalg.common import adjoint, per_matrix, square_size, transposed
 from oarlock.ops.linalg.solving import inverse_op
 from oarlock.ops.tensor.casts import floating
@@ -89,3 +89,10 @@ def slogdet(x: Tensor, name: str | None = None) -> Tensor:
     """Return each determinant's sign and the logarithm of its size, stacked on a first axis."""
     sign, size = log_determinant_op(floating(x))
     return ops.stack([sign, ops.cast(size, sign.dtype)])
+
+
+# Paddle's op types.
+
+
+det_native = unary("det", det, legacy="determinant", slots={"x": "Input"}, saves=determinant_op)
+slogdet_native = unary("slogdet", slogdet, legacy="slogdeterminant", slots={"x": "Input"})

@@ -18,6 +18,7 @@ from oarlock.ops.define import (
     as_ints,
     as_tensors,
     composite,
+    native,
     public,
     surely,
     violated,
@@ -223,3 +224,13 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
     inputs = [range(x.ndim), [pairs.get(axis, x.ndim + axis) for axis in range(y.ndim)]]
     output = [label for labels in inputs for label in labels if label not in pairs.values()]
     return contract(promoted(x, y), inputs, output)
+
+
+# Paddle's op types.
+
+
+@native(slots={"x": "Operands"}, results=["Out", "InnerCache", "XShape"], amp="narrow", saved=False)
+def einsum_native(
+    x: list[Tensor], equation: str
+) -> tuple[Tensor, list[Tensor] | None, list[Tensor] | None]:
+    return einsum(equation, *x), [], []

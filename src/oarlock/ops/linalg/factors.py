@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     Tensor,
     check_choice,
     check_index_dtype,
+    native,
     public,
     saves,
     violated,
@@ -249,3 +250,22 @@ def ormqr(
     q = householder_product(x, tau)
     q = adjoint(q) if transpose else q
     return q @ y if left else y @ q
+
+
+# Paddle's op types.
+
+
+@native(saves=cholesky_op)
+def cholesky_native(x: Tensor, upper: bool = False) -> Tensor:
+    return cholesky(x, upper)
+
+
+@native(results=["Q", "R"])
+def qr_native(x: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+    result = qr(x, mode)
+    return (ops.zeros([0], x.dtype), result) if isinstance(result, Tensor) else result
+
+
+@native(slots={"pivot": "pivots"}, results=["Out", "Pivots", "Infos"], inplace=True)
+def lu_native(x: Tensor, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
+    return lu(x, pivot)

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     Tensor,
     as_axis,
     composite,
+    native,
     operator,
     public,
     saves,
@@ -26,7 +27,7 @@ from oarlock.ops.define import (
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.concat import promoted
-from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.reshape import flatten_to_matrix_native, with_shape
 from oarlock.ops.shape.slice import along
 from oarlock.ops.shape.transpose import swap_axes
 
@@ -288,3 +289,86 @@ def matrix_transpose(x: Tensor, name: str | None = None) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"expected a matrix or a stack of them, got shape {list(x._shape)}.")
     return swap_axes(x, -1, -2)
+
+
+# Paddle's op types.
+
+
+@native(amp="narrow")
+def bmm_native(x: Tensor, y: Tensor) -> Tensor:
+    return bmm(x, y)
+
+
+@native()
+def dot_native(x: Tensor, y: Tensor) -> Tensor:
+    return dot(x, y)
+
+
+@native()
+def kron_native(x: Tensor, y: Tensor) -> Tensor:
+    return kron(x, y)
+
+
+@native(slots={"x": "Input"})
+def trace_native(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return trace(x, offset, axis1, axis2)
+
+
+@native(
+    legacy="matmul_v2",
+    slots={"transpose_x": "trans_x", "transpose_y": "trans_y"},
+    amp="narrow",
+    functions=("matmul", "mm", "bmm", "linear"),
+    saves=matmul_op,
+)
+def matmul_native(
+    x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False
+) -> Tensor:
+    return matmul(x, y, transpose_x, transpose_y)
+
+
+@native()
+def mv_native(x: Tensor, vec: Tensor) -> Tensor:
+    return mv(x, vec)
+
+
+@native(slots={"beta": "Beta", "alpha": "Alpha"}, inplace=True)
+def addmm_native(
+    input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0
+) -> Tensor:
+    return addmm(input, x, y, beta, alpha)
+
+
+@native(slots={"beta": "Beta", "alpha": "Alpha"}, inplace=True)
+def baddbmm_native(
+    input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0
+) -> Tensor:
+    return baddbmm(input, x, y, beta, alpha)
+
+
+@native(slots={"axis": "dim"})
+def cross_native(x: Tensor, y: Tensor, axis: int = 9) -> Tensor:
+    return cross(x, y, axis)
+
+
+@native(
+    pir=False,
+    legacy="matmul",
+    slots={"transpose_x": "transpose_X", "transpose_y": "transpose_Y"},
+    fixed={"head_number": 1},
+    functions=matmul_native.functions,
+)
+def matmul_v1_native(
+    x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, alpha: float = 1.0
+) -> Tensor:
+    product = matmul(x, y, transpose_x, transpose_y)
+    return product if alpha == 1 else ops.scale(product, alpha)
+
+
+@native(pir=False, functions=matmul_native.functions)
+def mul_native(x: Tensor, y: Tensor, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
+    """The product of both tensors flattened to matrices."""
+    product = matmul(
+        flatten_to_matrix_native(x, x_num_col_dims), flatten_to_matrix_native(y, y_num_col_dims)
+    )
+    return with_shape(product, (*x._shape[:x_num_col_dims], *y._shape[y_num_col_dims:]))

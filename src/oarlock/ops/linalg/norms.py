@@ -10,12 +10,14 @@ from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define import (
     AxesLike,
     DTypeLike,
+    IntArray,
     Tensor,
     as_axes,
     as_axis,
     as_ints,
     check_choice,
     composite,
+    native,
     public,
     surely,
     violated,
@@ -201,3 +203,30 @@ def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
     first, second = ops.unbind(ops.nonzero(as_column(rows) < rows), 1)
     pairs = [x._shape[0] * (x._shape[0] - 1) // 2, x._shape[1]]
     return vector_norm(with_shape(ops.gather(x, first) - ops.gather(x, second), pairs), p, -1)
+
+
+# Paddle's op types.
+
+
+@native(slots={"axis": "dim"}, hints=("in_dtype", "out_dtype"))
+def frobenius_norm_native(
+    x: Tensor, axis: IntArray = [0], keep_dim: bool = False, reduce_all: bool = False
+) -> Tensor:
+    return ops.sqrt(ops.sum(x * x, None if reduce_all else axis, keepdim=keep_dim))
+
+
+@native(amp="wide")
+def dist_native(x: Tensor, y: Tensor, p: float = 2.0) -> Tensor:
+    return dist(x, y, p)
+
+
+@native(amp="wide", functions="norm")
+def p_norm_native(
+    x: Tensor,
+    porder: float = 2.0,
+    axis: int = -1,
+    epsilon: float = 1e-12,
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Tensor:
+    return vector_norm(x, porder, None if asvector else axis, keepdim)

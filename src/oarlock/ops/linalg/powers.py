@@ -14,6 +14,7 @@ from oarlock.ops.define import (
     Tensor,
     as_int,
     as_tensors,
+    native,
     public,
     saves,
     violated,
@@ -78,3 +79,16 @@ def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     labels = [[at, at + 1] for at in range(len(xs))]
     labels[0], labels[-1] = labels[0][2 - xs[0].ndim :], labels[-1][: xs[-1].ndim]
     return contract(promoted(*xs), labels, labels[0][:-1] + labels[-1][1:])
+
+
+# Paddle's op types.
+
+
+@native()
+def multi_dot_native(x: list[Tensor]) -> Tensor:
+    return multi_dot(x)
+
+
+@native()
+def matrix_power_native(x: Tensor, n: int) -> Tensor:
+    return matrix_power(x, n)

@@ -9,7 +9,17 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import on_gpu
 from oarlock.ir.sizes import broadcast_shapes, same_shape
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, saves, violated
+from oarlock.ops.define import (
+    Array,
+    Primitive,
+    Spec,
+    Tensor,
+    native,
+    public,
+    saves,
+    unary,
+    violated,
+)
 from oarlock.ops.linalg.common import (
     adjoint,
     all_floating,
@@ -173,3 +183,26 @@ def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) ->
     square_size(x)
     half = inverse(x)  # as in Paddle, all of `x` is read
     return half @ adjoint(half) if upper else adjoint(half) @ half
+
+
+# Paddle's op types.
+
+
+inverse_native = unary("inverse", inverse, slots={"x": "Input"}, results="Output", saves=inverse_op)
+
+
+@native()
+def solve_native(x: Tensor, y: Tensor) -> Tensor:
+    return solve(x, y)
+
+
+@native()
+def cholesky_solve_native(x: Tensor, y: Tensor, upper: bool = False) -> Tensor:
+    return cholesky_solve(x, y, upper)
+
+
+@native()
+def triangular_solve_native(
+    x: Tensor, y: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> Tensor:
+    return triangular_solve(x, y, upper, transpose, unitriangular)

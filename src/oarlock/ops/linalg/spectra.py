@@ -10,7 +10,17 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dtypes import complex_of, real_of
 from oarlock.ir.sizes import dim_min
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, saves, surely
+from oarlock.ops.define import (
+    Array,
+    Primitive,
+    Spec,
+    Tensor,
+    check_choice,
+    native,
+    public,
+    saves,
+    surely,
+)
 from oarlock.ops.linalg.common import (
     adjoint,
     as_column,
@@ -198,3 +208,26 @@ def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
 def eigvals(x: Tensor, name: str | None = None) -> Tensor:
     """Return the eigenvalues, as complex numbers in no particular order."""
     return eig_op(floating(x))[0]  # LAPACK may order them otherwise if it skips the vectors
+
+
+# Paddle's op types.
+
+
+@native(results=["U", "S", "VH"])
+def svd_native(x: Tensor, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    return svd(x, full_matrices)
+
+
+@native(results=["Eigenvalues", "Eigenvectors"])
+def eig_native(x: Tensor) -> tuple[Tensor, Tensor]:
+    return eig(x)
+
+
+@native(results=["Eigenvalues", "Eigenvectors"])
+def eigh_native(x: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
+    return eigh(x, UPLO)
+
+
+@native(slots={"uplo": "UPLO"}, results=["Eigenvalues", "Eigenvectors"])
+def eigvalsh_native(x: Tensor, uplo: str = "L", is_test: bool = False) -> tuple[Tensor, Tensor]:
+    return eigvalsh(x, uplo), None

@@ -21,13 +21,16 @@ from oarlock.ops.define import (
     Rule,
     Tensor,
     as_tensors,
+    binary,
     check_choice,
     composite,
     elementwise,
     method,
+    native,
     operator,
     public,
     scalar,
+    unary,
 )
 from oarlock.ops.shape.concat import promoted
 
@@ -348,3 +351,52 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
                 "Use add to broadcast."
             )
     return add_n_op(*promoted(first, *rest)) if rest else ops.clone(first)
+
+
+# Paddle's op types.
+
+
+def _divide_as_stored(x: Tensor, y: Tensor) -> Tensor:
+    return divide(x, y, rounding_mode=None if x.dtype.is_inexact else "trunc")
+
+
+abs_native = unary("abs", abs, inplace=True, saves=abs_op)
+ceil_native = unary("ceil", ceil, inplace=True)
+floor_native = unary("floor", floor, inplace=True)
+sign_native = unary("sign", sign, saves=sign_op)
+add_native = binary("add", add, legacy="elementwise_add", inplace=True, saves=add_op)
+subtract_native = binary(
+    "subtract", subtract, legacy="elementwise_sub", inplace=True, saves=subtract_op
+)
+multiply_native = binary(
+    "multiply", multiply, legacy="elementwise_mul", inplace=True, saves=multiply_op
+)
+divide_native = binary(
+    "divide", _divide_as_stored, legacy="elementwise_div", inplace=True, saves=divide_op
+)
+maximum_native = binary("maximum", maximum, legacy="elementwise_max", saves=maximum_op)
+minimum_native = binary("minimum", minimum, legacy="elementwise_min", saves=minimum_op)
+remainder_native = binary(
+    "remainder", remainder, legacy="elementwise_mod", inplace=True, saves=remainder_op
+)
+floor_divide_native = binary(
+    "floor_divide", floor_divide, legacy="elementwise_floordiv", inplace=True, saves=floor_divide_op
+)
+fmax_native = binary("fmax", fmax, legacy="elementwise_fmax", saves=fmax_op)
+fmin_native = binary("fmin", fmin, legacy="elementwise_fmin", saves=fmin_op)
+heaviside_native = binary("heaviside", heaviside, legacy="elementwise_heaviside")
+
+
+@native(slots={"input": "X"}, inplace=True)
+def trunc_native(input: Tensor) -> Tensor:
+    return trunc(input)
+
+
+@native(inplace=True)
+def lerp_native(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    return lerp(x, y, weight)
+
+
+@native(legacy="sum", slots={"inputs": "X"})
+def add_n_native(inputs: list[Tensor]) -> Tensor:
+    return add_n(inputs)

@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     Spec,
     Tensor,
     elementwise,
+    native,
     operator,
     public,
     scalar,
@@ -172,3 +173,11 @@ def nextafter(
 ) -> Tensor:
     """Return the float next to `x` in the direction of `y`."""
     return nextafter_op(*promoted(x, y))
+
+
+# Paddle's op types.
+
+
+@native(slots={"x": "x", "y": "y"}, results="out", inplace=True)
+def copysign_native(x: Tensor, y: Tensor) -> Tensor:
+    return copysign(x, y)

@@ -13,18 +13,20 @@ from oarlock.ops.define import (
     REAL,
     SAME,
     Array,
+    FloatScalar,
     Operand,
     Rule,
     Tensor,
     as_int,
     check_choice,
     elementwise,
+    native,
     public,
     scalar,
     surely,
     violated,
 )
-from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.arguments import as_operand, number_like
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.math.complex_numbers import join_parts
 from oarlock.ops.shape.reshape import with_shape
@@ -216,3 +218,36 @@ def nan_to_num(
     return nan_to_num_op(
         x, nan, most if posinf is None else posinf, -most if neginf is None else neginf
     )
+
+
+# Paddle's op types.
+
+
+@native(tensors={"scale": "ScaleTensor"}, inplace=True, saves=scale_op)
+def scale_native(
+    x: Tensor,
+    scale: FloatScalar = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    *,
+    bias_tensor: Tensor | None = None,
+) -> Tensor:
+    if bias_tensor is not None:
+        shift = number_like(bias_tensor, x)
+        return ops.scale(x, scale) + shift if bias_after_scale else ops.scale(x + shift, scale)
+    return ops.scale(x, scale, bias, bias_after_scale)
+
+
+@native(slots={"value": "step"}, inplace=True)
+def increment_native(x: Tensor, value: float = 1.0) -> Tensor:
+    return x + number_like(value, x)
+
+
+@native(tensors={"min": "Min", "max": "Max"}, inplace=True, saves=clip_op)
+def clip_native(x: Tensor, min: FloatScalar = None, max: FloatScalar = None) -> Tensor:
+    return ops.clip(x, *[None if bound is None else number_like(bound, x) for bound in (min, max)])
+
+
+@native(inplace=True)
+def round_native(x: Tensor, decimals: int = 0) -> Tensor:
+    return round(x, decimals)

@@ -18,9 +18,11 @@ from oarlock.ops.define import (
     Tensor,
     ViewOp,
     elementwise,
+    native,
     public,
     saves,
     scalar,
+    unary,
     violated,
 )
 from oarlock.ops.tensor.casts import imag_op, real_op
@@ -152,3 +154,16 @@ def view_as_complex(input: Tensor) -> Tensor:
 def view_as_real(input: Tensor) -> Tensor:
     """`as_real` with PyTorch's signature."""
     return as_real_op(input)
+
+
+# Paddle's op types.
+
+
+angle_native = unary("angle", angle)
+as_real_native = unary("as_real", as_real, saves=as_real_op)
+as_complex_native = unary("as_complex", as_complex, saves=as_complex_op)
+
+
+@native(slots={"real": "X", "imag": "Y"}, saves=complex_op)
+def complex_native(real: Tensor, imag: Tensor) -> Tensor:
+    return complex(real, imag)

@@ -15,11 +15,15 @@ from oarlock.ops.define import (
     Array,
     Operand,
     Tensor,
+    binary,
     elementwise,
+    native,
     operator,
     public,
     scalar,
+    unary,
 )
+from oarlock.ops.define.arguments import number_like
 
 exp_op = scalar("exp", FLOAT, np.exp, lambda grad, out, x: grad * out)
 expm1_op = scalar("expm1", FLOAT, np.expm1, lambda grad, out, x: grad * exp_op(x))
@@ -189,3 +193,25 @@ def logaddexp(
     [1000.0, 0.0]
     """
     return logaddexp_op(x, y)
+
+
+# Paddle's op types.
+
+
+exp_native = unary("exp", exp, inplace=True, amp="wide", saves=exp_op)
+expm1_native = unary("expm1", expm1, inplace=True, amp="wide", saves=expm1_op)
+log_native = unary("log", log, inplace=True, amp="wide", saves=log_op)
+log10_native = unary("log10", log10, inplace=True, amp="wide", saves=log10_op)
+log1p_native = unary("log1p", log1p, inplace=True, saves=log1p_op)
+log2_native = unary("log2", log2, inplace=True, amp="wide", saves=log2_op)
+reciprocal_native = unary("reciprocal", reciprocal, inplace=True, amp="wide", saves=reciprocal_op)
+rsqrt_native = unary("rsqrt", rsqrt, inplace=True, amp="wide", saves=rsqrt_op)
+sigmoid_native = unary("sigmoid", sigmoid, inplace=True, saves=sigmoid_op)
+sqrt_native = unary("sqrt", sqrt, inplace=True, saves=sqrt_op)
+square_native = unary("square", square, inplace=True, amp="wide")
+elementwise_pow_native = binary("elementwise_pow", pow, saves=pow_op)
+
+
+@native(slots={"y": "factor"}, tensors={"y": "FactorTensor"}, inplace=True, amp="wide")
+def pow_native(x: Tensor, y: float = 1.0) -> Tensor:
+    return ops.pow(x, number_like(y, x))

@@ -18,11 +18,13 @@ from oarlock.ops.define import (
     Array,
     Dim,
     IntLike,
+    IntScalar,
     Primitive,
     Size,
     Spec,
     Tensor,
     as_int,
+    native,
     public,
     violated,
 )
@@ -212,3 +214,11 @@ def bincount(
     """Count how often each integer from 0 up occurs in a vector, or add up their weights."""
     given = () if weights is None else (weights,)
     return bincount_op(x, *given, minlength=as_int(minlength, "minlength"))
+
+
+# Paddle's op types.
+
+
+@native()
+def bincount_native(x: Tensor, weights: Tensor | None, minlength: IntScalar = 0) -> Tensor:
+    return bincount(x, weights, minlength)

@@ -17,16 +17,20 @@ from oarlock.ops.define import (
     LOGICAL,
     SAME,
     Array,
+    FloatScalar,
     Operand,
     Primitive,
     Rule,
     Spec,
     Tensor,
+    binary,
     elementwise,
     method,
+    native,
     operator,
     public,
     scalar,
+    unary,
 )
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.writes import apply_in_place
@@ -336,3 +340,81 @@ def where_(
     if not isinstance(x, Tensor) or y is None:
         raise ValueError("pass a tensor x to write to, and y.")
     return apply_in_place(lambda x, mask, y: where_op(mask, x, y), x, condition, y)
+
+
+# Paddle's op types.
+
+
+bitwise_not_native = unary("bitwise_not", bitwise_not, inplace=True, saves=bitwise_not_op)
+logical_not_native = unary("logical_not", logical_not, inplace=True, saves=logical_not_op)
+isfinite_native = unary("isfinite", isfinite, legacy="isfinite_v2", saves=isfinite_op)
+isinf_native = unary("isinf", isinf, legacy="isinf_v2", saves=isinf_op)
+isnan_native = unary("isnan", isnan, legacy="isnan_v2", saves=isnan_op)
+equal_native = binary("equal", equal, inplace=True, saves=equal_op)
+not_equal_native = binary("not_equal", not_equal, inplace=True, saves=not_equal_op)
+less_than_native = binary("less_than", less_than, inplace=True, saves=less_than_op)
+less_equal_native = binary("less_equal", less_equal, inplace=True, saves=less_equal_op)
+greater_than_native = binary("greater_than", greater_than, inplace=True, saves=greater_than_op)
+greater_equal_native = binary("greater_equal", greater_equal, inplace=True, saves=greater_equal_op)
+
+
+@native(saves=equal_all_op)
+def equal_all_native(x: Tensor, y: Tensor) -> Tensor:
+    return equal_all(x, y)
+
+
+@native(inplace=True, saves=logical_and_op)
+def logical_and_native(x: Tensor, y: Tensor) -> Tensor:
+    return logical_and(x, y)
+
+
+@native(inplace=True, saves=logical_or_op)
+def logical_or_native(x: Tensor, y: Tensor) -> Tensor:
+    return logical_or(x, y)
+
+
+@native(inplace=True, saves=logical_xor_op)
+def logical_xor_native(x: Tensor, y: Tensor) -> Tensor:
+    return logical_xor(x, y)
+
+
+@native(inplace=True, saves=bitwise_and_op)
+def bitwise_and_native(x: Tensor, y: Tensor) -> Tensor:
+    return bitwise_and(x, y)
+
+
+@native(inplace=True, saves=bitwise_or_op)
+def bitwise_or_native(x: Tensor, y: Tensor) -> Tensor:
+    return bitwise_or(x, y)
+
+
+@native(inplace=True, saves=bitwise_xor_op)
+def bitwise_xor_native(x: Tensor, y: Tensor) -> Tensor:
+    return bitwise_xor(x, y)
+
+
+@native(inplace={"x": "Out"})
+def where_native(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return where(condition, x, y)
+
+
+@native(slots={"x": "Input", "y": "Other"}, tensors={"rtol": "Rtol", "atol": "Atol"})
+def isclose_native(
+    x: Tensor,
+    y: Tensor,
+    rtol: FloatScalar = "1e-5",
+    atol: FloatScalar = "1e-8",
+    equal_nan: bool = False,
+) -> Tensor:
+    return isclose(x, y, rtol, atol, equal_nan)
+
+
+@native(slots={"x": "Input", "y": "Other"}, tensors={"rtol": "Rtol", "atol": "Atol"})
+def allclose_native(
+    x: Tensor,
+    y: Tensor,
+    rtol: FloatScalar = "1e-5",
+    atol: FloatScalar = "1e-8",
+    equal_nan: bool = False,
+) -> Tensor:
+    return allclose(x, y, rtol, atol, equal_nan)

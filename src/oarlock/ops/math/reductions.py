@@ -15,16 +15,21 @@ from oarlock.ops.define import (
     Array,
     AxesLike,
     DType,
+    DTypeAttribute,
     DTypeLike,
+    Int64s,
+    IntArray,
     Primitive,
     Shape,
     Spec,
     Tensor,
     as_axes,
     composite,
+    native,
     public,
     saves,
     surely,
+    unary,
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
@@ -283,3 +288,116 @@ def any(
 ) -> Tensor:
     """Return whether some element along `axis`, or of the whole tensor, is nonzero."""
     return any_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
+
+
+# Paddle's op types.
+
+
+mean_all_native = unary("mean_all", mean, legacy="mean")
+
+
+@native(
+    legacy="reduce_sum",
+    slots={"axis": "dim", "dtype": "out_dtype", "keepdim": "keep_dim"},
+    hints="in_dtype",
+    amp="wide",
+)
+def sum_native(
+    x: Tensor,
+    axis: IntArray = [0],
+    dtype: DTypeAttribute = None,
+    keepdim: bool = False,
+    *,
+    reduce_all: bool = False,
+) -> Tensor:
+    return ops.sum(x, None if reduce_all else axis, dtype, keepdim)
+
+
+@native(
+    legacy="reduce_mean",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+    amp="wide",
+)
+def mean_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.mean(x, None if reduce_all else axis, keepdim=keepdim)
+
+
+@native(
+    legacy="reduce_max",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+)
+def max_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.max(x, None if reduce_all else axis, keepdim=keepdim)
+
+
+@native(
+    legacy="reduce_min",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+)
+def min_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.min(x, None if reduce_all else axis, keepdim=keepdim)
+
+
+@native(
+    legacy="reduce_prod",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+    amp="wide",
+)
+def prod_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, reduce_all: bool = False
+) -> Tensor:
+    return ops.prod(x, None if reduce_all else axis, keepdim)
+
+
+@native(
+    legacy="reduce_amax",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+)
+def amax_native(
+    x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.amax(x, None if reduce_all else axis, keepdim=keepdim)
+
+
+@native(
+    legacy="reduce_amin",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+)
+def amin_native(
+    x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.amin(x, None if reduce_all else axis, keepdim=keepdim)
+
+
+@native(
+    legacy="reduce_all",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+)
+def all_native(
+    x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.all(x, None if reduce_all else axis, keepdim=keepdim)
+
+
+@native(
+    legacy="reduce_any",
+    slots={"axis": "dim", "keepdim": "keep_dim"},
+    hints=("in_dtype", "out_dtype"),
+)
+def any_native(
+    x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return ops.any(x, None if reduce_all else axis, keepdim=keepdim)

@@ -13,8 +13,10 @@ from oarlock.core.arrays import accumulate, open_grid
 from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import (
     Array,
+    DTypeAttribute,
     DTypeLike,
     IntLike,
+    IntScalar,
     Operand,
     Primitive,
     Spec,
@@ -23,6 +25,7 @@ from oarlock.ops.define import (
     as_dtype,
     as_int,
     composite,
+    native,
     public,
     saves,
     violated,
@@ -338,3 +341,55 @@ def cumulative_trapezoid(
     """Return `trapezoid` up to each point after the first."""
     axis = axis_of(y, axis)
     return ops.cast(cumsum_op(_trapezoids(y, x, dx, axis), axis=axis), dtypes.inexact(y.dtype))
+
+
+# Paddle's op types.
+
+
+def _directed(
+    scan: Any, x: Tensor, axis: Any, exclusive: bool, reverse: bool, start: float
+) -> Tensor:
+    """A scan that may run backward, and may leave each element out of its own total."""
+    if axis is None:
+        x, axis = ops.flatten(x), 0
+    if not x.ndim:
+        return ops.full_like(x, start) if exclusive else scan(x, axis)
+    axis = as_axis(axis, x.ndim)
+    result = scan(ops.flip(x, axis) if reverse else x, axis)
+    if exclusive:
+        first = ops.full([*x._shape[:axis], 1, *x._shape[axis + 1 :]], start, result.dtype)
+        result = along(ops.concat([first, result], axis), axis, (0, x._shape[axis], 1))
+    return ops.flip(result, axis) if reverse else result
+
+
+@native(inplace=True, amp="wide")
+def cumsum_native(
+    x: Tensor,
+    axis: IntScalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    return _directed(ops.cumsum, x, None if flatten else axis, exclusive, reverse, 0)
+
+
+@native()
+def logcumsumexp_native(
+    x: Tensor, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
+) -> Tensor:
+    return _directed(ops.logcumsumexp, x, None if flatten else axis, exclusive, reverse, -np.inf)
+
+
+@native(slots={"x": "x"}, results=["out", "indices"])
+def cummax_native(x: Tensor, axis: int = -1, dtype: DTypeAttribute = None) -> tuple[Tensor, Tensor]:
+    return ops.cummax(x, axis, dtype or dtypes.int64)
+
+
+@native(slots={"x": "x"}, results=["out", "indices"])
+def cummin_native(x: Tensor, axis: int = -1, dtype: DTypeAttribute = None) -> tuple[Tensor, Tensor]:
+    return ops.cummin(x, axis, dtype or dtypes.int64)
+
+
+@native(inplace=True, amp="wide")
+def cumprod_native(x: Tensor, dim: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    return _directed(ops.cumprod, x, dim, exclusive, reverse, 1)

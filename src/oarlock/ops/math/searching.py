@@ -15,14 +15,17 @@ from oarlock.ops.define import (
     Array,
     Dim,
     DType,
+    DTypeAttribute,
     DTypeLike,
     IntLike,
+    IntScalar,
     Primitive,
     Spec,
     Tensor,
     as_axis,
     as_dtype,
     check_choice,
+    native,
     public,
     saves,
     violated,
@@ -257,3 +260,45 @@ def isin(
 ) -> Tensor:
     """Return whether each element occurs in `test_x`. `assume_unique` is only a hint."""
     return is_in_op(x, test_x, invert=bool(invert))
+
+
+# Paddle's op types.
+
+
+@native(legacy="arg_max")
+def argmax_native(
+    x: Tensor,
+    axis: IntScalar = None,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeAttribute = None,
+) -> Tensor:
+    return ops.argmax(x, None if flatten else axis, keepdims, dtype or dtypes.int64)
+
+
+@native(legacy="arg_min")
+def argmin_native(
+    x: Tensor,
+    axis: IntScalar = None,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeAttribute = None,
+) -> Tensor:
+    return ops.argmin(x, None if flatten else axis, keepdims, dtype or dtypes.int64)
+
+
+@native()
+def searchsorted_native(
+    sorted_sequence: Tensor, values: Tensor, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    return searchsorted(sorted_sequence, values, out_int32, right)
+
+
+@native(legacy="where_index", saves=nonzero_op)
+def nonzero_native(condition: Tensor) -> Tensor:
+    return nonzero(condition)
+
+
+@native(results="Y", saves=masked_select_op)
+def masked_select_native(x: Tensor, mask: Tensor) -> Tensor:
+    return masked_select(x, mask)

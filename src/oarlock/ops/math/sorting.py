@@ -12,13 +12,16 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import accumulate, module_of, on_gpu
 from oarlock.ops.define import (
     Array,
+    Int64,
     IntLike,
+    IntScalar,
     Primitive,
     Size,
     Spec,
     Tensor,
     as_axis,
     as_int,
+    native,
     public,
     saves,
     violated,
@@ -274,3 +277,34 @@ def mode(
     """Return the commonest element along `axis`, the smallest in a tie, and its last position."""
     axis = as_axis(axis, x.ndim)
     return _picked(x, mode_position_op(x if x.ndim else flat(x), axis=axis), axis, keepdim)
+
+
+# Paddle's op types.
+
+
+@native(results=["Out", "Indices"])
+def argsort_native(
+    x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False
+) -> tuple[Tensor, Tensor]:
+    return sort(x, axis, descending, stable), argsort(x, axis, descending, stable)
+
+
+@native(
+    legacy=("top_k_v2", "top_k"), tensors={"k": "K"}, results=["Out", "Indices"], saves=top_k_op
+)
+def topk_native(
+    x: Tensor, k: IntScalar = 1, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Tensor, Tensor]:
+    return topk(x, k, axis, largest, sorted)
+
+
+@native(results=["Out", "Indices"])
+def kthvalue_native(
+    x: Tensor, k: Int64 = 1, axis: int = -1, keepdim: bool = False
+) -> tuple[Tensor, Tensor]:
+    return kthvalue(x, k, axis, keepdim)
+
+
+@native(results=["Out", "Indices"])
+def mode_native(x: Tensor, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    return mode(x, axis, keepdim)

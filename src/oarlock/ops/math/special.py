@@ -13,12 +13,15 @@ from oarlock.core.arrays import beside, module_of, scipy_of
 from oarlock.ops.define import (
     REAL_FLOAT,
     Array,
+    Float64,
     Operand,
     Tensor,
     as_int,
     elementwise,
+    native,
     public,
     scalar,
+    unary,
 )
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.math.arithmetic import sign_op
@@ -203,3 +206,21 @@ erf_op = scalar(
 def erf(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return the error function."""
     return erf_op(x)
+
+
+# Paddle's op types.
+
+
+digamma_native = unary("digamma", digamma, inplace=True)
+erf_native = unary("erf", erf, inplace=True, saves=erf_op)
+erfinv_native = unary("erfinv", erfinv, inplace=True, amp="wide", saves=erfinv_op)
+lgamma_native = unary("lgamma", lgamma, inplace=True, saves=lgamma_op)
+i0_native = unary("i0", i0, inplace=True, saves=i0_op)
+i0e_native = unary("i0e", i0e, saves=i0e_op)
+i1_native = unary("i1", i1, saves=i1_op)
+i1e_native = unary("i1e", i1e, saves=i1e_op)
+
+
+@native(inplace=True)
+def logit_native(x: Tensor, eps: Float64 = 1e-06) -> Tensor:
+    return logit(x, eps)

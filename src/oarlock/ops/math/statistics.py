@@ -17,6 +17,8 @@ from oarlock.ops.define import (
     Array,
     AxesLike,
     DTypeLike,
+    Int32s,
+    PackedInts,
     Shape,
     Tensor,
     as_axes,
@@ -24,6 +26,7 @@ from oarlock.ops.define import (
     check_choice,
     composite,
     elementwise,
+    native,
     public,
     scalar,
     surely,
@@ -363,3 +366,22 @@ def nanquantile(
 ) -> Tensor:
     """`quantile` of the elements that are not NaN."""
     return _quantile(x, q, axis, keepdim, interpolation, skip_nan=True)
+
+
+# Paddle's op types.
+
+
+@native()
+def logsumexp_native(
+    x: Tensor, axis: Int32s = [], keepdim: bool = False, reduce_all: bool = False
+) -> Tensor:
+    return ops.logsumexp(x, None if reduce_all else axis, keepdim)
+
+
+@native(slots={"x": "x"}, results=["out", "medians"])
+def median_native(
+    x: Tensor, axis: PackedInts = [], keepdim: bool = True, mode: str = "avg"
+) -> tuple[Tensor, Tensor]:
+    (chosen,) = axis or [None]
+    result = ops.median(x, chosen, keepdim, mode)
+    return (result, None) if isinstance(result, Tensor) else result

@@ -14,8 +14,10 @@ from oarlock.ops.define import (
     Operand,
     Tensor,
     elementwise,
+    native,
     public,
     scalar,
+    unary,
 )
 from oarlock.ops.define.arguments import as_operand
 from oarlock.ops.define.elementwise import Elementwise
@@ -183,3 +185,30 @@ tanh_op = scalar("tanh", FLOAT, np.tanh, lambda grad, out, x: grad * (1 - out * 
 def tanh(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return the hyperbolic tangent."""
     return tanh_op(x)
+
+
+# Paddle's op types.
+
+
+acos_native = unary("acos", acos, inplace=True, amp="wide", saves=acos_op)
+acosh_native = unary("acosh", acosh, inplace=True, saves=acosh_op)
+asin_native = unary("asin", asin, inplace=True, amp="wide", saves=asin_op)
+asinh_native = unary("asinh", asinh, inplace=True, saves=asinh_op)
+atan_native = unary("atan", atan, inplace=True, saves=atan_op)
+atanh_native = unary("atanh", atanh, inplace=True, amp="wide", saves=atanh_op)
+cos_native = unary("cos", cos, inplace=True, saves=cos_op)
+cosh_native = unary("cosh", cosh, inplace=True, amp="wide", saves=cosh_op)
+sin_native = unary("sin", sin, inplace=True, saves=sin_op)
+sinh_native = unary("sinh", sinh, inplace=True, amp="wide", saves=sinh_op)
+tan_native = unary("tan", tan, inplace=True, amp="wide", saves=tan_op)
+tanh_native = unary("tanh", tanh, inplace=True, saves=tanh_op)
+
+
+@native(slots={"x": "X1", "y": "X2"}, saves=atan2_op)
+def atan2_native(x: Tensor, y: Tensor) -> Tensor:
+    return atan2(x, y)
+
+
+@native()
+def stanh_native(x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
+    return stanh(x, scale_a, scale_b)

@@ -11,7 +11,19 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
 from oarlock.core.state import scoped
-from oarlock.ops.define import Array, Dim, DTypeLike, Primitive, Spec, Tensor, as_axis, public
+from oarlock.ops.define import (
+    Array,
+    Dim,
+    DTypeAttribute,
+    DTypeLike,
+    Int32s,
+    Primitive,
+    Spec,
+    Tensor,
+    as_axis,
+    native,
+    public,
+)
 from oarlock.ops.index.gather import gather_op
 from oarlock.ops.math.searching import index_dtype
 from oarlock.ops.math.sorting import stable_order
@@ -107,3 +119,19 @@ def unique_consecutive(
 ) -> Any:
     """Like `unique`, but merge only equal neighbours, and do not sort."""
     return _grouped(x, axis, True, [False, return_inverse, return_counts], dtype)
+
+
+# Paddle's op types.
+
+
+@native(results=["Out", "Indices", "Index", "Counts"])
+def unique_native(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Int32s = [],
+    dtype: DTypeAttribute = None,
+    is_sorted: bool = True,
+) -> tuple[Tensor, Tensor | None, Tensor, Tensor | None]:
+    return unique(x, True, True, True, axis[0] if axis else None, dtype or dtypes.int64)

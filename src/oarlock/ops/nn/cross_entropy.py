@@ -7,11 +7,22 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import REAL_FLOAT, Shape, Tensor, check_choice, elementwise, public, surely
+from oarlock.ops.define import (
+    REAL_FLOAT,
+    Shape,
+    Tensor,
+    as_axis,
+    check_choice,
+    elementwise,
+    native,
+    public,
+    surely,
+)
 from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.define.promotion import Rule
 from oarlock.ops.index.gather import gather_op, take_along_op
+from oarlock.ops.math.reductions import reduced_shape
 from oarlock.ops.nn.embedding import label_smooth_op
 from oarlock.ops.nn.softmax import log_softmax_op
 from oarlock.ops.shape.reshape import with_shape
@@ -152,3 +163,34 @@ def softmax_with_cross_entropy(
     else:
         losses = hard_losses(log_p, label, axis, ignore_index)[0]
     return (losses, ops.exp(log_p)) if return_softmax else losses
+
+
+# Paddle's op types.
+
+
+@native(
+    legacy="softmax_with_cross_entropy",
+    slots={"input": "Logits"},
+    results=["Softmax", "Loss"],
+    inplace=True,
+    amp="wide",
+    functions=("softmax_with_cross_entropy", "cross_entropy"),
+)
+def cross_entropy_with_softmax_native(
+    input: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    if use_softmax:
+        loss, softmax = softmax_with_cross_entropy(
+            input, label, soft_label, ignore_index, True, True, axis
+        )
+        return softmax, loss
+    loss = cross_entropy(
+        input, label, None, ignore_index, "none", soft_label, axis, use_softmax=False
+    )
+    return input, with_shape(loss, reduced_shape(input._shape, (as_axis(axis, input.ndim),), True))

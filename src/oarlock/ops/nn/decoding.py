@@ -6,7 +6,7 @@ import numpy as np
 
 from oarlock.core.arrays import module_of
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, native, public
 
 
 class GatherTree(Primitive):
@@ -38,3 +38,11 @@ gather_tree_op = GatherTree()
 def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
     """Return each final beam's tokens, by following `parents` back through [time, batch, beams]."""
     return gather_tree_op(ids, parents)
+
+
+# Paddle's op types.
+
+
+@native()
+def gather_tree_native(ids: Tensor, parents: Tensor) -> Tensor:
+    return gather_tree(ids, parents)

@@ -10,11 +10,13 @@ from oarlock.core import dtypes
 from oarlock.core.dispatch import not_a_tensor
 from oarlock.ops.define import (
     ArgumentTypeError,
+    FloatScalar,
     Rule,
     Tensor,
     as_axes,
     check_choice,
     elementwise,
+    native,
     public,
 )
 from oarlock.ops.define.eval_mode import in_eval_mode
@@ -142,3 +144,26 @@ def feature_alpha_dropout(
 ) -> Tensor:
     """`alpha_dropout` of whole channels."""
     return _alpha_dropout(x, p, training, [0, 1])
+
+
+# Paddle's op types.
+
+
+@native(
+    slots={"seed_tensor": "Seed", "p": "dropout_prob", "mode": "dropout_implementation"},
+    spare=1,
+    inplace=True,
+    hints="rng_name",
+)
+def dropout_native(
+    x: Tensor,
+    seed_tensor: Tensor | None,
+    p: FloatScalar = 0.5,
+    is_test: bool = False,
+    mode: str = "downgrade_in_infer",
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> Tensor:
+    if mode == "upscale_in_train":
+        return x if is_test else dropout(x, p)
+    return dropout(x, p, training=not is_test, mode="downscale_in_infer")

@@ -9,12 +9,16 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ops.define import (
     REAL_FLOAT,
+    DTypeAttribute,
     DTypeLike,
+    Int64,
     IntLike,
+    IntScalar,
     Size,
     Tensor,
     as_int,
     elementwise,
+    native,
     public,
     surely,
     violated,
@@ -131,3 +135,52 @@ def label_smooth(
     if prior_dist is None:
         return label_smooth_op(label, 1 if surely(classes == 0) else 1 / classes, epsilon)
     return label_smooth_op(label, with_shape(prior_dist, [classes]), epsilon)
+
+
+# Paddle's op types.
+
+
+# Where a cluster kept the table while it was trained.
+SERVER_HINTS = """is_sparse is_distributed remote_prefetch entry entry_config table_class table_names trainer_id
+    slot grad_inplace epmap height_sections""".split()
+
+
+@native(pir=False, slots={"weight": "W"}, hints=SERVER_HINTS, functions="embedding")
+def lookup_table_native(ids: Tensor, weight: Tensor, padding_idx: Int64 = -1) -> Tensor:
+    """Its ids have a last axis of size 1."""
+    return embedding_native(with_shape(ids, ids._shape[:-1]), weight, padding_idx)
+
+
+@native(
+    legacy="one_hot_v2",
+    slots={"num_classes": "depth"},
+    tensors={"num_classes": "depth_tensor"},
+    fixed={"dtype": 5},
+)
+def one_hot_native(
+    x: Tensor, num_classes: IntScalar, *, allow_out_of_range: bool = False
+) -> Tensor:
+    if allow_out_of_range:
+        return ops.cast(ops.unsqueeze(x, -1) == ops.arange(as_int(num_classes)), dtypes.float32)
+    return one_hot(x, num_classes)
+
+
+@native(
+    legacy="lookup_table_v2",
+    slots={"x": "Ids", "weight": "W", "sparse": "is_sparse"},
+    hints=SERVER_HINTS,
+    amp="always_wide",
+)
+def embedding_native(
+    x: Tensor, weight: Tensor, padding_idx: Int64 = -1, sparse: bool = False
+) -> Tensor:
+    return embedding(x, weight, None if padding_idx == -1 else padding_idx)
+
+
+@native(slots={"max_len": "maxlen"}, tensors={"max_len": "MaxLenTensor"}, results="Y")
+def sequence_mask_native(
+    x: Tensor, max_len: IntScalar = -1, out_dtype: DTypeAttribute = None
+) -> Tensor:
+    return sequence_mask(
+        x, None if type(max_len) is int and max_len < 0 else max_len, out_dtype or dtypes.int64
+    )

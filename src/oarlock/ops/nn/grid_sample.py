@@ -11,12 +11,14 @@ from oarlock.core import dtypes
 from oarlock.ir.sizes import dim_max, shapes_differ
 from oarlock.ops.define import (
     REAL_FLOAT,
+    IntArray,
     ShapeLike,
     Tensor,
     as_shape,
     check_choice,
     composite,
     elementwise,
+    native,
     public,
     violated,
 )
@@ -138,3 +140,24 @@ def affine_grid(
     points = with_shape(ops.stack(columns, -1), (math.prod(sizes), rank + 1))
     grid = matmul_op(points, ops.cast(theta, dtype), transpose_y=True)
     return ops.cast(with_shape(grid, (theta._shape[0], *sizes, rank)), theta.dtype)
+
+
+# Paddle's op types.
+
+
+@native(legacy="grid_sampler", results="Output")
+def grid_sample_native(
+    x: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    return grid_sample(x, grid, mode, padding_mode, align_corners)
+
+
+@native(slots={"input": "Theta"}, tensors={"output_shape": "OutputShape"}, results="Output")
+def affine_grid_native(
+    input: Tensor, output_shape: IntArray = [], align_corners: bool = True
+) -> Tensor:
+    return affine_grid(input, output_shape, align_corners)

@@ -13,24 +13,37 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import beside
 from oarlock.core.tensor import array_of
-from oarlock.ir.sizes import same_shape
+from oarlock.ir.sizes import dim_max, same_shape
 from oarlock.ops.define import (
     REAL_FLOAT,
     Array,
     Dim,
+    Float64s,
+    ListedNumbers,
+    Native,
+    Numbers,
     Primitive,
+    Shape,
     Spec,
     Tensor,
     as_ints,
     check_choice,
+    composite,
     elementwise,
+    native,
     public,
     saves,
     surely,
     violated,
 )
 from oarlock.ops.index.gather import gather_op
-from oarlock.ops.nn.windows import FORMATS, is_channels_last
+from oarlock.ops.nn.windows import (
+    FORMATS,
+    is_channels_last,
+    layout_of,
+    names_channels_last,
+    spatial_rank,
+)
 
 RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3, "nearest": 0, "area": 0}
 Taps = tuple[Array, Array]  # the positions that each result reads, and their weights: [taps, size]
@@ -135,6 +148,19 @@ class Resample(Primitive):
 resample_op = Resample()
 
 
+@composite(widens=False)
+def resize_op(
+    x: Tensor, *, first: int, sizes: Shape, scales: Any, mode: str, align: str, smooth: bool
+) -> Tensor:
+    """Resample the axes from `first` on. A scale of None comes from the sizes."""
+    steps = list(zip(range(first, first + len(sizes)), sizes, scales))
+    # The last axis is the slowest to read, so its turn comes while the image is smallest.
+    for axis, new, scale in steps if surely(sizes[0] < x._shape[first]) else steps[::-1]:
+        if not (surely(new == x._shape[axis]) and scale in (None, 1)):
+            x = resample_op(x, axis=axis, size=new, how=(mode, align, scale, smooth), back=False)
+    return x
+
+
 def _each_axis(values: Any, rank: int, what: str) -> list[Any]:
     if len(values) not in (1, rank):
         raise ValueError(f"{what} must hold 1 or {rank} numbers, got {len(values)}.")
@@ -220,15 +246,10 @@ def interpolate(
         return ops.clone(x)
     align = "start" if align_mode and mode != "bicubic" else "centers"
     align = "corners" if align_corners else align
-    steps = list(zip(range(first, first + rank), sizes, scales))
-    # The last axis is the slowest to read, so its turn comes while the image is smallest.
-    steps = steps if surely(sizes[0] < x._shape[first]) else steps[::-1]
     result = x if mode == "nearest" or x.dtype.is_inexact else ops.cast(x, dtypes.float32)
-    result = ops.cast(result, dtypes.widened(result.dtype))
-    for axis, new, scale in steps:
-        if not (surely(new == x._shape[axis]) and scale in (None, 1)):
-            how = (mode, align, scale, bool(antialias))
-            result = resample_op(result, axis=axis, size=new, how=how, back=False)
+    how = {"mode": mode, "align": align, "smooth": bool(antialias)}
+    wide = ops.cast(result, dtypes.widened(result.dtype))
+    result = resize_op(wide, first=first, sizes=tuple(sizes), scales=tuple(scales), **how)
     if mode == "bicubic" and x.dtype.is_integer:  # it overshoots at edges, which would wrap round
         limits = ops.iinfo(x.dtype)
         result = ops.clip(result, limits.min, limits.max)
@@ -248,3 +269,63 @@ def upsample(
 ) -> Tensor:
     """`interpolate` with fewer options. It shrinks too."""
     return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)
+
+
+# Paddle's op types.
+
+
+def _interpolation(name: str, pir: bool = True) -> Native[..., Tensor]:
+    """The first version of the op, which only legacy files have, takes its step from the sizes."""
+    method = name.removesuffix("_interp")
+
+    def body(
+        x: Tensor,
+        out_size: Numbers,
+        size_tensor: ListedNumbers,
+        scale_tensor: Numbers,
+        data_format: str = "NCHW",
+        out_d: int = -1,
+        out_h: int = -1,
+        out_w: int = -1,
+        scale: Float64s = [],
+        interp_method: str = method,
+        align_corners: bool = not pir,
+        align_mode: int = 1,
+    ) -> Tensor:
+        rank, layout = spatial_rank(x), layout_of(x, data_format)
+        size = out_size if size_tensor is None or surely(len(size_tensor) == 0) else size_tensor
+        if scale_tensor is not None:
+            scale = _scales(scale_tensor, rank)
+        factors = list(scale[-rank:]) if size is None and scale and scale[0] > 0 else None
+        if size is None and factors is None:
+            size = [out_d, out_h, out_w][-rank:]
+        rounds = align_corners and interp_method == "nearest"
+        corners, recompute = align_corners and not rounds, bool(factors) and not pir
+        result = interpolate(
+            x, size, factors, interp_method, corners, align_mode, layout, recompute
+        )
+        return (
+            _nearest_by_corners(x, result._shape, names_channels_last(layout)) if rounds else result
+        )
+
+    return native(
+        name,
+        pir=pir,
+        legacy=f"{name}_v2" if pir else name,
+        slots={"scale_tensor": "Scale", "data_format": "data_layout"},
+        saved=False,
+        amp="always_wide",
+        functions=("interpolate", "upsample"),
+    )(body)
+
+
+def _nearest_by_corners(x: Tensor, shape: Shape, last: bool) -> Tensor:
+    for axis in range(2 - last, x.ndim - last):
+        old, gaps = x._shape[axis], dim_max(shape[axis] - 1, 1)
+        x = ops.gather(x, (ops.arange(shape[axis]) * (2 * (old - 1)) + gaps) // (2 * gaps), axis)
+    return x
+
+
+INTERPOLATIONS = {mode: _interpolation(f"{mode}_interp") for mode in RANKS if mode != "area"}
+for _mode in INTERPOLATIONS:
+    _interpolation(f"{_mode}_interp", pir=False)

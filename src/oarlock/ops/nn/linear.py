@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Spec, Tensor, composite, public, saves
+from oarlock.ops.define import Spec, Tensor, composite, native, public, saves
 from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.shape.concat import promoted
@@ -47,3 +47,11 @@ def bilinear(
         raise ValueError(f"expected shapes [batch, m], [batch, n] and [out, m, n], got {shapes}.")
     result = ops.einsum("bm,kmn,bn->bk", x1, weight, x2)
     return result if bias is None else result + bias
+
+
+# Paddle's op types.
+
+
+@native(legacy="bilinear_tensor_product")
+def bilinear_native(x: Tensor, y: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return bilinear(x, y, weight, bias)

@@ -11,6 +11,7 @@ from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import (
     REAL_FLOAT,
+    Float64,
     Shape,
     Spec,
     Tensor,
@@ -18,6 +19,7 @@ from oarlock.ops.define import (
     check_choice,
     composite,
     elementwise,
+    native,
     public,
     saves,
     surely,
@@ -29,6 +31,7 @@ from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.writes import update
 from oarlock.ops.math.reductions import Axes, mean_op, reduced_shape
 from oarlock.ops.math.statistics import squared_gap_op
+from oarlock.ops.nn.windows import layout_of, names_channels_last
 from oarlock.ops.shape.reshape import with_shape
 
 CHANNELS_FIRST, CHANNELS_LAST = ("NC", "NCL", "NCHW", "NCDHW"), ("NLC", "NHWC", "NDHWC")
@@ -335,3 +338,71 @@ def rms_norm(
     result, mean_square = scale_by_rms(input, normalized_shape, weight, eps)
     leading = input._shape[: input.ndim - len(as_ints(normalized_shape))]
     return result, with_shape(ops.rsqrt(mean_square + eps), leading)
+
+
+# Paddle's op types.
+
+
+@native(
+    legacy=("batch_norm", "sync_batch_norm"),
+    slots={"data_format": "data_layout"},
+    tensors={"momentum": "MomentumTensor"},
+    results=["Y", "MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace"],
+)
+def batch_norm_native(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    is_test: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool = False,
+    trainable_statistics: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor | None]:
+    training = not use_global_stats and (trainable_statistics or not is_test)
+    if training and is_test:  # it uses the batch's statistics, but a served model keeps none
+        mean, variance = ops.clone(mean), ops.clone(variance)
+    layout = layout_of(x, data_format)
+    y = batch_norm(x, mean, variance, scale, bias, training, momentum, epsilon, layout)
+    return y, mean, variance, None, None, None
+
+
+@native(results="Y", spare=2, amp="wide")
+def layer_norm_native(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> Tensor:
+    return layer_norm(x, x._shape[begin_norm_axis:], scale, bias, epsilon)
+
+
+@native(slots={"data_format": "data_layout"}, results="Y", spare=2, amp="wide")
+def group_norm_native(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    epsilon: Float64 = 1e-05,
+    groups: int = -1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    return group_norm(x, groups, epsilon, scale, bias, layout_of(x, data_format))
+
+
+@native(results="Y", spare=2)
+def instance_norm_native(
+    x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float = 1e-05
+) -> Tensor:
+    return instance_norm(x, weight=scale, bias=bias, eps=epsilon)
+
+
+@native(inplace=True)
+def affine_channel_native(
+    x: Tensor, scale: Tensor, bias: Tensor, data_layout: str = "NCHW"
+) -> Tensor:
+    shape = [-1] + [1] * (0 if names_channels_last(data_layout) else x.ndim - 2)
+    return x * ops.reshape(scale, shape) + ops.reshape(bias, shape)

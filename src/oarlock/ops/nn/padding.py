@@ -7,17 +7,22 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import (
+    Float64,
+    FloatScalar,
+    Int32s,
+    IntArray,
     ShapeLike,
     Size,
     Tensor,
     as_ints,
     check_choice,
+    native,
     public,
     surely,
     violated,
 )
 from oarlock.ops.index.gather import gather_op
-from oarlock.ops.nn.windows import FORMATS, is_channels_last
+from oarlock.ops.nn.windows import FORMATS, is_channels_last, layout_of
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.slice import put_slice_op, slice_op
 
@@ -97,3 +102,40 @@ def zeropad2d(
 ) -> Tensor:
     """Pad images with zeros, by [left, right, top, bottom]."""
     return pad(x, padding, data_format=data_format)
+
+
+# Paddle's op types.
+
+
+@native(pir=False, tensors={"paddings": "Paddings"})
+def pad2d_native(
+    x: Tensor,
+    paddings: IntArray,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCHW",
+) -> Tensor:
+    top, bottom, left, right = as_ints(paddings)
+    return pad(
+        x,
+        [left, right, top, bottom],
+        mode.replace("edge", "replicate"),
+        pad_value,
+        layout_of(x, data_format),
+    )
+
+
+@native()
+def pad_native(x: Tensor, paddings: Int32s, pad_value: FloatScalar = 0.0) -> Tensor:
+    return pad(x, paddings, "constant", pad_value)
+
+
+@native(slots={"pad_value": "value"}, tensors={"paddings": "Paddings"})
+def pad3d_native(
+    x: Tensor,
+    paddings: IntArray,
+    mode: str = "constant",
+    pad_value: Float64 = 0.0,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    return pad(x, paddings, mode, pad_value, layout_of(x, data_format))

@@ -9,11 +9,13 @@ from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.ops.define import (
     Array,
+    Int32s,
     Primitive,
     Shape,
     Spec,
     Tensor,
     as_int,
+    native,
     public,
     saves,
     violated,
@@ -196,3 +198,54 @@ def temporal_shift(
         for time, start, stop in zip((0, 2, 1), cuts, cuts[1:])
     ]
     return with_shape(ops.concat(parts, axis), x._shape)
+
+
+# Paddle's op types.
+
+
+@native()
+def pixel_shuffle_native(x: Tensor, upscale_factor: int = 1, data_format: str = "NCHW") -> Tensor:
+    return pixel_shuffle(x, upscale_factor, data_format)
+
+
+@native()
+def pixel_unshuffle_native(
+    x: Tensor, downscale_factor: int = 1, data_format: str = "NCHW"
+) -> Tensor:
+    return pixel_unshuffle(x, downscale_factor, data_format)
+
+
+@native()
+def channel_shuffle_native(x: Tensor, groups: int, data_format: str = "NCHW") -> Tensor:
+    return channel_shuffle(x, groups, data_format)
+
+
+@native()
+def shuffle_channel_native(x: Tensor, group: int = 1) -> Tensor:
+    return channel_shuffle(x, group)
+
+
+@native()
+def temporal_shift_native(
+    x: Tensor, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
+) -> Tensor:
+    return temporal_shift(x, seg_num, shift_ratio, data_format=data_format)
+
+
+@native(results="Y")
+def unfold_native(
+    x: Tensor, kernel_sizes: Int32s, strides: Int32s, paddings: Int32s, dilations: Int32s
+) -> Tensor:
+    return unfold(x, kernel_sizes, strides, paddings, dilations)
+
+
+@native(results="Y")
+def fold_native(
+    x: Tensor,
+    output_sizes: Int32s,
+    kernel_sizes: Int32s,
+    strides: Int32s,
+    paddings: Int32s,
+    dilations: Int32s,
+) -> Tensor:
+    return fold(x, output_sizes, kernel_sizes, strides, paddings, dilations)

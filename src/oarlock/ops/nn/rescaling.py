@@ -6,11 +6,12 @@ import math
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.define import Tensor, public
+from oarlock.ops.define import Tensor, native, public
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.nn.normalization import channel_axis
 from oarlock.ops.nn.padding import pad_constant
+from oarlock.ops.nn.windows import layout_of
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import along
 
@@ -64,3 +65,26 @@ def divide_by_spectral_norm(
             v = normalize(u @ matrix, 2, 0, epsilon)
             u = normalize(matrix @ v, 2, 0, epsilon)
     return weight / (u @ (matrix @ v)), u, v
+
+
+# Paddle's op types.
+
+
+@native(results=["Out", "Norm"], functions=())
+def norm_native(
+    x: Tensor, axis: int, epsilon: float = 1e-10, is_test: bool = False
+) -> tuple[Tensor, Tensor]:
+    length = ops.sqrt(ops.sum(x * x, axis, keepdim=True) + epsilon)
+    return x / length, length
+
+
+@native(results=["Out", "MidOut"])
+def lrn_native(
+    x: Tensor,
+    n: int = 5,
+    k: float = 2.0,
+    alpha: float = 0.0001,
+    beta: float = 0.75,
+    data_format: str = "NCHW",
+) -> tuple[Tensor, Tensor]:
+    return local_response_norm(x, n, alpha * n, beta, k, layout_of(x, data_format)), None

@@ -20,10 +20,21 @@ from oarlock.core.derived import mark_weight
 from oarlock.core.state import state
 from oarlock.core.tensor import wrap
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import REAL_FLOAT, Array, Primitive, Spec, Tensor, elementwise, saves
+from oarlock.ops.define import (
+    REAL_FLOAT,
+    Array,
+    Primitive,
+    Spec,
+    Tensor,
+    check_choice,
+    elementwise,
+    native,
+    saves,
+)
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.linalg.matmul import as_matrix, matmul_op
+from oarlock.ops.nn.dropout import dropout
 from oarlock.ops.nn.linear import linear_op
 from oarlock.ops.shape.concat import promoted
 from oarlock.ops.shape.reshape import with_shape
@@ -285,3 +296,80 @@ def rnn_sequence(
     given, *rest = promoted(given, weights.hidden, weights.hidden_bias, projection, *states)
     outputs, *final = recurrence_op(given, running, *rest, mode=mode, reverse=reverse)[:-3]
     return outputs, final
+
+
+# Paddle's op types.
+
+
+def _rnn_layers(
+    mode: str,
+    x: Tensor,
+    states: Sequence[Tensor],
+    cells: Sequence[Weights],
+    lengths: Tensor | None,
+    both_ways: bool,
+    dropout_rate: float,
+) -> tuple[Tensor, list[Tensor]]:
+    """A stack of layers on [time, batch, features]. Each state has a row for each cell."""
+    ways, finals = 1 + both_ways, []
+    for first in range(0, len(cells), ways):
+        if first and dropout_rate:
+            x = dropout(x, dropout_rate)
+        outputs = []
+        for at in range(first, first + ways):
+            own = [along(state, 0, at) for state in states]
+            y, final = rnn_sequence(mode, x, own, cells[at], lengths, at > first)
+            outputs.append(y)
+            finals.append(final)
+        x = ops.concat(outputs, 2) if both_ways else outputs[0]
+    return x, [ops.stack(list(parts)) for parts in zip(*finals)]
+
+
+@native(slots={"x": "Input"}, results=["Out", "DropoutState", "State"], spare=1)
+def rnn_native(
+    x: Tensor,
+    pre_state: list[Tensor],
+    weight_list: list[Tensor],
+    sequence_length: Tensor | None,
+    dropout_state_in: Tensor | None,
+    dropout_prob: float = 0.0,
+    is_bidirec: bool = False,
+    input_size: int = 10,
+    hidden_size: int = 100,
+    num_layers: int = 1,
+    mode: str = "RNN_TANH",
+    seed: int = 0,
+    is_test: bool = False,
+) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """All the cells' matrices come before all their biases."""
+    check_choice("mode", mode, CELLS)
+    count = num_layers * (1 + is_bidirec)
+    if len(weight_list) != 4 * count:
+        raise ValueError(f"{num_layers} layers need {4 * count} weights, got {len(weight_list)}.")
+    matrices, biases = weight_list[: 2 * count], weight_list[2 * count :]
+    cells = [*map(Weights, matrices[::2], matrices[1::2], biases[::2], biases[1::2])]
+    rate = 0.0 if is_test else dropout_prob
+    y, finals = _rnn_layers(mode, x, pre_state, cells, sequence_length, is_bidirec, rate)
+    return y, ops.zeros([1], "uint8"), finals
+
+
+def rnn_stack(
+    mode: str,
+    x: Tensor,
+    states: list[Tensor],
+    cells: Sequence[Weights],
+    lengths: Tensor | None,
+    both_ways: bool,
+    dropout_rate: float,
+) -> tuple[Tensor, list[Tensor]]:
+    """`_rnn_layers`, as Paddle's op if that can hold it."""
+    if cells[0].projection is not None:
+        return _rnn_layers(mode, x, states, cells, lengths, both_ways, dropout_rate)
+    weights = [w for parts in (slice(2), slice(2, 4)) for cell in cells for w in cell[parts]]
+    sizes = cells[0].input._shape[1], cells[0].hidden._shape[1], len(cells) // (1 + both_ways)
+    lengths = lengths if lengths is None else ops.cast(lengths, "int32")
+    unused = ops.zeros([1], "uint8")
+    y, _, finals = rnn_native(
+        x, states, weights, lengths, unused, dropout_rate, both_ways, *sizes, mode
+    )
+    return y, finals

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.define import DTypeLike, Spec, Tensor, as_axis, composite, public, saves, surely
+from oarlock.ops.define import (
+    DTypeLike,
+    Spec,
+    Tensor,
+    as_axis,
+    composite,
+    native,
+    public,
+    saves,
+    surely,
+)
 
 
 def _shifted(x: Tensor, axis: int) -> Tensor:
@@ -70,3 +80,16 @@ def log_softmax(
 ) -> Tensor:
     """Return ``log(softmax(x))`` without its underflow."""
     return log_softmax_op(_as_float(x, dtype), axis=as_axis(axis, x.ndim))
+
+
+# Paddle's op types.
+
+
+@native(inplace=True, hints="data_format", amp="wide")
+def softmax_native(x: Tensor, axis: int = -1) -> Tensor:
+    return softmax(x, axis)
+
+
+@native(amp="wide")
+def log_softmax_native(x: Tensor, axis: int = -1) -> Tensor:
+    return log_softmax(x, axis)

@@ -122,3 +122,24 @@ def to_channels_last(result: Tensor) -> Tensor:
 
 def in_format(function: Callable[[Tensor], Tensor], x: Tensor, channels_last: bool) -> Tensor:
     return to_channels_last(function(to_channels_first(x))) if channels_last else function(x)
+
+
+def names_channels_last(layout: str) -> bool:
+    """Files name a layout of any rank for a tensor of any other, or say "AnyLayout"."""
+    return layout.endswith("C") and layout != "NC"
+
+
+def spatial_rank(x: Tensor) -> int:
+    if x.ndim - 2 not in FORMATS:
+        raise ValueError(f"expected 3 to 5 axes, got shape {list(x._shape)}.")
+    return x.ndim - 2
+
+
+def layout_of(x: Tensor, layout: str) -> str:
+    """The `data_format` that a native op's stands for."""
+    return FORMATS[spatial_rank(x)][names_channels_last(layout)] if x.ndim > 2 else "NC"
+
+
+def padding_of(amounts: Sequence[int], algorithm: str) -> PaddingLike:
+    """The `padding` that a native op's two attributes stand for."""
+    return "SAME" if algorithm == "SAME" else 0 if algorithm == "VALID" else amounts

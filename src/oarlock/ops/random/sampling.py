@@ -18,9 +18,13 @@ from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
     DType,
+    DTypeAttribute,
     DTypeLike,
+    FloatScalar,
+    IntArray,
     IntLike,
     Operand,
+    PlaceAttribute,
     PlaceLike,
     Primitive,
     Rule,
@@ -33,6 +37,7 @@ from oarlock.ops.define import (
     as_shape,
     check_choice,
     elementwise,
+    native,
     public,
     scalar,
     spread,
@@ -496,3 +501,46 @@ def top_p_sampling(
         drawn = ops.take_along_axis(order, rank, 1)
         found = (ops.take_along_axis(x, drawn, 1), drawn)
         return (*found, *ops.topk(x, k)) if return_top else found
+
+
+# Paddle's op types.
+
+
+@native(
+    legacy="uniform_random",
+    tensors={"shape": ["ShapeTensor", "ShapeTensorList"]},
+    fixed={"diag_num": 0},
+    hints=("diag_step", "diag_val"),
+)
+def uniform_native(
+    shape: IntArray = [],
+    dtype: DTypeAttribute = None,
+    min: FloatScalar = -1.0,
+    max: FloatScalar = 1.0,
+    seed: int = 0,
+    place: PlaceAttribute = None,
+) -> Tensor:
+    return uniform(shape, dtype, min, max, seed)
+
+
+@native(legacy="gaussian_random", tensors={"shape": ["ShapeTensor", "ShapeTensorList"]})
+def gaussian_native(
+    shape: IntArray = [],
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeAttribute = None,
+    place: PlaceAttribute = None,
+) -> Tensor:
+    return gaussian(shape, mean, std, seed, dtype)
+
+
+@native(tensors={"shape": ["ShapeTensor", "ShapeTensorList"]}, hints="seed")
+def randint_native(
+    low: int,
+    high: int,
+    shape: IntArray = [],
+    dtype: DTypeAttribute = None,
+    place: PlaceAttribute = None,
+) -> Tensor:
+    return randint(low, high, shape, dtype)

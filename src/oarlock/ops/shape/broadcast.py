@@ -14,6 +14,8 @@ from oarlock.ir.sizes import same_shape
 from oarlock.ops.define import (
     Array,
     Dim,
+    Int64s,
+    IntArray,
     Shape,
     ShapeLike,
     Size,
@@ -23,6 +25,7 @@ from oarlock.ops.define import (
     as_ints,
     as_shape,
     as_tensors,
+    native,
     public,
     saves,
     spread,
@@ -105,3 +108,21 @@ def broadcast_shapes(*shapes: Sequence[int]) -> list[Size]:
 def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[Size]:
     """Return the shape that the two broadcast to."""
     return broadcast_shapes(x_shape, y_shape)
+
+
+# Paddle's op types.
+
+
+@native(slots={"input": "X"})
+def broadcast_tensors_native(input: list[Tensor]) -> list[Tensor]:
+    return broadcast_tensors(input)
+
+
+@native(legacy="expand_v2", tensors={"shape": ["Shape", "expand_shapes_tensor"]})
+def expand_native(x: Tensor, shape: IntArray = []) -> Tensor:
+    return expand(x, shape)
+
+
+@native(legacy="expand_as_v2")
+def expand_as_native(x: Tensor, y: Tensor | None, target_shape: Int64s = []) -> Tensor:
+    return expand(x, target_shape if y is None else y._shape)

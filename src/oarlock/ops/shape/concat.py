@@ -13,11 +13,13 @@ from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define import (
     Array,
     IntLike,
+    IntScalar,
     Primitive,
     Spec,
     Tensor,
     as_axis,
     as_tensors,
+    native,
     public,
     saves,
 )
@@ -135,3 +137,17 @@ def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     return concat(
         [t if t.ndim > 1 else with_shape(t, (*t._shape, 1, 1)[:2]) for t in as_tensors(x)], 1
     )
+
+
+# Paddle's op types.
+
+
+@native(tensors={"axis": "AxisTensor"})
+def concat_native(x: list[Tensor], axis: IntScalar = 0) -> Tensor:
+    """Before Paddle 2.5 a number had shape [1], so old models join numbers."""
+    return concat([part if part.ndim else with_shape(part, [1]) for part in x], axis)
+
+
+@native(results="Y")
+def stack_native(x: list[Tensor], axis: int = 0) -> Tensor:
+    return stack(x, axis)

@@ -14,9 +14,12 @@ from oarlock.ir.sizes import dim_max, dim_min, shapes_differ
 from oarlock.ops.define import (
     Array,
     DType,
+    DTypeAttribute,
     DTypeLike,
     IntLike,
+    IntScalar,
     Operand,
+    PlaceAttribute,
     PlaceLike,
     Primitive,
     Shape,
@@ -30,6 +33,7 @@ from oarlock.ops.define import (
     as_shape,
     as_tensors,
     method,
+    native,
     public,
     saves,
 )
@@ -291,3 +295,48 @@ def triu_indices(
 ) -> Tensor:
     """Return the rows and the columns that `triu` keeps, as a tensor of shape [2, n]."""
     return _triangle_indices(row, col, offset, False, dtype)
+
+
+# Paddle's op types.
+
+
+@native(inplace=True)
+def tril_native(x: Tensor, diagonal: int = 0) -> Tensor:
+    return tril(x, diagonal)
+
+
+@native(inplace=True)
+def triu_native(x: Tensor, diagonal: int = 0) -> Tensor:
+    return triu(x, diagonal)
+
+
+@native(legacy="diag_v2")
+def diag_native(x: Tensor, offset: int = 0, padding_value: float = 0.0) -> Tensor:
+    return diag(x, offset, padding_value)
+
+
+@native()
+def diag_embed_native(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return diag_embed(input, offset, dim1, dim2)
+
+
+@native(slots={"x": "Input"})
+def diagonal_native(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return diagonal(x, offset, axis1, axis2)
+
+
+@native()
+def eye_native(
+    num_rows: IntScalar,
+    num_columns: IntScalar = -1,
+    dtype: DTypeAttribute = None,
+    place: PlaceAttribute = None,
+) -> Tensor:
+    return eye(
+        num_rows, num_rows if type(num_columns) is int and num_columns < 0 else num_columns, dtype
+    )
+
+
+@native(pir=False)
+def tril_triu_native(x: Tensor, diagonal: int = 0, lower: bool = True) -> Tensor:
+    return (tril_native if lower else triu_native)(x, diagonal)

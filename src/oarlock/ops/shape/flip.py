@@ -6,12 +6,16 @@ from collections.abc import Sequence
 
 from oarlock.ir import sizes
 from oarlock.ops.define import (
+    Int32s,
+    Int64s,
+    IntArray,
     ShapeLike,
     Tensor,
     as_axes,
     as_axis,
     as_int,
     as_ints,
+    native,
     public,
     spread,
 )
@@ -66,3 +70,16 @@ def roll(
         parts = (length - moved, moved, 1), (0, length - moved, 1)
         rolled = concat_op(*[along(rolled, at, part) for part in parts], axis=at)
     return rolled if axes and x.ndim else with_shape(rolled, x._shape)
+
+
+# Paddle's op types.
+
+
+@native(legacy=("flip", "reverse"))
+def flip_native(x: Tensor, axis: Int32s) -> Tensor:
+    return flip(x, axis)
+
+
+@native(tensors={"shifts": "ShiftsTensor"})
+def roll_native(x: Tensor, shifts: IntArray = [], axis: Int64s = []) -> Tensor:
+    return roll(x, shifts, axis or None)

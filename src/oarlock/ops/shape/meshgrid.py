@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.ops.define import Tensor, as_tensors, check_choice, composite, public
+from oarlock.ops.define import Tensor, as_tensors, check_choice, composite, native, public
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.concat import promoted
 from oarlock.ops.shape.reshape import with_shape
@@ -57,3 +57,11 @@ def cartesian_prod(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     [[1, 7], [1, 8], [2, 7], [2, 8]]
     """
     return cartesian_prod_op(*promoted(*as_tensors(x)))
+
+
+# Paddle's op types.
+
+
+@native(slots={"inputs": "X"})
+def meshgrid_native(inputs: list[Tensor]) -> list[Tensor]:
+    return meshgrid(*inputs)

@@ -6,7 +6,7 @@ import math
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ops.define import Tensor, public
+from oarlock.ops.define import Tensor, native, public, unary
 
 
 @public()
@@ -31,3 +31,20 @@ def rank(input: Tensor) -> Tensor:
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:
     """Return whether there are no elements, as a 0-d bool tensor."""
     return numel(x) == 0
+
+
+# Paddle's op types.
+
+
+is_empty_native = unary("is_empty", is_empty)
+numel_native = unary("numel", numel, legacy="size", slots={"x": "Input"})
+
+
+@native()
+def shape_native(input: Tensor) -> Tensor:
+    return ops.to_tensor(list(input._shape), dtypes.int32)
+
+
+@native()
+def shape64_native(input: Tensor) -> Tensor:
+    return shape(input)

@@ -12,6 +12,8 @@ from oarlock.core.arrays import module_of
 from oarlock.ops.define import (
     Array,
     Dim,
+    Int64,
+    IntArray,
     IntLike,
     Primitive,
     ShapeLike,
@@ -23,6 +25,7 @@ from oarlock.ops.define import (
     as_ints,
     check_index_dtype,
     method,
+    native,
     public,
     spread,
     surely,
@@ -108,3 +111,32 @@ def repeat_interleave(
             f"output_size is {output_size}, but the repeats give {result._shape[axis]}."
         )
     return result
+
+
+# Paddle's op types.
+
+
+@native(tensors={"repeat_times": ["RepeatTimes", "repeat_times_tensor"]})
+def tile_native(x: Tensor, repeat_times: IntArray = []) -> Tensor:
+    return tile(x, repeat_times)
+
+
+@native(slots={"repeats": "Repeats", "axis": "dim"}, tensors={"repeats": "RepeatsTensor"})
+def repeat_interleave_native(
+    x: Tensor, repeats: int = 0, axis: int = 0, output_size: Int64 = -1
+) -> Tensor:
+    return repeat_interleave(x, repeats, axis, output_size=output_size)
+
+
+@native(legacy=None)
+def repeat_interleave_with_tensor_index_native(
+    x: Tensor, repeats: Tensor, axis: int, output_size: Int64 = -1
+) -> Tensor:
+    return repeat_interleave(x, repeats, axis, output_size=output_size)
+
+
+@native(
+    pir=False, legacy="expand", tensors={"expand_times": ("ExpandTimes", "expand_times_tensor")}
+)
+def expand_v1_native(x: Tensor, expand_times: IntArray) -> Tensor:
+    return tile_native(x, expand_times)

@@ -10,6 +10,8 @@ from oarlock import ops
 from oarlock.ops.define import (
     Array,
     AxesLike,
+    Dim,
+    IntArray,
     IntLike,
     Shape,
     ShapeLike,
@@ -19,6 +21,7 @@ from oarlock.ops.define import (
     as_axes,
     as_axis,
     as_ints,
+    native,
     public,
     saves,
     spread,
@@ -99,14 +102,21 @@ def flat(x: Tensor) -> Tensor:
 @public(method=True, inplace="rebind")
 def squeeze(x: Tensor, axis: AxesLike = None, name: str | None = None) -> Tensor:
     """Drop the given axes, or all, where their size is 1. An unknown size is dropped if named."""
-    named = axis is not None
-    chosen = as_axes(list({as_axis(a, x.ndim) for a in as_ints(axis)}) if named else None, x.ndim)
-    dropped = [
-        at
-        for at in chosen
-        if surely(x._shape[at] == 1) or (named and not surely(x._shape[at] != 1))
+    axes = () if axis is None else as_ints(axis)
+    if Dim in map(type, x._shape):  # so that a saved model decides when it runs
+        return squeeze_native(x, axes)
+    return _squeezed(x, axes)
+
+
+def _squeezed(x: Tensor, axes: Sequence[int]) -> Tensor:
+    """A graph has fixed ranks. So an axis of unknown size goes if it is named, and must be 1."""
+    chosen = as_axes(list({as_axis(axis, x.ndim) for axis in axes}), x.ndim)
+    kept = [
+        size
+        for axis, size in enumerate(x._shape)
+        if axis not in chosen or (violated(size != 1) if axes else not surely(size == 1))
     ]
-    return with_shape(x, [size for at, size in enumerate(x._shape) if at not in dropped])
+    return with_shape(x, kept)
 
 
 @public(method=True, inplace="rebind")
@@ -179,3 +189,36 @@ def atleast_2d(*inputs: Any, name: str | None = None) -> Any:
 def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
     """Return each input with at least three axes: [n] as [1, n, 1], and [m, n] as [m, n, 1]."""
     return _each(inputs, with_depth)
+
+
+# Paddle's op types.
+
+
+@native(legacy=("reshape2", "reshape"), tensors={"shape": ["Shape", "ShapeTensor"]}, inplace=True)
+def reshape_native(x: Tensor, shape: IntArray = []) -> Tensor:
+    return reshape(x, shape)
+
+
+@native(legacy=("squeeze2", "squeeze"), slots={"axis": "axes"}, inplace=True)
+def squeeze_native(x: Tensor, axis: IntArray = []) -> Tensor:
+    return _squeezed(x, as_ints(axis))
+
+
+@native(
+    legacy=("unsqueeze2", "unsqueeze"),
+    slots={"axis": "axes"},
+    tensors={"axis": ["AxesTensor", "AxesTensorList"]},
+    inplace=True,
+)
+def unsqueeze_native(x: Tensor, axis: IntArray = []) -> Tensor:
+    return unsqueeze(x, axis)
+
+
+@native(legacy="flatten_contiguous_range", inplace=True)
+def flatten_native(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    return flatten(x, start_axis, stop_axis)
+
+
+@native(pir=False, legacy=("flatten2", "flatten"))
+def flatten_to_matrix_native(x: Tensor, axis: int = 1) -> Tensor:
+    return with_shape(x, (math.prod(x._shape[:axis]), math.prod(x._shape[axis:])))

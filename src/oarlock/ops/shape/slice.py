@@ -6,18 +6,27 @@ import builtins
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core.errors import AxisError
+from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import (
     Array,
+    Float64s,
+    Int32s,
+    Int64s,
+    IntArray,
     IntLike,
     ShapeLike,
     Size,
     Spec,
     Tensor,
     ViewOp,
+    as_axis,
     as_int,
     as_ints,
+    native,
     public,
     saves,
     surely,
@@ -36,6 +45,7 @@ from oarlock.ops.index.subscripts import (
 )
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.shape.broadcast import broadcast_op
+from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import as_value, zeros_of
 
 
@@ -212,3 +222,139 @@ def narrow(input: Tensor, dim: int, start: IntLike, length: int) -> Tensor:
     if violated(first < 0) or violated(count < 0) or violated(first + count > size):
         raise AxisError(f"{count} positions from {start} do not fit in an axis of size {size}.")
     return along(input, axis, (first, count, 1))
+
+
+# Paddle's op types.
+
+
+def _without(x: Tensor, axes: Sequence[int]) -> Tensor:
+    if not axes:
+        return x
+    dropped = {as_axis(axis, x.ndim) for axis in axes}
+    return with_shape(x, [n for axis, n in enumerate(x._shape) if axis not in dropped])
+
+
+def _end(end: Any, size: Any, is_dropped: bool) -> Any:
+    """For "to the last", exporters write a huge end, and for ``x[-1]`` the range -1:0."""
+    if type(end) is int:
+        return size if end >= 2**31 - 1 or (is_dropped and end == 0) else end
+    if not is_dropped:
+        return end
+    if isinstance(end, Tensor):
+        return ops.where(end == 0, size, end)
+    return end + size * dim_max(1 - abs(end), 0)
+
+
+def _open_ended(x: Tensor, axes: Sequence[int], ends: Any, dropped: Sequence[int] = ()) -> Any:
+    if isinstance(ends, Tensor):
+        ends = ops.unbind(ops.flatten(ends))
+    return [
+        _end(end, x._shape[as_axis(axis, x.ndim)], axis in dropped)
+        for axis, end in zip(axes, ends, strict=True)
+    ]
+
+
+@native(
+    tensors={
+        "starts": ["StartsTensor", "StartsTensorList"],
+        "ends": ["EndsTensor", "EndsTensorList"],
+    }
+)
+def slice_native(
+    input: Tensor,
+    axes: Int64s,
+    starts: IntArray = [],
+    ends: IntArray = [],
+    infer_flags: Int64s = [],
+    decrease_axis: Int64s = [],
+) -> Tensor:
+    return _without(
+        slice(input, axes, starts, _open_ended(input, axes, ends, decrease_axis)), decrease_axis
+    )
+
+
+@native(
+    slots={"x": "Input"},
+    tensors={
+        "starts": ["StartsTensor", "StartsTensorList"],
+        "ends": ["EndsTensor", "EndsTensorList"],
+        "strides": ["StridesTensor", "StridesTensorList"],
+    },
+    hints="infer_flags",
+)
+def strided_slice_native(
+    x: Tensor,
+    axes: Int32s,
+    starts: IntArray = [],
+    ends: IntArray = [],
+    strides: IntArray = [],
+    *,
+    decrease_axis: Int32s = [],
+) -> Tensor:
+    return _without(
+        strided_slice(x, axes, starts, _open_ended(x, axes, ends), strides), decrease_axis
+    )
+
+
+@native(
+    legacy="crop_tensor",
+    tensors={"shape": ["Shape", "ShapeTensor"], "offsets": ["Offsets", "OffsetsTensor"]},
+)
+def crop_native(x: Tensor, shape: IntArray = [], offsets: IntArray = []) -> Tensor:
+    return crop(x, shape, offsets)
+
+
+@native(
+    slots={"x": "Input"},
+    tensors={"starts": "StartsTensorList", "ends": "EndsTensorList", "steps": "StepsTensorList"},
+    inplace=True,
+    hints="dtype",
+    saved=False,
+)
+def set_value_native(
+    x: Tensor,
+    starts: IntArray = [],
+    ends: IntArray = [],
+    steps: IntArray = [],
+    axes: Int64s = [],
+    decrease_axes: Int64s = [],
+    none_axes: Int64s = [],
+    shape: Int64s = [],
+    values: Float64s = [],
+    *,
+    value_tensor: Tensor | None = None,
+) -> Tensor:
+    value = (
+        ops.to_tensor(np.array(values).reshape(shape), x.dtype)
+        if value_tensor is None
+        else value_tensor
+    )
+    return set_value_with_tensor_native(
+        x, value, starts, ends, steps, axes, decrease_axes, none_axes
+    )
+
+
+@native(
+    legacy=None,
+    tensors={"starts": "StartsTensorList", "ends": "EndsTensorList", "steps": "StepsTensorList"},
+    inplace=True,
+)
+def set_value_with_tensor_native(
+    x: Tensor,
+    values: Tensor,
+    starts: IntArray,
+    ends: IntArray,
+    steps: IntArray,
+    axes: Int64s,
+    decrease_axes: Int64s = [],
+    none_axes: Int64s = [],
+) -> Tensor:
+    ends = _open_ended(x, axes, ends, decrease_axes)
+    part = strided_slice(x, axes, starts, ends, steps)
+    seen = _without(part, decrease_axes)
+    seen = ops.unsqueeze(seen, none_axes) if none_axes else seen
+    while values.ndim > seen.ndim and surely(values._shape[0] == 1):
+        values = with_shape(values, values._shape[1:])
+    if decrease_axes or none_axes:
+        values = with_shape(ops.expand(values, seen._shape), part._shape)
+    return slice_scatter(x, ops.cast(values, x.dtype), axes, starts, ends, steps)

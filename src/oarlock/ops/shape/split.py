@@ -14,7 +14,9 @@ from oarlock.core.state import state
 from oarlock.core.tensor import edge_of
 from oarlock.ir.sizes import dim_max, dim_min
 from oarlock.ops.define import (
+    IntArray,
     IntLike,
+    IntScalar,
     Primitive,
     Size,
     Spec,
@@ -22,6 +24,7 @@ from oarlock.ops.define import (
     as_int,
     as_ints,
     method,
+    native,
     public,
     saves,
     surely,
@@ -212,3 +215,35 @@ def vsplit(x: Tensor, num_or_indices: int | Sequence[int], name: str | None = No
 def dsplit(x: Tensor, num_or_indices: int | Sequence[int], name: str | None = None) -> list[Tensor]:
     """`tensor_split` along axis 2."""
     return _split_axis(x, num_or_indices, 2)
+
+
+# Paddle's op types.
+
+
+MAX_LIST = 1 << 20  # tensors in a list that a model makes
+
+
+@native(results="Y")
+def unstack_native(x: Tensor, axis: int = 0, num: int = 0) -> list[Tensor]:
+    return unstack(x, axis, num)
+
+
+@native(slots={"input": "X"})
+def unbind_native(input: Tensor, axis: int = 0) -> list[Tensor]:
+    return unbind(input, axis)
+
+
+@native(tensors={"sections": "SectionsTensorList", "axis": "AxisTensor"})
+def split_native(
+    x: Tensor, sections: IntArray = [], axis: IntScalar = 0, *, num: int = 0
+) -> list[Tensor]:
+    if num:
+        return split_with_num_native(x, num, axis)
+    return split(x, unbind(sections) if isinstance(sections, Tensor) else sections, axis)
+
+
+@native(legacy=None)
+def split_with_num_native(x: Tensor, num: int, axis: IntScalar) -> list[Tensor]:
+    if num > MAX_LIST:
+        raise ValueError(f"a list may hold {MAX_LIST} tensors, got {num}.")
+    return split(x, num, axis)

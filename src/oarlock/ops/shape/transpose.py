@@ -10,11 +10,13 @@ import numpy as np
 from oarlock.core.state import state
 from oarlock.ops.define import (
     Array,
+    Int32s,
     Spec,
     Tensor,
     ViewOp,
     as_axis,
     as_ints,
+    native,
     public,
     saves,
     spread,
@@ -138,3 +140,13 @@ def moveaxis(
 
 Tensor.T = property(_reverse_axes, doc="A view with all axes in reverse order.")
 Tensor.mT = property(_swap_last_axes, doc="A view with the last two axes swapped.")
+
+
+# Paddle's op types.
+
+
+@native(
+    legacy=("transpose2", "transpose"), slots={"perm": "axis"}, inplace=True, hints="data_format"
+)
+def transpose_native(x: Tensor, perm: Int32s) -> Tensor:
+    return transpose(x, perm)

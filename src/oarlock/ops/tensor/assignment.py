@@ -27,6 +27,7 @@ from oarlock.ops.define import (
     as_dtype,
     method,
     public,
+    unary,
 )
 from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.define.writes import check_writable, rebind, store_result, write
@@ -295,3 +296,10 @@ def get_tensor(self: Tensor) -> DenseTensor:
 def value(self: Tensor) -> Tensor:
     """Return this tensor, as in ``x.value().get_tensor()``."""
     return self
+
+
+# Paddle's op types.
+
+
+assign_native = unary("assign", assign, inplace=True)
+share_data_native = unary("share_data", assign, inplace=True)

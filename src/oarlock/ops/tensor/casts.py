@@ -5,7 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.core import dtypes
-from oarlock.ops.define import SAME, DTypeLike, Rule, Tensor, as_dtype, method, public, scalar
+from oarlock.ops.define import (
+    SAME,
+    DTypeAttribute,
+    DTypeLike,
+    Rule,
+    Tensor,
+    as_dtype,
+    method,
+    native,
+    public,
+    scalar,
+    unary,
+)
 from oarlock.ops.define.elementwise import Elementwise, cast_op
 from oarlock.ops.define.views import copy_op
 
@@ -57,3 +69,16 @@ def real(x: Tensor, name: str | None = None) -> Tensor:
 def imag(x: Tensor, name: str | None = None) -> Tensor:
     """Return the imaginary part, which is zero for a real tensor."""
     return imag_op(x)
+
+
+# Paddle's op types.
+
+
+conj_native = unary("conj", conj, saves=conj_op)
+real_native = unary("real", real)
+imag_native = unary("imag", imag)
+
+
+@native(slots={"dtype": "out_dtype"}, inplace=True, hints="in_dtype")
+def cast_native(x: Tensor, dtype: DTypeAttribute = None) -> Tensor:
+    return cast(x, dtype)

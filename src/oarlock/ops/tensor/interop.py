@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import backend, dtypes
+from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
 from oarlock.core.places import CPU, GPU, as_place, move
 from oarlock.core.state import scoped, state
@@ -165,7 +165,7 @@ def from_dlpack(dlpack: Any, *, device: PlaceLike = None, copy: bool | None = No
         return _adopt(np.asarray(dlpack), copy)
     if _is_on_gpu(dlpack):
         as_place(dlpack.__dlpack_device__()[1] if hasattr(dlpack, "__dlpack_device__") else GPU)
-        array = backend.gpu().xp.from_dlpack(dlpack)
+        array = GPU.device.xp.from_dlpack(dlpack)
         dtypes.dtype_of(array.dtype)  # raises for one that tensors lack
         return wrap(array.copy()) if copy else _on_foreign_memory(array)
     capsule = dlpack

@@ -7,11 +7,9 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ops.define import DTypeLike, Tensor, check_choice, surely, violated
-from oarlock.ops.nn.rnn import CELLS, Weights, rnn_sequence, rnn_step, running_steps
+from oarlock.ops.nn.rnn import CELLS, Weights, rnn_sequence, rnn_stack, rnn_step, running_steps
 from oarlock.ops.shape.reshape import with_shape
-from oarlock.ops.shape.slice import along
 from oarlock.ops.shape.transpose import swap_axes
-from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer
@@ -332,26 +330,17 @@ class RNNBase(LayerList):
         self, inputs: Tensor, initial_states: Any = None, sequence_length: Tensor | None = None
     ) -> tuple[Tensor, Any]:
         x = inputs if self.time_major else _swapped(inputs)
-        count = self.num_layers * self.num_directions
-        finals: list[list[Tensor]] = []
-        given = [] if initial_states is None else flatten(initial_states)
-        if any(part.ndim != 3 or violated(part._shape[0] != count) for part in given):
+        cells = [cell for layer in self for cell in layer.children()]
+        if initial_states is None:
+            firsts = flatten(cells[0].get_initial_states(x, batch_dim_idx=1))
+            initial_states = [ops.expand(part, [len(cells), *part._shape]) for part in firsts]
+        given = flatten(initial_states)
+        if any(part.ndim != 3 or violated(part._shape[0] != len(cells)) for part in given):
             shapes = [list(part._shape) for part in given]
-            raise ValueError(f"initial states must be [{count}, batch, size], got {shapes}.")
-        for at, layer in enumerate(self):
-            if at and self.dropout:
-                x = F.dropout(x, self.dropout, training=self.training)
-            outputs = []
-            for reverse, cell in enumerate(layer.children()):
-                states = [along(part, 0, len(finals)) for part in given]
-                states = states or flatten(cell.get_initial_states(x, batch_dim_idx=1))
-                y, final = rnn_sequence(
-                    self.mode, x, states, cell._weights(), sequence_length, bool(reverse)
-                )
-                outputs.append(y)
-                finals.append(final)
-            x = outputs[0] if len(outputs) == 1 else ops.concat(outputs, 2)
-        states = [ops.stack(list(parts)) for parts in zip(*finals)]
+            raise ValueError(f"initial states must be [{len(cells)}, batch, size], got {shapes}.")
+        weights = [cell._weights() for cell in cells]
+        both_ways, rate = self.num_directions == 2, self.dropout * self.training
+        x, states = rnn_stack(self.mode, x, given, weights, sequence_length, both_ways, rate)
         return x if self.time_major else _swapped(x), _packed(states)
 
     def extra_repr(self) -> str:

@@ -1,1 +1,0 @@
-"""Functions for the op types whose arguments or results differ from those of a public op."""

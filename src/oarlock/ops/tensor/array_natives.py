@@ -1,0 +1,71 @@
+"""The op types of a model's lists of tensors. Such a list is a Python list, and is never changed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oarlock import ops
+from oarlock.ops.define import (
+    DTypeAttribute,
+    IntArray,
+    Numbers,
+    Tensor,
+    TensorArray,
+    as_int,
+    as_ints,
+    native,
+)
+from oarlock.ops.shape.split import MAX_LIST
+
+
+def _position(index: Any, count: int) -> int:
+    position = range(count)[
+        as_int(index[0] if type(index) is list else index, "the position in a list")
+    ]
+    if position >= MAX_LIST:
+        raise ValueError(f"a list may hold {MAX_LIST} tensors.")
+    return position
+
+
+@native(pir=False)
+def select_input_native(x: list[Tensor], mask: Numbers) -> Tensor:
+    return x[_position(mask, len(x))]
+
+
+@native(saved=False)
+def create_array_native(dtype: DTypeAttribute = None) -> TensorArray:
+    return []
+
+
+@native("array_write_", legacy="write_to_array", slots={"i": "i"}, inplace=True)
+def array_write_native(array: TensorArray, x: Tensor, i: Numbers) -> TensorArray:
+    at = _position(i, len(array or ()) + 1)
+    return [*(array or ())[:at], x, *(array or ())[at + 1 :]]
+
+
+@native(legacy="read_from_array", slots={"array": "X"}, hints="X_W", saved=False)
+def array_read_native(array: TensorArray, i: Numbers) -> Tensor:
+    return array[_position(i, len(array))]
+
+
+@native(legacy=None, saved=False)
+def slice_array_dense_native(input: TensorArray, starts: Numbers) -> Tensor:
+    return array_read_native(input, starts)
+
+
+@native(legacy=None, saved=False)
+def slice_array_native(input: TensorArray, starts: IntArray, ends: IntArray) -> TensorArray:
+    return input[as_ints(starts)[0] : as_ints(ends)[0]]
+
+
+@native(legacy="lod_array_length", saved=False)
+def array_length_native(x: TensorArray) -> Tensor:
+    return ops.to_tensor(len(x))
+
+
+@native(legacy="tensor_array_to_tensor", results=["Out", "OutIndex"], saved=False)
+def array_to_tensor_native(
+    x: TensorArray, axis: int = 0, use_stack: bool = False
+) -> tuple[Tensor, Tensor]:
+    sizes = [1 if use_stack else item._shape[axis] for item in x]
+    return (ops.stack if use_stack else ops.concat)(x, axis), ops.to_tensor(sizes, "int32")
