@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
 
-.PHONY: demo test test-slow test-levels test-arm test-cuda test-install fuzz lint stubs
+.PHONY: demo test test-paddle test-slow test-levels test-arm test-cuda test-install fuzz lint stubs
 .PHONY: bench bench-compiled bench-ocr bench-distributed footprint
 
 demo: .venv/demo.ready
@@ -13,6 +13,10 @@ demo: .venv/demo.ready
 
 test: .venv/test.ready
 	$(PYTEST) -n auto
+
+# The declarations and the op table against real Paddle.
+test-paddle: .venv/test.ready .venv/peers/paddle/ready
+	PADDLE_PYTHON=$(CURDIR)/$(PADDLE) $(PYTEST) -m paddle
 
 test-slow: .venv/test.ready .venv/examples.ready .venv/peers/torch/ready .venv/peers/paddle/ready
 	TORCH_PYTHON=$(CURDIR)/$(TORCH) PADDLE_PYTHON=$(CURDIR)/$(PADDLE) $(PYTEST) -m slow
@@ -90,7 +94,7 @@ $(BIN)/python:
 	tools/arm-python .venv/arm
 
 PEER_torch := torch==2.13.0 numpy
-PEER_paddle := paddlepaddle==3.3.1
+PEER_paddle := paddlepaddle==3.3.1 scipy ml_dtypes
 PEER_ocr := $(PEER_paddle)
 
 # Without their dependencies: RapidOCR is here for its models, and OpenVINO's is a usage reporter.

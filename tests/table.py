@@ -46,6 +46,7 @@ class Op:
     order: int = 2  # derivatives to check; 0 for none
     tolerance: float = 1  # a factor on the usual one
     unknown_dims: bool = True  # False only where the number of results or the rank needs the sizes
+    saves_unknown: bool = True  # False where an attribute of the saved op is one of the sizes
 
 
 @dataclasses.dataclass
@@ -163,3 +164,49 @@ def assert_close(got, want, dtype, factor=1):
     np.testing.assert_allclose(
         widen(got), rounded, rtol=tolerance, atol=tolerance * max(scale, 0.1) / 4
     )
+
+
+def reference(op, arrays):
+    with np.errstate(all="ignore"):
+        return [np.asarray(result) for result in listed(op.ref(*map(widen, arrays)))]
+
+
+def check_results(op, dtype, got, arrays, factor=1):
+    """Compare with the reference: values, shapes and dtypes."""
+    want, dtypes = reference(op, arrays), listed(op.result(dtype) if op.result else dtype)
+    dtypes = dtypes * len(want) if len(dtypes) == 1 else dtypes
+    for result, expected, result_dtype in zip(got, want, dtypes, strict=True):
+        # A float64 result of float32 inputs is no more exact than they are.
+        slack = max(1, TOLERANCE.get(dtype, 0) / TOLERANCE.get(result_dtype, 1))
+        assert_close(result, expected, result_dtype, op.tolerance * slack * factor)
+
+
+def saved_dtype(op):
+    return "float32" if "float32" in op.dtypes else op.dtypes[0]
+
+
+def saved_cases(op):
+    """The inputs on which a row goes through model files."""
+    return [make_inputs(op, case, saved_dtype(op)) for case in op.cases]
+
+
+def save(op, arrays, prefix, unknown=False):
+    specs = [
+        paddle.static.InputSpec([None] * a.ndim if unknown else a.shape, a.dtype.name, f"x{at}")
+        for at, a in enumerate(arrays)
+    ]
+    call = paddle.jit.not_to_static(lambda *inputs: op.call(*inputs))
+    paddle.jit.save(call, str(prefix), specs)
+
+
+def serve(prefix, arrays):
+    """A saved row's results from the predictor, and from `jit.load`, which runs it op by op."""
+    config = paddle.inference.Config(paddle_program(prefix), f"{prefix}.pdiparams")
+    predictor = paddle.inference.create_predictor(config)
+    inputs = [paddle.to_tensor(arrays[int(name[1:])]) for name in predictor.get_input_names()]
+    for results in (predictor.run(inputs), paddle.jit.load(str(prefix))(*inputs)):
+        yield [as_array(y) for y in listed(results)]
+
+
+def paddle_program(prefix):
+    return next(f"{prefix}{s}" for s in (".json", ".pdmodel") if Path(f"{prefix}{s}").exists())

@@ -5,12 +5,13 @@ import pytest
 from table import (
     COMPLEXES,
     INEXACT,
-    TOLERANCE,
     as_array,
     assert_close,
+    check_results,
     is_inexact,
     listed,
     make_inputs,
+    reference,
     rows,
     run,
     widen,
@@ -29,11 +30,6 @@ def modes(op):
     return ["eager", "static", "jit", "lazy", *["unknown"] * op.unknown_dims]
 
 
-def reference(op, arrays):
-    with np.errstate(all="ignore"):
-        return [np.asarray(result) for result in listed(op.ref(*map(widen, arrays)))]
-
-
 def noting(check, *context):
     try:
         check()
@@ -45,18 +41,11 @@ def noting(check, *context):
 @each_op
 def test_values(op):
     def check():
-        got = run(mode, op.call, arrays)
-        dtypes = listed(op.result(dtype) if op.result else dtype)
-        dtypes = dtypes * len(want) if len(dtypes) == 1 else dtypes
-        for result, expected, result_dtype in zip(got, want, dtypes, strict=True):
-            # A float64 result of float32 inputs is no more exact than they are.
-            slack = max(1, TOLERANCE.get(dtype, 0) / TOLERANCE.get(result_dtype, 1))
-            assert_close(result, expected, result_dtype, op.tolerance * slack)
+        check_results(op, dtype, run(mode, op.call, arrays), arrays)
 
     for dtype in op.dtypes:
         for case in op.cases:
             arrays = make_inputs(op, case, dtype)
-            want = reference(op, arrays)
             for mode in modes(op):
                 noting(check, dtype, mode, case)
 

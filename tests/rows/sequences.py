@@ -4,7 +4,6 @@ from table import Op
 
 import paddle
 import paddle.nn.functional as F
-from oarlock.ops.nn.rnn import Weights, rnn_sequence
 
 WIDE = ("float64", "float32")
 
@@ -25,6 +24,8 @@ def recurrence(mode, gates, reverse, lengths=None, width=2):
     count, extra = 1 + (mode == "LSTM"), [] if lengths is None else [np.array(lengths)]
 
     def call(x, *rest):
+        from oarlock.ops.nn.rnn import Weights, rnn_sequence  # real Paddle reads the rows too
+
         states, weights = rest[:count], Weights(*rest[count : len(rest) - len(extra)])
         y, final = rnn_sequence(mode, x, states, weights, rest[-1] if extra else None, reverse)
         return [y, *final]

@@ -32,6 +32,8 @@ class Observe(Primitive):
 class Call(Control):
     """Computes its `results` with a function of arrays. None stands for zeros."""
 
+    runs_on_host = True
+
     def kernel(self, *arrays: Array, function: Callable[..., Any], results: Results) -> Any:
         with untraced():
             found = function(*[array.copy() for array in arrays])

@@ -10,7 +10,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.autograd.nodes import Function
-from oarlock.compiler.function import CompiledFunction
 from oarlock.core import dtypes
 from oarlock.core.modes import Mode, within
 from oarlock.core.spec import Spec
@@ -20,8 +19,6 @@ from oarlock.ir.sizes import Atom, Dim, symbols_in
 from oarlock.ir.tracer import Capture, Tracer, snapshot
 from oarlock.ops.define.views import View, detached
 from oarlock.ops.tensor.creation import full_op
-
-Subgraph = CompiledFunction
 
 
 class Kind(NamedTuple):

@@ -39,11 +39,6 @@ def device(kind: str, index: int) -> Device:
     return importlib.import_module(_modules[kind]).new_device(index)
 
 
-def gpu() -> Device:
-    """The first GPU."""
-    return device("gpu", 0)
-
-
 def gpus() -> Any:
     """What can be asked before there is a GPU: `count()`, and `check(index)`, which raises."""
     return importlib.import_module(_modules["gpus"])

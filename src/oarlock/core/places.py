@@ -27,7 +27,6 @@ from oarlock.core.errors import DeviceError
 from oarlock.core.state import State, scoped, state
 
 accelerators: list[Place] = []
-gpu_in_use = accelerators  # only `ir/expression.py` reads this name
 
 
 class Place:

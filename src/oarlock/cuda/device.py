@@ -11,7 +11,6 @@ import cupyx
 import numpy as np
 
 from oarlock.codegen import scalars
-from oarlock.compiler.effects import call_op
 from oarlock.core.backend import Kernel
 from oarlock.core.devices import Device
 from oarlock.core.dispatch import Attrs
@@ -25,26 +24,11 @@ from oarlock.cuda.memory import Pool
 from oarlock.ir.expression import Expression, update_with
 from oarlock.ops.define.composite import Composite
 from oarlock.ops.define.primitive import Primitive
-from oarlock.ops.detection.nms import (
-    generate_proposals_op,
-    matrix_nms_op,
-    multiclass_nms_op,
-    nms_op,
-)
-from oarlock.ops.detection.roi import roi_align_grad_op, roi_align_op, roi_pool_indices_op
 from oarlock.ops.index.scatter import scatter_reduce_op
 from oarlock.ops.linalg.factors import cholesky_op
 from oarlock.ops.linalg.solving import inverse_op, solve_op
-from oarlock.ops.random.generator import sample_op
-from oarlock.ops.random.sampling import multinomial_op
 
-# These copy their operands to the host, and their results back. `docs/cuda.md` says why.
-THROUGH_HOST = {
-    *(nms_op, matrix_nms_op, multiclass_nms_op, generate_proposals_op),
-    *(roi_align_op, roi_align_grad_op, roi_pool_indices_op),
-    *(sample_op, multinomial_op, call_op),
-}
-COLLECTIVES = ("all_reduce", "all_gather")  # so do these, which lie in a layer above this one
+COLLECTIVES = ("all_reduce", "all_gather")  # they run on the host, in a layer above this one
 CHECKED_BY_CUSOLVER = {cholesky_op, inverse_op, solve_op}
 MAX_OPERANDS = 32  # with their strides, well within the 4 KB of a kernel's parameters
 
@@ -84,7 +68,7 @@ class Gpu(Device):
             return kernel
         reference = op.reference(specs, attrs, result)
         is_complex_product = op is scatter_reduce_op and specs[0].dtype.is_complex
-        if op in THROUGH_HOST or op.name in COLLECTIVES or is_complex_product:
+        if op.runs_on_host or op.name in COLLECTIVES or is_complex_product:
             return functools.partial(self._through_host, reference)
         return functools.partial(_raising, reference) if op in CHECKED_BY_CUSOLVER else reference
 

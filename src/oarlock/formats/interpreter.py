@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Mapping, MutableMapping, Sequenc
 from typing import Any
 
 from oarlock import ops
-from oarlock.compiler.control import UNSET, ControlFlowError, cond, while_loop
+from oarlock.compiler.control import UNSET, ControlFlowError, cond, let_vary, while_loop
 from oarlock.core.errors import SymbolicError
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
@@ -246,6 +246,8 @@ class Interpreter:
         for at, argument in enumerate(body.arguments, 1):
             if operation.attributes["changing"][at] and argument not in read:
                 first[at] = UNSET  # Paddle's stand-in for a variable that the body sets first
+            else:
+                let_vary(first[at], operation.attributes["free"][at - 1])
         with _joining():
             return while_loop(
                 lambda going, *rest: going,

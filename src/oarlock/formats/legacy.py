@@ -18,6 +18,7 @@ from oarlock.formats.description import (
     operation_of,
 )
 from oarlock.ops.define.native import by_legacy_name
+from oarlock.ops.tensor.array_natives import create_array_native
 
 # The fields that loading reads, as number:type:name. A star marks a repeated one.
 SCHEMA = {
@@ -120,8 +121,8 @@ def read(data: bytes) -> Model:
     model.body = _block(dict(enumerate(blocks)), 0, model, 0)
     # No op makes a list that starts empty.
     arrays = [name for name, var in declared.items() if var.type.kind == TENSOR_ARRAY]
-    create = by_legacy_name()["create_array"]
-    model.body.operations[:0] = [Operation(create.name, create, {}, {}, [name]) for name in arrays]
+    starts = [Operation("create_array", create_array_native, {}, {}, [name]) for name in arrays]
+    model.body.operations[:0] = starts
     return model
 
 

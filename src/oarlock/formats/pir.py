@@ -67,8 +67,13 @@ def _dtype_and_rank(result: Any) -> Any:
     return (given["D"][0]["#"], len(given["D"][1])) if given.get("#") == "0.t_dtensor" else None
 
 
+def _free_axes(argument: Any) -> list[int]:
+    shape = argument["TT"]["D"][1] if _dtype_and_rank(argument) else []
+    return [axis for axis, size in enumerate(shape) if size < 0]
+
+
 def _block(
-    region: Any, model: Model, fetches: list[Any], types: dict[int, Any], depth: int
+    region: Any, model: Model, fetches: list[Any], types: dict[Any, Any], depth: int
 ) -> Block:
     check_nesting(depth)
     (given,) = region["blocks"]
@@ -99,6 +104,9 @@ def _block(
             ]
             if kind == "1.while":
                 pairs = zip(inputs, blocks[0].results)
+                attributes["free"] = [
+                    _free_axes(x) for x in item["regions"][0]["blocks"][0]["args"]
+                ]
                 attributes["changing"] = [types.get(a) != types.get(b) for a, b in pairs]
             operation = Operation(
                 STRUCTURAL[kind], None, {"X": inputs}, attributes, outputs, blocks

@@ -14,7 +14,8 @@ def prune(graph: Graph, effects: bool = True) -> Graph:
         if needed or (effects and node.op.has_effect and node.op is not forbid_op):
             kept.add(node)
             live.update(x for x in node.inputs if isinstance(x, Value))
-            live.update(sources[symbol] for symbol in used_symbols(node))
+            # A composite's body may use sizes that only the graph around it defines.
+            live.update(sources[symbol] for symbol in used_symbols(node) if symbol in sources)
     for node in graph.nodes:
         if node.op is forbid_op and all(sources.get(s) in live for s in used_symbols(node)):
             kept.add(node)

@@ -1,10 +1,8 @@
-"""Rules for the ops of neural network layers and of object detection."""
+"""Rules for the ops of neural network layers."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oarlock import ops
@@ -12,24 +10,9 @@ from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.writing.tensors import is_fixed
-from oarlock.formats.writing.writer import RULES, pir, rule
+from oarlock.formats.writing.writer import pir, rule
 from oarlock.ir.sizes import Shape, surely
 from oarlock.ops.define.native import Native
-from oarlock.ops.detection.nms import (
-    generate_proposals_native,
-    generate_proposals_op,
-    matrix_nms_native,
-    matrix_nms_op,
-    multiclass_nms3_native,
-    multiclass_nms_op,
-)
-from oarlock.ops.detection.roi import (
-    psroi_pool_native,
-    roi_align_native,
-    roi_align_op,
-    roi_pool_indices_op,
-    roi_pool_native,
-)
 from oarlock.ops.nn.convolution import (
     conv2d_native,
     conv2d_transpose_native,
@@ -63,10 +46,10 @@ from oarlock.ops.shape.repeat import tile_native
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.transpose import swap_axes
 
-# By the number of spatial axes.
-CONVOLUTIONS = {2: conv2d_native, 3: conv3d_native}
-TRANSPOSED = {2: conv2d_transpose_native, 3: conv3d_transpose_native}
-POOLS = {2: pool2d_native, 3: pool3d_native}
+ByRank = dict[int, Native[..., Any]]  # by the number of spatial axes
+CONVOLUTIONS: ByRank = {2: conv2d_native, 3: conv3d_native}
+TRANSPOSED: ByRank = {2: conv2d_transpose_native, 3: conv3d_transpose_native}
+POOLS: ByRank = {2: pool2d_native, 3: pool3d_native}
 INDEXED_POOLS = {2: max_pool2d_with_index_native, 3: max_pool3d_with_index_native}
 
 
@@ -77,9 +60,7 @@ def _flat(padding: Padding) -> list[Any]:
     return [amount for pair in padding for amount in pair]
 
 
-def _sliding(
-    by_rank: Mapping[int, Native[..., Any]], out: Spec, x: Tensor, *weight: Tensor, **attrs: Any
-) -> Tensor:
+def _sliding(by_rank: ByRank, out: Spec, x: Tensor, *weight: Tensor, **attrs: Any) -> Tensor:
     """Write a convolution or a pool. PIR has them for two and three axes, so one gets a second."""
     attrs["paddings"] = _flat(((0, 0),) * (x.ndim == 3) + attrs["paddings"])
     spec = out
@@ -261,6 +242,8 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
     hidden, hidden_bias, projection, *states = rest
     if "mode" not in attrs or projection.ndim or (attrs["reverse"] and running.ndim):
         return NotImplemented
+    if not is_fixed(hidden._shape):
+        return NotImplemented
     rows, size = hidden._shape
     weight = ops.eye(rows, dtype=given.dtype)
     if attrs["mode"] == "GRU":  # undo the rotation of its gates
@@ -273,41 +256,3 @@ def _recurrence(out: Any, given: Tensor, running: Tensor, *rest: Tensor, **attrs
     y, finals = rnn_stack(attrs["mode"], x, firsts, [cell], lengths, False, 0.0)
     y = ops.flip(y, 0) if attrs["reverse"] else y
     return y, *(final[0] for final in finals), None, None, None
-
-
-@rule(roi_align_op)
-def _roi_align(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, *, bins: Any, how: Any) -> Any:
-    given = ops.cast(boxes, x.dtype), ops.cast(counts, dtypes.int32)
-    attrs = {"pooled_height": bins[0], "pooled_width": bins[1], "spatial_scale": how[0]}
-    if len(how) == 3:
-        return pir(roi_align_native, x, *given, sampling_ratio=how[1], aligned=how[2], **attrs)
-    repeated = ops.repeat_interleave(x, bins[0] * bins[1], 1)  # each bin reads its own channel
-    return pir(psroi_pool_native, repeated, *given, output_channels=x._shape[1], **attrs)
-
-
-@rule(roi_pool_indices_op)
-def _roi_pool_indices(out: Spec, x: Tensor, boxes: Tensor, counts: Tensor, **attrs: Any) -> Tensor:
-    """PIR's op gives each maximum's place in its own map."""
-    counts, (height, width) = ops.cast(counts, dtypes.int32), attrs["bins"]
-    options = {"pooled_height": height, "pooled_width": width, "spatial_scale": attrs["scale"]}
-    results = [Spec(out.shape, x.dtype), out]
-    given = x, ops.cast(boxes, x.dtype), counts
-    places = pir(roi_pool_native, *given, results=results, **options)[1]
-    maps = ops.repeat_interleave(ops.arange(x._shape[0]), counts)
-    maps = with_shape(maps, (out.shape[0], 1)) * x._shape[1] + ops.arange(x._shape[1])
-    starts = ops.unsqueeze(maps, [2, 3]) * math.prod(x._shape[2:])
-    return ops.where(places < 0, -1, places + starts)
-
-
-def _selection(op: Native[..., Any], out: Any, *inputs: Tensor, options: Sequence[Any]) -> Any:
-    """For an op whose `options` are the declaration's attributes, in order."""
-    return pir(op, *inputs, **dict(zip([p.name for p in op.pir_attributes], options)))
-
-
-RULES.update(
-    {
-        matrix_nms_op: functools.partial(_selection, matrix_nms_native),
-        multiclass_nms_op: functools.partial(_selection, multiclass_nms3_native),
-        generate_proposals_op: functools.partial(_selection, generate_proposals_native),
-    }
-)

@@ -188,11 +188,10 @@ class ProgramWriter(Writer):
             for p in op.pir_inputs
         ]
         unused = Spec([Dim.fresh()], getattr(results[0], "dtype", dtypes.float32))
-        wanted = max(len(op.results), len(results))  # a rule may ask for a spare one
         results = [*results, *[None] * (len(op.results) + op.spare - len(results))]
         specs = [unused if y is None else y for y in results]
         found = self.append(f"1.{op.name}", inputs, attributes, specs, shared)
-        return tuple(found[:wanted]) if wanted > 1 else found[0]
+        return tuple(found[: len(op.results)]) if len(op.results) > 1 else found[0]
 
 
 def _can_hold(p: Parameter, value: Any) -> bool:

@@ -67,8 +67,6 @@ from oarlock.ops.math.signal import frame_op
 from oarlock.ops.math.sorting import argsort_native, argsort_op, sort_op
 from oarlock.ops.math.statistics import peak_op
 from oarlock.ops.math.unique import distinct_op, groups_op, unique_native
-from oarlock.ops.random.generator import sample_op, uniform_op
-from oarlock.ops.random.sampling import gaussian_native, uniform_native
 from oarlock.ops.shape.broadcast import broadcast, broadcast_op, expand_native
 from oarlock.ops.shape.concat import concat_native, concat_op, stack_native, stack_op
 from oarlock.ops.shape.diagonals import diagonal_native, diagonal_op, eye_op, triangle_op
@@ -152,18 +150,6 @@ def _eye(out: Spec, *, shape: Shape, dtype: DType) -> Tensor:
 def _triangle(out: Spec, *, shape: Shape, dtype: DType, offset: int, lower: bool) -> Tensor:
     gaps = ops.arange(shape[1]) - ops.unsqueeze(ops.arange(shape[0]), 1)
     return gaps <= offset if lower else gaps >= offset
-
-
-@rule(uniform_op)
-def _uniform(out: Spec, *key: Tensor, shape: Shape, dtype: DType) -> Tensor:
-    return pir(uniform_native, shape=shape, dtype=dtype, min=0.0, max=1.0, results=[out])
-
-
-@rule(sample_op)
-def _sample(out: Spec, *parameters: Tensor, method: str, shape: Shape, dtype: DType) -> Any:
-    if method != "standard_normal":
-        return NotImplemented
-    return pir(gaussian_native, shape=shape, mean=0.0, std=1.0, dtype=dtype, results=[out])
 
 
 @rule(read_size_op)

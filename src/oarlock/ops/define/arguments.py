@@ -155,7 +155,7 @@ def axis_of(x: Tensor, axis: IntLike) -> int:
 
 
 def number_like(number: Any, x: Tensor) -> Any:
-    """An attribute as an operand of `x`. Files store a float even where the tensor holds integers."""
+    """An attribute as an operand of `x`. Files store a float even for a tensor of integers."""
     if isinstance(number, Tensor):
         return ops.reshape(ops.cast(number, x.dtype), [])
     if x.dtype.is_inexact or isinstance(number, Dim):

@@ -61,6 +61,7 @@ class Native(Generic[P, R]):
     slots: Mapping[str, str] = field(default_factory=dict)
     tensors: Mapping[str, Names] = field(default_factory=dict)
     results: tuple[str, ...] = ("Out",)
+    returned: int = 1
     spare: int = 0
     inplace: Mapping[str, str] | bool = False
     hints: tuple[str, ...] = ()
@@ -145,6 +146,7 @@ def native(
     slots: Mapping[str, str] = {},
     tensors: Mapping[str, Names] = {},
     results: Names = "Out",
+    returned: int | None = None,
     spare: int = 0,
     inplace: Mapping[str, str] | bool = False,
     hints: Names = (),
@@ -164,9 +166,10 @@ def native(
                attribute's the same. Keyword-only parameters exist only in legacy files.
     tensors    The legacy inputs that stand in for an attribute, the strongest first.
     results    The legacy names of what the body returns. None stands for one that nothing reads.
-    spare      How many further results PIR has, which `_C_ops` does not return.
-    inplace    Adds ``name_``, which stores the first result in the first input, or maps several
-               inputs to the results that they take.
+    returned   How many of those `_C_ops` returns, if not all.
+    spare      How many further results PIR has, which only Paddle's gradients read.
+    inplace    Adds ``name_``, which stores the first result in the first input, or maps any
+               number of inputs to the results that they take.
     hints      Attributes and inputs in files that cannot change a result.
     fixed      Attributes in files that are understood only with these values.
     saves      An engine op that is saved as this one, with its operands as the first arguments
@@ -186,6 +189,7 @@ def native(
             slots=slots,
             tensors=tensors,
             results=_names(results),
+            returned=returned or len(_names(results)),
             spare=spare,
             inplace=inplace,
             hints=_names(hints),
@@ -251,7 +255,7 @@ def by_legacy_name() -> Mapping[str, Native[..., Any]]:
 def find(name: str) -> Native[..., Any] | None:
     """The op type of this name, or the one whose in-place form has it."""
     pure = by_name().get(name.removesuffix("_"))
-    return by_name().get(name) or (pure if pure and pure.inplace else None)
+    return by_name().get(name) or (pure if pure and pure.inplace is not False else None)
 
 
 def all_natives() -> list[Native[..., Any]]:

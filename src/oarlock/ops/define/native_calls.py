@@ -34,7 +34,7 @@ def _store(target: Tensor, value: Tensor) -> None:
         rebind(target, value)
 
 
-def _in_place(op: Native[..., Any], arguments: dict[str, Any]) -> Any:
+def _in_place(op: Native[..., Any], arguments: dict[str, Any]) -> list[Any]:
     """A type that works only in place changes state, such as an optimizer's, off the tape."""
     targets = {name: arguments[name] for name in op.overwritten if arguments[name] is not None}
     is_state = op.name.endswith("_")
@@ -53,7 +53,7 @@ def _in_place(op: Native[..., Any], arguments: dict[str, Any]) -> Any:
                     if y is not x:
                         _store(x, y)
             results[at] = target
-    return tuple(results) if len(results) > 1 else results[0]
+    return results
 
 
 def function_of(name: str) -> Callable[..., Any] | None:
@@ -64,9 +64,10 @@ def function_of(name: str) -> Callable[..., Any] | None:
     @functools.wraps(op.body)
     def public_call(*args: Any, **kwargs: Any) -> Any:
         try:
-            arguments = op.bind(args, kwargs)
+            arguments = op.bind(args, {k: v for k, v in kwargs.items() if k != "name"})
             arguments.update({key: _dtype(arguments[key]) for key in dtypes})
-            return _in_place(op, arguments) if name.endswith("_") else op(**arguments)
+            results = _in_place(op, arguments) if name[-1] == "_" else op.listed(op(**arguments))
+            return tuple(results[: op.returned]) if op.returned > 1 else results[0]
         except Exception as error:
             raise explained(error, name, args, kwargs) from error.__cause__
 

@@ -41,6 +41,7 @@ def saves(*names: str) -> Callable[[F], F]:
 class Primitive(Op):
     """An op with its shape rule (`infer`), reference kernel and gradient (`vjp`) in one class."""
 
+    runs_on_host = False  # whether a GPU copies its operands to the host, and its results back
     widens = False  # whether the kernel gets 16-bit floats as float32, to be rounded once after
 
     def __init__(self, name: str | None = None) -> None:

@@ -54,6 +54,8 @@ def _suppress(
 class Nms(Primitive):
     """The positions of the boxes that overlap no earlier kept one by too much."""
 
+    runs_on_host = True
+
     def infer(self, boxes: Spec, *, threshold: float) -> Spec:
         _check_boxes(boxes)
         return Spec((Dim.fresh(),), int64)
@@ -83,6 +85,8 @@ def _joined(images: list[Array]) -> tuple[Array, ...]:
 
 
 class MatrixNms(Primitive):
+    runs_on_host = True
+
     def infer(self, boxes: Spec, scores: Spec, *, options: Any) -> tuple[Spec, ...]:
         _check_scores(boxes, scores)
         return _detections(boxes, boxes.shape[0])
@@ -122,6 +126,8 @@ class MulticlassNms(Primitive):
     With `counts` of boxes by image, the boxes are [M, classes, 4] and the scores [M, classes].
     """
 
+    runs_on_host = True
+
     def infer(self, boxes: Spec, scores: Spec, *counts: Spec, options: Any) -> tuple[Spec, ...]:
         if not counts:
             _check_scores(boxes, scores)
@@ -155,6 +161,8 @@ class MulticlassNms(Primitive):
 
 
 class GenerateProposals(Primitive):
+    runs_on_host = True
+
     def infer(self, scores: Spec, deltas: Spec, *rest: Spec, options: Any) -> tuple[Spec, ...]:
         if scores.ndim != 4 or violated(deltas.size != 4 * scores.size):
             raise ValueError(
@@ -337,7 +345,7 @@ def matrix_nms_native(
     gaussian_sigma: float = 2.0,
     background_label: int = 0,
     normalized: bool = True,
-) -> tuple[Tensor, Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
     rows, counts, index = matrix_nms(
         bboxes,
         scores,

@@ -99,6 +99,7 @@ def _regions(
 class RoiAlign(Primitive):
     """`how` is (scale, sampling ratio, aligned) to interpolate, or (scale,) for whole pixels."""
 
+    runs_on_host = True
     widens = True
 
     def infer(self, x: Spec, boxes: Spec, counts: Spec, *, bins: Shape, how: Any) -> Spec:
@@ -129,6 +130,7 @@ class RoiAlign(Primitive):
 class RoiAlignGrad(Primitive):
     """The adjoint of `RoiAlign`."""
 
+    runs_on_host = True
     widens = True
 
     def infer(self, y: Spec, boxes: Spec, counts: Spec, *, shape: Shape, how: Any) -> Spec:
@@ -158,6 +160,7 @@ class RoiAlignGrad(Primitive):
 class RoiPoolIndices(Primitive):
     """Where in the flattened maps each bin's maximum lies, or -1 for an empty bin."""
 
+    runs_on_host = True
     widens = True
 
     def infer(self, x: Spec, boxes: Spec, counts: Spec, *, bins: Shape, scale: float) -> Spec:
@@ -268,7 +271,7 @@ def roi_align_native(
     )
 
 
-@native(slots={"boxes": "ROIs", "boxes_num": "RoisNum"}, spare=1)
+@native(slots={"boxes": "ROIs", "boxes_num": "RoisNum"}, results=("Out", "Argmax"), returned=1)
 def roi_pool_native(
     x: Tensor,
     boxes: Tensor,
@@ -276,10 +279,13 @@ def roi_pool_native(
     pooled_height: int = 1,
     pooled_width: int = 1,
     spatial_scale: float = 1.0,
-) -> Tensor:
-    return roi_pool(
-        x, boxes, box_counts(boxes, boxes_num), (pooled_height, pooled_width), spatial_scale
-    )
+) -> tuple[Tensor, Tensor]:
+    """The maxima, and the place of each in its own map."""
+    given = x, boxes, box_counts(boxes, boxes_num)
+    bins = pooled_height, pooled_width
+    places = roi_pool_indices_op(*given, bins=bins, scale=float(spatial_scale))
+    maxima = ops.where(places < 0, 0, take_slices(ops.flatten(x), places, 0))
+    return maxima, ops.where(places < 0, -1, places % (x._shape[2] * x._shape[3]))
 
 
 @native(slots={"boxes": "ROIs", "boxes_num": "RoisNum"})

@@ -268,4 +268,5 @@ def qr_native(x: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
 
 @native(slots={"pivot": "pivots"}, results=["Out", "Pivots", "Infos"], inplace=True)
 def lu_native(x: Tensor, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
-    return lu(x, pivot)
+    factors, pivots, infos = lu(x, pivot)
+    return factors, pivots, infos

@@ -229,5 +229,7 @@ def eigh_native(x: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
 
 
 @native(slots={"uplo": "UPLO"}, results=["Eigenvalues", "Eigenvectors"])
-def eigvalsh_native(x: Tensor, uplo: str = "L", is_test: bool = False) -> tuple[Tensor, Tensor]:
+def eigvalsh_native(
+    x: Tensor, uplo: str = "L", is_test: bool = False
+) -> tuple[Tensor, Tensor | None]:
     return eigvalsh(x, uplo), None

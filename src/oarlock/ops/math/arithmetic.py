@@ -397,6 +397,6 @@ def lerp_native(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
     return lerp(x, y, weight)
 
 
-@native(legacy="sum", slots={"inputs": "X"})
+@native(legacy="sum", slots={"inputs": "X"}, inplace={})
 def add_n_native(inputs: list[Tensor]) -> Tensor:
     return add_n(inputs)

@@ -360,6 +360,7 @@ def prod_native(
 
 
 @native(
+    tensors={"axis": ("AxisTensor", "AxisTensorList")},
     legacy="reduce_amax",
     slots={"axis": "dim", "keepdim": "keep_dim"},
     hints=("in_dtype", "out_dtype"),
@@ -367,10 +368,11 @@ def prod_native(
 def amax_native(
     x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
 ) -> Tensor:
-    return ops.amax(x, None if reduce_all else axis, keepdim=keepdim)
+    return ops.max(x, None if reduce_all else axis, keepdim=keepdim)
 
 
 @native(
+    tensors={"axis": ("AxisTensor", "AxisTensorList")},
     legacy="reduce_amin",
     slots={"axis": "dim", "keepdim": "keep_dim"},
     hints=("in_dtype", "out_dtype"),
@@ -378,10 +380,11 @@ def amax_native(
 def amin_native(
     x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
 ) -> Tensor:
-    return ops.amin(x, None if reduce_all else axis, keepdim=keepdim)
+    return ops.min(x, None if reduce_all else axis, keepdim=keepdim)
 
 
 @native(
+    tensors={"axis": ("AxisTensor", "AxisTensorList")},
     legacy="reduce_all",
     slots={"axis": "dim", "keepdim": "keep_dim"},
     hints=("in_dtype", "out_dtype"),
@@ -393,6 +396,7 @@ def all_native(
 
 
 @native(
+    tensors={"axis": ("AxisTensor", "AxisTensorList")},
     legacy="reduce_any",
     slots={"axis": "dim", "keepdim": "keep_dim"},
     hints=("in_dtype", "out_dtype"),

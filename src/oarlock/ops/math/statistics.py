@@ -378,10 +378,12 @@ def logsumexp_native(
     return ops.logsumexp(x, None if reduce_all else axis, keepdim)
 
 
-@native(slots={"x": "x"}, results=["out", "medians"])
+@native(
+    tensors={"axis": ("AxisTensor", "AxisTensorList")}, slots={"x": "x"}, results=["out", "medians"]
+)
 def median_native(
     x: Tensor, axis: PackedInts = [], keepdim: bool = True, mode: str = "avg"
-) -> tuple[Tensor, Tensor]:
-    (chosen,) = axis or [None]
+) -> tuple[Tensor, Tensor | None]:
+    chosen = axis[0] if axis else None
     result = ops.median(x, chosen, keepdim, mode)
     return (result, None) if isinstance(result, Tensor) else result

@@ -141,8 +141,8 @@ def label_smooth(
 
 
 # Where a cluster kept the table while it was trained.
-SERVER_HINTS = """is_sparse is_distributed remote_prefetch entry entry_config table_class table_names trainer_id
-    slot grad_inplace epmap height_sections""".split()
+SERVER_HINTS = """is_sparse is_distributed remote_prefetch entry entry_config table_class
+    table_names trainer_id slot grad_inplace epmap height_sections""".split()
 
 
 @native(pir=False, slots={"weight": "W"}, hints=SERVER_HINTS, functions="embedding")

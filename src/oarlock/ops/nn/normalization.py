@@ -347,7 +347,8 @@ def rms_norm(
     legacy=("batch_norm", "sync_batch_norm"),
     slots={"data_format": "data_layout"},
     tensors={"momentum": "MomentumTensor"},
-    results=["Y", "MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace"],
+    results=("Y", "MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace"),
+    inplace={"mean": "MeanOut", "variance": "VarianceOut"},
 )
 def batch_norm_native(
     x: Tensor,
@@ -361,7 +362,7 @@ def batch_norm_native(
     data_format: str = "NCHW",
     use_global_stats: bool = False,
     trainable_statistics: bool = False,
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None, Tensor | None]:
     training = not use_global_stats and (trainable_statistics or not is_test)
     if training and is_test:  # it uses the batch's statistics, but a served model keeps none
         mean, variance = ops.clone(mean), ops.clone(variance)

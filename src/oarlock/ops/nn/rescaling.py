@@ -86,5 +86,5 @@ def lrn_native(
     alpha: float = 0.0001,
     beta: float = 0.75,
     data_format: str = "NCHW",
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor | None]:
     return local_response_norm(x, n, alpha * n, beta, k, layout_of(x, data_format)), None

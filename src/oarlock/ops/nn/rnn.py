@@ -325,7 +325,7 @@ def _rnn_layers(
     return x, [ops.stack(list(parts)) for parts in zip(*finals)]
 
 
-@native(slots={"x": "Input"}, results=["Out", "DropoutState", "State"], spare=1)
+@native(slots={"x": "Input"}, results=["Out", "DropoutState", "State"], spare=1, inplace={})
 def rnn_native(
     x: Tensor,
     pre_state: list[Tensor],
@@ -365,7 +365,8 @@ def rnn_stack(
     """`_rnn_layers`, as Paddle's op if that can hold it."""
     if cells[0].projection is not None:
         return _rnn_layers(mode, x, states, cells, lengths, both_ways, dropout_rate)
-    weights = [w for parts in (slice(2), slice(2, 4)) for cell in cells for w in cell[parts]]
+    weights = [w for cell in cells for w in (cell.input, cell.hidden)]
+    weights += [b for cell in cells for b in (cell.input_bias, cell.hidden_bias)]
     sizes = cells[0].input._shape[1], cells[0].hidden._shape[1], len(cells) // (1 + both_ways)
     lengths = lengths if lengths is None else ops.cast(lengths, "int32")
     unused = ops.zeros([1], "uint8")

@@ -179,6 +179,7 @@ class Uniform(Primitive):
 class Sample(Primitive):
     """Draws by a method of NumPy's Generator, whose parameters are tensors that broadcast."""
 
+    runs_on_host = True
     widens = True
 
     def infer(self, key: Spec, *parameters: Spec, method: str, shape: Shape, dtype: DType) -> Spec:

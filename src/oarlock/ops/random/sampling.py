@@ -391,6 +391,8 @@ class Permutation(Primitive):
 
 
 class Multinomial(Primitive):
+    runs_on_host = True
+
     def infer(self, key: Spec, weights: Spec, *, count: Size, replacement: bool) -> Spec:
         if weights.ndim not in (1, 2) or violated(count < 1):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""The op types of a model's lists of tensors. Such a list is a Python list, and is never changed."""
+"""The op types of a model's lists of tensors. Each is a Python list that is never changed."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from oarlock import ops
 from oarlock.ops.define import (
     DTypeAttribute,
     IntArray,
+    IntScalar,
     Numbers,
     Tensor,
     TensorArray,
@@ -19,9 +20,7 @@ from oarlock.ops.shape.split import MAX_LIST
 
 
 def _position(index: Any, count: int) -> int:
-    position = range(count)[
-        as_int(index[0] if type(index) is list else index, "the position in a list")
-    ]
+    position = range(count)[as_int(index[0] if type(index) is list else index, "the position")]
     if position >= MAX_LIST:
         raise ValueError(f"a list may hold {MAX_LIST} tensors.")
     return position
@@ -32,25 +31,27 @@ def select_input_native(x: list[Tensor], mask: Numbers) -> Tensor:
     return x[_position(mask, len(x))]
 
 
-@native(saved=False)
+@native(legacy=None, saved=False)
 def create_array_native(dtype: DTypeAttribute = None) -> TensorArray:
     return []
 
 
-@native("array_write_", legacy="write_to_array", slots={"i": "i"}, inplace=True)
-def array_write_native(array: TensorArray, x: Tensor, i: Numbers) -> TensorArray:
+@native("array_write_", legacy="write_to_array", tensors={"i": "I"}, inplace=True)
+def array_write_native(array: TensorArray, x: Tensor, i: IntScalar) -> TensorArray:
     at = _position(i, len(array or ()) + 1)
     return [*(array or ())[:at], x, *(array or ())[at + 1 :]]
 
 
-@native(legacy="read_from_array", slots={"array": "X"}, hints="X_W", saved=False)
-def array_read_native(array: TensorArray, i: Numbers) -> Tensor:
+@native(
+    legacy="read_from_array", slots={"array": "X"}, tensors={"i": "I"}, hints="X_W", saved=False
+)
+def array_read_native(array: TensorArray, i: IntScalar) -> Tensor:
     return array[_position(i, len(array))]
 
 
 @native(legacy=None, saved=False)
-def slice_array_dense_native(input: TensorArray, starts: Numbers) -> Tensor:
-    return array_read_native(input, starts)
+def slice_array_dense_native(input: TensorArray, starts: IntArray) -> Tensor:
+    return array_read_native(input, as_ints(starts)[0])
 
 
 @native(legacy=None, saved=False)

@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     native,
     unary,
 )
+from oarlock.ops.tensor.constructors import empty_like, linspace
 from oarlock.ops.tensor.creation import zeros_like
 
 
@@ -35,7 +36,7 @@ def full_like_native(
 def empty_like_native(
     x: Tensor, dtype: DTypeAttribute = None, place: PlaceAttribute = None
 ) -> Tensor:
-    return ops.empty_like(x, dtype)
+    return empty_like(x, dtype)
 
 
 @native(tensors={"shape": ["ShapeTensor", "ShapeTensorList"]})
@@ -88,10 +89,12 @@ def full_batch_size_like_native(
     return ops.full(sizes, value, dtype)
 
 
-@native(saved=False)
+@native(tensors={"values": "ValuesTensor"}, saved=False)
 def assign_value_native(
     shape: Int32s, dtype: DTypeAttribute = None, values: Float64s = [], place: PlaceAttribute = None
 ) -> Tensor:
+    if isinstance(values, Tensor):
+        return ops.reshape(ops.cast(values, dtype), shape)
     return ops.to_tensor(np.array(values).reshape(shape), dtype)
 
 
@@ -131,7 +134,7 @@ def linspace_native(
     place: PlaceAttribute = None,
 ) -> Tensor:
     first, last, count = (x[0] if isinstance(x, list) else x for x in (start, stop, number))
-    return ops.linspace(first, last, count, dtype)
+    return linspace(first, last, count, dtype)
 
 
 fill_zeros_like_native = unary("fill_zeros_like", zeros_like, pir=False)
