@@ -2,9 +2,19 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import paddle
-from oarlock.ir.sizes import Dim, broadcast_shapes, evaluate
+from oarlock.ir.sizes import (
+    Dim,
+    atoms_in,
+    broadcast_shapes,
+    dim_max,
+    dim_min,
+    evaluate,
+    number_type,
+)
 from paddle import nn, static
 
 
@@ -14,8 +24,8 @@ def test_a_broadcast_names_each_size_once():
     for again in [(joined, a), (b, joined), (broadcast_shapes(c, b), broadcast_shapes(a, c))]:
         assert repr(broadcast_shapes(*again)) == repr(joined)
     for sizes in [(1, 1, 1), (1, 5, 1), (5, 1, 5), (1, 1, 0)]:
-        given = {size.symbol: n for (size,), n in zip((a, b, c), sizes)}
-        assert evaluate(joined, given) == np.broadcast_shapes(*zip(sizes))
+        known = {size.symbol: n for (size,), n in zip((a, b, c), sizes)}
+        assert evaluate(joined, known) == np.broadcast_shapes(*zip(sizes))
 
 
 @pytest.mark.parametrize("mode", ["program", "full_graph"])
@@ -44,3 +54,54 @@ def test_a_deep_transformer_with_two_free_inputs(mode):
             got = paddle.jit.to_static(forward, specs, full_graph=True)(x, mask).numpy()
     assert max(lengths) < 200
     np.testing.assert_allclose(got, net(x, mask).numpy(), atol=1e-4)
+
+
+STEPS = {
+    "pad": lambda n, m, k: n + (k - n % k) % k,
+    "halve": lambda n, m, k: (n - k) // k + 1,
+    "crop": lambda n, m, k: dim_min(n, m + k),
+    "grow": lambda n, m, k: dim_max(n, m - k),
+    "gap": lambda n, m, k: n * k - m,
+    "area": lambda n, m, k: n * m % (k + 5),
+}
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(list(STEPS)), st.integers(1, 4)), max_size=7))
+def test_formulas_and_their_bounds_agree_with_numbers(steps):
+    def compute(n, m):
+        for name, k in steps:
+            n, m = STEPS[name](n, m, k), n
+        return n - m
+
+    a, b = Dim.fresh(), Dim.fresh()
+    formula = compute(a, b)
+    low, high = formula.bounds() if isinstance(formula, Dim) else (formula, formula)
+    for n, m in np.ndindex(9, 9):
+        assert low <= evaluate(formula, {a.symbol: n, b.symbol: m}) == compute(n, m) <= high
+
+
+def test_cropping_what_was_padded_gives_the_size_back():
+    n = Dim.fresh()
+    assert repr(dim_min(n, STEPS["pad"](n, None, 7))) == repr(n)
+
+
+def test_a_size_made_twice_of_the_one_before_grows_in_proportion():
+    size = first = Dim.fresh()
+    number = 1000
+    for _ in range(1500):
+        size, number = (dim_max(n // 2 + n // 3, 7 * (n // 8)) for n in (size + 200, number + 200))
+    (atom,) = atoms_in(size)
+    assert len(repr(size)) < 200 and len(atom.needed(())) < 5 * 1500
+    assert evaluate(size, {first.symbol: 1000}) == number
+
+
+def test_a_range_of_floats_has_a_whole_number_of_elements(tmp_path):
+    def grid(x):
+        steps = paddle.arange(0.0, x.shape[0] * 1.5, 0.5)
+        assert number_type(steps._shape[0]) is int
+        return steps
+
+    paddle.jit.save(grid, str(tmp_path / "grid"), [static.InputSpec([None])])
+    loaded = paddle.jit.load(str(tmp_path / "grid"))
+    assert loaded(paddle.ones([2])).tolist() == np.arange(0, 3, 0.5).tolist()

@@ -4,6 +4,10 @@ A `Dim` is a polynomial over symbols and opaque terms such as ``n // 2``, kept i
 so ``(n * 4 + 8) // 4 - 2`` is ``n`` again. A comparison gives a bool when it can be decided and a
 `Condition` when it cannot; branching on a condition raises. Engine code asks `surely` or
 `violated` instead.
+
+A deep model's sizes are each made of the one before, often twice over. So nothing walks a formula
+as a tree: an atom knows its symbols and its sign, a long one is known by a short name, and each is
+evaluated once.
 """
 
 from __future__ import annotations
@@ -12,7 +16,10 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import threading
+import weakref
+from collections.abc import Callable, Container, Iterator, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -22,7 +29,11 @@ from oarlock.core.state import state
 
 Size = Any  # an int or a Dim
 Shape = tuple[Size, ...]
-Sizes = Mapping[str, int]  # by symbol
+Sizes = dict[str, Any]  # by symbol; evaluating adds the other atoms, by their text
+
+LONGEST_TEXT = 120  # characters, past which an atom goes by a name
+MOST_TERMS = 64  # past which a polynomial becomes one atom
+LARGEST = 1 << 128  # a file could square a size with each op
 
 
 def _broadcast(a: int, b: int) -> int:
@@ -30,7 +41,9 @@ def _broadcast(a: int, b: int) -> int:
 
 
 FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
     "//": operator.floordiv,
+    "quotient": lambda a, b: int(a // b),
     "/": operator.truediv,
     "**": operator.pow,
     "max": max,
@@ -39,6 +52,21 @@ FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 _symbol_numbers = itertools.count()
+
+
+class _Name:
+    """What a long formula is called, for as long as an atom has it."""
+
+    _known: weakref.WeakValueDictionary[str, _Name] = weakref.WeakValueDictionary()
+    _numbers, _lock = itertools.count(), threading.Lock()
+
+    def __init__(self) -> None:
+        self.text = f"size{next(self._numbers)}"
+
+    @classmethod
+    def of(cls, formula: str) -> _Name:
+        with cls._lock:
+            return cls._known.get(formula) or cls._known.setdefault(formula, cls())
 
 
 class Atom:
@@ -52,9 +80,16 @@ class Atom:
             self.text = f"{name}({args[0]}, {args[1]})"
         else:
             self.text = f"(({args[0]}) {name} ({args[1]}))"
+        if len(self.text) > LONGEST_TEXT:
+            self._name = _Name.of(self.text)
+            self.text = self._name.text
+        self.parts = tuple(atoms_in(args))
+        self.depth: int = 1 + max([part.depth for part in self.parts], default=0)
+        self.symbols = frozenset(symbols_in(args) if args else [name])
         signs = [surely(arg >= 0) for arg in args]
         self.nonnegative = any(signs) if name == "max" else all(signs)
-        self.is_float = name in ("/", "**") or any(number_type(arg) is float for arg in args)
+        has_float = any(number_type(arg) is float for arg in args)
+        self.is_float = name in ("/", "**") or (has_float and name != "quotient")
 
     def __hash__(self) -> int:
         return hash(self.text)
@@ -62,10 +97,23 @@ class Atom:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Atom) and self.text == other.text
 
+    def needed(self, known: Container[str]) -> list[Atom]:
+        """It and its parts at any depth, each after its own parts, but for those `known`."""
+        found, pending = {self}, [self]
+        while pending:
+            new = {part for part in pending.pop().parts if part.text not in known} - found
+            found |= new
+            pending += new
+        return sorted(found, key=lambda atom: (atom.depth, atom.text))
+
     def evaluate(self, sizes: Sizes) -> Any:
-        if not self.args:
-            return sizes[self.name]
-        return FUNCTIONS[self.name](*(evaluate(arg, sizes) for arg in self.args))
+        if self.args and self.text not in sizes:
+            for atom in self.needed(sizes):
+                if atom.args:
+                    value = sizes[atom.text] = FUNCTIONS[atom.name](*evaluate(atom.args, sizes))
+                    if type(value) is int and abs(value) > LARGEST:
+                        raise ValueError("a computed size does not fit in 128 bits.")
+        return sizes[self.text]
 
 
 Terms = dict[tuple[Atom, ...], Any]  # coefficient by product of atoms; () is the constant
@@ -77,6 +125,8 @@ def _terms(size: Size) -> Terms:
 
 def _from_terms(terms: Terms) -> Size:
     terms = {atoms: factor for atoms, factor in terms.items() if factor}
+    if len(terms) > MOST_TERMS:
+        return _apply("+", Dim(terms), 0)
     return Dim(terms) if any(terms) else terms.get((), 0)
 
 
@@ -131,6 +181,38 @@ def _floor_divide(a: Size, b: Size) -> Size:
         else:
             rest[atoms] = factor
     return _from_terms(whole) + (_apply("//", _from_terms(rest), b) if rest else 0)
+
+
+def _at_least(terms: Terms, steps: int) -> Any:
+    """A number that the polynomial is never below.
+
+    A few of the latest atoms give way to their bounds, which shows that padding to a multiple
+    never shortens. Then every other atom counts as anything of its sign.
+    """
+    growing = [
+        atoms
+        for atoms, k in terms.items()
+        if atoms and (k < 0 or not all(a.nonnegative for a in atoms))
+    ]
+    if not growing:
+        return terms.get((), 0)
+    lone = [atoms[0] for atoms in terms if len(atoms) == 1]
+    atom = max(lone, key=lambda atom: (atom.depth, atom.text), default=None)
+    if atom is None or not steps or atom.is_float or any(len(atoms) > 1 for atoms in growing):
+        return -math.inf
+    factor = terms[atom,]
+
+    def given(bound: Size, divisor: int = 1) -> Any:
+        new = {atoms: k for atoms, k in terms.items() if atoms != (atom,)}
+        for atoms, k in _terms(bound).items():
+            new[atoms] = new.get(atoms, 0) + Fraction(k, divisor) * factor
+        return _at_least({atoms: k for atoms, k in new.items() if k}, steps - 1)
+
+    if atom.name == "//" and type(divisor := atom.args[1]) is int and divisor > 0:
+        return given(atom.args[0] - (divisor - 1) * (factor > 0), divisor)
+    if atom.name in ("max", "min"):
+        return (max if (atom.name == "max") == (factor > 0) else min)(map(given, atom.args))
+    return -math.inf
 
 
 def _compare(relation: str, a: Size, b: Size) -> bool | Condition:
@@ -189,12 +271,9 @@ class Dim:
         return atoms[0].name if bare else None
 
     def bounds(self) -> tuple[float, float]:
-        low = high = self.terms.get((), 0)
-        for atoms, factor in self.terms.items():
-            signed = not all(atom.nonnegative for atom in atoms)
-            low = -math.inf if atoms and (signed or factor < 0) else low
-            high = math.inf if atoms and (signed or factor > 0) else high
-        return low, high
+        negated = {atoms: -factor for atoms, factor in self.terms.items()}
+        steps = 0 if number_type(self) is float else 3
+        return _at_least(self.terms, steps), -_at_least(negated, steps)
 
     __add__, __radd__ = _binary(_add)
     __sub__, __rsub__ = _binary(lambda a, b: _add(a, _multiply(b, -1)))
@@ -287,6 +366,11 @@ def dim_min(a: Size, b: Size) -> Size:
     return a if surely(a <= b) else b if surely(a >= b) else _apply("min", a, b)
 
 
+def quotient(a: Size, b: Size) -> Size:
+    """``a // b`` as an integer, even of floats."""
+    return _apply("quotient", a, b) if float in (number_type(a), number_type(b)) else a // b
+
+
 def _broadcast_parts(size: Dim) -> Iterator[Dim]:
     (atoms, factor), *others = size.terms.items()
     if others or factor != 1 or len(atoms) != 1 or atoms[0].name != "broadcast":
@@ -338,10 +422,15 @@ def evaluate(value: Any, sizes: Sizes) -> Any:
     return value
 
 
-def symbols_in(value: Any) -> Iterator[str]:
+def atoms_in(value: Any) -> Iterator[Atom]:
+    """Those of each Dim, at any depth of tuples, without their parts."""
     if isinstance(value, Dim):
-        for atom in itertools.chain(*value.terms):
-            yield from symbols_in(atom.args) if atom.args else [atom.name]
+        yield from itertools.chain(*value.terms)
     elif isinstance(value, tuple):
         for item in value:
-            yield from symbols_in(item)
+            yield from atoms_in(item)
+
+
+def symbols_in(value: Any) -> Iterator[str]:
+    for atom in atoms_in(value):
+        yield from atom.symbols

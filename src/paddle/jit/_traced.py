@@ -23,9 +23,12 @@ from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import Placeholder, filler, tree_leaves, tree_map, tree_merge
+from oarlock.ir.graph import Node
+from oarlock.ir.sizes import Dim
 from oarlock.ir.tracer import Tracer, snapshot
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import is_shared, store_result
+from oarlock.ops.shape.reshape import squeeze_native
 from oarlock.ops.tensor.array import TensorArray
 from oarlock.ops.tensor.creation import to_tensor
 from paddle.static.specs import InputSpec, check_input, symbolic
@@ -70,6 +73,7 @@ class CacheEntry:
         self.signatures = [*map(_signature, self.captured)]
         self.function = CompiledFunction(tracer, inputs, outputs)
         self.assumptions, self.autocast = tracer.assumptions, state.autocast
+        self.guesses_ranks = any(map(_guesses_a_rank, tracer.graph.nodes))
         self.pinned = {at: x for at, x in enumerate(given) if id(x) in tracer.reached}
         sources = [*given, *self.captured]
         self.leaves = [_is_trainable(sources[position]) for position in self.written]
@@ -106,6 +110,12 @@ class CacheEntry:
             with scoped(grad_enabled=state.grad_enabled and not _is_trainable(target)):
                 store_result(target, results[slot.position], ())
         return tree_map(filler(results), self.result)
+
+
+def _guesses_a_rank(node: Node) -> bool:
+    """`squeeze` drops an axis only if its size is 1."""
+    inputs = [call.arguments["x"] for call in node.calls if call.op is squeeze_native]
+    return any(isinstance(size, Dim) for x in inputs for size in x.shape)
 
 
 def _tensors(arguments: Any) -> list[Tensor]:
@@ -163,6 +173,7 @@ class WholeGraphs:
         self._signature = inspect.signature(function)
         self.traces = BoundedCache[Any, CacheEntry](TRACES_KEPT)
         self._lock = threading.RLock()
+        self._frees_sizes = True  # until the number of a result's axes depends on one
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         catch_up()
@@ -171,6 +182,7 @@ class WholeGraphs:
             lambda x: to_tensor(x) if isinstance(x, np.ndarray) else x, (bound.args, bound.kwargs)
         )
         declared = self._declared(arguments[0])
+        declared = declared if self._frees_sizes else {}
         given = _tensors(arguments)
         key = self._key(arguments, given, declared)
         with self._lock:
@@ -180,6 +192,9 @@ class WholeGraphs:
                 specs = {tensor: symbolic(spec) for tensor, spec in declared.items()}
                 function = convert_whole(self._function)
                 trace = CacheEntry(lambda a: function(*a[0], **a[1]), arguments, specs)
+                if declared and trace.guesses_ranks:
+                    self._frees_sizes = False
+                    return self(*args, **kwargs)
             self.traces[key] = trace
         with at_once():
             return trace(given)

@@ -37,7 +37,9 @@ RULES: dict[Op, Callable[..., Any]] = {}
 RANDOM = (uniform_op, sample_op)  # their first input is the generator's state, which files lack
 WIDE_FLOATS = (dtypes.float32, dtypes.float64)
 _ATOMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "+": operator.add,
     "//": operator.floordiv,
+    "quotient": lambda a, b: ops.cast(a // b, dtypes.int64),
     "/": lambda a, b: ops.cast(a, dtypes.float64) / b,
     "**": lambda a, b: ops.cast(a, dtypes.float64) ** b,
     "max": ops.maximum,
@@ -189,8 +191,11 @@ class Writer(Tracer):
 
     def _atom(self, atom: Atom) -> Tensor:
         if atom.text not in self.sizes:
-            found = self.formula(atom) if atom.args else self.axis_size(*self.sources[atom.name])
-            self.sizes[atom.text] = found
+            for part in atom.needed(self.sizes):
+                if part.args:
+                    self.sizes[part.text] = self.formula(part)
+                else:
+                    self.sizes[part.text] = self.axis_size(*self.sources[part.name])
         return self.sizes[atom.text]
 
     def formula(self, atom: Atom) -> Tensor:

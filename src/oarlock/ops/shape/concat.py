@@ -23,8 +23,10 @@ from oarlock.ops.define import (
     public,
     saves,
 )
+from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.shape.reshape import with_depth, with_rank, with_shape
 from oarlock.ops.shape.split import sections
+from oarlock.ops.tensor.array import TensorArray
 
 
 def promoted(*tensors: Tensor) -> list[Tensor]:
@@ -93,6 +95,8 @@ def concat(
     x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Join tensors along an existing axis. Those of shape [0] are left out, whatever the rank."""
+    if type(x) is not list and isinstance(x, TensorArray):
+        return x.concat(axis)
     xs = promoted(*as_tensors(x))
     rank = xs[0].ndim
     for t in xs:
@@ -100,7 +104,7 @@ def concat(
             xs = [t for t in xs if not same_shape(t._shape, (0,))]
             break
     known = type(axis) is int and 0 <= axis < rank == xs[0].ndim
-    return concat_op(*xs, axis=axis if known else ops.define.arguments.axis_of(xs[0], axis))
+    return concat_op(*xs, axis=axis if known else axis_of(xs[0], axis))
 
 
 @public(method=True, aliases={"tensors": "x"})
@@ -108,6 +112,8 @@ def stack(
     x: Sequence[Tensor], axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Join tensors of one shape along a new axis."""
+    if type(x) is not list and isinstance(x, TensorArray):
+        return x.stack(axis)
     xs = promoted(*as_tensors(x))
     return stack_op(*xs, axis=as_axis(axis, xs[0].ndim + 1))
 

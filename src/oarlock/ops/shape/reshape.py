@@ -101,7 +101,10 @@ def flat(x: Tensor) -> Tensor:
 
 @public(method=True, inplace="rebind")
 def squeeze(x: Tensor, axis: AxesLike = None, name: str | None = None) -> Tensor:
-    """Drop the given axes, or all, where their size is 1. An unknown size is dropped if named."""
+    """Drop the given axes, or all, where their size is 1.
+
+    In a Program an axis of unknown size goes if it is named, and must then be 1.
+    """
     axes = () if axis is None else as_ints(axis)
     if Dim in map(type, x._shape):  # so that a saved model decides when it runs
         return squeeze_native(x, axes)

@@ -15,7 +15,7 @@ from oarlock.core.dispatch import kernel_context
 from oarlock.core.places import as_place
 from oarlock.core.state import scoped, state
 from oarlock.ir.expression import convert
-from oarlock.ir.sizes import dim_max, number_type
+from oarlock.ir.sizes import dim_max, number_type, quotient
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -330,7 +330,7 @@ def arange(
         raise ValueError("step cannot be 0.")
     whole = float not in map(number_type, (first, last, stride))
     if whole or any(isinstance(bound, Dim) for bound in (first, last, stride)):
-        size = -((first - last) // stride)
+        size = -quotient(first - last, stride)
     elif math.isfinite((last - first) / stride):
         size = math.ceil((last - first) / stride)
     else:
