@@ -62,9 +62,10 @@ lint: .venv/lint.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Editors cannot see the names that declarations add, so run this after adding a public op.
+# Editors and the manual cannot see what declarations add, so run this after adding an op.
 stubs: .venv/lint.ready
 	$(BIN)/python tools/stubs.py
+	$(BIN)/python tools/op_types.py
 
 # ONLY picks rows by prefix, as in `make bench ONLY="small/ model/"`.
 bench: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready

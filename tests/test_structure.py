@@ -5,6 +5,7 @@ import doctest
 import graphlib
 import importlib
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -67,6 +68,11 @@ def test_the_stubs_for_editors_are_current(in_child):
         print([path.name for path, text in stubs.items() if path.read_text("utf-8") != text])
     """)
     assert stale == "[]", "run `make stubs`"
+
+
+def test_the_list_of_op_types_is_current():
+    tool = runpy.run_path(str(SOURCE.parent / "tools" / "op_types.py"))
+    assert tool["PAGE"].read_text("utf-8") == tool["page"](), "run `make stubs`"
 
 
 def test_no_peer_is_imported():

@@ -17,6 +17,7 @@ import numpy as np
 
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.tensor import Array, Size, Tensor
+from oarlock.core.trees import tree_leaves
 from oarlock.formats.unpickling import Reader, is_inert
 from oarlock.ops.sparse.tensor import SparseTensor
 from oarlock.ops.tensor.conversion import to_numpy
@@ -47,9 +48,7 @@ class _Writer(pickle.Pickler):
 
 
 def _holds_tensors(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return any(map(_holds_tensors, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Tensor)
+    return any(isinstance(item, Tensor) for item in tree_leaves(value))
 
 
 def write(file: BinaryIO, value: Any, protocol: int) -> None:

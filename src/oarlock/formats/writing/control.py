@@ -13,6 +13,7 @@ from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json
 from oarlock.formats.writing.program import ProgramWriter
 from oarlock.formats.writing.writer import current, rule
+from oarlock.ops.tensor.assignment import assign_native
 
 
 def _writer() -> ProgramWriter:
@@ -49,4 +50,6 @@ def _while(
     out: Any, pred: Tensor, *operands: Tensor, body: CompiledFunction, results: Any
 ) -> list[Tensor]:
     count = len(results)
-    return _control("1.while", out, [pred, *operands[:count]], [_region(body, operands, count)])
+    # Paddle may free or overwrite what a loop starts from, so nothing else may read that.
+    firsts = [_writer().write_call(assign_native, {"x": x}, [x._data]) for x in operands[:count]]
+    return _control("1.while", out, [pred, *firsts], [_region(body, operands, count)])

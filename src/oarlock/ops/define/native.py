@@ -214,6 +214,7 @@ def unary(name: str, function: Callable[..., Tensor], **facts: Any) -> Native[[T
     def body(x: Tensor) -> Tensor:
         return function(x)
 
+    body.__module__ = function.__module__
     return native(name, **facts)(body)
 
 
@@ -224,14 +225,17 @@ def binary(name: str, function: Callable[..., Tensor], **facts: Any) -> Native[.
     """
 
     def aligned(x: Tensor, rank: int, axis: int) -> Tensor:
-        if axis == -1 or x.ndim in (0, rank):
+        if x.ndim in (0, rank):
             return x
         return ops.reshape(x, [*x._shape, *[1] * (rank - max(axis, 0) - x.ndim)])
 
     def body(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+        if axis == -1:
+            return function(x, y)
         rank = max(x.ndim, y.ndim)
         return function(aligned(x, rank, axis), aligned(y, rank, axis))
 
+    body.__module__ = function.__module__
     return native(name, **facts)(body)
 
 

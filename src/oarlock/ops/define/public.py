@@ -17,6 +17,7 @@ from oarlock.core.places import accelerators, as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor
+from oarlock.core.trees import tree_map
 from oarlock.ir.sizes import Dim
 from oarlock.ops.define.elementwise import cast_op
 from oarlock.ops.define.writes import apply_in_place, check_writable, rebind, store_result
@@ -170,12 +171,13 @@ def _place_among(values: Sequence[Any]) -> places.Place | None:
     return found
 
 
-def _autocast(policy: Any, name: str, x: Any) -> Any:
-    if type(x) in (list, tuple):
-        return type(x)(_autocast(policy, name, item) for item in x)
-    if isinstance(x, Tensor) and (dtype := policy(name, x.dtype)) is not x.dtype:
-        return cast_op(x, dtype=dtype)
-    return x
+def _autocast(policy: Any, name: str, argument: Any) -> Any:
+    def converted(x: Any) -> Any:
+        if isinstance(x, Tensor) and (dtype := policy(name, x.dtype)) is not x.dtype:
+            return cast_op(x, dtype=dtype)
+        return x
+
+    return tree_map(converted, argument)
 
 
 def check_pinning(pin_memory: bool | None) -> None:
