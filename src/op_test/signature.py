@@ -25,7 +25,8 @@ class Signature(NamedTuple):
             return Signature(op_type, tuple((slot,) for slot in inputs), (*outputs,), (op_type,))
         own = [p for p in op.parameters if not p.only_legacy and p.kind.element != "place"]
         arguments = tuple((*p.tensors, p.legacy, p.stored) for p in own)
-        return Signature(op_type, arguments, op.results[: op.returned], (op_type, op.name))
+        returned = op.results[op.skipped :][: op.returned]
+        return Signature(op_type, arguments, returned, (op_type, op.name))
 
     def call(self, function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
         """Call `function` with inputs and attributes by position. It need not take them all."""

@@ -6,7 +6,7 @@ What the declaration lacks is dropped only if it is known to change nothing.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from oarlock.ops.define.native import Native
@@ -39,6 +39,12 @@ UNFUSED: dict[str, Any] = {
 }
 # The constants of those fusions, which nothing reads while they are off.
 HINTS |= {"fuse_alpha", "fuse_beta", "fuse_brelu_threshold"}
+
+
+def current_type(kind: str, attributes: Container[str]) -> str:
+    """The name that an op type has now, where Paddle has given its old one to another."""
+    is_fused = kind == "rms_norm" and "begin_norm_axis" in attributes
+    return "fused_rms_norm_quant" if is_fused else kind
 
 
 def _is_hint(op: Native[..., Any], name: str) -> bool:

@@ -11,7 +11,7 @@ from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Tensor
 from oarlock.core.trees import tree_leaves
 from oarlock.formats import interpreter
-from oarlock.formats.arguments import attributes_of, legacy_inputs_of
+from oarlock.formats.arguments import attributes_of, current_type, legacy_inputs_of
 from oarlock.ops.define.native import Native, by_legacy_name, find
 
 
@@ -34,7 +34,7 @@ def run(
     op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any], strict: bool = True
 ) -> dict[str, Any]:
     """The results by slot. Unless `strict`, an attribute that the type lacks is dropped."""
-    if (op := op_of(op_type)) is None:
+    if (op := op_of(current_type(op_type, attrs))) is None:
         raise NotImplementedError(f"the op type {op_type!r} is not supported.")
     slots = {slot: tree_leaves(x) for slot, x in inputs.items() if x is not None}
     stored = {}

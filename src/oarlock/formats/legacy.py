@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from oarlock.core.dtypes import BY_CODE
-from oarlock.formats.arguments import legacy_inputs_of
+from oarlock.formats.arguments import current_type, legacy_inputs_of
 from oarlock.formats.description import (
     Block,
     Model,
@@ -162,7 +162,7 @@ def _respell(kind: str, inputs: Any, attributes: _Attributes, outputs: Any) -> N
 def _operation(
     kind: str, inputs: Any, attributes: _Attributes, outputs: Any, model: Model
 ) -> Operation:
-    if (op := by_legacy_name().get(kind)) is None:
+    if (op := by_legacy_name().get(current_type(kind, attributes))) is None:
         return operation_of(model, kind, None, {}, {}, [])
     _respell(kind, inputs, attributes, outputs)
     given, unknown = legacy_inputs_of(op, inputs)

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from oarlock.core.dtypes import BY_NAME
+from oarlock.formats.arguments import current_type
 from oarlock.formats.description import (
     Block,
     Model,
@@ -120,7 +121,7 @@ def _block(
 def _operation(
     kind: str, inputs: list[int], attributes: Any, outputs: list[int], model: Model
 ) -> Operation:
-    name = kind.removeprefix("1.")
+    name = current_type(kind.removeprefix("1."), attributes)
     if (op := find(name) if kind.startswith("1.") else None) is None:
         return operation_of(model, name, None, {}, {}, outputs)
     given = {p.name: reference for p, reference in zip(op.pir_inputs, inputs) if reference}

@@ -62,6 +62,7 @@ class Native(Generic[P, R]):
     tensors: Mapping[str, Names] = field(default_factory=dict)
     results: tuple[str, ...] = ("Out",)
     returned: int = 1
+    skipped: int = 0
     spare: int = 0
     inplace: Mapping[str, str] | bool = False
     hints: tuple[str, ...] = ()
@@ -147,6 +148,7 @@ def native(
     tensors: Mapping[str, Names] = {},
     results: Names = "Out",
     returned: int | None = None,
+    skipped: int = 0,
     spare: int = 0,
     inplace: Mapping[str, str] | bool = False,
     hints: Names = (),
@@ -167,6 +169,7 @@ def native(
     tensors    The legacy inputs that stand in for an attribute, the strongest first.
     results    The legacy names of what the body returns. None stands for one that nothing reads.
     returned   How many of those `_C_ops` returns, if not all.
+    skipped    How many come before the first that it returns.
     spare      How many further results PIR has, which only Paddle's gradients read.
     inplace    Adds ``name_``, which stores the first result in the first input, or maps any
                number of inputs to the results that they take.
@@ -189,7 +192,8 @@ def native(
             slots=slots,
             tensors=tensors,
             results=_names(results),
-            returned=returned or len(_names(results)),
+            returned=returned or len(_names(results)) - skipped,
+            skipped=skipped,
             spare=spare,
             inplace=inplace,
             hints=_names(hints),

@@ -67,6 +67,7 @@ def function_of(name: str) -> Callable[..., Any] | None:
             arguments = op.bind(args, {k: v for k, v in kwargs.items() if k != "name"})
             arguments.update({key: _dtype(arguments[key]) for key in dtypes})
             results = _in_place(op, arguments) if name[-1] == "_" else op.listed(op(**arguments))
+            results = results[op.skipped :]
             return tuple(results[: op.returned]) if op.returned > 1 else results[0]
         except Exception as error:
             raise explained(error, name, args, kwargs) from error.__cause__
