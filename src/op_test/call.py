@@ -47,8 +47,15 @@ class Call:
     ) -> None:
         self.inputs, self.outputs, self.attrs = inputs, outputs, attrs or {}
         self.type = Signature.of(op_type, inputs, outputs)
-        self.returned = returned or self.type.outputs
+        self.returned = self._slots(returned or ())
         self.arrays = flattened(inputs)
+
+    def _slots(self, names: Sequence[str]) -> Sequence[str]:
+        """The output slots that `python_out_sig` stands for. It may list the members of one."""
+        owners = {name: s for s, value in self.outputs.items() for name in names_in(s, value)}
+        if not any(name in owners or name in self.outputs for name in names):
+            return self.type.outputs
+        return list(dict.fromkeys(owners.get(name, name) for name in names))
 
     def function(self, api: Callable[..., Any] | None, legacy: bool = False) -> Function:
         """Without an `api`, or if `legacy` and the type is declared, it runs the op itself."""
@@ -60,8 +67,11 @@ class Call:
                 if listed := [tensors[name] for name in names_in(slot, value) if name in tensors]:
                     given[slot] = listed[0] if len(listed) == 1 else listed
             if api is not None and not is_direct:
-                return self._named(self.type.call(api, {**self.attrs, **given}))
-            results = by_type.run(self.type.name, given, self.attrs, strict=False)
+                if (result := self.type.call(api, {**self.attrs, **given})) is not None:
+                    return self._named(result)
+                results = {out: given.get(slot) for out, slot in self.type.overwritten.items()}
+            else:
+                results = by_type.run(self.type.name, given, self.attrs, strict=False)
             found = [results.get(slot) for slot in self.returned]
             return self._named(found if len(found) > 1 else found[0])
 

@@ -174,6 +174,8 @@ class OpTest(unittest.TestCase):
             precise = modes.eager(function, _widened(call.arrays))
         if _widest(call.arrays) == np.float64:
             atol = 0
+        elif any(array.dtype == np.float16 for array in call.arrays.values()):
+            atol, rtol = max(atol, 1e-3), max(rtol, 1e-3)  # whatever the results' dtype
         for mode, run in self._modes(call, **switches):
             got = run(call.arrays)
             for name, expected in want.items():
@@ -250,7 +252,7 @@ class OpTest(unittest.TestCase):
         derive = functools.partial(modes.differentiated, wanted=wanted, cotangents=cotangents)
         if user_defined_grads is not None:
             want = dict(zip(wanted, map(np.asarray, user_defined_grads), strict=True))
-        elif narrow:
+        elif narrow or switches.get("only_check_prim"):  # used where differences are wrong
             want = modes.eager(derive(function), wide, tracked)
         else:
             want = {

@@ -41,8 +41,8 @@ def _check(
     arrays = [*map(_random, xs)] if x_init is None else [*map(np.asarray, tree_leaves(x_init))]
     feed = {x.name: array for x, array in zip(xs, arrays, strict=True)}
     program = program or static.default_main_program()
-    if stopped := [x.name for x in xs if x.stop_gradient]:
-        raise ValueError(f"set stop_gradient = False on {stopped} before they are used.")
+    for x in xs:
+        x.stop_gradient = False
     with static_guard(), static.program_guard(program):
         for level in range(1, order):
             given = level == 1 and y_grads is not None
@@ -140,6 +140,9 @@ def _eager_check(order: int) -> Callable[..., bool]:
         program = program or static.default_main_program()
         with static_guard(), static.program_guard(program):
             feed = {x.name: array for x, array in zip(xs, arrays, strict=True)}
+            for x in xs:
+                x.stop_gradient = False
+            ys = program._tracer.retaped(ys, xs)
             want = static.Executor(place).run(program, feed, _repeated(ys, xs, weights))
         with dygraph_guard(), on(place):
             inputs = [paddle.to_tensor(array, stop_gradient=False) for array in arrays]

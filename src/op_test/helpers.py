@@ -65,3 +65,8 @@ def check_out_dtype(
             found = api_fn(*inputs, **configs).dtype
         if found is not expected:
             raise ValueError(f"{api_fn.__name__}: expected a result of {expected}, got {found}.")
+
+
+def _set_use_system_allocator(value: bool | None = None) -> bool:
+    """A hint: there is one allocator. Returns the setting from before."""
+    return False

@@ -18,6 +18,7 @@ class Signature(NamedTuple):
     arguments: tuple[tuple[str, ...], ...]  # for each position, the slots that may fill it
     outputs: tuple[str, ...]
     own_names: tuple[str, ...]  # what graphs may call the op
+    overwritten: Mapping[str, str] = {}  # by output, the input that an in-place call changes
 
     @staticmethod
     def of(op_type: str, inputs: Iterable[str], outputs: Iterable[str]) -> Signature:
@@ -26,7 +27,9 @@ class Signature(NamedTuple):
         own = [p for p in op.parameters if not p.only_legacy and p.kind.element != "place"]
         arguments = tuple((*p.tensors, p.legacy, p.stored) for p in own)
         returned = op.results[op.skipped :][: op.returned]
-        return Signature(op_type, arguments, returned, (op_type, op.name))
+        slots = {p.name: p.legacy for p in op.parameters}
+        overwritten = {op.results[at]: slots[name] for name, at in op.overwritten.items()}
+        return Signature(op_type, arguments, returned, (op_type, op.name), overwritten)
 
     def call(self, function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
         """Call `function` with inputs and attributes by position. It need not take them all."""

@@ -5,6 +5,7 @@ from . import autograd as autograd
 from . import base as base
 from . import callbacks as callbacks
 from . import common_ops_import as common_ops_import
+from . import compat as compat
 from . import core as core
 from . import cuda as cuda
 from . import device as device
@@ -22,6 +23,7 @@ from . import metric as metric
 from . import nn as nn
 from . import onnx as onnx
 from . import optimizer as optimizer
+from . import pir_utils as pir_utils
 from . import profiler as profiler
 from . import regularizer as regularizer
 from . import signal as signal
@@ -163,7 +165,7 @@ from oarlock.ops.shape.diagonals import diagonal_scatter as diagonal_scatter
 from oarlock.ops.math.scans import diff as diff
 from oarlock.ops.math.special import digamma as digamma
 from oarlock.ops.math.special import digamma as _digamma_
-from paddle._compat import disable_compat as disable_compat
+from paddle.compat.proxy import disable_compat as disable_compat
 from paddle._legacy import disable_signal_handler as disable_signal_handler
 from paddle.static.program import disable_static as disable_static
 from oarlock.ops.linalg.norms import dist as dist
@@ -179,7 +181,7 @@ from oarlock.ops.linalg.spectra import eigvalsh as eigvalsh
 from oarlock.ops.linalg.einsum import einsum as einsum
 from oarlock.ops.tensor.creation import empty as empty
 from oarlock.ops.tensor.constructors import empty_like as empty_like
-from paddle._compat import enable_compat as enable_compat
+from paddle.compat.proxy import enable_compat as enable_compat
 from oarlock.ops.tensor.gradients import enable_grad as enable_grad
 from paddle.static.program import enable_static as enable_static
 from oarlock.ops.math.logic import equal as _eq

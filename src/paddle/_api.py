@@ -27,7 +27,6 @@ from oarlock.core.tensor import Size, Tensor
 from oarlock.ops import *
 from oarlock.ops.nn.torch_softmax import softmax
 from oarlock.ops.shape.queries import shape
-from paddle._compat import disable_compat, enable_compat
 from paddle._constants import *
 from paddle._flags import get_flags, set_flags
 from paddle._legacy import batch, disable_signal_handler

@@ -229,3 +229,54 @@ def test_attributes_that_the_public_function_lacks():
     check("cumsum", {"axis": 0, "reverse": True}, X[::-1].cumsum(0)[::-1])
     with pytest.raises(NotImplementedError, match="threshold"):
         check("relu6", {"threshold": 5.0}, X)
+
+
+def test_the_signature_orders_inputs_and_names_results():
+    rows = [("top", X[0]), ("rest", X[1])]
+    given = {"inputs": {"X": X[:2]}, "attrs": {"axis": 0}, "python_out_sig": ["top", "rest"]}
+    case("unstack", paddle.unstack, outputs={"Y": rows}, **given).check_output()
+    with pytest.raises(AssertionError, match="rest"):
+        case(
+            "unstack", paddle.unstack, outputs={"Y": [rows[0], ("rest", X[0])]}, **given
+        ).check_output()
+
+
+def test_the_results_of_a_wrapper_that_returns_nothing_are_its_inputs():
+    def step(param, rate, grad):
+        paddle._C_ops.sgd_(param, rate, grad, None, False)
+
+    inputs = {"Grad": X * 2, "Param": X, "LearningRate": np.array([0.25])}
+    given = {"inputs": inputs, "python_out_sig": ["Out"]}
+    case("sgd", step, outputs={"ParamOut": X / 2}, **given).check_output(check_pir=True)
+    with pytest.raises(AssertionError, match="ParamOut"):
+        case("sgd", step, outputs={"ParamOut": X}, **given).check_output()
+
+
+def test_a_gradient_that_is_asked_for_late_stops_where_an_early_one_would():
+    with paddle.pir_utils.IrGuard(), paddle.static.program_guard(paddle.static.Program()):
+        x, weight = paddle.static.data("x", X.shape, X.dtype), paddle.to_tensor(3.0, X.dtype)
+        weight.stop_gradient = False
+        y = (x.T * weight).T * x.detach()
+        x.stop_gradient = False
+        (grad,) = paddle.static.Executor().run(
+            feed={"x": X}, fetch_list=paddle.static.gradients(y, x)
+        )
+        late = paddle.static.data("late", X.shape, X.dtype)
+        assert gradient_checker.double_grad_check([late], paddle.exp(late), x_init=[X])
+    np.testing.assert_allclose(grad, 3 * X)
+
+
+def test_siblings_import_and_hide_nothing(in_child, tmp_path):
+    run = """
+        import gradient_checker, numpy as np, paddle
+        from decorator_helper import prog_scope
+        from op import Operator
+        import op_test, testsuite, utils
+        scope = paddle.base.core.Scope()
+        scope.var("x").get_tensor().set(np.float32([1, 2]), "cpu")
+        Operator("scale", X="x", Out="y", scale=3.0).run(scope, "cpu")
+        print(np.array(scope.var("y").get_tensor()), hasattr(utils, "static_guard"))
+    """
+    assert in_child(run) == "[3. 6.] True"
+    (tmp_path / "utils").mkdir()
+    assert in_child(run) == "[3. 6.] False"

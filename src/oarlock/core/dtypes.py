@@ -24,6 +24,7 @@ class DType:
         self.is_inexact = kind in "fc"  # these carry gradients
         self.is_narrow = kind == "f" and itemsize < 4  # these compute in float32
         BY_NAME[label] = BY_CODE[code] = _OF[self] = self
+        setattr(DType, self.name, self)  # as in `core.DataType.FLOAT32`
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:

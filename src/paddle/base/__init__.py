@@ -5,9 +5,18 @@ from typing import Any as _Any
 
 from oarlock.core.places import CPUPlace
 from paddle._flags import get_flags, set_flags
-from paddle.base import core, dygraph, framework, layer_helper
+from paddle.base import (
+    backward,
+    core,
+    dygraph,
+    executor,
+    framework,
+    layer_helper,
+    wrapped_decorator,
+)
 from paddle.base.core import CUDAPlace, Scope, is_compiled_with_cuda, is_compiled_with_rocm
 from paddle.base.framework import Variable, in_dygraph_mode, in_dynamic_or_pir_mode, in_pir_mode
+from paddle.base.lod_tensor import create_lod_tensor
 from paddle.static import (
     BuildStrategy,
     CompiledProgram,

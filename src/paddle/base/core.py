@@ -9,7 +9,7 @@ from oarlock.core.places import CPUPlace, CUDAPlace, Place, PlaceLike, as_place
 from oarlock.core.tensor import Tensor
 from oarlock.ops.tensor.attributes import TensorKind
 from paddle.device import device_count as get_cuda_device_count
-from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm
+from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
 from paddle.static.scope import DenseTensor, Scope
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "is_bfloat16_supported",
     "is_compiled_with_cuda",
     "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
     "is_float16_supported",
 ]
 
@@ -50,3 +51,10 @@ def is_float16_supported(place: PlaceLike) -> bool:
 
 
 is_bfloat16_supported = is_float16_supported
+
+
+def _set_prim_all_enabled(value: bool) -> None:
+    """A hint: graphs always decompose the composites that have no kernel."""
+
+
+_set_prim_forward_enabled = _set_prim_backward_enabled = _set_prim_all_enabled

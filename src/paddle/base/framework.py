@@ -6,7 +6,8 @@ import contextlib
 from collections.abc import Iterator
 
 from oarlock.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
-from oarlock.core.state import State
+from oarlock.core.modes import Mode
+from oarlock.core.state import State, state
 from oarlock.core.tensor import Tensor as Variable
 from paddle.static.program import (
     Program,
@@ -42,18 +43,33 @@ def in_dynamic_or_pir_mode() -> bool:
     return True
 
 
+convert_np_dtype_to_proto_type = convert_np_dtype_to_dtype_
 use_pir_api = in_dynamic_or_pir_mode
 
 
 @contextlib.contextmanager
 def mode_guard(static: bool) -> Iterator[None]:
     """Turn static mode on or off for a block."""
-    restore = disable_static if not State.mode.traces else enable_static
+    restore = enable_static if State.mode.traces else disable_static
     (enable_static if static else disable_static)()
     try:
         yield
     finally:
         restore()
+
+
+def _dygraph_guard(tracer: object) -> contextlib.AbstractContextManager[None]:
+    """Paddle's way to choose the mode for a block: no tracer means static mode."""
+    return mode_guard(static=tracer is None)
+
+
+def _dygraph_tracer() -> Mode | None:
+    """What runs ops at once, or None in static mode."""
+    return state.mode if in_dygraph_mode() else None
+
+
+def grad_var_name(var_name: str) -> str:
+    return f"{var_name}@GRAD"
 
 
 def __getattr__(name: str) -> type:

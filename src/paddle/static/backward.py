@@ -7,8 +7,9 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.modes import within
-from oarlock.core.state import state
+from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, is_symbolic
+from oarlock.core.trees import tree_leaves
 from oarlock.ir.tracer import snapshot
 from paddle.static.program import Program, program_of
 
@@ -37,6 +38,9 @@ def gradients(
     first = targets if isinstance(targets, Tensor) else targets[0]
     program, own = program_of(first), first._data.tracer if is_symbolic(first) else state.mode
     with within(own if program is None else program._tracer):
+        if program is not None:
+            with scoped(grad_enabled=True):
+                targets = program._tracer.retaped(tree_leaves(targets), tree_leaves(inputs))
         return ops.grad(
             targets,
             inputs,

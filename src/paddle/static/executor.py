@@ -59,7 +59,7 @@ class Executor:
             raise TypeError(f"run: feed must be a dict by input name, got {type(feed).__name__}.")
         tracer = program._tracer
         wanted = fetch_list if isinstance(fetch_list, list | tuple) else [fetch_list]
-        wanted = [fetch_list] if _is_step(fetch_list) else [x for x in wanted if x is not None]
+        wanted = [] if fetch_list is None else [fetch_list] if _is_step(fetch_list) else wanted
         steps = not use_prune or any(map(_is_step, wanted))
         with within(tracer):
             items = tree_leaves([item for item in wanted if not _is_step(item)])

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.modes import within
+from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic
+from oarlock.core.trees import tree_leaves
 from oarlock.ir.graph import Graph, Value
 from oarlock.ir.tracer import Capture, Tracer, snapshot
 from oarlock.ops.define.views import copy_op
@@ -22,6 +24,15 @@ class Point(NamedTuple):
     captures: dict[int, Capture]
 
 
+class Applied(NamedTuple):
+    """A call while gradients were on: each tensor, and what it stood for then."""
+
+    op: Op
+    operands: list[tuple[Any, Any]]
+    attrs: Attrs
+    results: list[tuple[Tensor, Value]]
+
+
 class ProgramTracer(Tracer):
     hides_dims = True
 
@@ -29,6 +40,7 @@ class ProgramTracer(Tracer):
         super().__init__()
         self.program = program
         self.results: list[Tensor] = []  # so that they can be found by name
+        self.applied: list[Applied] = []
         self.effects = 0  # how many nodes every run must include
         self.ancestors: list[Tracer] = []  # what it was cloned from; their tensors are its own too
         self.forward_end: Point | None = None  # where the first backward pass starts
@@ -51,8 +63,30 @@ class ProgramTracer(Tracer):
     def apply(self, op: Op, inputs: Sequence[Any], attrs: Attrs) -> Any:
         result = super().apply(op, inputs, attrs)
         self.effects += op.has_effect
-        self.results += result if type(result) is tuple else [result]
+        results = list(result) if type(result) is tuple else [result]
+        self.results += results
+        if state.grad_enabled:
+            given = [self.lift(x) if isinstance(x, Tensor) else x for x in inputs]
+            operands = [(x, snapshot(x) if isinstance(x, Tensor) else x) for x in given]
+            self.applied.append(Applied(op, operands, attrs, [(y, y._data) for y in results]))
         return result
+
+    def retaped(self, targets: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+        """The targets, computed again from inputs that got a gradient only after their use."""
+        wanted = {(id(x), id(x._data)): x for x in inputs if edge_of(x) is not None}
+        late: dict[Any, Tensor] = {}
+        for op, operands, attrs, results in list(self.applied):
+            keys = [
+                (id(x), id(then._data)) if isinstance(x, Tensor) else None for x, then in operands
+            ]
+            for key, (_, then) in zip(keys, operands):
+                if key in wanted and then._edge is None:
+                    late[key] = wanted[key]
+            if results and not late.keys().isdisjoint(keys):
+                given = [late.get(key, then) for key, (_, then) in zip(keys, operands)]
+                again = tree_leaves(Tracer.apply(self, op, given, attrs))
+                late.update({(id(y), id(value)): new for (y, value), new in zip(results, again)})
+        return [late.get((id(y), id(y._data)), y) for y in targets]
 
     def note_eval_form(self, result: Tensor, form: Callable[..., Tensor], *inputs: Any) -> None:
         """See `ops/define/eval_mode.py`. The result may belong to a subgraph."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _scopes: set[str] = set()  # "" stands for every module
@@ -55,3 +56,25 @@ def disable_compat() -> None:
     _blocked.clear()
     if builtins.__import__ is _import:
         builtins.__import__ = _plain_import
+
+
+def extend_torch_proxy_blocked_modules(modules: Iterable[str]) -> None:
+    """Let these packages keep the real `torch` too."""
+    _blocked.update(_names(modules))
+
+
+@contextlib.contextmanager
+def use_torch_proxy_guard(
+    *, enable: bool = True, scope: str | Iterable[str] | None = None, silent: bool = False
+) -> Iterator[None]:
+    """`enable_compat`, or its opposite, for a block."""
+    scopes, blocked = set(_scopes), set(_blocked)
+    disable_compat()
+    if enable:
+        enable_compat(scope=scope, blocked_modules=blocked)
+    try:
+        yield
+    finally:
+        disable_compat()
+        if scopes:
+            enable_compat(scope=scopes, blocked_modules=blocked)

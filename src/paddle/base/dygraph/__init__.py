@@ -1,0 +1,5 @@
+"""Eager mode, under the paths that Paddle has for it."""
+
+from paddle.base.dygraph import base
+from paddle.base.dygraph.base import *
+from paddle.base.dygraph.base import __all__ as __all__
