@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
+from oarlock.compiler.effects import when_run
 from oarlock.compiler.plan import Plan
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
@@ -165,3 +166,163 @@ def test_unknown_sizes_that_turn_out_to_broadcast():
         return [F.relu(paddle.tanh(x @ constant(4, 4)) + y)]
 
     assert len(kernels(f, noise(1, 4), noise(6, 4), unknown=(0,))) == 1
+
+
+# Near misses: what only resembles a pass's pattern must be left alone, and stay right.
+
+NOT_ATTENTION = {
+    "softmax over the queries": lambda q, k, v, c: [F.softmax(q @ k.mT, 2) @ v],
+    "softmax over the heads": lambda q, k, v, c: [F.softmax(q @ k.mT, 1) @ v],
+    "weights transposed": lambda q, k, v, c: [paddle.matmul(F.softmax(q @ k.mT), v, True)],
+    "values transposed": lambda q, k, v, c: [paddle.matmul(F.softmax(q @ k.mT), v, False, True)],
+    "queries transposed": lambda q, k, v, c: [F.softmax(paddle.matmul(q, k, True)) @ v],
+    "weights on the right": lambda q, k, v, c: [v @ F.softmax(q @ k.mT)],
+    "weights read again": lambda q, k, v, c: [(w := F.softmax(q @ k.mT)) @ v, w],
+    "scores read again": lambda q, k, v, c: [F.softmax(s := q @ k.mT) @ v, s],
+    "scaled scores read again": lambda q, k, v, c: [F.softmax(s := q @ k.mT / 4) @ v, s],
+    "scores shifted": lambda q, k, v, c: [F.softmax(paddle.scale(q @ k.mT, 0.5, 3.0)) @ v],
+    "scores squashed": lambda q, k, v, c: [F.softmax(paddle.tanh(q @ k.mT)) @ v],
+    "a scale for each key": lambda q, k, v, c: [F.softmax(q @ k.mT * c(8)) @ v],
+    "a scale that is an input": lambda q, k, v, c: [F.softmax(q @ k.mT * v[0, 0, 0, 0]) @ v],
+    "a size added": lambda q, k, v, c: [F.softmax(q @ k.mT + q._shape[0]) @ v],
+    "a number first": lambda q, k, v, c: [F.softmax(1 - q @ k.mT) @ v],
+    "no product": lambda q, k, v, c: [F.softmax(q) @ v],
+    "keys that heads share": lambda q, k, v, c: [F.softmax(q @ k[:, :1].mT) @ v],
+    "values that a batch shares": lambda q, k, v, c: [F.softmax(q @ k.mT) @ v[0]],
+    "five axes": lambda q, k, v, c: [F.softmax(q[None] @ k[None].mT, 3) @ v[None]],
+    "float64": lambda q, k, v, c: [(F.softmax(q.double() @ k.double().mT) @ v.double()).float()],
+}
+
+
+@pytest.mark.parametrize("name", NOT_ATTENTION)
+def test_what_is_not_attention(name):
+    def f(q, k, v, constant):
+        return NOT_ATTENTION[name](q, k, v.reshape(q.shape), constant)
+
+    arrays = noise(3, 2, 3, 8, 8)
+    assert "attention" not in kernels(f, *arrays)
+    if name == "a size added":
+        assert "attention" not in kernels(
+            lambda x, c: NOT_ATTENTION[name](x, x, x, c), arrays[0], unknown=(0,)
+        )
+
+
+NOT_FOLDED = {
+    "read again": lambda conv, x, w, c: [(y := conv(c(5, 3, 3, 3))) * 2, y],
+    "weights that are inputs": lambda conv, x, w, c: [conv(w) * 2],
+    "a scale that is an input": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) * w[0, 0, 0, 0]],
+    "two convolutions": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) + conv(c(5, 3, 3, 3) + 1)],
+    "a larger result": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) + c(2, 1, 1, 1, 1)],
+    "a scale for each image": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) * c(2, 1, 1, 1)],
+    "a wider result": lambda conv, x, w, c: [(conv(c(5, 3, 3, 3)).double() * 2).float() + 1],
+    "no elementwise op": lambda conv, x, w, c: [paddle.cumsum(conv(c(5, 3, 3, 3)), 2)],
+    "one channel spread": lambda conv, x, w, c: [conv(c(1, 3, 3, 3)) * c(4, 1, 1)],
+}
+
+
+@pytest.mark.parametrize("name", NOT_FOLDED)
+def test_what_does_not_fold_into_a_convolution(name):
+    def f(x, w, constant):
+        return NOT_FOLDED[name](lambda weight: F.conv2d(x, weight), x, w, constant)
+
+    assert set(kernels(f, noise(2, 3, 7, 7), noise(5, 3, 3, 3))) != {"conv"}
+
+
+def test_a_scale_that_would_overflow_the_weights_does_not_fold():
+    def f(x, constant):
+        return [F.conv2d(x * 1e-20, constant(5, 3, 3, 3) * 1e20) * 1e20]
+
+    assert kernels(f, noise(1, 3, 5, 5))[-1] == "conv+multiply"
+
+
+NO_EPILOGUE = {
+    "a result that grows": lambda y, c: [y + c(3, 1, 1)],
+    "a result used twice in the loop": lambda y, c: [y * y],
+    "a result of another dtype": lambda y, c: [paddle.sort(y.double()).float()],
+    "no loop": lambda y, c: [paddle.sort(y)],
+}
+
+
+@pytest.mark.parametrize("name", NO_EPILOGUE)
+def test_what_is_no_epilogue(name):
+    def f(a, constant):
+        return NO_EPILOGUE[name](a @ constant(4, 6), constant)
+
+    assert kernels(f, noise(5, 4))[0] == "matmul"
+
+
+def test_a_product_that_may_broadcast_is_not_given_by_its_epilogue():
+    def f(a, other, constant):
+        return [(y := a @ constant(4, 4)) + other, y]
+
+    assert kernels(f, noise(1, 4), noise(6, 4), unknown=(0,)) == ["matmul", "add"]
+
+
+def test_loops_of_other_shapes_stay_apart():
+    def f(x, y, constant):
+        return [(small := paddle.tanh(y)) + x, small]
+
+    assert kernels(f, noise(5, 9), noise(9)) == ["tanh", "add"]
+    assert kernels(f, noise(5, 9), noise(1, 9), unknown=(0,)) == ["tanh", "add"]
+
+
+NO_FUSED_SUM = {
+    "read again": lambda x: [(y := x * x).sum(), y],
+    "small": lambda x: [(x[:1, :9] * 2).sum()],
+    "another reduction": lambda x: [(x * x).max()],
+    "no loop": lambda x: [paddle.sort(x).sum(0)],
+    "an input": lambda x: [x.sum(0)],
+    "integers": lambda x: [(x.astype("int32") * 2).sum().float()],
+    "a size as an operand": lambda x: [(x * x._shape[0]).sum(0)],
+}
+
+
+@pytest.mark.parametrize("name", NO_FUSED_SUM)
+def test_what_a_sum_does_not_take_in(name):
+    unknown = (0,) * (name == "a size as an operand")
+    assert "fused_sum" not in kernels(
+        lambda x, c: NO_FUSED_SUM[name](x), noise(400, 400), unknown=unknown
+    )
+
+
+def test_views_that_do_something_stay():
+    def f(x, constant):
+        turned = x.transpose([1, 2, 0]).transpose([1, 2, 0])
+        return [turned, x.reshape([9, 3]).T.reshape([3, 3, 3]), x.T.clone().as_strided([4], [1])]
+
+    assert kernels(f, noise(3, 3, 3)).count("transpose") == 3
+
+
+def test_nodes_that_differ_in_one_thing_are_not_shared():
+    def f(x, y, constant):
+        sums = [paddle.cumsum(x, 0), paddle.cumsum(x, 1), paddle.cumsum(y, 0), paddle.cumprod(x, 0)]
+        return [*sums, *[paddle.masked_select(x, x > 0) for _ in range(2)]]
+
+    names = kernels(f, *noise(2, 3, 3))
+    assert (names.count("cumsum"), names.count("masked_select")) == (3, 2)
+
+
+def test_what_is_not_folded_to_a_constant():
+    def f(x, constant):
+        large = constant(300, 1) + constant(300)
+        return [large, paddle.full(x._shape, 2.0), x + constant(3)]
+
+    assert sorted(kernels(f, noise(2, 3), unknown=(0,))) == ["add", "add", "full"]
+
+
+def test_effects_are_neither_dropped_nor_shared_nor_folded():
+    seen = []
+
+    def f(x, constant):
+        for _ in range(2):
+            when_run(seen.append, constant(1))
+        return [x + 1]
+
+    assert kernels(f, noise(3)).count("observe") == 2 and len(seen) == 6
+
+
+def test_an_image_with_one_reader_is_not_laid_out():
+    assert kernels(lambda x, c: [F.conv2d(x, c(4, 8, 1, 1)), x.sum(1)], noise(1, 8, 6, 6)) == [
+        "conv",
+        "sum",
+    ]
