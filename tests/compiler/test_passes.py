@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import paddle
+from oarlock.compiler.control import cond, while_loop
 from oarlock.compiler.effects import when_run
 from oarlock.compiler.plan import Plan
 from oarlock.core.modes import within
@@ -186,6 +187,7 @@ NOT_ATTENTION = {
     "a scale that is an input": lambda q, k, v, c: [F.softmax(q @ k.mT * v[0, 0, 0, 0]) @ v],
     "a size added": lambda q, k, v, c: [F.softmax(q @ k.mT + q._shape[0]) @ v],
     "a number first": lambda q, k, v, c: [F.softmax(1 - q @ k.mT) @ v],
+    "sorted scores": lambda q, k, v, c: [F.softmax(paddle.sort(q @ k.mT)) @ v],
     "no product": lambda q, k, v, c: [F.softmax(q) @ v],
     "keys that heads share": lambda q, k, v, c: [F.softmax(q @ k[:, :1].mT) @ v],
     "values that a batch shares": lambda q, k, v, c: [F.softmax(q @ k.mT) @ v[0]],
@@ -215,6 +217,7 @@ NOT_FOLDED = {
     "a larger result": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) + c(2, 1, 1, 1, 1)],
     "a scale for each image": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) * c(2, 1, 1, 1)],
     "a wider result": lambda conv, x, w, c: [(conv(c(5, 3, 3, 3)).double() * 2).float() + 1],
+    "a curve": lambda conv, x, w, c: [paddle.tanh(conv(c(5, 3, 3, 3)))],
     "no elementwise op": lambda conv, x, w, c: [paddle.cumsum(conv(c(5, 3, 3, 3)), 2)],
     "one channel spread": lambda conv, x, w, c: [conv(c(1, 3, 3, 3)) * c(4, 1, 1)],
 }
@@ -310,12 +313,22 @@ def test_what_is_not_folded_to_a_constant():
     assert sorted(kernels(f, noise(2, 3), unknown=(0,))) == ["add", "add", "full"]
 
 
+def test_a_loop_on_constants_is_not_run_while_compiling():
+    def f(x, constant):
+        def never(first):
+            return while_loop(lambda y: y.sum() == y.sum(), lambda y: [y + 0], [first])[0]
+
+        return [x + cond(x.sum() > 1e9, lambda: never(constant(3) * 1), lambda: x)]
+
+    assert "cond" in kernels(f, noise(3))
+
+
 def test_effects_are_neither_dropped_nor_shared_nor_folded():
     seen = []
 
     def f(x, constant):
-        for _ in range(2):
-            when_run(seen.append, constant(1))
+        for shown in [constant(1)] * 2:
+            when_run(seen.append, shown)
         return [x + 1]
 
     assert kernels(f, noise(3)).count("observe") == 2 and len(seen) == 6

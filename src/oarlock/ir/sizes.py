@@ -296,7 +296,8 @@ class Dim:
         return dim_max(self, -self)
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.terms.items()))
+        # Comparing two that collide may raise, and Python hashes -1 as it does -2.
+        return hash(frozenset((atoms, 2 * factor) for atoms, factor in self.terms.items()))
 
     def __bool__(self) -> bool:
         return bool(self != 0)
