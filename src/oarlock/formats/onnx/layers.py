@@ -17,7 +17,7 @@ from oarlock.formats.writing.tensors import is_fixed
 from oarlock.ir.sizes import same_shape, surely
 from oarlock.ops.detection.nms import nms_native
 from oarlock.ops.detection.roi import roi_align_native
-from oarlock.ops.nn.convolution import (
+from oarlock.ops.nn.convolution_natives import (
     conv2d_native,
     conv2d_transpose_native,
     conv3d_native,
@@ -26,7 +26,7 @@ from oarlock.ops.nn.convolution import (
 )
 from oarlock.ops.nn.grid_sample import grid_sample_native
 from oarlock.ops.nn.interpolate import INTERPOLATIONS
-from oarlock.ops.nn.normalization import batch_norm_native, layer_norm_native
+from oarlock.ops.nn.normalization_natives import batch_norm_native, layer_norm_native
 from oarlock.ops.nn.padding import pad_constant
 from oarlock.ops.nn.patches import unfold_native
 from oarlock.ops.nn.pooling_natives import (
@@ -117,7 +117,7 @@ def _layer_norm(out: Any, x: Tensor, *affine: Tensor, epsilon: float, begin_norm
     if current().opset < 17 or not all(same_shape(w._shape, [math.prod(shape)]) for w in affine):
         return NotImplemented
     given = [with_shape(w, shape) for w in affine]
-    return node("LayerNormalization", x._data, x, *given, axis=begin_norm_axis, epsilon=epsilon)
+    return [node("LayerNormalization", x._data, x, *given, axis=begin_norm_axis, epsilon=epsilon)]
 
 
 def _softmax(kind: str, out: Spec, x: Tensor, *, axis: int) -> Any:

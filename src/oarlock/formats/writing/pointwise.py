@@ -29,7 +29,8 @@ from oarlock.ops.math.logic import where_native, where_op
 from oarlock.ops.math.special import digamma_native, polygamma_op
 from oarlock.ops.math.statistics import fraction_op
 from oarlock.ops.math.trigonometric import hypot_op
-from oarlock.ops.nn.activation import hardtanh_op, relu6_native
+from oarlock.ops.nn.activation import hardtanh_op
+from oarlock.ops.nn.activation_natives import relu6_native
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.tensor.casts import imag_native, imag_op, real_native, real_op
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from oarlock import ops
 from oarlock.ops.define import (
     REAL,
     REAL_FLOAT,
-    Float64,
     Tensor,
     as_axis,
     check_choice,
     elementwise,
-    native,
     public,
     surely,
-    unary,
     violated,
 )
 from oarlock.ops.define.arguments import axis_of
@@ -28,7 +26,6 @@ from oarlock.ops.math.special import erf_op
 from oarlock.ops.math.trigonometric import tanh_op
 from oarlock.ops.nn.normalization import channel_axis
 from oarlock.ops.nn.softmax import softmax
-from oarlock.ops.nn.windows import names_channels_last
 from oarlock.ops.random.generator import rand
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.split import sections
@@ -109,6 +106,16 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     return leaky_relu_op(x, with_shape(weight, [count, *[1] * (x.ndim - axis - 1)]))
 
 
+def rrelu_with_slopes(x: Tensor, lower: float, upper: float, training: bool) -> tuple[Tensor, Any]:
+    if not 0 <= lower <= upper <= 1:
+        raise ValueError(f"expected 0 <= lower <= upper <= 1, got {lower} and {upper}.")
+    middle = (lower + upper) / 2
+    if not training:
+        return leaky_relu_op(x, middle), middle
+    slopes = ops.rand_like(x) * (upper - lower) + lower
+    return in_eval_mode(leaky_relu_op(x, slopes), lambda x: leaky_relu_op(x, middle), x), slopes
+
+
 @public()
 def rrelu(
     x: Tensor,
@@ -118,12 +125,7 @@ def rrelu(
     name: str | None = None,
 ) -> Tensor:
     """`leaky_relu` with random slopes from [lower, upper] in training, otherwise their mean."""
-    if not 0 <= lower <= upper <= 1:
-        raise ValueError(f"expected 0 <= lower <= upper <= 1, got {lower} and {upper}.")
-    if not training:
-        return leaky_relu_op(x, (lower + upper) / 2)
-    result = leaky_relu_op(x, ops.rand_like(x) * (upper - lower) + lower)
-    return in_eval_mode(result, lambda x: leaky_relu_op(x, (lower + upper) / 2), x)
+    return rrelu_with_slopes(x, lower, upper, training)[0]
 
 
 @elementwise(REAL_FLOAT)
@@ -313,7 +315,7 @@ def thresholded_relu(
     return thresholded_relu_op(x, threshold, value)
 
 
-def _halves(x: Tensor, axis: int) -> list[Tensor]:
+def halves(x: Tensor, axis: int) -> list[Tensor]:
     size = x._shape[axis := axis_of(x, axis)]
     if violated(size % 2 != 0):
         raise ValueError(f"axis {axis} of shape {list(x._shape)} must be even, to be halved.")
@@ -328,7 +330,7 @@ def glu_op(x: Tensor, gate: Tensor) -> Tensor:
 @public()
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """Return the first half of `axis` times the sigmoid of the second."""
-    return glu_op(*_halves(x, axis))
+    return glu_op(*halves(x, axis))
 
 
 @elementwise(REAL_FLOAT)
@@ -339,7 +341,7 @@ def swiglu_op(x: Tensor, y: Tensor) -> Tensor:
 @public()
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """Return ``silu(x) * y``. Without `y`, they are the halves of the last axis."""
-    return swiglu_op(*_halves(x, -1)) if y is None else swiglu_op(x, y)
+    return swiglu_op(*halves(x, -1)) if y is None else swiglu_op(x, y)
 
 
 @public()
@@ -369,107 +371,3 @@ def gumbel_softmax(
     with ops.no_grad():
         fixed = ops.clone(soft)
     return ops.cast(chosen, x.dtype) + (soft - fixed)
-
-
-# Paddle's op types.
-
-
-relu_native = unary("relu", relu, inplace=True, saves=relu_op)
-relu6_native = unary("relu6", relu6, fixed={"threshold": 6})
-silu_native = unary("silu", silu, inplace=True, saves=silu_op)
-softsign_native = unary("softsign", softsign, saves=softsign_op)
-logsigmoid_native = unary("logsigmoid", log_sigmoid, saves=log_sigmoid_op)
-tanh_shrink_native = unary(
-    "tanh_shrink", tanhshrink, amp="wide", functions="tanhshrink", saves=tanhshrink_op
-)
-hardswish_native = unary(
-    "hardswish",
-    hardswish,
-    legacy="hard_swish",
-    fixed={"threshold": 6, "scale": 6, "offset": 3},
-    saves=hardswish_op,
-)
-
-
-@native()
-def swish_native(x: Tensor, *, beta: float = 1.0) -> Tensor:
-    return swish(x) if beta == 1 else x * ops.sigmoid(x * beta)
-
-
-@native(slots={"x": "x", "y": "y"}, results="out")
-def swiglu_native(x: Tensor, y: Tensor | None) -> Tensor:
-    return swiglu(x, y)
-
-
-@native(saves=gelu_op)
-def gelu_native(x: Tensor, approximate: bool = False) -> Tensor:
-    return gelu(x, approximate)
-
-
-@native(slots={"lambda_": "threshold"}, saves=mish_op)
-def mish_native(x: Tensor, lambda_: float = 20.0) -> Tensor:
-    return mish(x)
-
-
-@native(inplace=True)
-def elu_native(x: Tensor, alpha: float = 1.0) -> Tensor:
-    return elu(x, alpha)
-
-
-@native()
-def celu_native(x: Tensor, alpha: float = 1.0) -> Tensor:
-    return celu(x, alpha)
-
-
-@native(slots={"negative_slope": "alpha"}, inplace=True, saves=leaky_relu_op)
-def leaky_relu_native(x: Tensor, negative_slope: Float64 = 0.02) -> Tensor:
-    return leaky_relu(x, negative_slope)
-
-
-@native()
-def selu_native(x: Tensor, scale: float = 1.050701, alpha: float = 1.673263) -> Tensor:
-    return selu(x, scale, alpha)
-
-
-@native(legacy="hard_sigmoid", saves=hardsigmoid_op)
-def hardsigmoid_native(x: Tensor, slope: float = 0.2, offset: float = 0.5) -> Tensor:
-    return hardsigmoid(x, slope, offset)
-
-
-@native(legacy="hard_shrink")
-def hardshrink_native(x: Tensor, threshold: float = 0.5) -> Tensor:
-    return hardshrink(x, threshold)
-
-
-@native(inplace=True)
-def thresholded_relu_native(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-    return thresholded_relu(x, threshold, value)
-
-
-@native(slots={"threshold": "lambda"})
-def softshrink_native(x: Tensor, threshold: float = 0.5) -> Tensor:
-    return softshrink(x, threshold)
-
-
-@native(amp="wide", saves=softplus_op)
-def softplus_native(x: Tensor, beta: Float64 = 1.0, threshold: Float64 = 20.0) -> Tensor:
-    return softplus(x, beta, threshold)
-
-
-@native(legacy="brelu", inplace=True, saves=hardtanh_op)
-def hardtanh_native(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
-    return hardtanh(x, t_min, t_max)
-
-
-@native()
-def maxout_native(x: Tensor, groups: int, axis: int = 1) -> Tensor:
-    return maxout(x, groups, axis)
-
-
-@native()
-def prelu_native(
-    x: Tensor, alpha: Tensor, data_format: str = "NCHW", mode: str = "channel"
-) -> Tensor:
-    if mode == "element":
-        return ops.where(x > 0, x, x * alpha)
-    return prelu(x, ops.flatten(alpha), "NHWC" if names_channels_last(data_format) else "NCHW")

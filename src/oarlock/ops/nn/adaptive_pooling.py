@@ -78,6 +78,14 @@ def _adaptive_average(rank: int, x: Tensor, output_size: OutputSize, data_format
     return ops.cast(result, x.dtype)
 
 
+def window_areas(size: Shape, output_size: OutputSize) -> Tensor:
+    """How many elements each window of adaptive pooling holds."""
+    areas = ops.ones([], dtypes.int64)
+    for windows in map(_even_windows, size, _output_size(output_size, size)):
+        areas = ops.unsqueeze(areas, -1) * ops.ravel(windows.ends - windows.starts)
+    return areas
+
+
 def _largest(x: Tensor, windows: Sequence[Windows], return_mask: bool) -> Any:
     """Find the first maximum of each window one axis at a time, from the last."""
     with ops.no_grad():

@@ -82,7 +82,7 @@ def _(grad: Tensor, out: Spec, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, *
     return *attention_grad_op(grad, q, k, v, *bias, **attrs), to_bias
 
 
-def _repeat_heads(x: Tensor, heads: Any) -> Tensor:
+def repeat_heads(x: Tensor, heads: Any) -> Tensor:
     batch, own, length, size = x._shape
     if surely(own == heads):
         return x
@@ -116,7 +116,7 @@ def attend(
         raise ValueError(
             f"query, key and value do not fit: as [batch, heads, length, size] they are {shapes}."
         )
-    k, v = _repeat_heads(k, heads), _repeat_heads(v, heads)
+    k, v = repeat_heads(k, heads), repeat_heads(v, heads)
     bias = []
     if mask is not None:
         full = (batch, heads, length, k._shape[2])

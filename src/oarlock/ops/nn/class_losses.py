@@ -10,16 +10,18 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Shape, Tensor, check_index_dtype, public
+from oarlock.ops.define import Shape, Tensor, as_int, check_index_dtype, public
 from oarlock.ops.define.checks import checked_ids_op, require_op
 from oarlock.ops.index.gather import gather_op, take_along_op
 from oarlock.ops.index.getitem import take_slices
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.nn.activation import relu_op
 from oarlock.ops.nn.cross_entropy import class_column, hard_losses, softmax_with_cross_entropy
+from oarlock.ops.nn.dropout import key_for
 from oarlock.ops.nn.linear import linear
 from oarlock.ops.nn.losses import TARGET, in_float32, logistic_op, reduced
 from oarlock.ops.nn.softmax import log_softmax, softmax
+from oarlock.ops.random.generator import uniform_op
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import along
 from oarlock.ops.tensor.creation import positions
@@ -35,12 +37,38 @@ def _check_matrix(input: Tensor) -> None:
         raise ValueError(f"expected an input of 2 axes, got shape {list(input._shape)}.")
 
 
+def check_one_process(ranks: int) -> None:
+    if ranks != 1:
+        raise NotImplementedError("classes cannot be split over processes. Pass group=False.")
+
+
 def _class_weights(weight: Tensor, index: Tensor, input: Tensor) -> Tensor:
     if shapes_differ(weight._shape, input._shape[1:2]):
         raise ValueError(
             f"{input._shape[1]} classes need as many weights, got shape {list(weight._shape)}."
         )
     return ops.cast(take_slices(weight, index, 0), input.dtype)
+
+
+def nll_with_total(
+    input: Tensor, label: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> tuple[Tensor, Tensor]:
+    """`nll_loss`, and the total weight of the labels that count, which is 0 without a reduction."""
+    if input.ndim < 2:
+        raise ValueError(f"expected [N, classes, ...], got shape {list(input._shape)}.")
+    check_index_dtype(label)
+    scores = ops.cast(input, dtypes.widened(input.dtype))
+    loss, index, counts = hard_losses(scores, label, 1, ignore_index)
+    shares = ops.cast(counts, scores.dtype)
+    if weight is not None:
+        shares = shares * _class_weights(weight, index, scores)
+        loss = loss * shares
+    total = ops.zeros([], scores.dtype) if reduction == "none" else ops.sum(shares)
+    if reduction == "mean":
+        loss = ops.sum(loss) / ops.where(total == 0, 1, total)
+    else:
+        loss = reduced(ops.squeeze(loss, 1), reduction)
+    return ops.cast(loss, input.dtype) if input.dtype.is_narrow else loss, total
 
 
 @public(aliases=TARGET)
@@ -56,22 +84,7 @@ def nll_loss(
 
     The mean divides by the total weight of the labels that are not ignored, and is 0 without any.
     """
-    if input.ndim < 2:
-        raise ValueError(f"expected [N, classes, ...], got shape {list(input._shape)}.")
-    check_index_dtype(label)
-
-    def total(scores: Tensor) -> Tensor:
-        loss, index, counts = hard_losses(scores, label, 1, ignore_index)
-        shares = ops.cast(counts, scores.dtype)
-        if weight is not None:
-            shares = shares * _class_weights(weight, index, scores)
-            loss = loss * shares
-        if reduction != "mean":
-            return reduced(ops.squeeze(loss, 1), reduction)
-        count = ops.sum(shares)
-        return ops.sum(loss) / ops.where(count == 0, 1, count)
-
-    return in_float32(total, input)
+    return nll_with_total(input, label, weight, ignore_index, reduction)[0]
 
 
 @public()
@@ -90,8 +103,7 @@ def margin_cross_entropy(
 
     `logits` holds all the classes: they cannot be split over a `group` of processes.
     """
-    if getattr(group, "nranks", 1) != 1:
-        raise NotImplementedError("classes cannot be split over processes. Pass group=False.")
+    check_one_process(getattr(group, "nranks", 1))
     _check_matrix(logits)
     label = _classes(label, logits._shape, 1)
     cosine = take_along_op(logits, label, axis=1)
@@ -100,6 +112,37 @@ def margin_cross_entropy(
     shifted = ops.where(positions(logits._shape, 1) == label, cosine - margin3, logits) * scale
     loss = reduced(softmax_with_cross_entropy(shifted, label), reduction or "none")
     return (loss, softmax(shifted)) if return_softmax else loss
+
+
+def sample_classes(
+    label: Tensor, num_classes: int, num_samples: int, seed: int | None
+) -> tuple[Tensor, Tensor]:
+    if label.ndim != 1 or not 0 < num_samples <= num_classes:
+        raise ValueError(
+            "expected labels of one axis and 0 < num_samples <= num_classes, got shape "
+            f"{list(label._shape)}, {num_samples} and {num_classes}."
+        )
+    ids = checked_ids_op(label, count=num_classes, what="label")
+    none = ops.zeros([num_classes], dtypes.int64)
+    present = scatter_along(none, ids, ops.ones_like(ids), 0, "assign")
+    draws = uniform_op(key_for(seed), shape=(num_classes,), dtype=dtypes.float64)
+    ranks = ops.where(present == 1, ops.arange(-num_classes, 0, dtype=dtypes.float64), draws)
+    count = as_int(ops.clip(ops.sum(present), num_samples))
+    sampled = along(ops.argsort(ranks), 0, (0, count, 1))
+    places = gather_op(ops.cumsum(present) - 1, ids, axis=0)
+    return ops.cast(places, label.dtype), ops.cast(sampled, label.dtype)
+
+
+@public()
+def class_center_sample(
+    label: Tensor, num_classes: int, num_samples: int, group: Any = None
+) -> tuple[Tensor, Tensor]:
+    """Return each label's place in a sample of the classes, and that sample, as PartialFC needs.
+
+    It holds every label's class, in order, and then random others up to `num_samples` in all.
+    """
+    check_one_process(getattr(group, "nranks", 1))
+    return sample_classes(label, num_classes, num_samples, None)
 
 
 @public()
@@ -161,6 +204,36 @@ def multi_label_margin_loss(
     return reduced(ops.sum(short, [1, 2]) / input._shape[1], reduction)
 
 
+def tree_scores(
+    input: Tensor,
+    label: Tensor,
+    num_classes: int,
+    weight: Tensor,
+    bias: Tensor | None,
+    path_table: Tensor | None,
+    path_code: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    """The score of each node on each label's path, or 0 past its end, and the choice there."""
+    _check_matrix(input)
+    if (path_table is None) != (path_code is None):
+        raise ValueError("pass both path_table and path_code, or neither.")
+    if path_table is None or path_code is None:
+        if num_classes < 2:
+            raise ValueError(f"num_classes must be 2 or more, got {num_classes}.")
+        leaf = _classes(label, (input._shape[0], num_classes), 1) + num_classes
+        above = leaf // 2 ** ops.arange((num_classes - 1).bit_length())
+        path_table, path_code = above // 2 - 1, above % 2
+    on_path = ops.cumsum(ops.cast(path_table < 0, dtypes.int64), 1) == 0
+    nodes = ops.where(on_path, path_table, 0)
+    scores = ops.squeeze(ops.matmul(take_slices(weight, nodes, 0), ops.unsqueeze(input, 2)), 2)
+    scores = scores if bias is None else scores + take_slices(ops.ravel(bias), nodes, 0)
+    return ops.where(on_path, scores, 0), path_code != 0
+
+
+def tree_losses(scores: Tensor, choices: Tensor) -> Tensor:
+    return ops.sum(logistic_op(ops.where(choices, scores, -scores)), 1, keepdim=True)
+
+
 @public()
 def hsigmoid_loss(
     input: Tensor,
@@ -178,21 +251,8 @@ def hsigmoid_loss(
     The tree is complete, or `path_table` lists each path's nodes, padded with -1, and `path_code`
     its choices. Each padded step costs log 2. `is_sparse` is a hint: gradients are dense.
     """
-    _check_matrix(input)
-    if (path_table is None) != (path_code is None):
-        raise ValueError("pass both path_table and path_code, or neither.")
-    if path_table is None or path_code is None:
-        if num_classes < 2:
-            raise ValueError(f"num_classes must be 2 or more, got {num_classes}.")
-        leaf = _classes(label, (input._shape[0], num_classes), 1) + num_classes
-        above = leaf // 2 ** ops.arange((num_classes - 1).bit_length())
-        path_table, path_code = above // 2 - 1, above % 2
-    on_path = ops.cumsum(ops.cast(path_table < 0, dtypes.int64), 1) == 0
-    nodes = ops.where(on_path, path_table, 0)
-    scores = ops.squeeze(ops.matmul(take_slices(weight, nodes, 0), ops.unsqueeze(input, 2)), 2)
-    scores = scores if bias is None else scores + take_slices(ops.ravel(bias), nodes, 0)
-    agreement = ops.where(on_path, ops.where(path_code != 0, scores, -scores), 0)
-    return ops.sum(logistic_op(agreement), 1, keepdim=True)
+    scores, choices = tree_scores(input, label, num_classes, weight, bias, path_table, path_code)
+    return tree_losses(scores, choices)
 
 
 def adaptive_log_probabilities(

@@ -15,15 +15,11 @@ from oarlock.core.derived import mark_weight
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import (
     Array,
-    Int32s,
-    IntArray,
     Primitive,
     Shape,
     Spec,
     Tensor,
     as_int,
-    as_ints,
-    native,
     public,
     saves,
     surely,
@@ -36,11 +32,8 @@ from oarlock.ops.nn.windows import (
     Sliding,
     in_format,
     is_channels_last,
-    layout_of,
-    padding_of,
     per_axis,
     read_padding,
-    spatial_rank,
     with_one_window,
 )
 from oarlock.ops.shape.concat import promoted
@@ -198,7 +191,7 @@ def convolve(
     return in_format(lambda x: conv_op(x, *parameters, **attrs), x, last)
 
 
-def _convolve_transposed(
+def convolve_transposed(
     rank: int,
     x: Tensor,
     weight: Tensor,
@@ -310,7 +303,7 @@ def conv1d_transpose(
 ) -> Tensor:
     """`conv2d_transpose` along one axis."""
     geometry = stride, padding, output_padding, dilation, groups, output_size
-    return _convolve_transposed(1, x, weight, bias, *geometry, data_format)
+    return convolve_transposed(1, x, weight, bias, *geometry, data_format)
 
 
 @public()
@@ -332,7 +325,7 @@ def conv2d_transpose(
     A stride leaves several output sizes possible; `output_padding` or `output_size` picks one.
     """
     geometry = stride, padding, output_padding, dilation, groups, output_size
-    return _convolve_transposed(2, x, weight, bias, *geometry, data_format)
+    return convolve_transposed(2, x, weight, bias, *geometry, data_format)
 
 
 @public()
@@ -351,135 +344,4 @@ def conv3d_transpose(
 ) -> Tensor:
     """`conv2d_transpose` along three axes."""
     geometry = stride, padding, output_padding, dilation, groups, output_size
-    return _convolve_transposed(3, x, weight, bias, *geometry, data_format)
-
-
-# Paddle's op types.
-
-
-@native(results="Output", amp="narrow", functions=("conv1d", "conv2d"))
-def conv2d_native(
-    input: Tensor,
-    filter: Tensor,
-    strides: Int32s = [1, 1],
-    paddings: Int32s = [0, 0],
-    padding_algorithm: str = "EXPLICIT",
-    dilations: Int32s = [1, 1],
-    groups: int = 1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    geometry = strides, padding_of(paddings, padding_algorithm), dilations, groups
-    return convolve(
-        spatial_rank(input), input, filter, None, *geometry, layout_of(input, data_format)
-    )
-
-
-@native(results="Output", amp="narrow", functions="conv2d")
-def depthwise_conv2d_native(
-    input: Tensor,
-    filter: Tensor,
-    strides: Int32s = [1, 1],
-    paddings: Int32s = [0, 0],
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: Int32s = [1, 1],
-    data_format: str = "NCHW",
-) -> Tensor:
-    geometry = strides, padding_of(paddings, padding_algorithm), dilations, groups
-    return convolve(
-        spatial_rank(input), input, filter, None, *geometry, layout_of(input, data_format)
-    )
-
-
-@native(results="Output", amp="narrow", functions="conv3d")
-def conv3d_native(
-    input: Tensor,
-    filter: Tensor,
-    strides: Int32s = [1, 1, 1],
-    paddings: Int32s = [0, 0, 0],
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: Int32s = [1, 1, 1],
-    data_format: str = "NCHW",
-) -> Tensor:
-    geometry = strides, padding_of(paddings, padding_algorithm), dilations, groups
-    return convolve(
-        spatial_rank(input), input, filter, None, *geometry, layout_of(input, data_format)
-    )
-
-
-@native(
-    slots={"x": "Input"},
-    results="Output",
-    amp="narrow",
-    functions=("conv1d_transpose", "conv2d_transpose"),
-)
-def conv2d_transpose_native(
-    x: Tensor,
-    filter: Tensor,
-    strides: Int32s = [1, 1],
-    paddings: Int32s = [0, 0],
-    output_padding: Int32s = [],
-    output_size: IntArray = [],
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: Int32s = [1, 1],
-    data_format: str = "NCHW",
-    *,
-    bias: Tensor | None = None,
-) -> Tensor:
-    size = as_ints(output_size) or None
-    extra = output_padding if output_padding and not size else 0
-    geometry = strides, padding_of(paddings, padding_algorithm), extra, dilations, groups, size
-    return _convolve_transposed(
-        spatial_rank(x), x, filter, bias, *geometry, layout_of(x, data_format)
-    )
-
-
-@native(
-    slots={"x": "Input"},
-    results="Output",
-    amp="narrow",
-    functions=("conv1d_transpose", "conv2d_transpose"),
-)
-def depthwise_conv2d_transpose_native(
-    x: Tensor,
-    filter: Tensor,
-    strides: Int32s = [1, 1],
-    paddings: Int32s = [0, 0],
-    output_padding: Int32s = [],
-    output_size: IntArray = [],
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: Int32s = [1, 1],
-    data_format: str = "NCHW",
-    *,
-    bias: Tensor | None = None,
-) -> Tensor:
-    size = as_ints(output_size) or None
-    extra = output_padding if output_padding and not size else 0
-    geometry = strides, padding_of(paddings, padding_algorithm), extra, dilations, groups, size
-    return _convolve_transposed(
-        spatial_rank(x), x, filter, bias, *geometry, layout_of(x, data_format)
-    )
-
-
-@native(slots={"x": "Input"}, results="Output", amp="narrow", functions="conv3d_transpose")
-def conv3d_transpose_native(
-    x: Tensor,
-    filter: Tensor,
-    strides: Int32s = [1, 1, 1],
-    paddings: Int32s = [0, 0, 0],
-    output_padding: Int32s = [],
-    output_size: Int32s = [],
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: Int32s = [1, 1, 1],
-    data_format: str = "NCHW",
-) -> Tensor:
-    size = as_ints(output_size) or None
-    extra = output_padding if output_padding and not size else 0
-    geometry = strides, padding_of(paddings, padding_algorithm), extra, dilations, groups, size
-    return _convolve_transposed(
-        spatial_rank(x), x, filter, None, *geometry, layout_of(x, data_format)
-    )
+    return convolve_transposed(3, x, weight, bias, *geometry, data_format)

@@ -171,7 +171,7 @@ def softmax_with_cross_entropy(
 @native(
     legacy="softmax_with_cross_entropy",
     slots={"input": "Logits"},
-    results=["Softmax", "Loss"],
+    results=("Softmax", "Loss"),
     inplace=True,
     amp="wide",
     functions=("softmax_with_cross_entropy", "cross_entropy"),
@@ -194,3 +194,21 @@ def cross_entropy_with_softmax_native(
         input, label, None, ignore_index, "none", soft_label, axis, use_softmax=False
     )
     return input, with_shape(loss, reduced_shape(input._shape, (as_axis(axis, input.ndim),), True))
+
+
+@native(pir=False, results="Y")
+def cross_entropy_native(
+    x: Tensor, label: Tensor, soft_label: bool = False, ignore_index: int = -100
+) -> Tensor:
+    """Of probabilities."""
+    ignored = -100 if soft_label else ignore_index
+    return cross_entropy(x, label, None, ignored, "none", soft_label, use_softmax=False)
+
+
+@native(pir=False, results=("Y", "MatchX"), functions="cross_entropy")
+def cross_entropy2_native(
+    x: Tensor, label: Tensor, ignore_index: int = -100
+) -> tuple[Tensor, Tensor]:
+    """Also returns each label's probability, or 0 where it is ignored."""
+    loss = cross_entropy_native(x, label, False, ignore_index)
+    return loss, ops.where(label == ignore_index, 0, ops.exp(-loss))

@@ -9,7 +9,16 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import accumulate, module_of, open_grid
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_index_dtype, public, saves
+from oarlock.ops.define import (
+    Array,
+    Primitive,
+    Spec,
+    Tensor,
+    check_index_dtype,
+    native,
+    public,
+    saves,
+)
 from oarlock.ops.define.checks import check_floats, require_op
 from oarlock.ops.nn.losses import reduced
 from oarlock.ops.nn.softmax import log_softmax
@@ -50,17 +59,17 @@ class Alignment(Primitive):
         return found, None, None, None
 
 
-def _check_within(what: str, values: Array, low: int, high: int) -> None:
+def check_within(what: str, values: Array, low: int, high: int) -> None:
     if (bad := values[(values < low) | (values > high)]).size:
         raise ValueError(f"{what} must be from {low} to {high}, got {bad[0]}.")
 
 
 def _padded_with_blanks(labels: Array, lengths: Array, blank: int, classes: int) -> Array:
-    _check_within("blank", np.array([blank]), 0, classes - 1)
-    _check_within("label_lengths", lengths, 0, labels.shape[1])
+    check_within("blank", np.array([blank]), 0, classes - 1)
+    check_within("label_lengths", lengths, 0, labels.shape[1])
     labels = labels[:, : int(lengths.max()) if lengths.size else 0]
     labels = np.where(module_of(labels).arange(labels.shape[1]) < lengths[:, None], labels, blank)
-    _check_within("labels", labels, 0, classes - 1)
+    check_within("labels", labels, 0, classes - 1)
     return labels
 
 
@@ -72,7 +81,7 @@ class Ctc(Alignment):
     ) -> tuple[Array, Array]:
         xp = module_of(x)
         time, batch, classes = x.shape
-        _check_within("input_lengths", frames, 0, time)
+        check_within("input_lengths", frames, 0, time)
         labels = _padded_with_blanks(labels, lengths, blank, classes)
         states = xp.full((batch, 2 * labels.shape[1] + 1), blank)  # blanks around every label
         states[:, 1::2] = labels
@@ -117,8 +126,8 @@ class Rnnt(Alignment):
     ) -> tuple[Array, Array]:
         xp = module_of(x)
         batch, time, width, classes = x.shape
-        _check_within("input_lengths", frames, 1, time)
-        _check_within("label_lengths", lengths, 0, width - 1)
+        check_within("input_lengths", frames, 1, time)
+        check_within("label_lengths", lengths, 0, width - 1)
         labels = _padded_with_blanks(labels, lengths, blank, classes)
         labels = np.pad(labels, [(0, 0), (0, width - labels.shape[1])], constant_values=blank)
         b, t, u = open_grid((batch, time, width), x)
@@ -188,3 +197,38 @@ def rnnt_loss(
     """
     attrs = {"blank": int(blank), "haste": float(fastemit_lambda)}
     return reduced(rnnt_op(input, label, input_lengths, label_lengths, **attrs)[0], reduction)
+
+
+# Paddle's op types.
+
+
+@native(slots={"labels_length": "LabelLength"}, results="Loss", spare=1, functions="ctc_loss")
+def warpctc_native(
+    logits: Tensor,
+    label: Tensor,
+    logits_length: Tensor | None,
+    labels_length: Tensor | None,
+    blank: int = 0,
+    norm_by_times: bool = False,
+) -> Tensor:
+    if logits_length is None or labels_length is None:
+        raise NotImplementedError("LoD tensors are not supported. Pad them, and pass both lengths.")
+    lengths = logits_length, labels_length
+    return ops.unsqueeze(ctc_loss(logits, label, *lengths, blank, "none", norm_by_times), 1)
+
+
+@native(
+    slots={name: name for name in ("input", "label", "input_lengths", "label_lengths")},
+    results="loss",
+    spare=1,
+    functions="rnnt_loss",
+)
+def warprnnt_native(
+    input: Tensor,
+    label: Tensor,
+    input_lengths: Tensor,
+    label_lengths: Tensor,
+    blank: int = 0,
+    fastemit_lambda: float = 0.0,
+) -> Tensor:
+    return rnnt_loss(input, label, input_lengths, label_lengths, blank, fastemit_lambda, "none")

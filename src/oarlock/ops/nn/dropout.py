@@ -11,6 +11,7 @@ from oarlock.core.dispatch import not_a_tensor
 from oarlock.ops.define import (
     ArgumentTypeError,
     FloatScalar,
+    Int32s,
     Rule,
     Tensor,
     as_axes,
@@ -22,7 +23,7 @@ from oarlock.ops.define import (
 from oarlock.ops.define.eval_mode import in_eval_mode
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.nn.windows import is_channels_last
-from oarlock.ops.random.generator import rand
+from oarlock.ops.random.generator import first_key, generator, uniform_op
 
 MASKED = Rule("f", conditions=1)
 SELU_FLOOR = -1.0507009873554805 * 1.6732632423543772
@@ -47,11 +48,27 @@ def _check(x: Tensor, p: Any) -> None:
         raise ValueError(f"p must be from 0 to 1, got {p}.")
 
 
-def _kept(x: Tensor, p: Any, axes: Any) -> Tensor:
+def key_for(seed: Tensor | int | None) -> Tensor:
+    """The key of an op with a seed of its own, or for None the next of the common stream."""
+    if isinstance(seed, Tensor):
+        return ops.cast(ops.sum(seed), dtypes.int64)
+    return generator.next_key() if seed is None else ops.full([], int(first_key(seed)), "int64")
+
+
+def _kept(x: Tensor, p: Any, axes: Any, seed: Tensor | int | None = None) -> Tensor:
     """One choice for each position along `axes`, shared over the others."""
     own = as_axes(axes, x.ndim)
-    shape = [size if axis in own else 1 for axis, size in enumerate(x._shape)]
-    return rand(shape, dtypes.float32) >= p
+    shape = tuple([size if axis in own else 1 for axis, size in enumerate(x._shape)])
+    return uniform_op(key_for(seed), shape=shape, dtype=dtypes.float32) >= p
+
+
+def _rate(x: Tensor, p: Any) -> Any:
+    return ops.cast(ops.reshape(p, []), dtypes.widened(x.dtype)) if isinstance(p, Tensor) else p
+
+
+def _drop(x: Tensor, kept: Tensor, p: Any, upscale: bool) -> Tensor:
+    result = dropout_op(kept, x, 1 / (1 - p + (p == 1)) if upscale else 1.0)
+    return in_eval_mode(result, lambda x: x if upscale else x * (1 - p), x)
 
 
 @public()
@@ -75,14 +92,10 @@ def dropout(
     upscale = mode == "upscale_in_train"
     if (upscale and not training) or (not isinstance(p, Tensor) and p == 0):
         return x
-    if isinstance(p, Tensor):
-        p = ops.cast(ops.reshape(p, []), dtypes.widened(x.dtype))
+    rate = _rate(x, p)
 
     def dropped(x: Tensor) -> Tensor:
-        if not training:
-            return x * (1 - p)
-        result = dropout_op(_kept(x, p, axis), x, 1 / (1 - p + (p == 1)) if upscale else 1.0)
-        return in_eval_mode(result, lambda x: x if upscale else x * (1 - p), x)
+        return _drop(x, _kept(x, rate, axis), rate, upscale) if training else x * (1 - rate)
 
     return apply_in_place(dropped, x) if inplace else dropped(x)
 
@@ -149,12 +162,27 @@ def feature_alpha_dropout(
 # Paddle's op types.
 
 
-@native(
-    slots={"seed_tensor": "Seed", "p": "dropout_prob", "mode": "dropout_implementation"},
-    spare=1,
-    inplace=True,
-    hints="rng_name",
-)
+def dropout_with_mask(
+    x: Tensor, p: Any, is_test: bool, mode: str, seed: Tensor | int | None, axes: Any = None
+) -> tuple[Tensor, Tensor | None]:
+    """The mask holds 1 for what is kept. Inference has none."""
+    check_choice("mode", mode, ("upscale_in_train", "downgrade_in_infer", "downscale_in_infer"))
+    _check(x, p)
+    upscale = mode == "upscale_in_train"
+    if is_test:
+        return x if upscale else x * (1 - _rate(x, p)), None
+    kept = _kept(x, p := _rate(x, p), axes, seed)
+    return _drop(x, kept, p, upscale), ops.cast(kept, dtypes.uint8)
+
+
+def seed_of(seed_tensor: Tensor | None, seed: int, fix_seed: bool) -> Tensor | int | None:
+    return seed_tensor if seed_tensor is not None else seed if fix_seed else None
+
+
+SLOTS = {"seed_tensor": "Seed", "p": "dropout_prob", "mode": "dropout_implementation"}
+
+
+@native(slots=SLOTS, results=("Out", "Mask"), returned=1, inplace=True, hints="rng_name")
 def dropout_native(
     x: Tensor,
     seed_tensor: Tensor | None,
@@ -163,7 +191,39 @@ def dropout_native(
     mode: str = "downgrade_in_infer",
     seed: int = 0,
     fix_seed: bool = False,
-) -> Tensor:
-    if mode == "upscale_in_train":
-        return x if is_test else dropout(x, p)
-    return dropout(x, p, training=not is_test, mode="downscale_in_infer")
+) -> tuple[Tensor, Tensor | None]:
+    return dropout_with_mask(x, p, is_test, mode, seed_of(seed_tensor, seed, fix_seed))
+
+
+@native(pir=False, slots=SLOTS, results=("Out", "Mask"), returned=1)
+def dropout_nd_native(
+    x: Tensor,
+    seed_tensor: Tensor | None,
+    p: float = 0.5,
+    is_test: bool = False,
+    mode: str = "downgrade_in_infer",
+    axis: Int32s = [],
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    own = seed_of(seed_tensor, seed, fix_seed)
+    return dropout_with_mask(x, p, is_test, mode, own, axis or None)
+
+
+@native(
+    slots={"x": "x", "y": "y", "seed_tensor": "seed_tensor"},
+    tensors={"p": "PTensor"},
+    results=("out", "seed_offset"),
+    saved=False,
+)
+def fused_dropout_add_native(
+    x: Tensor,
+    y: Tensor,
+    seed_tensor: Tensor | None,
+    p: float,
+    is_test: bool,
+    mode: str,
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    return dropout_with_mask(x, p, is_test, mode, seed_of(seed_tensor, seed, fix_seed))[0] + y, None

@@ -181,6 +181,9 @@ def embedding_native(
 def sequence_mask_native(
     x: Tensor, max_len: IntScalar = -1, out_dtype: DTypeAttribute = None
 ) -> Tensor:
-    return sequence_mask(
-        x, None if type(max_len) is int and max_len < 0 else max_len, out_dtype or dtypes.int64
-    )
+    return sequence_mask(x, max_len, out_dtype or dtypes.int64)
+
+
+@native(slots={"label": "X"})
+def label_smooth_native(label: Tensor, prior_dist: Tensor | None, epsilon: float = 0.0) -> Tensor:
+    return label_smooth(label, prior_dist, epsilon)

@@ -274,9 +274,10 @@ def upsample(
 # Paddle's op types.
 
 
-def _interpolation(name: str, pir: bool = True) -> Native[..., Tensor]:
+def _interpolation(
+    name: str, method: str, pir: bool = True, antialias: bool = False, **facts: Any
+) -> Native[..., Tensor]:
     """The first version of the op, which only legacy files have, takes its step from the sizes."""
-    method = name.removesuffix("_interp")
 
     def body(
         x: Tensor,
@@ -302,21 +303,14 @@ def _interpolation(name: str, pir: bool = True) -> Native[..., Tensor]:
         rounds = align_corners and interp_method == "nearest"
         corners, recompute = align_corners and not rounds, bool(factors) and not pir
         result = interpolate(
-            x, size, factors, interp_method, corners, align_mode, layout, recompute
+            x, size, factors, interp_method, corners, align_mode, layout, recompute, antialias
         )
         return (
             _nearest_by_corners(x, result._shape, names_channels_last(layout)) if rounds else result
         )
 
-    return native(
-        name,
-        pir=pir,
-        legacy=f"{name}_v2" if pir else name,
-        slots={"scale_tensor": "Scale", "data_format": "data_layout"},
-        saved=False,
-        amp="always_wide",
-        functions=("interpolate", "upsample"),
-    )(body)
+    functions = "interpolate", "upsample"
+    return native(name, pir=pir, saved=False, amp="always_wide", functions=functions, **facts)(body)
 
 
 def _nearest_by_corners(x: Tensor, shape: Shape, last: bool) -> Tensor:
@@ -326,6 +320,18 @@ def _nearest_by_corners(x: Tensor, shape: Shape, last: bool) -> Tensor:
     return x
 
 
-INTERPOLATIONS = {mode: _interpolation(f"{mode}_interp") for mode in RANKS if mode != "area"}
+SLOTS = {"scale_tensor": "Scale", "data_format": "data_layout"}
+INTERPOLATIONS = {
+    mode: _interpolation(f"{mode}_interp", mode, legacy=f"{mode}_interp_v2", slots=SLOTS)
+    for mode in RANKS
+    if mode != "area"
+}
 for _mode in INTERPOLATIONS:
-    _interpolation(f"{_mode}_interp", pir=False)
+    _interpolation(f"{_mode}_interp", _mode, pir=False, slots=SLOTS)
+interp_antialias_native = _interpolation(
+    "interp_antialias",
+    "bilinear",
+    antialias=True,
+    slots={name: name for name in ("x", "out_size", "size_tensor", "scale_tensor")},
+    results="output",
+)

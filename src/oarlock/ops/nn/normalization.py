@@ -11,7 +11,6 @@ from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import (
     REAL_FLOAT,
-    Float64,
     Shape,
     Spec,
     Tensor,
@@ -19,7 +18,6 @@ from oarlock.ops.define import (
     check_choice,
     composite,
     elementwise,
-    native,
     public,
     saves,
     surely,
@@ -31,7 +29,6 @@ from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.writes import update
 from oarlock.ops.math.reductions import Axes, mean_op, reduced_shape
 from oarlock.ops.math.statistics import squared_gap_op
-from oarlock.ops.nn.windows import layout_of, names_channels_last
 from oarlock.ops.shape.reshape import with_shape
 
 CHANNELS_FIRST, CHANNELS_LAST = ("NC", "NCL", "NCHW", "NCDHW"), ("NLC", "NHWC", "NDHWC")
@@ -136,7 +133,7 @@ def _checked(given: Tensor | None, default: int, shape: Shape, x: Tensor, what: 
     return given if fits else ops.cast(given, dtypes.widened(x.dtype))
 
 
-def _normalize(
+def normalize_over(
     x: Tensor,
     weight: Tensor | None,
     bias: Tensor | None,
@@ -158,7 +155,7 @@ def channel_axis(x: Tensor, data_format: str, least_rank: int = 2) -> int:
     return 1 if data_format in CHANNELS_FIRST else x.ndim - 1
 
 
-def _all_but(rank: int, *kept: int) -> Axes:
+def all_but(rank: int, *kept: int) -> Axes:
     return tuple(axis for axis in range(rank) if axis not in kept)
 
 
@@ -189,9 +186,53 @@ def frozen_norm_op(
     epsilon: float,
 ) -> Tensor:
     """Batch normalisation by given statistics."""
-    shape = reduced_shape(x._shape, _all_but(x.ndim, axis), keepdim=True)
+    shape = reduced_shape(x._shape, all_but(x.ndim, axis), keepdim=True)
     mean, variance, weight, bias = (with_shape(v, shape) for v in (mean, variance, weight, bias))
     return rescale_op(x, mean, norm_scale_op(variance, weight, epsilon), bias)
+
+
+def batch_norm_with_moments(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    by_batch: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+) -> list[Tensor]:
+    """The result, and if it is `by_batch`, the batch's mean and variance."""
+    axes = all_but(x.ndim, channel_axis(x, data_format))
+    shape = reduced_shape(x._shape, axes, keepdim=True)
+    for what, running in (("running_mean", running_mean), ("running_var", running_var)):
+        if shapes_differ(running._shape, [math.prod(shape)]):
+            raise ValueError(
+                f"{what} must have shape [{math.prod(shape)}] for an input of shape "
+                f"{list(x._shape)} in {data_format}, got {list(running._shape)}."
+            )
+
+    def frozen(x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any) -> Tensor:
+        weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
+        given = [_checked(each, 0, shape, x, "a statistic") for each in (mean, variance)]
+        axis = channel_axis(x, data_format)
+        return frozen_norm_op(x, *given, weight, bias, axis=axis, epsilon=float(epsilon))
+
+    if not by_batch:
+        return [frozen(x, running_mean, running_var, weight, bias)]
+    result, *statistics = normalize_over(x, weight, bias, axes, axes, epsilon)
+    in_eval_mode(result, frozen, x, running_mean, running_var, weight, bias)
+    sizes, keep = [x._shape[axis] for axis in axes], momentum
+    count = math.prod(sizes)
+    if not any(surely(size != 1) for size in sizes):  # a graph learns the count when it runs
+        lone = ops.full([], count, dtypes.int64) == 1
+        keep = ops.where(lone, 1, ops.full([], momentum, statistics[0].dtype))
+        result = in_eval_mode(ops.where(lone, x, result), lambda y: y, result)
+    if not surely(count == 0):
+        with ops.no_grad():
+            for running, new in zip((running_mean, running_var), statistics):
+                update(moving_average_op, [running], with_shape(new, running._shape), keep)
+    return [result, *statistics]
 
 
 @public()
@@ -213,36 +254,9 @@ def batch_norm(
     Training moves those toward the batch's mean and biased variance, keeping `momentum` of the old.
     As in Paddle, a batch with one value for each channel passes unchanged, and moves nothing.
     """
-    axes = _all_but(x.ndim, channel_axis(x, data_format))
-    shape = reduced_shape(x._shape, axes, keepdim=True)
-    for what, running in (("running_mean", running_mean), ("running_var", running_var)):
-        if shapes_differ(running._shape, [math.prod(shape)]):
-            raise ValueError(
-                f"{what} must have shape [{math.prod(shape)}] for an input of shape "
-                f"{list(x._shape)} in {data_format}, got {list(running._shape)}."
-            )
-
-    def frozen(x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any) -> Tensor:
-        weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
-        given = [_checked(each, 0, shape, x, "a statistic") for each in (mean, variance)]
-        axis = channel_axis(x, data_format)
-        return frozen_norm_op(x, *given, weight, bias, axis=axis, epsilon=float(epsilon))
-
-    if (not training) if use_global_stats is None else use_global_stats:
-        return frozen(x, running_mean, running_var, weight, bias)
-    result, *statistics = _normalize(x, weight, bias, axes, axes, epsilon)
-    in_eval_mode(result, frozen, x, running_mean, running_var, weight, bias)
-    sizes, keep = [x._shape[axis] for axis in axes], momentum
-    count = math.prod(sizes)
-    if not any(surely(size != 1) for size in sizes):  # a graph learns the count when it runs
-        lone = ops.full([], count, dtypes.int64) == 1
-        keep = ops.where(lone, 1, ops.full([], momentum, statistics[0].dtype))
-        result = in_eval_mode(ops.where(lone, x, result), lambda y: y, result)
-    if not surely(count == 0):
-        with ops.no_grad():
-            for running, new in zip((running_mean, running_var), statistics):
-                update(moving_average_op, [running], with_shape(new, running._shape), keep)
-    return result
+    by_batch = training if use_global_stats is None else not use_global_stats
+    given = x, running_mean, running_var, weight, bias
+    return batch_norm_with_moments(*given, by_batch, momentum, epsilon, data_format)[0]
 
 
 def _trailing(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[Axes, Axes]:
@@ -265,14 +279,35 @@ def layer_norm(
     name: str | None = None,
 ) -> Tensor:
     """Give the trailing axes of `normalized_shape` mean 0 and variance 1, then scale and shift."""
-    return _normalize(x, weight, bias, *_trailing(x, normalized_shape), epsilon)[0]
+    return normalize_over(x, weight, bias, *_trailing(x, normalized_shape), epsilon)[0]
 
 
 def scale_by_rms(
     x: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None, epsilon: float
 ) -> Any:
     """`x` over the root mean square of its trailing axes, times `weight`; and the mean square."""
-    return _normalize(x, weight, None, *_trailing(x, normalized_shape), epsilon, center=False)[::2]
+    return normalize_over(x, weight, None, *_trailing(x, normalized_shape), epsilon, center=False)[
+        ::2
+    ]
+
+
+def group_norm_with_moments(
+    x: Tensor,
+    num_groups: int,
+    epsilon: float,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    data_format: str,
+) -> list[Tensor]:
+    axis, shape = channel_axis(x, data_format), x._shape
+    if num_groups < 1 or violated(shape[axis] % num_groups != 0):
+        raise ValueError(f"cannot split {shape[axis]} channels into {num_groups} equal groups.")
+    split = with_shape(
+        x, (*shape[:axis], num_groups, shape[axis] // num_groups, *shape[axis + 1 :])
+    )
+    axes, shared = all_but(split.ndim, 0, axis), all_but(split.ndim, axis, axis + 1)
+    result, *moments = normalize_over(split, weight, bias, axes, shared, epsilon)
+    return [with_shape(result, shape), *moments]
 
 
 def _torch_order(name: str, args: Any, kwargs: Any) -> Any:
@@ -293,14 +328,7 @@ def group_norm(
     name: str | None = None,
 ) -> Tensor:
     """Normalise each sample's groups of channels, then scale and shift each channel."""
-    axis, shape = channel_axis(x, data_format), x._shape
-    if num_groups < 1 or violated(shape[axis] % num_groups != 0):
-        raise ValueError(f"cannot split {shape[axis]} channels into {num_groups} equal groups.")
-    split = with_shape(
-        x, (*shape[:axis], num_groups, shape[axis] // num_groups, *shape[axis + 1 :])
-    )
-    axes, shared = _all_but(split.ndim, 0, axis), _all_but(split.ndim, axis, axis + 1)
-    return with_shape(_normalize(split, weight, bias, axes, shared, epsilon)[0], shape)
+    return group_norm_with_moments(x, num_groups, epsilon, weight, bias, data_format)[0]
 
 
 @public()
@@ -320,7 +348,7 @@ def instance_norm(
     if not use_input_stats:
         raise NotImplementedError("use_input_stats=False is not supported. Use batch_norm.")
     axis = channel_axis(x, data_format)
-    return _normalize(x, weight, bias, _all_but(x.ndim, 0, axis), _all_but(x.ndim, axis), eps)[0]
+    return normalize_over(x, weight, bias, all_but(x.ndim, 0, axis), all_but(x.ndim, axis), eps)[0]
 
 
 @public()
@@ -338,72 +366,3 @@ def rms_norm(
     result, mean_square = scale_by_rms(input, normalized_shape, weight, eps)
     leading = input._shape[: input.ndim - len(as_ints(normalized_shape))]
     return result, with_shape(ops.rsqrt(mean_square + eps), leading)
-
-
-# Paddle's op types.
-
-
-@native(
-    legacy=("batch_norm", "sync_batch_norm"),
-    slots={"data_format": "data_layout"},
-    tensors={"momentum": "MomentumTensor"},
-    results=("Y", "MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace"),
-    inplace={"mean": "MeanOut", "variance": "VarianceOut"},
-)
-def batch_norm_native(
-    x: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    scale: Tensor | None,
-    bias: Tensor | None,
-    is_test: bool = False,
-    momentum: float = 0.9,
-    epsilon: float = 1e-05,
-    data_format: str = "NCHW",
-    use_global_stats: bool = False,
-    trainable_statistics: bool = False,
-) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None, Tensor | None]:
-    training = not use_global_stats and (trainable_statistics or not is_test)
-    if training and is_test:  # it uses the batch's statistics, but a served model keeps none
-        mean, variance = ops.clone(mean), ops.clone(variance)
-    layout = layout_of(x, data_format)
-    y = batch_norm(x, mean, variance, scale, bias, training, momentum, epsilon, layout)
-    return y, mean, variance, None, None, None
-
-
-@native(results="Y", spare=2, amp="wide")
-def layer_norm_native(
-    x: Tensor,
-    scale: Tensor | None,
-    bias: Tensor | None,
-    epsilon: float = 1e-05,
-    begin_norm_axis: int = 1,
-) -> Tensor:
-    return layer_norm(x, x._shape[begin_norm_axis:], scale, bias, epsilon)
-
-
-@native(slots={"data_format": "data_layout"}, results="Y", spare=2, amp="wide")
-def group_norm_native(
-    x: Tensor,
-    scale: Tensor | None,
-    bias: Tensor | None,
-    epsilon: Float64 = 1e-05,
-    groups: int = -1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    return group_norm(x, groups, epsilon, scale, bias, layout_of(x, data_format))
-
-
-@native(results="Y", spare=2)
-def instance_norm_native(
-    x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float = 1e-05
-) -> Tensor:
-    return instance_norm(x, weight=scale, bias=bias, eps=epsilon)
-
-
-@native(inplace=True)
-def affine_channel_native(
-    x: Tensor, scale: Tensor, bias: Tensor, data_layout: str = "NCHW"
-) -> Tensor:
-    shape = [-1] + [1] * (0 if names_channels_last(data_layout) else x.ndim - 2)
-    return x * ops.reshape(scale, shape) + ops.reshape(bias, shape)

@@ -31,6 +31,19 @@ def normalize(
     return ops.cast(result, dtypes.inexact(x.dtype))
 
 
+def _response(x: Tensor, size: int, alpha: float, k: float, data_format: str) -> Tensor:
+    """`k` plus `alpha` times the sum of the squares of `size` neighbouring channels."""
+    axis = channel_axis(x, data_format, 3)
+    if size < 1:
+        raise ValueError(f"size must be at least 1, got {size}.")
+    check_floats(x)
+    wide = ops.cast(x, dtypes.widened(x.dtype))
+    pairs = [(size // 2, (size - 1) // 2) if at == axis else (0, 0) for at in range(x.ndim)]
+    squares = pad_constant(wide * wide, pairs)
+    first, *rest = (along(squares, axis, (at, x._shape[axis], 1)) for at in range(size))
+    return k + alpha * sum(rest, first)
+
+
 @public()
 def local_response_norm(
     x: Tensor,
@@ -42,15 +55,8 @@ def local_response_norm(
     name: str | None = None,
 ) -> Tensor:
     """Divide by ``(k + alpha * m) ** beta``, where m is the mean square of `size` channels."""
-    axis = channel_axis(x, data_format, 3)
-    if size < 1:
-        raise ValueError(f"size must be at least 1, got {size}.")
-    check_floats(x)
-    wide = ops.cast(x, dtypes.widened(x.dtype))
-    pairs = [(size // 2, (size - 1) // 2) if at == axis else (0, 0) for at in range(x.ndim)]
-    squares = pad_constant(wide * wide, pairs)
-    first, *rest = (along(squares, axis, (at, x._shape[axis], 1)) for at in range(size))
-    return ops.cast(wide * (k + alpha / size * sum(rest, first)) ** -beta, x.dtype)
+    base = _response(x, size, alpha / max(size, 1), k, data_format)
+    return ops.cast(x * base**-beta, x.dtype)
 
 
 def divide_by_spectral_norm(
@@ -70,7 +76,7 @@ def divide_by_spectral_norm(
 # Paddle's op types.
 
 
-@native(results=["Out", "Norm"], functions=())
+@native(results=("Out", "Norm"), functions=())
 def norm_native(
     x: Tensor, axis: int, epsilon: float = 1e-10, is_test: bool = False
 ) -> tuple[Tensor, Tensor]:
@@ -78,7 +84,7 @@ def norm_native(
     return x / length, length
 
 
-@native(results=["Out", "MidOut"])
+@native(results=("Out", "MidOut"))
 def lrn_native(
     x: Tensor,
     n: int = 5,
@@ -86,5 +92,13 @@ def lrn_native(
     alpha: float = 0.0001,
     beta: float = 0.75,
     data_format: str = "NCHW",
-) -> tuple[Tensor, Tensor | None]:
-    return local_response_norm(x, n, alpha * n, beta, k, layout_of(x, data_format)), None
+) -> tuple[Tensor, Tensor]:
+    base = _response(x, n, alpha, k, layout_of(x, data_format))
+    return ops.cast(x * base**-beta, x.dtype), ops.cast(base, x.dtype)
+
+
+@native()
+def spectral_norm_native(
+    weight: Tensor, u: Tensor, v: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> Tensor:
+    return divide_by_spectral_norm(weight, ops.ravel(u), ops.ravel(v), dim, power_iters, eps)[0]

@@ -34,9 +34,11 @@ from oarlock.ops.define import (
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.linalg.matmul import as_matrix, matmul_op
-from oarlock.ops.nn.dropout import dropout
+from oarlock.ops.nn.activation import relu
+from oarlock.ops.nn.dropout import dropout_with_mask
 from oarlock.ops.nn.linear import linear_op
 from oarlock.ops.shape.concat import promoted
+from oarlock.ops.shape.repeat import tile_native
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import along
 from oarlock.ops.shape.split import sections
@@ -108,7 +110,7 @@ def _from_input(mode: str, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return linear_op(*promoted(x, swap_axes(weight, 0, 1), bias))
 
 
-def _advance(
+def advance(
     cell: Cell, given: Tensor, states: Sequence[Tensor], weight: Tensor, bias: Tensor, out: Any
 ) -> list[Tensor]:
     recalled = linear_op(*promoted(states[0], swap_axes(weight, 0, 1), bias))
@@ -125,14 +127,14 @@ def _advance(
 def rnn_step(mode: str, x: Tensor, states: Sequence[Tensor], weights: Weights) -> list[Tensor]:
     """The new states, of which the first is the output."""
     given = _from_input(mode, x, weights.input, weights.input_bias)
-    return _advance(CELLS[mode], given, states, weights.hidden, *weights[3:])
+    return advance(CELLS[mode], given, states, weights.hidden, *weights[3:])
 
 
 def _unrolled(*inputs: Tensor, mode: str, reverse: bool) -> tuple[Tensor, ...]:
     given, running, weight, bias, projection, *states = inputs
     outputs, order = [], -1 if reverse else 1
     for t, part in list(enumerate(ops.unbind(given)))[::order]:
-        new = _advance(
+        new = advance(
             CELLS[mode], part, states, weight, bias, projection if projection.ndim else None
         )
         live = along(running, 0, t) if running.ndim else running
@@ -309,12 +311,14 @@ def _rnn_layers(
     lengths: Tensor | None,
     both_ways: bool,
     dropout_rate: float,
+    seed: int = 0,
 ) -> tuple[Tensor, list[Tensor]]:
     """A stack of layers on [time, batch, features]. Each state has a row for each cell."""
     ways, finals = 1 + both_ways, []
     for first in range(0, len(cells), ways):
         if first and dropout_rate:
-            x = dropout(x, dropout_rate)
+            own_seed = seed + first if seed else None
+            x, _ = dropout_with_mask(x, dropout_rate, False, "upscale_in_train", own_seed)
         outputs = []
         for at in range(first, first + ways):
             own = [along(state, 0, at) for state in states]
@@ -325,7 +329,7 @@ def _rnn_layers(
     return x, [ops.stack(list(parts)) for parts in zip(*finals)]
 
 
-@native(slots={"x": "Input"}, results=["Out", "DropoutState", "State"], spare=1, inplace={})
+@native(slots={"x": "Input"}, results=("Out", "DropoutState", "State"), spare=1, inplace={})
 def rnn_native(
     x: Tensor,
     pre_state: list[Tensor],
@@ -349,7 +353,7 @@ def rnn_native(
     matrices, biases = weight_list[: 2 * count], weight_list[2 * count :]
     cells = [*map(Weights, matrices[::2], matrices[1::2], biases[::2], biases[1::2])]
     rate = 0.0 if is_test else dropout_prob
-    y, finals = _rnn_layers(mode, x, pre_state, cells, sequence_length, is_bidirec, rate)
+    y, finals = _rnn_layers(mode, x, pre_state, cells, sequence_length, is_bidirec, rate, seed)
     return y, ops.zeros([1], "uint8"), finals
 
 
@@ -369,8 +373,60 @@ def rnn_stack(
     weights += [b for cell in cells for b in (cell.input_bias, cell.hidden_bias)]
     sizes = cells[0].input._shape[1], cells[0].hidden._shape[1], len(cells) // (1 + both_ways)
     lengths = lengths if lengths is None else ops.cast(lengths, "int32")
+    # With oneDNN on, Paddle mishandles a list of what `stack` or `reshape` has made.
+    states = [tile_native(state, [1, 1, 1]) for state in states]
     unused = ops.zeros([1], "uint8")
     y, _, finals = rnn_native(
         x, states, weights, lengths, unused, dropout_rate, both_ways, *sizes, mode
     )
     return y, finals
+
+
+def rnn_layer(
+    mode: str, x: Tensor, states: Sequence[Tensor], weights: Weights, reverse: bool
+) -> tuple[Tensor, list[Tensor]]:
+    """`rnn_sequence` without lengths, as Paddle's op if that can hold it."""
+    if weights.projection is not None or any(state.ndim != 2 for state in states):
+        return rnn_sequence(mode, x, states, weights, None, reverse)
+    firsts = [ops.unsqueeze(state, 0) for state in states]
+    y, finals = rnn_stack(mode, ops.flip(x, 0) if reverse else x, firsts, [weights], None, False, 0)
+    return ops.flip(y, 0) if reverse else y, [ops.squeeze(final, 0) for final in finals]
+
+
+def _activated(x: Tensor, code: int) -> Tensor:
+    check_choice("each activation", code, (0, 1, 2, 3))
+    return (ops.clone, ops.sigmoid, ops.tanh, relu)[code](x)
+
+
+@native(results=("Gate", "ResetHiddenPrev", "Hidden"), skipped=2)
+def gru_unit_native(
+    input: Tensor,
+    hidden_prev: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    activation: int = 2,
+    gate_activation: int = 1,
+    origin_mode: bool = False,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """One step of the older GRU, whose gates are update, reset and candidate.
+
+    The memory of `weight` holds a matrix for the first two, and then one for the candidate.
+    """
+    size = hidden_prev._shape[-1]
+    if shapes_differ(weight._shape, (size, 3 * size)) or shapes_differ(
+        input._shape[1:], (3 * size,)
+    ):
+        raise ValueError(
+            f"a state of {size} needs an input of [batch, {3 * size}] and a weight of "
+            f"[{size}, {3 * size}], got {list(input._shape)} and {list(weight._shape)}."
+        )
+    to_gates, to_new = sections(ops.ravel(weight), 0, [2 * size * size, size * size])
+    gates, new = sections(input if bias is None else input + bias, 1, [2 * size, size])
+    gates = _activated(
+        gates + hidden_prev @ with_shape(to_gates, (size, 2 * size)), gate_activation
+    )
+    update, reset = sections(gates, 1, [size, size])
+    recalled = reset * hidden_prev
+    new = _activated(new + recalled @ with_shape(to_new, (size, size)), activation)
+    start, end = (new, hidden_prev) if origin_mode else (hidden_prev, new)
+    return ops.concat([gates, new], 1), recalled, start + update * (end - start)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ops.define import (
@@ -15,6 +17,7 @@ from oarlock.ops.define import (
     saves,
     surely,
 )
+from oarlock.ops.tensor.creation import positions
 
 
 def _shifted(x: Tensor, axis: int) -> Tensor:
@@ -93,3 +96,17 @@ def softmax_native(x: Tensor, axis: int = -1) -> Tensor:
 @native(amp="wide")
 def log_softmax_native(x: Tensor, axis: int = -1) -> Tensor:
     return log_softmax(x, axis)
+
+
+@native()
+def fused_softmax_mask_native(x: Tensor, mask: Tensor) -> Tensor:
+    return ops.cast(softmax(ops.cast(x, dtypes.widened(x.dtype)) + mask), x.dtype)
+
+
+@native(saved=False)
+def fused_softmax_mask_upper_triangle_native(X: Tensor) -> Tensor:
+    """Row i of each matrix sees the columns up to i."""
+    if X.ndim < 2:
+        raise ValueError(f"expected at least 2 axes, got shape {list(X._shape)}.")
+    rows, columns = (positions(X._shape[-2:], axis) for axis in (0, 1))
+    return softmax(ops.where(columns > rows, -math.inf, X))

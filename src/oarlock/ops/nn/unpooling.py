@@ -6,11 +6,28 @@ import math
 
 from oarlock import ops
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import ShapeLike, Tensor, as_shape, public
+from oarlock.ops.define import (
+    Int32s,
+    IntArray,
+    ShapeLike,
+    Tensor,
+    as_ints,
+    as_shape,
+    native,
+    public,
+    surely,
+)
 from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.nn.pooling import planes
-from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis, to_channels_first
+from oarlock.ops.nn.windows import (
+    Sizes,
+    in_format,
+    is_channels_last,
+    layout_of,
+    per_axis,
+    to_channels_first,
+)
 from oarlock.ops.shape.reshape import with_shape
 
 
@@ -92,3 +109,40 @@ def max_unpool3d(
 ) -> Tensor:
     """`max_unpool2d` along three axes."""
     return _unpool(3, x, indices, kernel_size, stride, padding, data_format, output_size)
+
+
+# Paddle's op types.
+
+
+def _given_size(output_size: ShapeLike) -> ShapeLike | None:
+    """Without positive sizes, they follow from the window."""
+    size = as_ints(output_size)
+    return size if size and not any(surely(n <= 0) for n in size[-2:]) else None
+
+
+@native(slots={"padding": "paddings"}, fixed={"unpooling_type": "max"})
+def unpool_native(
+    x: Tensor,
+    indices: Tensor,
+    ksize: Int32s,
+    strides: Int32s = [1, 1],
+    padding: Int32s = [0, 0],
+    output_size: IntArray = [0, 0],
+    data_format: str = "NCHW",
+) -> Tensor:
+    layout, size = layout_of(x, data_format), _given_size(output_size)
+    return max_unpool2d(x, indices, ksize, strides, padding, layout, size)
+
+
+@native(fixed={"unpooling_type": "max"})
+def unpool3d_native(
+    x: Tensor,
+    indices: Tensor,
+    ksize: Int32s,
+    strides: Int32s = [1, 1, 1],
+    paddings: Int32s = [0, 0, 0],
+    output_size: Int32s = [0, 0, 0],
+    data_format: str = "NCDHW",
+) -> Tensor:
+    layout, size = layout_of(x, data_format), _given_size(output_size)
+    return max_unpool3d(x, indices, ksize, strides, paddings, layout, size)

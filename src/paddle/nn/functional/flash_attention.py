@@ -16,6 +16,7 @@ from oarlock import ops
 from oarlock.ops.define import Tensor, as_ints, surely, violated
 from oarlock.ops.nn.attention import attend, attention_weights, scaled_dot_product_attention
 from oarlock.ops.nn.dropout import dropout as drop
+from oarlock.ops.nn.flash_attention import Attended, attend_unpadded, flash_attend, unpacked
 from oarlock.ops.shape.slice import along
 from oarlock.ops.shape.transpose import swap_axes
 from oarlock.ops.tensor.creation import positions
@@ -29,35 +30,11 @@ __all__ = [
     "sdp_kernel",
 ]
 
-Attended = tuple[Tensor, Tensor | None]
-
 
 def _refuse(**options: Any) -> None:
     for name, value in options.items():
         if isinstance(value, Tensor) or value:
             raise NotImplementedError(f"{name} is not supported. Leave it out.")
-
-
-def _attend(
-    xs: Any, seen: Tensor | None, rate: float, causal: bool, scale: float | None, show: bool
-) -> Attended:
-    if any(x.ndim != 4 for x in xs):
-        shapes = [list(x._shape) for x in xs]
-        raise ValueError(f"expected tensors of [batch, length, heads, size], got {shapes}.")
-    q, k, v = (swap_axes(x, 1, 2) for x in xs)
-    grid = q._shape[2], k._shape[2]
-    causal_from = grid[1] - grid[0] if causal else None
-    if causal and not (type(causal_from) is int and causal_from >= 0):  # a query may see no key
-        past = positions(grid, 1) <= positions(grid, 0) + causal_from
-        seen, causal_from = past if seen is None else seen & past, None
-    if not show:
-        return ops.clone(swap_axes(attend(q, k, v, seen, rate, causal_from, scale), 1, 2)), None
-    if not surely(q._shape[1] == k._shape[1]):
-        k, v = (ops.repeat_interleave(x, q._shape[1] // k._shape[1], 1) for x in (k, v))
-    bias = [] if seen is None else [ops.cast(ops.where(seen, 0.0, -math.inf), q.dtype)]
-    scale = q._shape[3] ** -0.5 if scale is None else scale
-    weights = drop(attention_weights(q, k, *bias, scale=scale, causal_from=causal_from), rate)
-    return ops.clone(swap_axes(ops.matmul(weights, v), 1, 2)), weights
 
 
 def flash_attention(
@@ -77,16 +54,7 @@ def flash_attention(
     """Return ``softmax(scale * query @ key.T) @ value``, and with `return_softmax` the weights."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     rate = dropout if training else 0.0
-    return _attend((query, key, value), None, rate, causal, softmax_scale, return_softmax)
-
-
-def _unpacked(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """From [..., groups + 2, key heads, size], where the last two are the key and the value."""
-    if qkv.ndim < 4 or surely(qkv._shape[-3] < 3):
-        raise ValueError(f"expected [..., groups + 2, heads, size], got {list(qkv._shape)}.")
-    axis, groups = qkv.ndim - 3, qkv._shape[-3] - 2
-    query = ops.flatten(swap_axes(along(qkv, axis, (0, groups, 1)), -3, -2), -3, -2)
-    return query, along(qkv, axis, groups), along(qkv, axis, groups + 1)
+    return flash_attend((query, key, value), None, rate, causal, softmax_scale, return_softmax)
 
 
 def flash_attn_qkvpacked(
@@ -102,14 +70,7 @@ def flash_attn_qkvpacked(
 ) -> Attended:
     """`flash_attention` of [batch, length, groups + 2, key heads, size]: queries, key, value."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
-
-
-def _spans(offsets: Tensor, total: int) -> list[tuple[int, int, int]]:
-    ends = list(as_ints(offsets, "each offset"))
-    if len(ends) < 2 or ends[0] != 0 or ends != sorted(ends) or violated(ends[-1] > total):
-        raise ValueError(f"cumulative lengths must rise from 0 to at most {total}, got {ends}.")
-    return [(start, stop - start, 1) for start, stop in itertools.pairwise(ends)]
+    return flash_attention(*unpacked(qkv), dropout, causal, return_softmax, training=training)
 
 
 def flash_attn_unpadded(
@@ -131,17 +92,8 @@ def flash_attn_unpadded(
 ) -> Attended:
     """`flash_attention` of sequences laid end to end in [total, heads, size], at these offsets."""
     _refuse(return_softmax=return_softmax, fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    asking, offered = _spans(cu_seqlens_q, query._shape[0]), _spans(cu_seqlens_k, key._shape[0])
-    if len(asking) != len(offered):
-        raise ValueError(f"{len(asking)} sequences of queries meet {len(offered)} of keys.")
-    parts = []
-    for own, other in zip(asking, offered):
-        xs = along(query, 0, own), along(key, 0, other), along(value, 0, other)
-        batch = [ops.unsqueeze(x, 0) for x in xs]
-        parts.append(_attend(batch, None, dropout if training else 0.0, causal, scale, False)[0])
-    rest = query._shape[0] - sum(size for _, size, _ in asking)
-    parts.append(ops.zeros((1, rest, *parts[0]._shape[2:]), parts[0].dtype))
-    return ops.squeeze(ops.concat(parts, 1), 0), None
+    xs, rate = (query, key, value), dropout if training else 0.0
+    return attend_unpadded(xs, cu_seqlens_q, cu_seqlens_k, None, rate, causal, scale), None
 
 
 def flashmask_attention(
@@ -193,7 +145,7 @@ def flashmask_attention(
             outside = (rows < start) | (rows >= end)
             seen = outside if seen is None else seen & outside
     rate = dropout if training else 0.0
-    return _attend((query, key, value), seen, rate, causal, softmax_scale, False)[0]
+    return flash_attend((query, key, value), seen, rate, causal, softmax_scale, False)[0]
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 from oarlock.core import dtypes
 from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, as_dtype, as_shape, check_choice
 from oarlock.ops.nn.normalization import CHANNELS_FIRST, CHANNELS_LAST
-from oarlock.ops.nn.rescaling import divide_by_spectral_norm
+from oarlock.ops.nn.rescaling import spectral_norm_native
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Normal
 from paddle.nn.layer.layers import Layer
@@ -378,7 +378,7 @@ class SpectralNorm(Layer):
 
     def forward(self, x: Tensor) -> Tensor:
         vectors = self.weight_u, self.weight_v
-        return divide_by_spectral_norm(x, *vectors, self._dim, self._power_iters, self._eps)[0]
+        return spectral_norm_native(x, *vectors, self._dim, self._power_iters, self._eps)
 
 
 class LocalResponseNorm(Layer):

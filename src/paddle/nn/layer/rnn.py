@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.ops.define import DTypeLike, Tensor, check_choice, surely, violated
-from oarlock.ops.nn.rnn import CELLS, Weights, rnn_sequence, rnn_stack, rnn_step, running_steps
+from oarlock.ops.nn.rnn import CELLS, Weights, rnn_layer, rnn_stack, rnn_step, running_steps
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.transpose import swap_axes
 from paddle.nn.initializer import Constant, Uniform
@@ -203,7 +203,7 @@ def _run(
     plain = type(cell) in (SimpleRNNCell, LSTMCell, GRUCell) and lengths is None and not kwargs
     if plain and not (cell._forward_pre_hooks or cell._forward_post_hooks):
         x = inputs if time_major else _swapped(inputs)
-        y, final = rnn_sequence(cell._mode, x, flatten(states), cell._weights(), None, reverse)
+        y, final = rnn_layer(cell._mode, x, flatten(states), cell._weights(), reverse)
         return y if time_major else _swapped(y), _packed(final)
     shape = flatten(inputs)[0]._shape
     if violated(shape[axis] == 0):
