@@ -26,7 +26,7 @@ LACKING = """as_complex as_real as_strided bin_edges bincount cholesky col2im co
     log_determinant logcumsumexp logical_right_shift lu mantissa matrix_exp matrix_nms
     max_pool_indices mode_position overlap_add pinv polygamma qr roi_pool_indices roi_align resample
     right_shift rnnt round_decimals running_argmax running_argmin shard_index solve sum_to svd
-    svdvals triangular_solve""".split()
+    svdvals triangular_solve edit_distance viterbi""".split()
 NEED_SIZES = ["conv", "conv_transpose", "recurrence"]  # of their channels or their weights
 ROWS = [op for _, op in table.rows()]
 

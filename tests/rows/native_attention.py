@@ -140,13 +140,13 @@ OPS = [
     ),
     row(
         "fused_softmax_mask",
-        _C_ops.fused_softmax_mask,
+        lambda x, mask: _C_ops.fused_softmax_mask(x, mask),
         lambda x, mask: softmax(x + mask, -1),
         ([1, 2, 2, 3], [1, 1, 2, 3]),
     ),
     row(
         "fused_softmax_mask_upper_triangle",
-        _C_ops.fused_softmax_mask_upper_triangle,
+        lambda x: _C_ops.fused_softmax_mask_upper_triangle(x),
         lambda x: softmax(x + hiding(np.tri(3)), -1),
         ([1, 2, 3, 3],),
     ),

@@ -224,6 +224,8 @@ def _normalize(out: Any, x: Tensor, weight: Tensor, bias: Tensor, **attrs: Any) 
     trailing = attrs["shared"] + attrs["axes"] == tuple(range(x.ndim))
     if not (trailing and attrs["center"] and first) or x.dtype.is_narrow:
         return NotImplemented
+    if not 0 <= attrs["epsilon"] < 1e-3:  # Paddle refuses any other
+        return NotImplemented
     affine = map(ops.flatten, (weight, bias))
     found = pir(layer_norm_native, x, *affine, epsilon=attrs["epsilon"], begin_norm_axis=first)
     return found[0], *normalize_op.decomposed(x, weight, bias, **attrs)[1:]
@@ -281,12 +283,12 @@ def _resize(
 def _resample(out: Spec, x: Tensor, *, axis: int, size: Any, how: Any, back: bool) -> Any:
     """One axis alone, as the last of an image whose other sizes are 1."""
     mode, align, scale, smooth = how
-    if back:
+    if back or smooth:
         return NotImplemented
     moved, ones = swap_axes(x, axis, -1), [1] * ((RANKS[mode] or 2) - 1)
     rows = with_shape(moved, (math.prod(moved._shape[:-1]), 1, *ones, x._shape[axis]))
     target = {"sizes": (*ones, size), "scales": (*ones, scale)}
-    result = resize_op(rows, first=2, mode=mode, align=align, smooth=smooth, **target)
+    result = resize_op(rows, first=2, mode=mode, align=align, smooth=False, **target)
     return swap_axes(with_shape(result, (*moved._shape[:-1], size)), axis, -1)
 
 

@@ -13,6 +13,7 @@ from oarlock.ops.define import (
     Tensor,
     as_ints,
     as_shape,
+    check_choice,
     native,
     public,
     surely,
@@ -120,7 +121,7 @@ def _given_size(output_size: ShapeLike) -> ShapeLike | None:
     return size if size and not any(surely(n <= 0) for n in size[-2:]) else None
 
 
-@native(slots={"padding": "paddings"}, fixed={"unpooling_type": "max"})
+@native(slots={"padding": "paddings"})
 def unpool_native(
     x: Tensor,
     indices: Tensor,
@@ -129,12 +130,15 @@ def unpool_native(
     padding: Int32s = [0, 0],
     output_size: IntArray = [0, 0],
     data_format: str = "NCHW",
+    *,
+    unpooling_type: str = "max",
 ) -> Tensor:
+    check_choice("unpooling_type", unpooling_type, ("max",))
     layout, size = layout_of(x, data_format), _given_size(output_size)
     return max_unpool2d(x, indices, ksize, strides, padding, layout, size)
 
 
-@native(fixed={"unpooling_type": "max"})
+@native()
 def unpool3d_native(
     x: Tensor,
     indices: Tensor,
@@ -143,6 +147,9 @@ def unpool3d_native(
     paddings: Int32s = [0, 0, 0],
     output_size: Int32s = [0, 0, 0],
     data_format: str = "NCDHW",
+    *,
+    unpooling_type: str = "max",
 ) -> Tensor:
+    check_choice("unpooling_type", unpooling_type, ("max",))
     layout, size = layout_of(x, data_format), _given_size(output_size)
     return max_unpool3d(x, indices, ksize, strides, paddings, layout, size)
