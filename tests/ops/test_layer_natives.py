@@ -81,6 +81,8 @@ def test_dropout_returns_its_mask_and_repeats_with_a_seed():
     np.testing.assert_allclose(free["Out"].numpy(), x.numpy() * mask / 0.75, 1e-6)
     assert stats.binomtest(int(mask.sum()), mask.size, 0.75).pvalue > 1e-3
     assert paddle.equal_all(fixed["Out"], same["Out"])
+    added = _C_ops.fused_dropout_add(x, x, None, 0.25, False, "upscale_in_train", 3, True)[0]
+    assert paddle.equal_all(added, fixed["Out"] + x)
     assert not paddle.equal_all(fixed["Out"], other["Out"])
     assert not paddle.equal_all(free["Out"], again["Out"])
 

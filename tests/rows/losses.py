@@ -66,7 +66,7 @@ def npair(a, b, y):
 
 
 def row(name, call, ref, cases=PAIR, **options):
-    return Op(name, call or getattr(F, name), ref, cases, WIDE, **options)
+    return Op(name, call or (lambda *xs: getattr(F, name)(*xs)), ref, cases, WIDE, **options)
 
 
 UNIT = {"domain": (0.1, 0.9)}

@@ -220,9 +220,9 @@ OPS = [
         "fused_dropout_add",
         lambda x, y: [
             _C_ops.fused_dropout_add(x, y, None, *how, 0, False)[0]
-            for how in [(0.25, True, "downgrade_in_infer"), (1.0, False, "upscale_in_train")]
+            for how in [(0.25, True, "downgrade_in_infer"), (0.25, True, "upscale_in_train")]
         ],
-        lambda x, y: [0.75 * x + y, y],
+        lambda x, y: [0.75 * x + y, x + y],
         ([2, 3], [2, 3]),
     ),
 ]

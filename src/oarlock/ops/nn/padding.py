@@ -47,6 +47,8 @@ def _pad_axis(x: Tensor, axis: int, before: Size, after: Size, mode: str) -> Ten
         raise ValueError(
             f"axis {axis} of size {n} is too short to pad by {before} and {after} in {mode} mode."
         )
+    if any(surely(size == 0) for size in x._shape):  # Paddle cannot gather from nothing twice
+        return pad_constant(x, [(before, after) if at == axis else (0, 0) for at in range(x.ndim)])
     at = ops.arange(n + before + after) - before
     if mode == "reflect":
         source = (n - 1) - ops.abs((n - 1) - ops.abs(at))
