@@ -89,10 +89,10 @@ from paddle.amp._casting import autocast as autocast
 from oarlock.ops.linalg.matmul import baddbmm as baddbmm
 from oarlock.ops.linalg.matmul import baddbmm as _baddbmm_
 from paddle._legacy import batch as batch
-from oarlock.ops.random.sampling import bernoulli as bernoulli
-from oarlock.ops.random.sampling import bernoulli_ as bernoulli_
+from oarlock.ops.random.discrete import bernoulli as bernoulli
+from oarlock.ops.random.discrete import bernoulli_ as bernoulli_
 from oarlock.ops.math.histograms import bincount as bincount
-from oarlock.ops.random.sampling import binomial as binomial
+from oarlock.ops.random.discrete import binomial as binomial
 from oarlock.ops.math.logic import bitwise_and as bitwise_and
 from oarlock.ops.math.logic import bitwise_and as _bitwise_and_
 from oarlock.ops.math.logic import bitwise_not as _bitwise_invert
@@ -231,7 +231,7 @@ from oarlock.ops.index.select import gather_nd as gather_nd
 from oarlock.ops.math.arithmetic import gcd as gcd
 from oarlock.ops.math.arithmetic import gcd as _gcd_
 from oarlock.ops.math.logic import greater_equal as _ge
-from oarlock.ops.random.sampling import geometric_ as geometric_
+from oarlock.ops.random.discrete import geometric_ as geometric_
 from oarlock.ops.linalg.matmul import outer as _ger
 from paddle.amp._casting import get_autocast_dtype as _get_autocast_cpu_dtype
 from paddle.amp._casting import get_autocast_dtype as get_autocast_dtype
@@ -369,7 +369,7 @@ from oarlock.ops.math.arithmetic import multiply as _mul
 from oarlock.ops.math.arithmetic import multiply as _mul_
 from oarlock.ops.math.special import multigammaln as multigammaln
 from oarlock.ops.math.special import multigammaln as _multigammaln_
-from oarlock.ops.random.sampling import multinomial as multinomial
+from oarlock.ops.random.categorical import multinomial as multinomial
 from oarlock.ops.index.select import multiplex as multiplex
 from oarlock.ops.math.arithmetic import multiply as multiply
 from oarlock.ops.math.arithmetic import multiply as _multiply_
@@ -399,7 +399,7 @@ from oarlock.ops.tensor.creation import ones_like as ones_like
 from oarlock.ops.linalg.matmul import outer as outer
 from oarlock.ops.linalg.norms import pdist as pdist
 from oarlock.ops.shape.transpose import permute as permute
-from oarlock.ops.random.sampling import poisson as poisson
+from oarlock.ops.random.discrete import poisson as poisson
 from oarlock.ops.math.complex_numbers import polar as polar
 from oarlock.ops.math.special import polygamma as polygamma
 from oarlock.ops.math.special import polygamma as _polygamma_
@@ -413,12 +413,12 @@ from oarlock.ops.math.statistics import quantile as quantile
 from oarlock.ops.math.trigonometric import rad2deg as rad2deg
 from oarlock.ops.random.generator import rand as rand
 from oarlock.ops.random.sampling import rand_like as rand_like
-from oarlock.ops.random.sampling import randint as randint
-from oarlock.ops.random.sampling import randint_like as randint_like
+from oarlock.ops.random.discrete import randint as randint
+from oarlock.ops.random.discrete import randint_like as randint_like
 from oarlock.ops.random.sampling import randn as randn
 from oarlock.ops.random.sampling import randn_like as randn_like
-from oarlock.ops.random.sampling import random_ as random_
-from oarlock.ops.random.sampling import randperm as randperm
+from oarlock.ops.random.discrete import random_ as random_
+from oarlock.ops.random.discrete import randperm as randperm
 from oarlock.ops.tensor.constructors import range as range
 from oarlock.ops.shape.queries import rank as rank
 from oarlock.ops.shape.reshape import ravel as ravel
@@ -515,7 +515,7 @@ from oarlock.ops.shape.repeat import tile as tile
 from oarlock.ops.tensor.interop import to_dlpack as to_dlpack
 from oarlock.ops.tensor.creation import to_tensor as to_tensor
 from oarlock.ops.tensor.conversion import tolist as tolist
-from oarlock.ops.random.sampling import top_p_sampling as top_p_sampling
+from oarlock.ops.random.categorical import top_p_sampling as top_p_sampling
 from oarlock.ops.math.sorting import topk as topk
 from oarlock.ops.linalg.matmul import trace as trace
 from oarlock.ops.shape.transpose import transpose as transpose

@@ -27,6 +27,8 @@ from oarlock.ops.math.special import *
 from oarlock.ops.math.statistics import *
 from oarlock.ops.math.trigonometric import *
 from oarlock.ops.math.unique import *
+from oarlock.ops.random.categorical import *
+from oarlock.ops.random.discrete import *
 from oarlock.ops.random.generator import *
 from oarlock.ops.random.sampling import *
 from oarlock.ops.shape.broadcast import *

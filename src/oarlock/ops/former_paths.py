@@ -28,7 +28,7 @@ MOVED = {
     "joining": ["shape.concat"],
     "products": ["linalg.matmul"],
     "rearranging": [f"shape.{name}" for name in "flip repeat reshape transpose broadcast".split()],
-    "sampling": ["random.sampling"],
+    "sampling": ["random.sampling", "random.discrete", "random.categorical"],
     "scattering": ["index.scatter"],
     "selecting": ["index.select"],
     "shaping": ["shape.reshape", "shape.transpose", "shape.broadcast"],

@@ -18,8 +18,8 @@ from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
 from oarlock.cuda.device import tuned
 from oarlock.cuda.launch import kernel
+from oarlock.ops.random.discrete import permutation_op
 from oarlock.ops.random.generator import GOLDEN, PRECISION, mix, sample_op, uniform_op
-from oarlock.ops.random.sampling import permutation_op
 
 
 @functools.cache

@@ -88,7 +88,8 @@ from oarlock.ops.nn.activation import (
     silu_op,
     softsign_op,
 )
-from oarlock.ops.random.sampling import succeeds_op, zero_slope_op
+from oarlock.ops.random.discrete import succeeds_op
+from oarlock.ops.random.sampling import zero_slope_op
 from oarlock.ops.tensor.casts import cast_native
 
 LOGICAL = {logical_and_op: "And", logical_or_op: "Or", logical_xor_op: "Xor", logical_not_op: "Not"}

@@ -27,7 +27,8 @@ from oarlock.ops.tensor.assignment import assign_native
 from oarlock.ops.tensor.creation_natives import full_int_array_native, full_native
 
 # Equal ops are written once, but for these and the calls that a graph has made itself.
-UNSHARED = ("1.uniform", "1.gaussian", "1.if", "1.while", "2.yield", "0.combine")
+DRAWS = ("uniform", "gaussian", "poisson", "standard_gamma", "binomial", "randperm", "multinomial")
+UNSHARED = (*[f"1.{name}" for name in DRAWS], "1.if", "1.while", "2.yield", "0.combine")
 STRING, BOOLS = Kind("string"), Kind("bool", is_list=True)
 
 

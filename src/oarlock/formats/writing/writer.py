@@ -28,13 +28,16 @@ from oarlock.ir.sizes import Atom, Condition, Dim, Size
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.define.elementwise import Elementwise, Scalar
 from oarlock.ops.define.native import SAVED_AS, Native
+from oarlock.ops.random.categorical import multinomial_op
+from oarlock.ops.random.discrete import permutation_op
 from oarlock.ops.random.generator import sample_op, uniform_op
 from oarlock.ops.tensor.casts import cast_native
 
 # A rule takes the result's spec, the op's operands and its attributes. It calls `pir` or other
 # ops, and returns the result, or NotImplemented to have the op replaced by its body.
 RULES: dict[Op, Callable[..., Any]] = {}
-RANDOM = (uniform_op, sample_op)  # their first input is the generator's state, which files lack
+# The first input of these is the generator's state, which files lack.
+RANDOM = (uniform_op, sample_op, permutation_op, multinomial_op)
 WIDE_FLOATS = (dtypes.float32, dtypes.float64)
 _ATOMS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "+": operator.add,
