@@ -221,7 +221,7 @@ class RAdam(_CountedFromOne):
         beta1, beta2, epsilon = settings
         first, second, lag = slots.counters
         first, second = first * beta1, second * beta2
-        lag = (lag * (beta2 - second) + second) / (1 - second)  # t * beta2**t / (1 - beta2**t)
+        lag = updates.radam_lag(lag, beta2, second)
         slots.counters = [first, second, lag]
         rounded = ops.full_like(lag, beta2) if isinstance(lag, Tensor) else type(lag)(beta2)
         limit = 2 / (1 - rounded) - 1
@@ -232,8 +232,7 @@ class RAdam(_CountedFromOne):
             update(updates.radam_warmup_op, slots.targets, grad, decay, rate, beta1, beta2)
 
         def adapt() -> None:
-            damping = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
-            damped = rate * (damping * (1 - real(second))) ** 0.5
+            damped = rate * updates.radam_damping(length, limit, real(second))
             update(updates.adam_op, slots.targets, grad, decay, 1.0, damped, beta1, beta2, epsilon)
 
         cond(length <= 5, warm_up, adapt)
@@ -268,14 +267,11 @@ class NAdam(_CountedFromOne):
     def _apply(self, slots: Slots, grad: Tensor, decay: float, rate: float, settings: Any) -> None:
         beta1, beta2, epsilon, pace = settings
         power, second, product = slots.counters
-        power, second = power * 0.96, second * beta2
-        mu, next_mu = (beta1 * (1 - 0.5 * (real(power) * k) ** pace) for k in (1, 0.96))
+        power, second = power * updates.NADAM_BASE, second * beta2
+        mu, next_mu = updates.nadam_momenta(real(power), beta1, pace)
         slots.counters = [power, second, product * mu]
         product, root = real(product * mu), (1 - real(second)) ** 0.5
-        rates = (
-            rate * root * next_mu / (1 - product * next_mu),
-            rate * root * (1 - mu) / (1 - product),
-        )
+        rates = updates.nadam_rates(rate * root, mu, next_mu, product)
         update(updates.nadam_op, slots.targets, grad, decay, *rates, beta1, beta2, epsilon * root)
 
 
@@ -322,8 +318,5 @@ class Lamb(_Moments):
         )
         if shrinkage > 0 or self.always_adapt:
             size, length = (real(vector_norm(x)) for x in (weight, direction))
-            if isinstance(size, Tensor):
-                rate = rate * ops.where((size > 0) & (length > 0), size / length, 1.0)
-            elif size > 0 and length > 0:
-                rate *= size / length
+            rate = rate * updates.trust_ratio(size, length)
         update(updates.sgd_op, [weight], direction, 0.0, rate)

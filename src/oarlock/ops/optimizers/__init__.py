@@ -1,1 +1,1 @@
-"""The optimizers' update rules."""
+"""The optimizers' update rules, and the op types that apply them."""

@@ -12,6 +12,7 @@ from oarlock import ops
 from oarlock.ops.define import FLOAT, REAL_FLOAT, Tensor, elementwise
 
 T = Tensor
+NADAM_BASE = 0.96  # of the power by which NAdam's momentum grows
 
 
 def _average(old: T, new: T, keep: T) -> T:
@@ -126,3 +127,47 @@ def rprop_op(p: T, last: T, rate: T, g: T, decay: T, low: T, high: T, down: T, u
     rate = ops.where(g * last > 0, rate * up, ops.where(turned, rate * down, rate))
     rate, g = ops.minimum(ops.maximum(rate, low), high), ops.where(turned, 0.0, g)
     return p - ops.sign(g) * rate, g, rate
+
+
+@elementwise(REAL_FLOAT)
+def decayed_adagrad_op(p: T, square: T, g: T, rate: T, rho: T, eps: T) -> Any:
+    square = _average(square, g * g, rho)
+    return p - rate * g / (ops.sqrt(square) + eps), square
+
+
+@elementwise(REAL_FLOAT)
+def ftrl_op(p: T, squares: T, linear: T, g: T, rate: T, l1: T, l2: T, power: T) -> Any:
+    total = squares + g * g
+    linear = linear + g - (total**power - squares**power) / rate * p
+    shrunk = (l1 * ops.sign(linear) - linear) / (total**power / rate + 2 * l2)
+    return ops.where(ops.abs(linear) > l1, shrunk, 0.0), total, linear
+
+
+# The factors that arrive ready-made, from numbers or from tensors.
+
+
+def nadam_momenta(power: Any, beta1: Any, pace: Any) -> list[Any]:
+    """At this step and at the next."""
+    return [beta1 * (1 - 0.5 * (power * k) ** pace) for k in (1, NADAM_BASE)]
+
+
+def nadam_rates(rate: Any, mu: Any, next_mu: Any, product: Any) -> tuple[Any, Any]:
+    """Of the mean gradient, and of the latest one."""
+    return rate * next_mu / (1 - product * next_mu), rate * (1 - mu) / (1 - product)
+
+
+def radam_lag(last: Any, beta2: Any, power: Any) -> Any:
+    """``t * beta2**t / (1 - beta2**t)``, from its last value and ``beta2**t``."""
+    return (last * (beta2 - power) + power) / (1 - power)
+
+
+def radam_damping(length: Any, limit: Any, power: Any) -> Any:
+    variance = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
+    return (variance * (1 - power)) ** 0.5
+
+
+def trust_ratio(size: Any, length: Any) -> Any:
+    """Lamb's, from the norms of a parameter and of its step."""
+    if isinstance(size, Tensor):
+        return ops.where((size > 0) & (length > 0), size / length, 1.0)
+    return size / length if size > 0 and length > 0 else 1.0
