@@ -1,0 +1,1 @@
+"""Quantisation, computed in floats."""
