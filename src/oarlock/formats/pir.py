@@ -79,6 +79,7 @@ def _block(
     check_nesting(depth)
     (given,) = region["blocks"]
     block = Block(arguments=[int(argument["#"]) for argument in given["args"]])
+    members: dict[Any, list[int]] = {}  # of each list that `combine` has made
     for item in given["ops"]:
         kind = item["#"]
         if kind == "p":
@@ -113,9 +114,20 @@ def _block(
                 STRUCTURAL[kind], None, {"X": inputs}, attributes, outputs, blocks
             )
             block.operations.append(operation)
+            if kind == "0.combine":
+                members[outputs[0]] = inputs
         elif kind not in IGNORED:
-            block.operations.append(_operation(kind, inputs, attributes, outputs, model))
+            operation = _operation(kind, inputs, attributes, outputs, model)
+            changed = [_unpacking(x, members[x]) for x in operation.overwrites if x in members]
+            block.operations += [operation, *changed]
     return block
+
+
+def _unpacking(combined: Any, members: list[int]) -> Operation:
+    """An op that changes a list in place changes the tensors that it was made of."""
+    operation = Operation("unpack", None, {"X": [combined]}, {}, [])
+    operation.overwrites = {member: at for at, member in enumerate(members)}
+    return operation
 
 
 def _operation(
@@ -127,6 +139,6 @@ def _operation(
     given = {p.name: reference for p, reference in zip(op.pir_inputs, inputs) if reference}
     extra = [f"{len(inputs)} inputs"] * any(inputs[len(op.pir_inputs) :])
     operation = operation_of(model, name, op, given, attributes, outputs, extra)
-    if name.endswith("_"):
+    if name.endswith("_") or name == "array_pop":
         operation.overwrites = {given[p]: at for p, at in op.overwritten.items() if p in given}
     return operation
