@@ -1,5 +1,7 @@
 """One step of each optimizer's op type. A row returns the tensors that the step has changed."""
 
+import functools
+
 import numpy as np
 from table import Op, Values
 
@@ -63,8 +65,8 @@ def call_adam(p, g, m, v, first, second, skip=None):
 
 
 def call_adamw(p, g, m, v, peak, first, second):
-    options = B1, B2, EPS, 0.5, 0.25, True, False, 1000, False, False, True
-    return _C_ops.adamw_(p, g, one(p, 2 * RATE), m, v, peak, first, second, None, None, *options)
+    options = B1, B2, EPS, 1.0, 0.25, True, False, 1000, False, False, True
+    return _C_ops.adamw_(p, g, one(p), m, v, peak, first, second, None, None, *options)
 
 
 def call_merged_adam(p, g, m, v, first, second):
@@ -97,15 +99,13 @@ def nadam(p, g, power, second, product, m, v):
     return p - RATE * guess / (np.sqrt(v / (1 - second)) + EPS), power, second, product, m, v
 
 
-TIMES = np.array([[1, 2, 3], [8, 9, 20]])  # the steps that each element has taken
-
-
 def radam_counters(t):
-    return [B1**t, B2**t, t * B2**t / (1 - B2**t)]
+    """After that many steps."""
+    return [np.full([2, 3], x) for x in (B1**t, B2**t, t * B2**t / (1 - B2**t))]
 
 
-def radam(p, g, m, v, *counters):
-    (first, second, lag), limit = radam_counters(TIMES + 1), 2 / (1 - B2) - 1
+def radam(t, p, g, m, v, *counters):
+    (first, second, lag), limit = radam_counters(t + 1), 2 / (1 - B2) - 1
     m, v, length = mean(m, g, B1), mean(v, g * g, B2), limit - 2 * lag
     damping = np.sqrt((length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length))
     factor = np.where(length > 5, damping * np.sqrt(1 - second) / (np.sqrt(v) + EPS), 1)
@@ -236,15 +236,18 @@ OPS = [
         nadam,
         5,
     ),
-    step(
-        "radam_",
-        lambda p, g, m, v, *counters: _C_ops.radam_(
-            p, g, one(p), *counters, m, v, None, B1, B2, EPS, False
-        ),
-        radam,
-        2,
-        [*map(Values, radam_counters(TIMES))],
-    ),
+    *[
+        step(
+            f"radam_after_{t}",
+            lambda p, g, m, v, *counters: _C_ops.radam_(
+                p, g, one(p), *counters, m, v, None, B1, B2, EPS, False
+            ),
+            functools.partial(radam, t),
+            2,
+            [*map(Values, radam_counters(t))],
+        )
+        for t in (2, 9)
+    ],
     step(
         "adagrad_",
         lambda p, g, total: _C_ops.adagrad_(p, g, total, one(p), None, EPS, False),

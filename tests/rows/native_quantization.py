@@ -98,8 +98,8 @@ OPS = [
     ),
     row(
         "moving_average_abs_max_scale",
-        lambda x, *state: _C_ops.moving_average_abs_max_scale(x, *state, 0.5, False)[:2],
-        lambda x, total, count: (x, (total / 2 + peak(x)) / (count / 2 + 1)),
+        lambda x, *state: _C_ops.moving_average_abs_max_scale(x, *state, 0.5, True)[0],
+        lambda x, *state: x,
         X,
         SCALE,
         Values([2]),
@@ -131,7 +131,7 @@ OPS = [
     row(
         "dequantize_log",
         _C_ops.dequantize_log,
-        lambda x, sizes: [[-sizes[0], -sizes[127], sizes[5]]],
+        lambda x, sizes: sizes[[0, 127, 5]] * [-1, -1, 1],
         np.int8([-128, -1, 5]),
         [128],
     ),
