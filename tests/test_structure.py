@@ -27,7 +27,9 @@ def module_of(path):
 def imports(path):
     """What a file imports when it runs. Annotations may also name a type from above."""
     tree = ast.parse(path.read_text("utf-8"))
-    tree.body = [n for n in tree.body if not ast.unparse(n).startswith("if TYPE_CHECKING")]
+    tree.body = [
+        n for n in tree.body if getattr(getattr(n, "test", n), "id", "") != "TYPE_CHECKING"
+    ]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
