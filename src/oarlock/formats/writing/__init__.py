@@ -10,7 +10,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from oarlock.core.tensor import Array
-from oarlock.formats.writing import control, detection, layers, pointwise, random, tensors
+from oarlock.formats.writing import (
+    control,
+    counting,
+    detection,
+    layers,
+    linalg,
+    pointwise,
+    random,
+    tensors,
+)
 from oarlock.formats.writing.program import ProgramWriter
 from oarlock.formats.writing.writer import Weight
 from oarlock.ir.graph import Graph, Value

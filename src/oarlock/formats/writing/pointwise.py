@@ -6,6 +6,7 @@ import functools
 from typing import Any
 
 from oarlock import ops
+from oarlock.compiler.control import while_loop
 from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
@@ -18,15 +19,32 @@ from oarlock.ops.math.arithmetic import (
     ceil_op,
     floor_native,
     floor_op,
+    gcd_op,
+    lcm_op,
     multiply_op,
     neg_op,
     subtract_op,
     trunc_native,
     trunc_op,
 )
-from oarlock.ops.math.clipping import round_native, round_op, scale_native
+from oarlock.ops.math.bits import (
+    bitwise_right_shift_native,
+    copysign_native,
+    exponent_op,
+    logical_right_shift_op,
+    mantissa_op,
+    signbit_op,
+)
+from oarlock.ops.math.clipping import round_decimals_op, round_native, round_op, scale_native
 from oarlock.ops.math.logic import where_native, where_op
-from oarlock.ops.math.special import digamma_native, polygamma_op
+from oarlock.ops.math.special import (
+    digamma_native,
+    gammainc_op,
+    gammaincc_native,
+    gammaincc_op,
+    polygamma_native,
+    polygamma_op,
+)
 from oarlock.ops.math.statistics import fraction_op
 from oarlock.ops.math.trigonometric import hypot_op
 from oarlock.ops.nn.activation import hardtanh_op
@@ -93,10 +111,71 @@ def _imag(out: Spec, x: Any) -> Tensor:
 
 
 @rule(polygamma_op)
-def _polygamma(out: Spec, x: Any, **attrs: Any) -> Any:
-    if any(attrs.values()):
-        return NotImplemented
-    return pir(digamma_native, *computed(polygamma_op, [x], attrs))
+def _polygamma(out: Spec, x: Any, *, n: int) -> Tensor:
+    (x,) = computed(polygamma_op, [x], {"n": n})
+    return pir(polygamma_native, x, n=n) if n else pir(digamma_native, x)
+
+
+@rule(gammaincc_op)
+def _gammaincc(out: Spec, *operands: Any) -> Tensor:
+    given = computed(gammaincc_op, operands)
+    return pir(gammaincc_native, *[broadcast(x, out.shape) for x in given])
+
+
+@rule(gammainc_op)
+def _gammainc(out: Spec, *operands: Any) -> Tensor:
+    """In float64, because the difference loses what is small."""
+    return 1 - gammaincc_op(*[ops.cast(x, dtypes.float64) for x in computed(gammainc_op, operands)])
+
+
+@rule(logical_right_shift_op)
+def _logical_right_shift(out: Spec, *operands: Any) -> Tensor:
+    given = computed(logical_right_shift_op, operands)
+    return pir(bitwise_right_shift_native, *given, is_arithmetic=False)
+
+
+@rule(signbit_op)
+def _signbit(out: Spec, x: Any) -> Tensor:
+    (x,) = computed(signbit_op, [x])
+    return (pir(copysign_native, ops.ones_like(x), x) if x.dtype.is_inexact else x) < 0
+
+
+@rule(exponent_op)
+def _exponent(out: Spec, x: Any) -> Tensor:
+    size = ops.abs(ops.cast(*computed(exponent_op, [x]), dtypes.float64))
+    size = ops.where(ops.isfinite(size) & (size != 0), size, 0.5)
+    nearest = ops.round(ops.log2(size))  # its floor would be wrong just below a power of two
+    return nearest + (size >= 2.0**nearest)
+
+
+@rule(mantissa_op)
+def _mantissa(out: Spec, x: Any) -> Tensor:
+    wide = ops.cast(*computed(mantissa_op, [x]), dtypes.float64)
+    return ops.ldexp(wide, -exponent_op(wide))
+
+
+@rule(gcd_op)
+def _gcd(out: Spec, *operands: Any) -> Tensor:
+    def euclid(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        done = y == 0
+        return ops.where(done, x, y), x % ops.where(done, 1, y)
+
+    given = [broadcast(ops.cast(x, dtypes.int64), out.shape) for x in computed(gcd_op, operands)]
+    return ops.abs(while_loop(lambda x, y: ops.any(y != 0), euclid, given)[0])
+
+
+@rule(lcm_op)
+def _lcm(out: Spec, *operands: Any) -> Tensor:
+    x, y = (ops.cast(part, dtypes.int64) for part in computed(lcm_op, operands))
+    return ops.abs(x // ops.maximum(gcd_op(x, y), 1) * y)
+
+
+@rule(round_decimals_op)
+def _round_decimals(out: Spec, x: Any, *, decimals: int) -> Tensor:
+    (x,) = computed(round_decimals_op, [x], {"decimals": decimals})
+    if x.dtype.is_inexact:
+        return pir(round_native, x, decimals=decimals)
+    return pir(round_native, ops.cast(x, dtypes.float64), decimals=decimals) if decimals < 0 else x
 
 
 @rule(hypot_op)

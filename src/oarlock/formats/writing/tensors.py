@@ -22,9 +22,9 @@ from oarlock.ops.define.checks import checked_ids_op, require_op
 from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.native import Native
 from oarlock.ops.define.views import copy_op
-from oarlock.ops.index.getitem import add_at_op, mask_indices_op, put_at_op, take_at_op
+from oarlock.ops.index.getitem import add_at_op, mask_indices_op, put_at_op, take_at_op, take_slices
 from oarlock.ops.index.scatter import put_along_axis_native, scatter_along_op, scatter_reduce_op
-from oarlock.ops.index.select import gather_nd_native, index_put_native
+from oarlock.ops.index.select import gather_nd_native, index_put_native, shard_index_op
 from oarlock.ops.index.subscripts import Index
 from oarlock.ops.math.reductions import (
     all_native,
@@ -41,6 +41,7 @@ from oarlock.ops.math.reductions import (
     prod_op,
     sum_native,
     sum_op,
+    sum_to_op,
 )
 from oarlock.ops.math.scans import (
     cummax_native,
@@ -63,10 +64,8 @@ from oarlock.ops.math.searching import (
     search_sorted_op,
     searchsorted_native,
 )
-from oarlock.ops.math.signal import frame_op
 from oarlock.ops.math.sorting import argsort_native, argsort_op, sort_op
-from oarlock.ops.math.statistics import peak_op
-from oarlock.ops.math.unique import distinct_op, groups_op, unique_native
+from oarlock.ops.math.statistics import peak_op, reduce_as_native
 from oarlock.ops.shape.broadcast import broadcast, broadcast_op, expand_native
 from oarlock.ops.shape.concat import concat_native, concat_op, stack_native, stack_op
 from oarlock.ops.shape.diagonals import diagonal_native, diagonal_op, eye_op, triangle_op
@@ -85,7 +84,7 @@ from oarlock.ops.shape.slice import (
     strided_slice_native,
 )
 from oarlock.ops.shape.split import split_native, split_op
-from oarlock.ops.shape.strided import unfold_op
+from oarlock.ops.shape.strided import as_strided_op, strided_positions, unfold_op
 from oarlock.ops.shape.transpose import inverse_permutation, transpose_native, transpose_op
 from oarlock.ops.tensor.constructors import linspace_op
 from oarlock.ops.tensor.creation import full_op, range_op, shared_zeros_op
@@ -260,15 +259,20 @@ def _windows(count: Any, size: Any, step: Any) -> Tensor:
 
 
 @rule(unfold_op)
-def _unfold(out: Spec, x: Tensor, *, axis: int, size: Any, step: Any) -> Tensor:
+def unfolded(out: Spec, x: Tensor, *, axis: int, size: Any, step: Any) -> Tensor:
     found = ops.index_select(x, _windows(out.shape[axis], size, step), axis)
     shape = (*out.shape[: axis + 1], size, *x._shape[axis + 1 :])
     return ops.moveaxis(with_shape(found, shape), axis + 1, -1)
 
 
-@rule(frame_op)
-def _frame(out: Spec, x: Tensor, *, length: Any, hop: int) -> Tensor:
-    return _unfold(out, x, axis=x.ndim - 1, size=length, step=hop)
+@rule(as_strided_op)
+def _as_strided(out: Spec, x: Tensor, *, shape: Shape, strides: Shape, offset: Any) -> Tensor:
+    return take_slices(ops.flatten(x), strided_positions(shape, strides, offset), 0)
+
+
+@rule(shard_index_op)
+def _shard_index(out: Spec, x: Tensor, *, total: int, size: int, shard: int, ignore: int) -> Tensor:
+    return ops.where(x // size == shard, x % size, ignore)
 
 
 @rule(is_in_op)
@@ -320,16 +324,6 @@ def _repeated_positions(out: Spec, counts: Tensor) -> Tensor:
     return pir(repeat_interleave_with_tensor_index_native, positions, counts, axis=0, results=[out])
 
 
-def _unique(x: Tensor, axis: list[int]) -> Any:
-    wanted = dict.fromkeys(["return_index", "return_inverse", "return_counts"], True)
-    return pir(unique_native, x, axis=axis, dtype=dtypes.int64, **wanted)
-
-
-@rule(groups_op)
-def _groups(out: Any, x: Tensor, *, axis: int, consecutive: bool) -> Any:
-    return NotImplemented if consecutive else _unique(x, [axis])[1:]
-
-
 def _reduce(
     op: Native[..., Any], out: Spec, x: Tensor, *, axes: tuple[int, ...], keepdim: bool
 ) -> Tensor:
@@ -340,8 +334,19 @@ def _reduce(
 
 @rule(peak_op)
 def _peak(out: Spec, x: Tensor, **attrs: Any) -> Tensor:
+    if any(surely(size == 0) for size in x._shape):
+        return ops.zeros(out.shape, out.dtype)
     peak = _reduce(max_native, out, x, **attrs)
     return ops.where(ops.isfinite(peak), peak, 0)
+
+
+@rule(sum_to_op)
+def _sum_to(out: Spec, x: Tensor, *, shape: Shape) -> Tensor:
+    sizes = (*[1] * (x.ndim - len(shape)), *shape)
+    axes = tuple(axis for axis, size in enumerate(sizes) if not surely(size == x._shape[axis]))
+    if all(surely(sizes[axis] == 1) for axis in axes):
+        return with_shape(_reduce(sum_native, out, x, axes=axes, keepdim=True), shape)
+    return pir(reduce_as_native, x, ops.zeros(shape, x.dtype), results=[out])
 
 
 @rule(fused_sum_op)
@@ -393,6 +398,5 @@ RULES.update(
         running_argmin_op: lambda out, x, axis: pir(
             cummin_native, x, axis=axis, dtype=dtypes.int64
         )[1],
-        distinct_op: lambda out, x: _unique(x, [])[0],
     }
 )

@@ -311,3 +311,15 @@ def index_add_native(x: Tensor, index: Tensor, add_value: Tensor, axis: int = 0)
 @native()
 def scatter_nd_add_native(x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
     return scatter_nd_add(x, index, updates)
+
+
+@native(slots={"inputs": "X", "index": "Ids"})
+def multiplex_native(inputs: list[Tensor], index: Tensor) -> Tensor:
+    return multiplex(inputs, index)
+
+
+@native(slots={"input": "X"})
+def shard_index_native(
+    input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Tensor:
+    return shard_index(input, index_num, nshards, shard_id, ignore_value)

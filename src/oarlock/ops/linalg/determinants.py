@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.dtypes import real_of
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, public, saves, unary
+from oarlock.ops.define import Array, Primitive, Spec, Tensor, native, public, saves, unary
 from oarlock.ops.linalg.common import adjoint, per_matrix, square_size, transposed
 from oarlock.ops.linalg.solving import inverse_op
 from oarlock.ops.tensor.casts import floating
@@ -96,3 +96,8 @@ def slogdet(x: Tensor, name: str | None = None) -> Tensor:
 
 det_native = unary("det", det, legacy="determinant", slots={"x": "Input"}, saves=determinant_op)
 slogdet_native = unary("slogdet", slogdet, legacy="slogdeterminant", slots={"x": "Input"})
+
+
+@native(slots={"x": "x"}, results=("sign", "logdet"), saves=log_determinant_op)
+def slogdet_v2_native(x: Tensor) -> tuple[Tensor, Tensor]:
+    return log_determinant_op(floating(x))

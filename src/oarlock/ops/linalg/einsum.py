@@ -229,7 +229,7 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
 # Paddle's op types.
 
 
-@native(slots={"x": "Operands"}, results=["Out", "InnerCache", "XShape"], amp="narrow", saved=False)
+@native(slots={"x": "Operands"}, results=("Out", "InnerCache", "XShape"), amp="narrow", saved=False)
 def einsum_native(
     x: list[Tensor], equation: str
 ) -> tuple[Tensor, list[Tensor] | None, list[Tensor] | None]:

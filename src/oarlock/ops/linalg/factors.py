@@ -260,13 +260,25 @@ def cholesky_native(x: Tensor, upper: bool = False) -> Tensor:
     return cholesky(x, upper)
 
 
-@native(results=["Q", "R"])
+@native(results=("Q", "R"), saves=qr_op)
 def qr_native(x: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     result = qr(x, mode)
     return (ops.zeros([0], x.dtype), result) if isinstance(result, Tensor) else result
 
 
-@native(slots={"pivot": "pivots"}, results=["Out", "Pivots", "Infos"], inplace=True)
+@native(slots={"pivot": "pivots"}, results=("Out", "Pivots", "Infos"), inplace=True, saves=lu_op)
 def lu_native(x: Tensor, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
-    factors, pivots, infos = lu(x, pivot)
+    factors, pivots, infos = lu(x, pivot, get_infos=True)
     return factors, pivots, infos
+
+
+@native(slots={"y": "Pivots"}, results=("Pmat", "L", "U"))
+def lu_unpack_native(
+    x: Tensor, y: Tensor, unpack_ludata: bool = True, unpack_pivots: bool = True
+) -> tuple[Tensor, Tensor, Tensor]:
+    return lu_unpack(x, y, unpack_ludata, unpack_pivots)
+
+
+@native(slots={"b": "b", "lu": "lu", "pivots": "pivots"}, results="out")
+def lu_solve_native(b: Tensor, lu: Tensor, pivots: Tensor, trans: str) -> Tensor:
+    return lu_solve(b, lu, pivots, trans)

@@ -10,7 +10,17 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
 from oarlock.ir.sizes import dim_max, dim_min
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, check_choice, public, violated
+from oarlock.ops.define import (
+    Array,
+    FloatScalar,
+    Primitive,
+    Spec,
+    Tensor,
+    check_choice,
+    native,
+    public,
+    violated,
+)
 from oarlock.ops.linalg.common import (
     adjoint,
     all_floating,
@@ -24,6 +34,7 @@ from oarlock.ops.linalg.common import (
 from oarlock.ops.linalg.factors import qr
 from oarlock.ops.linalg.norms import largest
 from oarlock.ops.linalg.spectra import eigvalsh, svd, svdvals
+from oarlock.ops.math.clipping import as_number
 from oarlock.ops.shape.broadcast import broadcast_op
 from oarlock.ops.tensor.casts import floating
 
@@ -177,3 +188,42 @@ def pca_lowrank(
     """`svd_lowrank` of the rows less their mean. The columns of V are the principal directions."""
     matrix_sizes(x := floating(x))
     return svd_lowrank(x, q, niter, ops.mean(x, -2, keepdim=True) if center else None)
+
+
+# Paddle's op types.
+
+
+@native(results=("Solution", "Residuals", "Rank", "SingularValues"))
+def lstsq_native(
+    x: Tensor, y: Tensor, rcond: FloatScalar = 0.0, driver: str = "gels"
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    return lstsq(x, y, as_number(rcond), driver)
+
+
+@native()
+def matrix_rank_native(
+    x: Tensor,
+    tol: float = 0.0,
+    use_default_tol: bool = True,
+    hermitian: bool = False,
+    *,
+    tol_tensor: Tensor | None = None,
+) -> Tensor:
+    if tol_tensor is not None:
+        return matrix_rank(x, tol_tensor, hermitian)
+    return matrix_rank(x, None if use_default_tol else tol, hermitian)
+
+
+@native(legacy=None)
+def matrix_rank_tol_native(
+    x: Tensor, atol_tensor: Tensor, use_default_tol: bool = True, hermitian: bool = False
+) -> Tensor:
+    """As in Paddle, the tensor counts whatever `use_default_tol` says."""
+    return matrix_rank(x, atol_tensor, hermitian)
+
+
+@native(slots={"x": "x", "atol": "atol", "rtol": "rtol"}, results="out")
+def matrix_rank_atol_rtol_native(
+    x: Tensor, atol: Tensor, rtol: Tensor | None, hermitian: bool = False
+) -> Tensor:
+    return matrix_rank(x, hermitian=hermitian, atol=atol, rtol=rtol)

@@ -352,21 +352,23 @@ def cross_native(x: Tensor, y: Tensor, axis: int = 9) -> Tensor:
 
 
 @native(
-    pir=False,
     legacy="matmul",
     slots={"transpose_x": "transpose_X", "transpose_y": "transpose_Y"},
     fixed={"head_number": 1},
+    saved=False,
     functions=matmul_native.functions,
 )
-def matmul_v1_native(
+def legacy_matmul_native(
     x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, alpha: float = 1.0
 ) -> Tensor:
     product = matmul(x, y, transpose_x, transpose_y)
     return product if alpha == 1 else ops.scale(product, alpha)
 
 
-@native(pir=False, functions=matmul_native.functions)
-def mul_native(x: Tensor, y: Tensor, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
+@native(legacy="mul", saved=False, functions=matmul_native.functions)
+def matmul_with_flatten_native(
+    x: Tensor, y: Tensor, x_num_col_dims: int = 1, y_num_col_dims: int = 1
+) -> Tensor:
     """The product of both tensors flattened to matrices."""
     product = matmul(
         flatten_to_matrix_native(x, x_num_col_dims), flatten_to_matrix_native(y, y_num_col_dims)

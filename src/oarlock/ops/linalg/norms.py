@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock import ops
+from oarlock.core import dtypes
 from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define import (
     AxesLike,
@@ -212,7 +213,7 @@ def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
 def frobenius_norm_native(
     x: Tensor, axis: IntArray = [0], keep_dim: bool = False, reduce_all: bool = False
 ) -> Tensor:
-    return ops.sqrt(ops.sum(x * x, None if reduce_all else axis, keepdim=keep_dim))
+    return vector_norm(x, 2, None if reduce_all else axis, keep_dim)
 
 
 @native(amp="wide")
@@ -230,3 +231,22 @@ def p_norm_native(
     asvector: bool = False,
 ) -> Tensor:
     return vector_norm(x, porder, None if asvector else axis, keepdim)
+
+
+@native(inplace=True)
+def l1_norm_native(x: Tensor) -> Tensor:
+    return vector_norm(x, 1)
+
+
+@native()
+def squared_l2_norm_native(x: Tensor) -> Tensor:
+    wide = ops.cast(x, dtypes.widened(x.dtype))
+    return ops.cast(with_shape(ops.sum(wide * wide), [1]), x.dtype)
+
+
+@native()
+def clip_by_norm_native(x: Tensor, max_norm: float) -> Tensor:
+    if not max_norm > 0:
+        raise ValueError(f"max_norm must be above 0, got {max_norm}.")
+    wide = ops.cast(x, dtypes.widened(x.dtype))
+    return ops.cast(wide * (max_norm / ops.clip(vector_norm(wide), min=max_norm)), x.dtype)

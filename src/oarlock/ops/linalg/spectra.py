@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     public,
     saves,
     surely,
+    unary,
 )
 from oarlock.ops.linalg.common import (
     adjoint,
@@ -213,23 +214,28 @@ def eigvals(x: Tensor, name: str | None = None) -> Tensor:
 # Paddle's op types.
 
 
-@native(results=["U", "S", "VH"])
+eigvals_native = unary("eigvals", eigvals)
+svdvals_native = unary("svdvals", svdvals, slots={"x": "x"}, results="s", saves=svdvals_op)
+
+
+@native(results=("U", "S", "VH"))
 def svd_native(x: Tensor, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     return svd(x, full_matrices)
 
 
-@native(results=["Eigenvalues", "Eigenvectors"])
+@native(results=("Eigenvalues", "Eigenvectors"), saves=eig_op)
 def eig_native(x: Tensor) -> tuple[Tensor, Tensor]:
     return eig(x)
 
 
-@native(results=["Eigenvalues", "Eigenvectors"])
+@native(results=("Eigenvalues", "Eigenvectors"))
 def eigh_native(x: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
     return eigh(x, UPLO)
 
 
-@native(slots={"uplo": "UPLO"}, results=["Eigenvalues", "Eigenvectors"])
+@native(slots={"uplo": "UPLO"}, results=("Eigenvalues", "Eigenvectors"))
 def eigvalsh_native(
     x: Tensor, uplo: str = "L", is_test: bool = False
 ) -> tuple[Tensor, Tensor | None]:
-    return eigvalsh(x, uplo), None
+    """The vectors are for Paddle's gradient, so `is_test` leaves them out."""
+    return (eigvalsh(x, uplo), None) if is_test else eigh(x, uplo)

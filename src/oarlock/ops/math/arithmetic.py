@@ -400,3 +400,13 @@ def lerp_native(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
 @native(legacy="sum", slots={"inputs": "X"}, inplace={})
 def add_n_native(inputs: list[Tensor]) -> Tensor:
     return add_n(inputs)
+
+
+@native(slots={"x": "x", "y": "y"}, results="out", inplace=True)
+def trunc_divide_native(x: Tensor, y: Tensor) -> Tensor:
+    return trunc_divide_op(x, y)
+
+
+@native(pir=False)
+def minus_native(x: Tensor, y: Tensor) -> Tensor:
+    return subtract_op(x, y)

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     public,
     scalar,
     surely,
+    unary,
     violated,
 )
 from oarlock.ops.define.arguments import as_operand, number_like
@@ -251,3 +252,6 @@ def clip_native(x: Tensor, min: FloatScalar = None, max: FloatScalar = None) -> 
 @native(inplace=True)
 def round_native(x: Tensor, decimals: int = 0) -> Tensor:
     return round(x, decimals)
+
+
+rint_native = unary("rint", round, slots={"x": "x"}, results="out", inplace=True)

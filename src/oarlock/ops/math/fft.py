@@ -14,6 +14,8 @@ from oarlock.ops.define import (
     Array,
     AxesLike,
     DTypeLike,
+    Int64,
+    Int64s,
     PlaceLike,
     Primitive,
     Shape,
@@ -25,6 +27,7 @@ from oarlock.ops.define import (
     as_int,
     as_ints,
     check_choice,
+    native,
     public,
     saves,
     violated,
@@ -245,3 +248,27 @@ def fftshift(x: Tensor, axes: AxesLike = None, name: str | None = None) -> Tenso
 def ifftshift(x: Tensor, axes: AxesLike = None, name: str | None = None) -> Tensor:
     """Undo `fftshift`."""
     return _shifted(x, axes, -1)
+
+
+# Paddle's op types.
+
+
+@native()
+def fft_c2c_native(x: Tensor, axes: Int64s, normalization: str, forward: bool) -> Tensor:
+    return transform(c2c_op, not forward, x, None, axes, normalization)
+
+
+@native()
+def fft_r2c_native(
+    x: Tensor, axes: Int64s, normalization: str, forward: bool, onesided: bool
+) -> Tensor:
+    return transform(r2c_op if onesided else c2c_op, not forward, x, None, axes, normalization)
+
+
+@native()
+def fft_c2r_native(
+    x: Tensor, axes: Int64s, normalization: str, forward: bool, last_dim_size: Int64 = 0
+) -> Tensor:
+    """A size of 0 stands for the even one that `x` is half of."""
+    sizes = [*(x._shape[as_axis(axis, x.ndim)] for axis in axes[:-1]), last_dim_size]
+    return transform(c2r_op, not forward, x, sizes if last_dim_size else None, axes, normalization)

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
     Dim,
+    Int64,
     IntLike,
     IntScalar,
     Primitive,
@@ -219,6 +220,18 @@ def bincount(
 # Paddle's op types.
 
 
-@native()
+@native(saves=bincount_op)
 def bincount_native(x: Tensor, weights: Tensor | None, minlength: IntScalar = 0) -> Tensor:
     return bincount(x, weights, minlength)
+
+
+@native(slots={"input": "X"})
+def histogram_native(
+    input: Tensor,
+    weight: Tensor | None,
+    bins: Int64 = 100,
+    min: float = 0.0,
+    max: float = 0.0,
+    density: bool = False,
+) -> Tensor:
+    return histogram(input, bins, min, max, weight, density)

@@ -402,8 +402,8 @@ def where_native(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 def isclose_native(
     x: Tensor,
     y: Tensor,
-    rtol: FloatScalar = "1e-5",
-    atol: FloatScalar = "1e-8",
+    rtol: FloatScalar = 1e-5,
+    atol: FloatScalar = 1e-8,
     equal_nan: bool = False,
 ) -> Tensor:
     return isclose(x, y, rtol, atol, equal_nan)
@@ -413,8 +413,8 @@ def isclose_native(
 def allclose_native(
     x: Tensor,
     y: Tensor,
-    rtol: FloatScalar = "1e-5",
-    atol: FloatScalar = "1e-8",
+    rtol: FloatScalar = 1e-5,
+    atol: FloatScalar = 1e-8,
     equal_nan: bool = False,
 ) -> Tensor:
     return allclose(x, y, rtol, atol, equal_nan)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
+from oarlock.ops.define.native import Native, P
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.reshape import with_shape
 
@@ -296,12 +298,18 @@ def any(
 mean_all_native = unary("mean_all", mean, legacy="mean")
 
 
-@native(
-    legacy="reduce_sum",
-    slots={"axis": "dim", "dtype": "out_dtype", "keepdim": "keep_dim"},
-    hints="in_dtype",
-    amp="wide",
-)
+def _reduction(legacy: str, **facts: Any) -> Callable[[Callable[P, Tensor]], Native[P, Tensor]]:
+    """Declare a reduction. Legacy files spell them all alike."""
+    return native(
+        legacy=legacy,
+        slots={"axis": "dim", "keepdim": "keep_dim", "dtype": "out_dtype"},
+        tensors={"axis": ("AxisTensor", "AxisTensorList")},
+        hints=("in_dtype", "out_dtype"),
+        **facts,
+    )
+
+
+@_reduction("reduce_sum", amp="wide")
 def sum_native(
     x: Tensor,
     axis: IntArray = [0],
@@ -310,98 +318,60 @@ def sum_native(
     *,
     reduce_all: bool = False,
 ) -> Tensor:
-    return ops.sum(x, None if reduce_all else axis, dtype, keepdim)
+    return sum(x, None if reduce_all else axis, dtype, keepdim)
 
 
-@native(
-    legacy="reduce_mean",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-    amp="wide",
-)
-def mean_native(
-    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
-) -> Tensor:
-    return ops.mean(x, None if reduce_all else axis, keepdim=keepdim)
-
-
-@native(
-    legacy="reduce_max",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-)
-def max_native(
-    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
-) -> Tensor:
-    return ops.max(x, None if reduce_all else axis, keepdim=keepdim)
-
-
-@native(
-    legacy="reduce_min",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-)
-def min_native(
-    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
-) -> Tensor:
-    return ops.min(x, None if reduce_all else axis, keepdim=keepdim)
-
-
-@native(
-    legacy="reduce_prod",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-    amp="wide",
-)
+@_reduction("reduce_prod", amp="wide")
 def prod_native(
     x: Tensor, axis: IntArray = [0], keepdim: bool = False, reduce_all: bool = False
 ) -> Tensor:
-    return ops.prod(x, None if reduce_all else axis, keepdim)
+    return prod(x, None if reduce_all else axis, keepdim)
 
 
-@native(
-    tensors={"axis": ("AxisTensor", "AxisTensorList")},
-    legacy="reduce_amax",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-)
+@_reduction("reduce_mean", amp="wide")
+def mean_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return mean(x, None if reduce_all else axis, keepdim)
+
+
+@_reduction("reduce_max")
+def max_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return max(x, None if reduce_all else axis, keepdim)
+
+
+@_reduction("reduce_min")
+def min_native(
+    x: Tensor, axis: IntArray = [0], keepdim: bool = False, *, reduce_all: bool = False
+) -> Tensor:
+    return min(x, None if reduce_all else axis, keepdim)
+
+
+@_reduction("reduce_amax")
 def amax_native(
     x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
 ) -> Tensor:
-    return ops.max(x, None if reduce_all else axis, keepdim=keepdim)
+    return max(x, None if reduce_all else axis, keepdim)
 
 
-@native(
-    tensors={"axis": ("AxisTensor", "AxisTensorList")},
-    legacy="reduce_amin",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-)
+@_reduction("reduce_amin")
 def amin_native(
     x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
 ) -> Tensor:
-    return ops.min(x, None if reduce_all else axis, keepdim=keepdim)
+    return min(x, None if reduce_all else axis, keepdim)
 
 
-@native(
-    tensors={"axis": ("AxisTensor", "AxisTensorList")},
-    legacy="reduce_all",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-)
+@_reduction("reduce_all")
 def all_native(
     x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
 ) -> Tensor:
-    return ops.all(x, None if reduce_all else axis, keepdim=keepdim)
+    return all(x, None if reduce_all else axis, keepdim)
 
 
-@native(
-    tensors={"axis": ("AxisTensor", "AxisTensorList")},
-    legacy="reduce_any",
-    slots={"axis": "dim", "keepdim": "keep_dim"},
-    hints=("in_dtype", "out_dtype"),
-)
+@_reduction("reduce_any")
 def any_native(
     x: Tensor, axis: Int64s = [0], keepdim: bool = False, *, reduce_all: bool = False
 ) -> Tensor:
-    return ops.any(x, None if reduce_all else axis, keepdim=keepdim)
+    return any(x, None if reduce_all else axis, keepdim)

@@ -370,22 +370,24 @@ def cumsum_native(
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Tensor:
-    return _directed(ops.cumsum, x, None if flatten else axis, exclusive, reverse, 0)
+    total = _directed(ops.cumsum, x, None if flatten else axis, exclusive, reverse, 0)
+    return total if x.dtype is dtypes.bool else ops.cast(total, x.dtype)
 
 
 @native()
 def logcumsumexp_native(
     x: Tensor, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Tensor:
-    return _directed(ops.logcumsumexp, x, None if flatten else axis, exclusive, reverse, -np.inf)
+    nothing = ops.finfo(dtypes.inexact(x.dtype)).min  # Paddle's logarithm of an empty sum
+    return _directed(ops.logcumsumexp, x, None if flatten else axis, exclusive, reverse, nothing)
 
 
-@native(slots={"x": "x"}, results=["out", "indices"])
+@native(slots={"x": "x"}, results=("out", "indices"))
 def cummax_native(x: Tensor, axis: int = -1, dtype: DTypeAttribute = None) -> tuple[Tensor, Tensor]:
     return ops.cummax(x, axis, dtype or dtypes.int64)
 
 
-@native(slots={"x": "x"}, results=["out", "indices"])
+@native(slots={"x": "x"}, results=("out", "indices"))
 def cummin_native(x: Tensor, axis: int = -1, dtype: DTypeAttribute = None) -> tuple[Tensor, Tensor]:
     return ops.cummin(x, axis, dtype or dtypes.int64)
 

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     DType,
     DTypeAttribute,
     DTypeLike,
+    Int64,
     IntLike,
     IntScalar,
     Primitive,
@@ -302,3 +303,26 @@ def nonzero_native(condition: Tensor) -> Tensor:
 @native(results="Y", saves=masked_select_op)
 def masked_select_native(x: Tensor, mask: Tensor) -> Tensor:
     return masked_select(x, mask)
+
+
+def _with_index(
+    op: ArgExtreme, x: Tensor, axis: int | None, keepdim: bool
+) -> tuple[Tensor, Tensor]:
+    found = _arg_extreme(op, x, axis, keepdim, "int64")
+    x, at = (flat(x), 0) if axis is None or not x.ndim else (x, as_axis(axis, x.ndim))
+    column = with_shape(found, reduced_shape(x._shape, (at,), keepdim=True))
+    return with_shape(ops.take_along_axis(x, column, at), found._shape), found
+
+
+@native(slots={"x": "x"}, tensors={"dim": "DimTensor"}, results=("values", "indices"), saved=False)
+def max_with_index_native(
+    x: Tensor, dim: Int64, keepdim: bool = False, flatten: bool = False
+) -> tuple[Tensor, Tensor]:
+    return _with_index(argmax_op, x, None if flatten else dim, keepdim)
+
+
+@native(slots={"x": "x"}, tensors={"dim": "DimTensor"}, results=("values", "indices"), saved=False)
+def min_with_index_native(
+    x: Tensor, dim: Int64, keepdim: bool = False, flatten: bool = False
+) -> tuple[Tensor, Tensor]:
+    return _with_index(argmin_op, x, None if flatten else dim, keepdim)

@@ -16,6 +16,7 @@ from oarlock.ops.define import (
     Tensor,
     as_int,
     check_choice,
+    native,
     public,
     saves,
     violated,
@@ -191,3 +192,25 @@ def istft(
     signal, weight = (along(t, t.ndim - 1, (start, size, 1)) for t in (signal, weight))
     message = "some samples are under no window, so they are lost. Use a shorter hop_length."
     return signal / require_op(weight, weight >= 1e-11, message=message)
+
+
+# Paddle's op types.
+
+
+@native()
+def frame_native(x: Tensor, frame_length: int, hop_length: int, axis: int = -1) -> Tensor:
+    return frame(x, frame_length, hop_length, axis)
+
+
+@native()
+def overlap_add_native(x: Tensor, hop_length: int, axis: int = -1) -> Tensor:
+    return overlap_add(x, hop_length, axis)
+
+
+@native()
+def stft_native(
+    x: Tensor, window: Tensor, n_fft: int, hop_length: int, normalized: bool, onesided: bool
+) -> Tensor:
+    return stft(
+        x, n_fft, hop_length, window=window, center=False, normalized=normalized, onesided=onesided
+    )

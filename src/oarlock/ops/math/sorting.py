@@ -282,7 +282,7 @@ def mode(
 # Paddle's op types.
 
 
-@native(results=["Out", "Indices"])
+@native(results=("Out", "Indices"))
 def argsort_native(
     x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False
 ) -> tuple[Tensor, Tensor]:
@@ -290,7 +290,7 @@ def argsort_native(
 
 
 @native(
-    legacy=("top_k_v2", "top_k"), tensors={"k": "K"}, results=["Out", "Indices"], saves=top_k_op
+    legacy=("top_k_v2", "top_k"), tensors={"k": "K"}, results=("Out", "Indices"), saves=top_k_op
 )
 def topk_native(
     x: Tensor, k: IntScalar = 1, axis: int = -1, largest: bool = True, sorted: bool = True
@@ -298,13 +298,13 @@ def topk_native(
     return topk(x, k, axis, largest, sorted)
 
 
-@native(results=["Out", "Indices"])
+@native(results=("Out", "Indices"))
 def kthvalue_native(
     x: Tensor, k: Int64 = 1, axis: int = -1, keepdim: bool = False
 ) -> tuple[Tensor, Tensor]:
     return kthvalue(x, k, axis, keepdim)
 
 
-@native(results=["Out", "Indices"])
+@native(results=("Out", "Indices"))
 def mode_native(x: Tensor, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     return mode(x, axis, keepdim)

@@ -95,7 +95,7 @@ def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
     return multigammaln_op(x, p=p)
 
 
-def _incomplete_gamma(name: str, sign: int) -> Callable[[Operand, Operand], Tensor]:
+def _incomplete_gamma(name: str, sign: int) -> Elementwise:
     def kernel(x: Array, y: Array) -> Array:
         if (x < 0).any() or (y < 0).any():
             raise ValueError(f"x and y cannot be negative, got {min(x.min(), y.min())}.")
@@ -215,6 +215,7 @@ digamma_native = unary("digamma", digamma, inplace=True)
 erf_native = unary("erf", erf, inplace=True, saves=erf_op)
 erfinv_native = unary("erfinv", erfinv, inplace=True, amp="wide", saves=erfinv_op)
 lgamma_native = unary("lgamma", lgamma, inplace=True, saves=lgamma_op)
+gammaln_native = unary("gammaln", lgamma, slots={"x": "x"}, results="out", inplace=True)
 i0_native = unary("i0", i0, slots={"x": "x"}, results="out", inplace=True, saves=i0_op)
 i0e_native = unary("i0e", i0e, slots={"x": "x"}, results="out", saves=i0e_op)
 i1_native = unary("i1", i1, slots={"x": "x"}, results="out", saves=i1_op)
@@ -224,3 +225,13 @@ i1e_native = unary("i1e", i1e, slots={"x": "x"}, results="out", saves=i1e_op)
 @native(inplace=True)
 def logit_native(x: Tensor, eps: Float64 = 1e-06) -> Tensor:
     return logit(x, eps)
+
+
+@native(slots={"x": "x"}, results="out", inplace=True)
+def polygamma_native(x: Tensor, n: int) -> Tensor:
+    return polygamma(x, n)
+
+
+@native(slots={"x": "x", "y": "y"}, results="out", inplace=True)
+def gammaincc_native(x: Tensor, y: Tensor) -> Tensor:
+    return gammaincc(x, y)

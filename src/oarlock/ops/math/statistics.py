@@ -16,8 +16,11 @@ from oarlock.ops.define import (
     REAL_FLOAT,
     Array,
     AxesLike,
+    DTypeAttribute,
     DTypeLike,
+    Float64,
     Int32s,
+    Int64s,
     PackedInts,
     Shape,
     Tensor,
@@ -259,14 +262,19 @@ def _median(x: Tensor, axis: Any, keepdim: bool, mode: str, skip_nan: bool) -> A
     rows, shape = _rows(x, axis, keepdim)
     if mode == "avg":
         return with_shape(_quantiles(rows, 0.5, "midpoint", skip_nan), shape)
-    value = _quantiles(rows, 0.5, "lower", skip_nan)
     if axis is None or isinstance(axis, list | tuple):
-        return with_shape(value, shape)
+        return with_shape(_quantiles(rows, 0.5, "lower", skip_nan), shape)
+    return tuple([with_shape(part, shape) for part in _middle(rows, "lower", skip_nan)])
+
+
+def _middle(rows: Tensor, which: str, skip_nan: bool) -> tuple[Tensor, Tensor]:
+    """The lower or higher middle element of each row, and its first position, as columns."""
+    value = _quantiles(rows, 0.5, which, skip_nan)
     position = ops.argmax((rows == value) | (ops.isnan(rows) & ops.isnan(value)), 1, keepdim=True)
     value = take_along_op(rows, position, axis=1)
     if skip_nan:  # as in Paddle, a row of nothing but NaN has no position
         position = ops.where(ops.isnan(value), -1, position)
-    return with_shape(value, shape), with_shape(position, shape)
+    return value, position
 
 
 def _torch_median(name: str, args: Any, kwargs: Any) -> Any:
@@ -378,12 +386,78 @@ def logsumexp_native(
     return ops.logsumexp(x, None if reduce_all else axis, keepdim)
 
 
-@native(
-    tensors={"axis": ("AxisTensor", "AxisTensorList")}, slots={"x": "x"}, results=["out", "medians"]
-)
+def _middles(
+    x: Tensor, axis: AxesLike, keepdim: bool, mode: str, skip_nan: bool
+) -> tuple[Tensor, Tensor]:
+    """The median in the dtype of `x`, and its position. For "avg", a last axis holds both."""
+    check_choice("mode", mode, ("avg", "min"))
+    rows, shape = _rows(x, axis, keepdim)
+    value, position = _middle(rows, "lower", skip_nan)
+    if mode == "min":
+        return with_shape(value, shape), with_shape(position, shape)
+    wide = rows if x.dtype.is_inexact else ops.cast(rows, dtypes.float64)
+    value = ops.cast(_quantiles(wide, 0.5, "midpoint", skip_nan), x.dtype)
+    positions = ops.concat([position, _middle(rows, "higher", skip_nan)[1]], 1)
+    return with_shape(value, shape), with_shape(positions, (*shape, 2))
+
+
+AXIS_TENSORS = {"axis": ("AxisTensor", "AxisTensorList")}
+
+
+@native(slots={"x": "x"}, tensors=AXIS_TENSORS, results=("out", "medians"))
 def median_native(
     x: Tensor, axis: PackedInts = [], keepdim: bool = True, mode: str = "avg"
-) -> tuple[Tensor, Tensor | None]:
-    chosen = axis[0] if axis else None
-    result = ops.median(x, chosen, keepdim, mode)
-    return (result, None) if isinstance(result, Tensor) else result
+) -> tuple[Tensor, Tensor]:
+    return _middles(x, axis, keepdim, mode, skip_nan=False)
+
+
+@native(tensors=AXIS_TENSORS, results=("Out", "MedianIndex"))
+def nanmedian_native(
+    x: Tensor, axis: PackedInts = [], keepdim: bool = True, mode: str = "avg"
+) -> tuple[Tensor, Tensor]:
+    return _middles(x, axis, keepdim, mode, skip_nan=True)
+
+
+@native(slots={"x": "x"}, tensors=AXIS_TENSORS, results="out")
+def nansum_native(
+    x: Tensor, axis: PackedInts = [], dtype: DTypeAttribute = None, keepdim: bool = False
+) -> Tensor:
+    return nansum(x, axis, dtype, keepdim)
+
+
+@native(slots={"x": "x"}, results="out")
+def var_native(
+    x: Tensor,
+    axis: Int64s = [],
+    keepdim: bool = False,
+    unbiased: bool = True,
+    correction: Float64 = 1.0,
+) -> Tensor:
+    """As in Paddle, only `correction` counts: the caller has folded `unbiased` into it."""
+    return var(x, axis, keepdim=keepdim, correction=correction)
+
+
+@native(slots={"x": "x"}, results="out")
+def std_native(
+    x: Tensor,
+    axis: Int64s = [],
+    keepdim: bool = False,
+    unbiased: bool = True,
+    correction: Float64 = 1.0,
+) -> Tensor:
+    return std(x, axis, keepdim=keepdim, correction=correction)
+
+
+@native(slots={"x": "x"}, results="out")
+def variance_native(x: Tensor, axis: Int64s = [], keepdim: bool = False) -> Tensor:
+    return var(x, axis, keepdim=keepdim, correction=0)
+
+
+@native(slots={"x": "x", "target": "target"}, results="out")
+def reduce_as_native(x: Tensor, target: Tensor) -> Tensor:
+    return reduce_as(x, target)
+
+
+@native(inplace=True, amp="wide")
+def renorm_native(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
+    return renorm(x, p, axis, max_norm)

@@ -124,7 +124,21 @@ def unique_consecutive(
 # Paddle's op types.
 
 
-@native(results=["Out", "Indices", "Index", "Counts"])
+def _padded(found: Any, wanted: list[bool], dtype: DTypeLike) -> Any:
+    """The results of `_grouped`, with an empty tensor for each that was not asked for."""
+    values, *extras = found if any(wanted) else [found]
+    return values, *[extras.pop(0) if asked else ops.zeros([0], dtype) for asked in wanted]
+
+
+def _as_they_come(x: Tensor, dtype: DTypeLike) -> Any:
+    """All results of `unique`, in the order of first appearance."""
+    values, firsts, groups, counts = unique(x, True, True, True, dtype=dtype)
+    order = ops.argsort(firsts)
+    values, firsts, counts = (ops.gather(part, order) for part in (values, firsts, counts))
+    return values, firsts, ops.cast(ops.gather(ops.argsort(order), groups), dtype), counts
+
+
+@native(legacy=None, results=("Out", "Indices", "Index", "Counts"))
 def unique_native(
     x: Tensor,
     return_index: bool = False,
@@ -133,5 +147,46 @@ def unique_native(
     axis: Int32s = [],
     dtype: DTypeAttribute = None,
     is_sorted: bool = True,
-) -> tuple[Tensor, Tensor | None, Tensor, Tensor | None]:
-    return unique(x, True, True, True, axis[0] if axis else None, dtype or dtypes.int64)
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Without `is_sorted`, Paddle works on the flattened tensor and reads no other option."""
+    wanted, dtype = [return_index, return_inverse, return_counts], dtype or dtypes.int64
+    if not is_sorted:
+        return _as_they_come(x, dtype)
+    return _padded(_grouped(x, axis[0] if axis else None, False, wanted, dtype), wanted, dtype)
+
+
+@native(pir=False, legacy="unique", results=unique_native.results)
+def legacy_unique_native(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Int32s = [],
+    dtype: DTypeAttribute = None,
+    is_sorted: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """It sorts only if it is told to."""
+    return unique_native.body(
+        x, return_index, return_inverse, return_counts, axis, dtype, is_sorted
+    )
+
+
+@native(pir=False, results=("Out", "Index", "Count"))
+def unique_with_counts_native(
+    x: Tensor, dtype: DTypeAttribute = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    values, _, groups, counts = _as_they_come(x, dtype or dtypes.int64)
+    return values, groups, counts
+
+
+@native(results=("Out", "Index", "Counts"))
+def unique_consecutive_native(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Int32s = [],
+    dtype: DTypeAttribute = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    dtype = dtype or dtypes.int64
+    found = unique_consecutive(x, return_inverse, return_counts, axis[0] if axis else None, dtype)
+    return _padded(found, [return_inverse, return_counts], dtype)

@@ -32,6 +32,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.checks import require_op
 from oarlock.ops.define.views import copy_op
 
 
@@ -118,7 +119,7 @@ def broadcast_tensors_native(input: list[Tensor]) -> list[Tensor]:
     return broadcast_tensors(input)
 
 
-@native(legacy="expand_v2", tensors={"shape": ["Shape", "expand_shapes_tensor"]})
+@native(legacy="expand_v2", tensors={"shape": ("Shape", "expand_shapes_tensor")})
 def expand_native(x: Tensor, shape: IntArray = []) -> Tensor:
     return expand(x, shape)
 
@@ -126,3 +127,12 @@ def expand_native(x: Tensor, shape: IntArray = []) -> Tensor:
 @native(legacy="expand_as_v2")
 def expand_as_native(x: Tensor, y: Tensor | None, target_shape: Int64s = []) -> Tensor:
     return expand(x, target_shape if y is None else y._shape)
+
+
+@native(legacy=None)
+def shape_broadcast_native(x: Tensor, y: Tensor) -> Tensor:
+    """The shape that two shapes broadcast to, all as vectors."""
+    rank = sizes.dim_max(x._shape[0], y._shape[0])
+    x, y = (ops.concat([ops.ones([rank - t._shape[0]], t.dtype), t]) for t in (x, y))
+    fits = (x == y) | (x == 1) | (y == 1)
+    return require_op(ops.where(x == 1, y, x), fits, message="the two shapes do not broadcast.")

@@ -16,6 +16,7 @@ from oarlock.ops.define import (
     DType,
     DTypeAttribute,
     DTypeLike,
+    Int64,
     IntLike,
     IntScalar,
     Operand,
@@ -46,6 +47,7 @@ from oarlock.ops.shape.reshape import ravel, with_rank
 from oarlock.ops.shape.slice import put_slice_op
 from oarlock.ops.shape.transpose import moveaxis
 from oarlock.ops.tensor.creation import as_value, dtype_or, from_array, zeros_of
+from oarlock.ops.tensor.devices import placed
 
 Plane = tuple[int, int]  # the axes of rows and of columns
 
@@ -332,11 +334,46 @@ def eye_native(
     dtype: DTypeAttribute = None,
     place: PlaceAttribute = None,
 ) -> Tensor:
-    return eye(
-        num_rows, num_rows if type(num_columns) is int and num_columns < 0 else num_columns, dtype
-    )
+    is_square = type(num_columns) is int and num_columns < 0
+    return eye(num_rows, None if is_square else num_columns, dtype, device=place)
 
 
 @native(pir=False)
 def tril_triu_native(x: Tensor, diagonal: int = 0, lower: bool = True) -> Tensor:
     return (tril_native if lower else triu_native)(x, diagonal)
+
+
+@native(inplace=True)
+def fill_diagonal_native(
+    x: Tensor, value: float = 0.0, offset: int = 0, wrap: bool = False
+) -> Tensor:
+    return fill_diagonal_(copy_op(x), value, offset, wrap)
+
+
+@native(inplace=True)
+def fill_diagonal_tensor_native(
+    x: Tensor, y: Tensor, offset: Int64 = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    return diagonal_scatter(x, y, offset, dim1, dim2)
+
+
+@native(results="out")
+def tril_indices_native(
+    rows: int = 0,
+    cols: int = 0,
+    offset: int = 0,
+    dtype: DTypeAttribute = None,
+    place: PlaceAttribute = None,
+) -> Tensor:
+    return placed(tril_indices(rows, cols, offset, dtype or dtypes.int64), place)
+
+
+@native(results="out")
+def triu_indices_native(
+    row: int = 0,
+    col: int = 0,
+    offset: int = 0,
+    dtype: DTypeAttribute = None,
+    place: PlaceAttribute = None,
+) -> Tensor:
+    return placed(triu_indices(row, col, offset, dtype or dtypes.int64), place)

@@ -75,7 +75,7 @@ def roll(
 # Paddle's op types.
 
 
-@native(legacy=("flip", "reverse"))
+@native()
 def flip_native(x: Tensor, axis: Int32s) -> Tensor:
     return flip(x, axis)
 
@@ -83,3 +83,8 @@ def flip_native(x: Tensor, axis: Int32s) -> Tensor:
 @native(tensors={"shifts": "ShiftsTensor"})
 def roll_native(x: Tensor, shifts: IntArray = [], axis: Int64s = []) -> Tensor:
     return roll(x, shifts, axis or None)
+
+
+@native()
+def reverse_native(x: Tensor, axis: IntArray) -> Tensor:
+    return flip(x, axis)

@@ -116,7 +116,7 @@ def repeat_interleave(
 # Paddle's op types.
 
 
-@native(tensors={"repeat_times": ["RepeatTimes", "repeat_times_tensor"]})
+@native(tensors={"repeat_times": ("RepeatTimes", "repeat_times_tensor")})
 def tile_native(x: Tensor, repeat_times: IntArray = []) -> Tensor:
     return tile(x, repeat_times)
 

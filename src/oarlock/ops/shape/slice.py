@@ -10,11 +10,12 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.errors import AxisError
-from oarlock.ir.sizes import dim_max
+from oarlock.ir.sizes import dim_max, dim_min
 from oarlock.ops.define import (
     Array,
     Float64s,
     Int32s,
+    Int64,
     Int64s,
     IntArray,
     IntLike,
@@ -254,10 +255,20 @@ def _open_ended(x: Tensor, axes: Sequence[int], ends: Any, dropped: Sequence[int
     ]
 
 
+def _past_the_first(x: Tensor, axes: Sequence[int], ends: Any, steps: Any) -> list[Any]:
+    """Before Paddle 3, an end of -1 with a negative step meant "through the first element"."""
+    found = []
+    given = zip(axes, signed_ints(ends, "each end"), signed_ints(steps, "each step"), strict=True)
+    for axis, end, step in given:
+        applies = dim_max(1 - abs(end + 1), 0) * dim_min(dim_max(-step, 0), 1)
+        found.append(end - applies * x._shape[as_axis(axis, x.ndim)])
+    return found
+
+
 @native(
     tensors={
-        "starts": ["StartsTensor", "StartsTensorList"],
-        "ends": ["EndsTensor", "EndsTensorList"],
+        "starts": ("StartsTensor", "StartsTensorList"),
+        "ends": ("EndsTensor", "EndsTensorList"),
     }
 )
 def slice_native(
@@ -276,9 +287,9 @@ def slice_native(
 @native(
     slots={"x": "Input"},
     tensors={
-        "starts": ["StartsTensor", "StartsTensorList"],
-        "ends": ["EndsTensor", "EndsTensorList"],
-        "strides": ["StridesTensor", "StridesTensorList"],
+        "starts": ("StartsTensor", "StartsTensorList"),
+        "ends": ("EndsTensor", "EndsTensorList"),
+        "strides": ("StridesTensor", "StridesTensorList"),
     },
     hints="infer_flags",
 )
@@ -290,18 +301,38 @@ def strided_slice_native(
     strides: IntArray = [],
     *,
     decrease_axis: Int32s = [],
+    before_paddle_3: bool = False,
 ) -> Tensor:
-    return _without(
-        strided_slice(x, axes, starts, _open_ended(x, axes, ends), strides), decrease_axis
-    )
+    ends = _past_the_first(x, axes, ends, strides) if before_paddle_3 else ends
+    ends = _open_ended(x, axes, ends, decrease_axis)
+    return _without(strided_slice(x, axes, starts, ends, strides), decrease_axis)
 
 
 @native(
     legacy="crop_tensor",
-    tensors={"shape": ["Shape", "ShapeTensor"], "offsets": ["Offsets", "OffsetsTensor"]},
+    tensors={"shape": ("Shape", "ShapeTensor"), "offsets": ("Offsets", "OffsetsTensor")},
 )
 def crop_native(x: Tensor, shape: IntArray = [], offsets: IntArray = []) -> Tensor:
-    return crop(x, shape, offsets)
+    sizes, starts = (None if type(n) is list and not n else n for n in (shape, offsets))
+    return crop(x, sizes, starts)
+
+
+@native(pir=False, legacy="crop", tensors={"offsets": "Offsets"})
+def legacy_crop_native(
+    x: Tensor, y: Tensor | None, offsets: IntArray = [], shape: Int32s = []
+) -> Tensor:
+    return crop_native(x, shape if y is None else list(y._shape), offsets)
+
+
+@native(slots={"x": "x"}, results="out", saved=False)
+def index_select_strided_native(x: Tensor, index: Int64, axis: int = 0) -> Tensor:
+    axis = axis_of(x, axis)
+    return along(x, axis, position_entry(index, x._shape[axis], axis))
+
+
+@native(slots={"input": "input"}, results="out", saved=False)
+def view_slice_native(input: Tensor, begin_idx: Int64, end_idx: Int64) -> Tensor:
+    return narrow(input, 0, begin_idx, end_idx - begin_idx)
 
 
 @native(
@@ -323,7 +354,9 @@ def set_value_native(
     values: Float64s = [],
     *,
     value_tensor: Tensor | None = None,
+    before_paddle_3: bool = False,
 ) -> Tensor:
+    ends = _past_the_first(x, axes, ends, steps) if before_paddle_3 else ends
     value = (
         ops.to_tensor(np.array(values).reshape(shape), x.dtype)
         if value_tensor is None

@@ -225,7 +225,7 @@ MAX_LIST = 1 << 20  # tensors in a list that a model makes
 
 @native(results="Y")
 def unstack_native(x: Tensor, axis: int = 0, num: int = 0) -> list[Tensor]:
-    return unstack(x, axis, num)
+    return unstack(x, axis, num or None)
 
 
 @native(slots={"input": "X"})

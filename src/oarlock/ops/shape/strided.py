@@ -16,7 +16,11 @@ from oarlock.ir.sizes import dim_min
 from oarlock.ops.define import (
     Array,
     DType,
+    DTypeAttribute,
     DTypeLike,
+    Int64,
+    Int64s,
+    IntArray,
     Shape,
     ShapeLike,
     Size,
@@ -28,6 +32,7 @@ from oarlock.ops.define import (
     as_ints,
     as_shape,
     method,
+    native,
     public,
     saves,
     spread,
@@ -113,6 +118,14 @@ class AsStrided(Window):
                 return np.unique(shown).size < math.prod(shape)
             reach += (size - 1) * stride
         return False
+
+
+def strided_positions(shape: Sequence[Size], strides: Sequence[Size], offset: Size) -> Tensor:
+    """The position in memory of each element of a view."""
+    found = ops.full([], offset, "int64")
+    for size, stride in zip(shape, strides, strict=True):
+        found = ops.unsqueeze(found, -1) + ops.arange(size) * stride
+    return found
 
 
 def _is_aligned(x: Array) -> bool:
@@ -255,3 +268,41 @@ def resize_(
         flat = ops.concat([flat, ops.zeros([count - have], x.dtype)])
     rebind(x, with_shape(flat, sizes))
     return x
+
+
+# Paddle's op types.
+
+
+@native(slots={"input": "input"}, results="out", saved=False)
+def as_strided_native(
+    input: Tensor, dims: Int64s = [], stride: Int64s = [], offset: Int64 = 0
+) -> Tensor:
+    return as_strided(input, dims, stride, offset)
+
+
+@native(slots={"input": "input"}, results="out", saved=False)
+def tensor_unfold_native(input: Tensor, axis: Int64, size: Int64, step: Int64) -> Tensor:
+    return unfold(input, axis, size, step)
+
+
+@native(slots={"input": "input"}, results="out", saves=reinterpret_op)
+def view_dtype_native(input: Tensor, dtype: DTypeAttribute) -> Tensor:
+    return view(input, dtype)
+
+
+@native(slots={"input": "input"}, results="out", saved=False)
+def view_shape_native(input: Tensor, dims: Int64s = []) -> Tensor:
+    return view(input, dims)
+
+
+@native(legacy=None, inplace=True, saved=False)
+def legacy_reshape_native(x: Tensor, shape: IntArray) -> Tensor:
+    return ops.reshape(x, shape)
+
+
+@native(slots={"x": "x", "source": "source"}, results="out", inplace=True, saved=False)
+def set_native(
+    x: Tensor, source: Tensor, dims: Int64s = [], stride: Int64s = [], offset: Int64 = 0
+) -> Tensor:
+    with scoped(grad_enabled=False):
+        return as_strided(source, dims, stride, offset)

@@ -21,11 +21,13 @@ from oarlock.ops.define import (
     ArgumentTypeError,
     DType,
     DTypeLike,
+    FloatScalar,
     Operand,
     PlaceLike,
     Tensor,
     as_dtype,
     method,
+    native,
     public,
     unary,
 )
@@ -303,3 +305,15 @@ def value(self: Tensor) -> Tensor:
 
 assign_native = unary("assign", assign, inplace=True)
 share_data_native = unary("share_data", assign, inplace=True)
+
+
+@native(legacy="fill_any", inplace=True, saved=False)
+def fill_native(x: Tensor, value: FloatScalar = 0.0) -> Tensor:
+    """Still a function of `x`, whose gradient is zero."""
+    return ops.where(ops.ones([], dtypes.bool), ops.full([], value, x.dtype), x)
+
+
+@native(pir=False, results=("Out", "XOut"), hints="share_dims_and_dtype")
+def share_buffer_native(x: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """Paddle's planner of memory adds it, to let a later op write where `x` was."""
+    return x, x

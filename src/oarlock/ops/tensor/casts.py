@@ -79,6 +79,8 @@ real_native = unary("real", real)
 imag_native = unary("imag", imag)
 
 
-@native(slots={"dtype": "out_dtype"}, inplace=True, hints="in_dtype")
-def cast_native(x: Tensor, dtype: DTypeAttribute = None) -> Tensor:
+@native(
+    legacy=("cast", "transfer_dtype"), slots={"dtype": "out_dtype"}, inplace=True, hints="in_dtype"
+)
+def cast_native(x: Tensor, dtype: DTypeAttribute) -> Tensor:
     return cast(x, dtype)

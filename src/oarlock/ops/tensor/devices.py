@@ -13,7 +13,8 @@ from oarlock.core.modes import catch_up, untraced
 from oarlock.core.places import CPU, GPU, Place, as_place, move, on
 from oarlock.core.state import state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, method, public
+from oarlock.ops.define import DTypeLike, PlaceAttribute, PlaceLike, Tensor, method, native, public
+from oarlock.ops.define.native import Native
 from oarlock.ops.define.public import check_pinning
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import rebind
@@ -27,6 +28,10 @@ def moved(x: Tensor, place: Place) -> Tensor:
     if state.grad_enabled and (edge := edge_of(x)) is not None:
         result._edge = Function("to", [edge], lambda grad: [moved(grad, source)])
     return result
+
+
+def placed(x: Tensor, place: PlaceLike) -> Tensor:
+    return x if place is None else moved(x, as_place(place))
 
 
 def relocate(x: Tensor, place: Place) -> None:
@@ -133,3 +138,27 @@ def to(
 
 Tensor.device = property(lambda self: Device(self._place), doc="Its place, as PyTorch names it.")
 Tensor.is_cuda = property(lambda self: self._place is GPU, doc="Whether it is on the GPU.")
+
+
+# Paddle's op types.
+
+
+def _transfer(name: str, **facts: Any) -> Native[[Tensor, int], Tensor]:
+    """Declare a copy between a model's devices. Ours runs on one, so the destination is a hint."""
+
+    def body(x: Tensor, dst_place_type: int) -> Tensor:
+        return copy_op(x)
+
+    return native(name, saved=False, **facts)(body)
+
+
+memcpy_native = _transfer("memcpy")
+memcpy_d2h_native = _transfer("memcpy_d2h")
+memcpy_h2d_native = _transfer("memcpy_h2d")
+
+
+@native(legacy=None, saved=False)
+def copy_to_native(x: Tensor, place: PlaceAttribute, blocking: bool = True) -> Tensor:
+    """`blocking` is a hint."""
+    result = placed(x, place)
+    return copy_op(x) if result is x else result
