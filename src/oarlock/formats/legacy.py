@@ -22,7 +22,8 @@ from oarlock.ops.tensor.array_natives import create_array_native
 
 # The fields that loading reads, as number:type:name. A star marks a repeated one.
 SCHEMA = {
-    "Program": "1:Block*:blocks",
+    "Program": "1:Block*:blocks 4:Version:version",
+    "Version": "1:int64:number",
     "Block": "3:Var*:vars 4:Op*:ops",
     "Var": "1:string:name 2:Type:type 3:bool:persistable 5:bool:is_parameter 6:bool:stop_gradient",
     "Type": "1:int32:kind 3:Dense:dense",
@@ -36,6 +37,7 @@ SCHEMA = {
     "Scalar": "1:int32:kind 2:bool:k1 3:int64:k2 4:double:k3",
 }
 DENSE_TENSOR, TENSOR_ARRAY = 7, 13
+PADDLE_3 = 3_000_000  # as a version is stored. Older releases and builds from source may store 0
 VARIABLE_KINDS, SCALAR_KINDS = (13, 14), (16, 17)
 TYPED_VALUES = [f"{kind}_values" for kind in ("bool", "fp32", "fp64", "int32", "int64")]
 
@@ -96,10 +98,10 @@ def read(data: bytes) -> Model:
     from google.protobuf.message import DecodeError
 
     try:
-        blocks = _program_class().FromString(data).blocks
+        program = _program_class().FromString(data)
     except DecodeError:
         raise ValueError("it is not a whole protobuf message") from None
-    if not blocks:
+    if not (blocks := program.blocks):
         raise ValueError("it holds no program")
     model, declared = Model(), {v.name: v for block in blocks for v in block.vars}
 
@@ -119,6 +121,10 @@ def read(data: bytes) -> Model:
     stored = [n for n, v in declared.items() if v.persistable and v.type.kind == DENSE_TENSOR]
     model.stored = [*map(variable, stored)]
     model.body = _block(dict(enumerate(blocks)), 0, model, 0)
+    if program.version.number < PADDLE_3:
+        for operation in model.operations():
+            if operation.type in ("strided_slice", "set_value"):
+                operation.attributes["before_paddle_3"] = True
     # No op makes a list that starts empty.
     arrays = [name for name, var in declared.items() if var.type.kind == TENSOR_ARRAY]
     starts = [Operation("create_array", create_array_native, {}, {}, [name]) for name in arrays]

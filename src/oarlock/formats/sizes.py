@@ -125,10 +125,13 @@ def _slice(input: Any, axes: Any, starts: Any, ends: Any, decrease_axis: Any) ->
     )
 
 
-def _strided_slice(x: Any, axes: Any, starts: Any, ends: Any, strides: Any) -> Known | None:
+def _strided_slice(
+    x: Any, axes: Any, starts: Any, ends: Any, strides: Any, before_paddle_3: bool
+) -> Known | None:
     if type(x) is not Known or x.is_scalar or axes != [0] or not _plain(starts, ends, strides):
         return None
-    return Known(x.items[starts[0] : ends[0] : strides[0]], x.dtype)
+    end = None if before_paddle_3 and ends[0] == -1 and strides[0] < 0 else ends[0]
+    return Known(x.items[starts[0] : end : strides[0]], x.dtype)
 
 
 def _gather(x: Any, index: Any, axis: Any) -> Known | None:
