@@ -22,6 +22,7 @@ SPELLINGS = {
     "IntArrayAttributestd::vector<int64_t>": "IntArrayAttribute",
     "ArrayAttribute<ScalarAttribute>std::vector<Scalar>": "ArrayAttribute<DoubleAttribute>",
 }
+EAGER_ONLY = {"div_scale", "tensor_unfold"}  # `_C_ops` has them, and PIR does not
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def type_name(kind):
     return f"ArrayAttribute<{one}>" if kind.is_list else one
 
 
-@pytest.mark.parametrize("name", sorted(by_name()))
+@pytest.mark.parametrize("name", sorted(by_name().keys() - EAGER_ONLY))
 def test_pir(facts, name):
     op = by_name()[name]
     known = facts["pir"].get(name) or facts["pir"][f"{name}_"]

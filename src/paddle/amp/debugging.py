@@ -6,16 +6,13 @@ import collections
 import contextlib
 import enum
 import functools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from oarlock.core.dtypes import widened
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
 from oarlock.ops.define.observers import observe
 from oarlock.ops.define.views import copy_op
+from oarlock.ops.math.numerics import inspect_numbers
 from oarlock.ops.tensor.hooks import register_hook
 
 __all__ = [
@@ -43,30 +40,7 @@ class DebugMode(enum.Enum):
 def _inspect(
     x: Tensor, op: str, name: str, mode: DebugMode, folder: str | None = None
 ) -> tuple[Array, Array]:
-    array = np.asarray(array_of(x), widened(x.dtype).numpy)
-    counts = np.array([np.isnan(array).sum(), np.isinf(array).sum(), (array == 0).sum()], np.int64)
-    with np.errstate(all="ignore"):
-        real = np.abs(array) if x.dtype.is_complex else array
-        real = real.ravel() if real.size else np.zeros(1)
-        values = np.array([np.fmax.reduce(real), np.fmin.reduce(real), real.mean()], np.float32)
-    bad = bool(counts[:2].any())
-    overflows = mode is DebugMode.CHECK_ALL_FOR_OVERFLOW and np.abs(values[:2]).max() > 65504
-    if bad or overflows or mode is DebugMode.CHECK_ALL:
-        report = (
-            f"op={op}, tensor={name}, dtype={x.dtype.label}, numel={array.size}, "
-            f"num_nan={counts[0]}, num_inf={counts[1]}, num_zero={counts[2]}, "
-            f"max={values[0]:e}, min={values[1]:e}, mean={values[2]:e}"
-        )
-        if mode is DebugMode.CHECK_NAN_INF_AND_ABORT:
-            raise RuntimeError(f"{op}: found NaN or infinity ({report}).")
-        line = f"[PRECISION] {'[ERROR] ' * bad}{report}"
-        if folder is None:
-            print(line)
-        else:
-            os.makedirs(folder, exist_ok=True)
-            with open(os.path.join(folder, f"worker_cpu.{os.getpid()}.log"), "a") as log:
-                print(line, file=log)
-    return counts, values
+    return inspect_numbers(array_of(x), op, name, mode.value, folder)
 
 
 def check_numerics(

@@ -142,7 +142,7 @@ def _signbit(out: Spec, x: Any) -> Tensor:
 
 @rule(exponent_op)
 def _exponent(out: Spec, x: Any) -> Tensor:
-    size = ops.abs(ops.cast(*computed(exponent_op, [x]), dtypes.float64))
+    size = ops.abs(ops.cast(computed(exponent_op, [x])[0], dtypes.float64))
     size = ops.where(ops.isfinite(size) & (size != 0), size, 0.5)
     nearest = ops.round(ops.log2(size))  # its floor would be wrong just below a power of two
     return nearest + (size >= 2.0**nearest)
@@ -150,7 +150,7 @@ def _exponent(out: Spec, x: Any) -> Tensor:
 
 @rule(mantissa_op)
 def _mantissa(out: Spec, x: Any) -> Tensor:
-    wide = ops.cast(*computed(mantissa_op, [x]), dtypes.float64)
+    wide = ops.cast(computed(mantissa_op, [x])[0], dtypes.float64)
     return ops.ldexp(wide, -exponent_op(wide))
 
 

@@ -255,3 +255,9 @@ def round_native(x: Tensor, decimals: int = 0) -> Tensor:
 
 
 rint_native = unary("rint", round, slots={"x": "x"}, results="out", inplace=True)
+
+
+@native(legacy=None, saved=False)
+def div_scale_native(x: Tensor, scale: FloatScalar = 1.0) -> Tensor:
+    rounding = None if x.dtype.is_inexact else "trunc"
+    return ops.divide(x, number_like(scale, x), rounding_mode=rounding)

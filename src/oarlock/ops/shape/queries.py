@@ -45,6 +45,6 @@ def shape_native(input: Tensor) -> Tensor:
     return ops.to_tensor(list(input._shape), dtypes.int32)
 
 
-@native(slots={"input": "input"})
+@native(slots={"input": "input"}, results="out")
 def shape64_native(input: Tensor) -> Tensor:
     return shape(input)

@@ -29,7 +29,14 @@ from oarlock.ops.define import (
 from oarlock.ops.define.views import detached
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.assignment import construct
-from oarlock.ops.tensor.creation import as_bound, dtype_or, filled, range_op
+from oarlock.ops.tensor.creation import (
+    as_bound,
+    computed_range,
+    dtype_or,
+    filled,
+    has_unknown_floats,
+    range_op,
+)
 
 __all__ = [
     "BFloat16Tensor",
@@ -117,7 +124,10 @@ def range(
     name: str | None = None,
 ) -> Tensor:
     """Like `arange`, but with `end` included and floats by default."""
-    first, last, stride = map(as_bound, (0, start, step) if end is None else (start, end, step))
+    bounds = (0, start, step) if end is None else (start, end, step)
+    if has_unknown_floats(*bounds):
+        return computed_range(bounds, dtype_or(dtype), with_end=True)
+    first, last, stride = map(as_bound, bounds)
     if violated(stride == 0) or violated((last - first) * stride < 0):
         raise ValueError(f"steps of {stride} do not lead from {first} to {last}.")
     if any(isinstance(bound, Dim) for bound in (first, last, stride)):

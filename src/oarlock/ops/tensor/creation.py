@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.checks import require_op
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.tensor.conversion import to_number
 from oarlock.ops.tensor.devices import moved
@@ -307,6 +309,27 @@ def as_bound(value: Any) -> Any:
     return to_number(value, "a bound") if value.dtype.is_inexact else as_int(value)
 
 
+def has_unknown_floats(*bounds: Any) -> bool:
+    """Whether a bound is a float that a graph computes, which no Dim can stand for."""
+    return any(
+        isinstance(x, Tensor) and x.dtype.is_inexact and not state.mode.knows(x) for x in bounds
+    )
+
+
+def computed_range(bounds: Sequence[Any], dtype: DType, with_end: bool) -> Tensor:
+    """A range from its start, end and step, with tensor ops."""
+    with scoped(grad_enabled=False):
+        first, last, stride = (filled((), bound, dtypes.float64) for bound in bounds)
+        steps = (last - first) / stride
+        message = "the bounds of a range must be finite, and its step cannot be 0."
+        steps = require_op(steps, ops.isfinite(steps), message=message)
+        count = ops.maximum(ops.floor(steps) + 1 if with_end else ops.ceil(steps), 0)
+        counted = range_op(
+            size=as_int(ops.cast(count, dtypes.int64)), start=0, step=1, dtype=dtypes.float64
+        )
+        return ops.cast(first + stride * counted, dtype)
+
+
 @public()
 def arange(
     start: Operand = 0,
@@ -325,7 +348,10 @@ def arange(
     >>> paddle.arange(1, 8, 3).tolist()
     [1, 4, 7]
     """
-    first, last, stride = map(as_bound, (0, start, step) if end is None else (start, end, step))
+    bounds = (0, start, step) if end is None else (start, end, step)
+    if state.mode.traces and has_unknown_floats(*bounds):
+        return computed_range(bounds, dtype_or(dtype), with_end=False)
+    first, last, stride = map(as_bound, bounds)
     if violated(stride == 0):
         raise ValueError("step cannot be 0.")
     whole = float not in map(number_type, (first, last, stride))

@@ -24,7 +24,8 @@ from oarlock.ops.define import (
     native,
     unary,
 )
-from oarlock.ops.tensor.constructors import empty_like, linspace
+from oarlock.ops.tensor.constructors import empty_like, linspace, logspace
+from oarlock.ops.tensor.constructors import range as closed_range
 from oarlock.ops.tensor.creation import zeros_like
 from oarlock.ops.tensor.devices import placed
 
@@ -156,7 +157,7 @@ def logspace_native(
     place: PlaceAttribute = None,
 ) -> Tensor:
     return placed(
-        ops.logspace(_number(start), _number(stop), _number(num), _number(base), dtype), place
+        logspace(_number(start), _number(stop), _number(num), _number(base), dtype), place
     )
 
 
@@ -169,7 +170,7 @@ def range_v2_native(
     place: PlaceAttribute = None,
 ) -> Tensor:
     """`arange` with the end included."""
-    return ops.range(start, end, step, dtype or start.dtype, device=place)
+    return closed_range(start, end, step, dtype or start.dtype, device=place)
 
 
 @native("full_", legacy=None, inplace=True)
