@@ -20,13 +20,13 @@ from paddle.static import InputSpec
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "models"
 X = model_zoo.X
 # The ops of the engine that have no ONNX form, at least with some options.
-LACKING = """as_complex as_real as_strided bin_edges bincount cholesky col2im complex ctc eig eigh
-    eigvalsh equal_all erfinv fft_c2c fft_c2r fft_r2c gammainc gammaincc gather_tree gcd
-    generate_proposals groups histogram i0 i0e i1 i1e imag inverse lcm left_shift lgamma
-    log_determinant logcumsumexp logical_right_shift lu mantissa matrix_exp matrix_nms
-    max_pool_indices mode_position overlap_add pinv polygamma qr roi_pool_indices roi_align resample
-    right_shift rnnt round_decimals running_argmax running_argmin shard_index solve sum_to svd
-    svdvals triangular_solve edit_distance viterbi""".split()
+LACKING = """as_complex as_real bincount check_numerics cholesky col2im complex ctc edit_distance
+    eig eigh eigvalsh equal_all erfinv fft_c2c fft_c2r fft_r2c gammainc gammaincc gather_tree
+    generate_proposals groups histogram i0 i0e i1 i1e imag inverse left_shift lgamma log_determinant
+    logcumsumexp logical_right_shift lu matrix_nms max_pool_indices mode_position nextafter
+    overlap_add pinv polygamma qr reinterpret resample right_shift rnnt roi_align roi_pool_indices
+    round_decimals running_argmax running_argmin solve sum_to svd svdvals triangular_solve
+    viterbi""".split()
 NEED_SIZES = ["conv", "conv_transpose", "recurrence"]  # of their channels or their weights
 ROWS = [op for _, op in table.rows()]
 

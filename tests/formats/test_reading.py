@@ -26,14 +26,16 @@ def op(kind, inputs, outputs, **attributes):
     return {"type": kind, "inputs": slots(inputs), "outputs": slots(outputs), "attrs": attrs}
 
 
-def run_legacy(*ops, x=X, lists=()):
+def run_legacy(*ops, x=X, lists=(), version=0):
     """A model of these ops from `x`, whose sizes are free, to `y`."""
     dense = {"kind": legacy.DENSE_TENSOR, "dense": {"tensor": {"dtype": 5, "dims": [-1] * x.ndim}}}
     variables = [{"name": name, "type": dense} for name in "xy"]
     variables += [{"name": name, "type": {"kind": legacy.TENSOR_ARRAY}} for name in lists]
     feed, fetch = op("feed", {}, {"Out": "x"}, col=0), op("fetch", {"X": "y"}, {}, col=0)
     block = {"vars": variables, "ops": [feed, *ops, fetch]}
-    program = legacy._program_class()(blocks=[block]).SerializeToString()
+    program = legacy._program_class()(
+        blocks=[block], version={"number": version}
+    ).SerializeToString()
     (config := inference.Config()).set_model_buffer(program, len(program), b"", 0)
     return inference.create_predictor(config).run([paddle.to_tensor(x)])[0].numpy()
 
@@ -60,6 +62,18 @@ def test_bookkeeping_and_fusions_that_are_off_are_hints():
 def test_what_a_legacy_op_has_beyond_its_declaration_is_named(given, named):
     with pytest.raises(NotImplementedError, match=named):
         run_legacy(given)
+
+
+@pytest.mark.parametrize(("version", "end"), [(0, None), (2_006_002, None), (3_000_000, -1)])
+def test_a_backward_slice_to_minus_one_depends_on_the_version(version, end):
+    bounds = {"axes": [1], "starts": [1], "ends": [-1]}
+    read = op("strided_slice", {"Input": "x"}, {"Out": "y"}, strides=[-1], **bounds)
+    np.testing.assert_array_equal(run_legacy(read, version=version), X[:, 1:end:-1])
+
+    bounds |= {"steps": [-1], "shape": [1], "values": [9]}
+    written, want = op("set_value", {"Input": "x"}, {"Out": "y"}, **bounds), X.copy()
+    want[:, 1:end:-1] = 9
+    np.testing.assert_array_equal(run_legacy(written, version=version), want)
 
 
 def test_an_attribute_of_another_kind_is_damage():

@@ -235,8 +235,8 @@ def test_a_program_is_saved_without_its_training(prefix):
 
 
 def test_an_op_that_files_lack_is_named(prefix):
-    with pytest.raises(NotImplementedError, match="matrix_exp"):
-        paddle.jit.save(lambda x: paddle.linalg.matrix_exp(x), prefix, [InputSpec([2, 2])])
+    with pytest.raises(NotImplementedError, match="histogram"):
+        paddle.jit.save(lambda x: x.histogram(x.shape[0]), prefix, [InputSpec([None])])
     assert not prefix.parent.exists()
 
 
