@@ -46,7 +46,7 @@ from oarlock.ops.math.special import (
     polygamma_op,
 )
 from oarlock.ops.math.statistics import fraction_op
-from oarlock.ops.math.trigonometric import hypot_op
+from oarlock.ops.math.trigonometric import atan2_native, atan2_op, hypot_op
 from oarlock.ops.nn.activation import hardtanh_op
 from oarlock.ops.nn.activation_natives import relu6_native
 from oarlock.ops.shape.broadcast import broadcast
@@ -116,10 +116,13 @@ def _polygamma(out: Spec, x: Any, *, n: int) -> Tensor:
     return pir(polygamma_native, x, n=n) if n else pir(digamma_native, x)
 
 
-@rule(gammaincc_op)
-def _gammaincc(out: Spec, *operands: Any) -> Tensor:
-    given = computed(gammaincc_op, operands)
-    return pir(gammaincc_native, *[broadcast(x, out.shape) for x in given])
+def _of_one_shape(op: Elementwise, native: Native[..., Any], out: Spec, *operands: Any) -> Tensor:
+    """For the op types that do not broadcast."""
+    return pir(native, *[broadcast(x, out.shape) for x in computed(op, operands)])
+
+
+RULES[atan2_op] = functools.partial(_of_one_shape, atan2_op, atan2_native)
+RULES[gammaincc_op] = functools.partial(_of_one_shape, gammaincc_op, gammaincc_native)
 
 
 @rule(gammainc_op)

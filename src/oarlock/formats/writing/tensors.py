@@ -22,6 +22,7 @@ from oarlock.ops.define.checks import checked_ids_op, require_op
 from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.native import Native
 from oarlock.ops.define.views import copy_op
+from oarlock.ops.index.gather import gather_op
 from oarlock.ops.index.getitem import add_at_op, mask_indices_op, put_at_op, take_at_op, take_slices
 from oarlock.ops.index.scatter import put_along_axis_native, scatter_along_op, scatter_reduce_op
 from oarlock.ops.index.select import gather_nd_native, index_put_native, shard_index_op
@@ -298,6 +299,12 @@ def _picked_first(
     return order, [broadcast(ops.cast(i, dtypes.int64), shape) for i in indices], [*picks, *rest]
 
 
+@rule(gather_op)
+def _gather(out: Spec, x: Tensor, index: Tensor, *, axis: int) -> Any:
+    """Paddle's kernel fails on an empty tensor."""
+    return ops.zeros(out.shape, out.dtype) if surely(out.size == 0) else NotImplemented
+
+
 @rule(take_at_op)
 def _take_at(out: Spec, x: Tensor, *given: Tensor, axes: tuple[int, ...]) -> Tensor:
     order, indices, picked = _picked_first(x, given, axes)
@@ -309,6 +316,8 @@ def _put_at(adds: bool, out: Spec, x: Tensor, value: Tensor, *given: Tensor, axe
     order, indices, picked = _picked_first(x, given, axes)
     shape = take_at_op.infer(x._data, *[i._data for i in given], axes=axes).shape
     value = ops.transpose(broadcast(ops.cast(value, x.dtype), shape), picked)
+    if not indices[0].ndim:  # Paddle needs an axis
+        indices, value = [*map(ops.flatten, indices)], ops.unsqueeze(value, 0)
     result = pir(index_put_native, ops.transpose(x, order), indices, value, accumulate=adds)
     return ops.transpose(result, inverse_permutation(order))
 

@@ -398,7 +398,7 @@ def where_native(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return where(condition, x, y)
 
 
-@native(slots={"x": "Input", "y": "Other"}, tensors={"rtol": "Rtol", "atol": "Atol"})
+@native(slots={"x": "Input", "y": "Other"}, tensors={"rtol": "Rtol", "atol": "Atol"}, saved=False)
 def isclose_native(
     x: Tensor,
     y: Tensor,
@@ -409,7 +409,7 @@ def isclose_native(
     return isclose(x, y, rtol, atol, equal_nan)
 
 
-@native(slots={"x": "Input", "y": "Other"}, tensors={"rtol": "Rtol", "atol": "Atol"})
+@native(slots={"x": "Input", "y": "Other"}, tensors={"rtol": "Rtol", "atol": "Atol"}, saved=False)
 def allclose_native(
     x: Tensor,
     y: Tensor,

@@ -204,7 +204,7 @@ tan_native = unary("tan", tan, inplace=True, amp="wide", saves=tan_op)
 tanh_native = unary("tanh", tanh, inplace=True, saves=tanh_op)
 
 
-@native(slots={"x": "X1", "y": "X2"}, saves=atan2_op)
+@native(slots={"x": "X1", "y": "X2"})
 def atan2_native(x: Tensor, y: Tensor) -> Tensor:
     return atan2(x, y)
 
