@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor
+from oarlock.ops.metrics.classification import hit_rate, label_hits
 
 __all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
 
@@ -44,7 +45,7 @@ def _hits(scores: Tensor, label: Tensor, k: int) -> Tensor:
     elif label._shape[-1] != 1:  # one-hot
         label = ops.argmax(label, axis=-1, keepdim=True)
     best = ops.topk(scores, min(k, scores._shape[-1]))[1]
-    return ops.cast(best == ops.cast(label, best.dtype), "float32")
+    return label_hits(best, label)
 
 
 def accuracy(
@@ -56,11 +57,11 @@ def accuracy(
     name: str | None = None,
 ) -> Tensor:
     """The share of rows whose label is among their `k` best scores."""
-    hits = ops.sum(_hits(input, label, k), axis=-1)
-    for target, counted in (correct, hits), (total, ops.ones_like(hits)):
+    share, *counts = hit_rate(_hits(input, label, k))
+    for target, count in zip((correct, total), counts):
         if target is not None:
-            ops.assign(ops.cast(ops.sum(counted), "int32"), target)
-    return ops.mean(hits)
+            ops.assign(count, target)
+    return share
 
 
 class Accuracy(Metric):

@@ -107,6 +107,7 @@ OPS = [
         ),
         MAPS,
         WIDE,
+        saves_unknown=False,
     ),
     Op(
         "deform_conv2d",

@@ -32,9 +32,10 @@ def row(name, call, ref, *case, dtypes=("float32",), **options):
     return Op(name, call, ref, [case], dtypes, order=0, **options)
 
 
-def linear(op, axis):
+def linear(name, axis):
     def call(x, scale):
         state = [paddle.ones([1], x.dtype) for _ in range(2)]
+        op = getattr(_C_ops, name)
         return op(x, scale, scale * 0, *state, axis, 3, -4, 3, 0, True, False)[0]
 
     return call
@@ -130,21 +131,21 @@ OPS = [
     ),
     row(
         "dequantize_log",
-        _C_ops.dequantize_log,
+        lambda *given: _C_ops.dequantize_log(*given),
         lambda x, sizes: sizes[[0, 127, 5]] * [-1, -1, 1],
         np.int8([-128, -1, 5]),
         [128],
     ),
     row(
         "quantize_linear",
-        linear(_C_ops.quantize_linear, -1),
+        linear("quantize_linear", -1),
         lambda x, s: levels(x, s, True),
         X,
         SCALE,
     ),
     row(
         "dequantize_linear",
-        linear(_C_ops.dequantize_linear, 1),
+        linear("dequantize_linear", 1),
         lambda x, s: x * s / 3,
         X,
         BY_COLUMN,

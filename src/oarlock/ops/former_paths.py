@@ -35,7 +35,7 @@ MOVED = {
     "slicing": ["shape.split"],
     "strided": ["shape.strided"],
     "detection.regions": ["detection.roi"],
-    "detection.selection": ["detection.nms"],
+    "detection.selection": ["detection.nms", "detection.proposals"],
     "nn.alignments": ["nn.ctc"],
     "nn.lookup": ["nn.embedding"],
     "nn.recurrence": ["nn.rnn"],

@@ -6,6 +6,7 @@ from oarlock import ops
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define.writes import write
+from oarlock.ops.metrics.classification import roc_area, score_counts
 from paddle import metric
 from paddle.static.state import create_global_var
 from paddle.utils import unique_name
@@ -20,12 +21,6 @@ def accuracy(
 ) -> Tensor:
     """The share of rows whose label is among their `k` best scores."""
     return metric.accuracy(input, label, k, correct, total)
-
-
-def _area(positive: Tensor, negative: Tensor) -> Tensor:
-    positive, negative = (ops.sum(ops.cast(x, "float64"), 0) for x in (positive, negative))
-    pairs = ops.sum(positive * (ops.cumsum(negative) - negative / 2))
-    return pairs / ops.clip(ops.sum(positive) * ops.sum(negative), min=1)
 
 
 def auc(
@@ -51,13 +46,8 @@ def auc(
         for rows in (max(slide_steps, 1), max(slide_steps, 1), 1, 1)
     ]
     with scoped(grad_enabled=False):
-        bins = ops.cast(ops.clip(input[:, -1], 0, 1) * num_thresholds, "int64")
-        hits = ops.cast(ops.reshape(label, [-1]) != 0, "int64")
-        for at, weights in enumerate((hits, 1 - hits)):
-            batch = ops.index_add(ops.zeros([size], "int64"), bins, 0, weights)[None]
-            if ins_tag_weight is not None:
-                batch = batch * ops.cast(ops.flatten(ins_tag_weight)[0] != 0, "int64")
+        for at, batch in enumerate(score_counts(input, label, num_thresholds, ins_tag_weight)):
             window, whole = counts[at], counts[at + 2]
             write(window, ops.concat([window[1:], batch]) if slide_steps else window + batch)
             write(whole, whole + batch)
-        return _area(*counts[2:]), _area(*counts[:2]), counts
+        return roc_area(*counts[2:]), roc_area(*counts[:2]), counts

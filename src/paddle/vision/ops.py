@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import io
 import os
 from typing import Any
 
-import numpy as np
-
-import paddle
-from oarlock.core.tensor import Tensor, array_of
-from oarlock.ops.define import check_choice
+from oarlock.core.tensor import Tensor
 from oarlock.ops.detection.boxes import box_coder, prior_box, yolo_box
 from oarlock.ops.detection.deformable import deform_conv2d
 from oarlock.ops.detection.losses import yolo_loss
-from oarlock.ops.detection.nms import (
-    distribute_fpn_proposals,
-    generate_proposals,
-    matrix_nms,
-    nms,
-)
+from oarlock.ops.detection.nms import matrix_nms, nms
+from oarlock.ops.detection.proposals import distribute_fpn_proposals, generate_proposals
 from oarlock.ops.detection.roi import psroi_pool, roi_align, roi_pool
 from oarlock.ops.nn.windows import Sizes, per_axis
+from oarlock.ops.tensor.files import decode_jpeg_native, read_file_native
 from paddle import nn
 
 __all__ = [
@@ -107,18 +99,9 @@ class DeformConv2D(nn.Layer):
 
 def read_file(filename: str | os.PathLike[str], name: str | None = None) -> Tensor:
     """Return a file's bytes as a vector of uint8."""
-    return paddle.to_tensor(np.fromfile(filename, np.uint8))
+    return read_file_native(os.fspath(filename))
 
 
 def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> Tensor:
     """Decode the bytes of a JPEG file into uint8 of [channels, height, width]."""
-    from PIL import Image
-
-    check_choice("mode", mode, ("unchanged", "gray", "rgb"))
-    try:
-        photo = Image.open(io.BytesIO(array_of(x).tobytes()), formats=["JPEG"])
-        gray = mode == "gray" or (mode == "unchanged" and photo.mode == "L")
-        pixels = np.atleast_3d(np.asarray(photo.convert("L" if gray else "RGB")))
-    except OSError as error:
-        raise ValueError(f"decode_jpeg: these {x.size} bytes are not a whole JPEG file.") from error
-    return paddle.to_tensor(pixels.transpose(2, 0, 1))
+    return decode_jpeg_native(x, mode)

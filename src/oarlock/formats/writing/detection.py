@@ -14,13 +14,12 @@ from oarlock.core.tensor import Tensor
 from oarlock.formats.writing.writer import RULES, pir, rule
 from oarlock.ops.define.native import Native
 from oarlock.ops.detection.nms import (
-    generate_proposals_native,
-    generate_proposals_op,
     matrix_nms_native,
     matrix_nms_op,
     multiclass_nms3_native,
     multiclass_nms_op,
 )
+from oarlock.ops.detection.proposals import generate_proposals_native, generate_proposals_op
 from oarlock.ops.detection.roi import (
     psroi_pool_native,
     roi_align_native,

@@ -6,12 +6,21 @@ import math
 from collections.abc import Sequence
 
 from oarlock import ops
-from oarlock.ops.define import Float32s, Int32s, Tensor, check_choice, native, public, violated
+from oarlock.ops.define import (
+    Float32s,
+    Int32s,
+    Tensor,
+    check_choice,
+    native,
+    public,
+    surely,
+    violated,
+)
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import positions
 
 
-def _halves(boxes: Tensor) -> list[Tensor]:
+def corners_of(boxes: Tensor) -> list[Tensor]:
     if not boxes.ndim or violated(boxes._shape[-1] != 4):
         raise ValueError(
             f"boxes need 4 numbers along their last axis, got shape {list(boxes._shape)}."
@@ -41,14 +50,14 @@ def box_coder(
     extra, encodes = float(not box_normalized), code_type == "encode_center_size"
     if axis and not encodes:
         prior_box, spread = ops.unsqueeze(prior_box, -2), ops.unsqueeze(spread, -2)
-    low, high = _halves(prior_box)
+    low, high = corners_of(prior_box)
     size = high - low + extra
     centre = low + size / 2
     if encodes:
-        low, high = _halves(ops.unsqueeze(target_box, 1))
+        low, high = corners_of(ops.unsqueeze(target_box, 1))
         codes = [((low + high) / 2 - centre) / size, ops.log(ops.abs((high - low + extra) / size))]
         return ops.concat(codes, -1) / spread
-    shift, growth = _halves(target_box * spread)
+    shift, growth = corners_of(target_box * spread)
     centre, half = centre + shift * size, ops.exp(growth) * size / 2
     return ops.concat([centre - half, centre + half - extra], -1)
 
@@ -160,6 +169,24 @@ def yolo_box(
 # Paddle's op types.
 
 
+@native(results="Output", saved=False)  # Paddle's kernel needs levels of detail
+def box_clip_native(input: Tensor, im_info: Tensor) -> Tensor:
+    """Keep boxes within their images, whose rows are a height, a width and their common scale.
+
+    With several images, the first axis of the boxes is theirs.
+    """
+    low, high = corners_of(input)
+    if im_info.ndim != 2 or violated(im_info._shape[1] != 3):
+        raise ValueError(f"im_info must be [N, 3], got {list(im_info._shape)}.")
+    images = input._shape[0] if input.ndim > 2 else 1
+    if not surely(im_info._shape[0] == 1) and violated(im_info._shape[0] != images):
+        raise ValueError(f"boxes of {list(input._shape)} do not fit {im_info._shape[0]} images.")
+    with ops.no_grad():
+        last = ops.floor(ops.flip(im_info[:, :2], 1) / im_info[:, 2:] + 0.5) - 1
+        last = with_shape(ops.cast(last, input.dtype), (last._shape[0], *[1] * (input.ndim - 2), 2))
+        return ops.maximum(ops.concat([ops.minimum(x, last) for x in (low, high)], -1), 0)
+
+
 @native(results="OutputBox")
 def box_coder_native(
     prior_box: Tensor,
@@ -168,7 +195,7 @@ def box_coder_native(
     code_type: str = "encode_center_size",
     box_normalized: bool = True,
     axis: int = 0,
-    variance: Float32s = [],
+    variance: Float32s = (),
 ) -> Tensor:
     spread = (variance or None) if prior_box_var is None else prior_box_var
     return box_coder(prior_box, spread, target_box, code_type, box_normalized, axis)
@@ -179,9 +206,9 @@ def prior_box_native(
     input: Tensor,
     image: Tensor,
     min_sizes: Float32s,
-    max_sizes: Float32s = [],
-    aspect_ratios: Float32s = [],
-    variances: Float32s = [],
+    max_sizes: Float32s = (),
+    aspect_ratios: Float32s = (),
+    variances: Float32s = (),
     flip: bool = True,
     clip: bool = True,
     step_w: float = 0.0,
@@ -208,7 +235,7 @@ def prior_box_native(
 def yolo_box_native(
     x: Tensor,
     img_size: Tensor,
-    anchors: Int32s = [],
+    anchors: Int32s = (),
     class_num: int = 1,
     conf_thresh: float = 0.01,
     downsample_ratio: int = 32,

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import REAL_FLOAT, Tensor, as_ints, elementwise, public, violated
+from oarlock.ops.define import (
+    REAL_FLOAT,
+    Int32s,
+    Tensor,
+    as_ints,
+    elementwise,
+    native,
+    public,
+    violated,
+)
 from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.nn.losses import bce_with_logits_op
@@ -128,3 +137,29 @@ def yolo_loss(
     objectness = bce_with_logits_op(logits, ops.cast(found, wide), 1.0)
     objectness = ops.where(target > -0.5, objectness * ops.where(found, target, 1), 0)
     return ops.cast(ops.sum(ops.where(own, per_box, 0), 1) + ops.sum(objectness, 1), x.dtype)
+
+
+# Paddle's op types.
+
+
+@native(
+    legacy="yolov3_loss",
+    slots={"gt_box": "GTBox", "gt_label": "GTLabel", "gt_score": "GTScore"},
+    results="Loss",
+    spare=2,
+)
+def yolo_loss_native(
+    x: Tensor,
+    gt_box: Tensor,
+    gt_label: Tensor,
+    gt_score: Tensor | None,
+    anchors: Int32s,
+    anchor_mask: Int32s,
+    class_num: int = 1,
+    ignore_thresh: float = 0.7,
+    downsample_ratio: int = 32,
+    use_label_smooth: bool = True,
+    scale_x_y: float = 1.0,
+) -> Tensor:
+    head = anchors, anchor_mask, class_num, ignore_thresh, downsample_ratio
+    return yolo_loss(x, gt_box, gt_label, *head, gt_score, use_label_smooth, scale_x_y=scale_x_y)

@@ -12,11 +12,10 @@ from oarlock import ops
 from oarlock.core.dtypes import int32, int64
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, native, public, violated
-from oarlock.ops.define.checks import require_op
 from oarlock.ops.detection.roi import box_counts
 
 
-def _check_boxes(x: Spec, rank: int = 2) -> None:
+def check_boxes(x: Spec, rank: int = 2) -> None:
     if x.ndim != rank or violated(x.shape[-1] != 4):
         raise ValueError(f"boxes need {rank} axes with 4 numbers last, got shape {list(x.shape)}.")
 
@@ -33,11 +32,11 @@ def _overlap(a: Array, b: Array, extra: float) -> Array:
     return shared / np.where(shared > 0, _areas(a, extra) + _areas(b, extra) - shared, 1)
 
 
-def _best_first(scores: Array, limit: int = -1) -> Array:
+def best_first(scores: Array, limit: int = -1) -> Array:
     return np.argsort(-scores, kind="stable")[: limit if limit >= 0 else None]
 
 
-def _suppress(
+def suppress(
     boxes: Array, order: Array, threshold: float, extra: float = 0, eta: float = 1
 ) -> Array:
     kept, worst = [], np.zeros(len(order))  # each candidate's largest overlap with a kept box
@@ -57,11 +56,11 @@ class Nms(Primitive):
     runs_on_host = True
 
     def infer(self, boxes: Spec, *, threshold: float) -> Spec:
-        _check_boxes(boxes)
+        check_boxes(boxes)
         return Spec((Dim.fresh(),), int64)
 
     def kernel(self, boxes: Array, *, threshold: float) -> Array:
-        return _suppress(boxes, np.arange(len(boxes)), threshold)
+        return suppress(boxes, np.arange(len(boxes)), threshold)
 
 
 def _detections(boxes: Spec, images: Any) -> tuple[Spec, ...]:
@@ -71,7 +70,7 @@ def _detections(boxes: Spec, images: Any) -> tuple[Spec, ...]:
 
 
 def _check_scores(boxes: Spec, scores: Spec) -> None:
-    _check_boxes(boxes, 3)
+    check_boxes(boxes, 3)
     if scores.ndim != 3 or shapes_differ(scores.shape[::2], boxes.shape[:2]):
         raise ValueError(
             f"boxes of {list(boxes.shape)} need scores of [N, classes, M], "
@@ -97,7 +96,7 @@ class MatrixNms(Primitive):
         for image, (boxes, classes) in enumerate(zip(everything, values)):
             found = [np.zeros((0, 7))]
             for label, own in enumerate(classes):
-                order = _best_first(own, before)
+                order = best_first(own, before)
                 if label == background or not len(order := order[own[order] > least]):
                     continue
                 pairs = _overlap(boxes[order, None], boxes[order], float(not normalized))
@@ -116,7 +115,7 @@ class MatrixNms(Primitive):
                 ]
                 found.append(rows[lowered > post_threshold])
             rows = np.concatenate(found)
-            images.append(rows[_best_first(rows[:, 1], after)])
+            images.append(rows[best_first(rows[:, 1], after)])
         return _joined(images)
 
 
@@ -150,65 +149,20 @@ class MulticlassNms(Primitive):
             for label, (corners, own, place) in enumerate(zip(*image)):
                 order = np.flatnonzero(own > least)
                 if label != background and len(order):
-                    order = order[_best_first(own[order], before)]
-                    kept = _suppress(corners, order, threshold, float(not normalized), eta)
+                    order = order[best_first(own[order], before)]
+                    kept = suppress(corners, order, threshold, float(not normalized), eta)
                     kept = np.sort(kept) if counts else kept
                     labels = np.full(len(kept), label)
                     found.append(np.c_[labels, own[kept], corners[kept], place[kept]])
             rows = np.concatenate(found)
-            images.append(rows[np.sort(_best_first(rows[:, 1], after))])
+            images.append(rows[np.sort(best_first(rows[:, 1], after))])
         return _joined(images)
 
 
-class GenerateProposals(Primitive):
-    runs_on_host = True
-
-    def infer(self, scores: Spec, deltas: Spec, *rest: Spec, options: Any) -> tuple[Spec, ...]:
-        if scores.ndim != 4 or violated(deltas.size != 4 * scores.size):
-            raise ValueError(
-                f"scores of [N, A, H, W] need deltas of [N, 4A, H, W], "
-                f"got {list(scores.shape)} and {list(deltas.shape)}."
-            )
-        sizes, anchors, variances = rest
-        if sizes.ndim != 2 or violated(sizes.shape[0] != scores.shape[0]):
-            raise ValueError(f"img_size must be [{scores.shape[0]}, 2], got {list(sizes.shape)}.")
-        wanted = [*scores.shape[2:], scores.shape[1], 4]
-        for what, given in (("anchors", anchors), ("variances", variances)):
-            if violated(given.size != math.prod(wanted)):
-                raise ValueError(f"{what} must be {wanted}, got {list(given.shape)}.")
-        count = Dim.fresh()
-        boxes, kept = Spec((count, 4), scores.dtype), Spec((count, 1), scores.dtype)
-        return boxes, kept, Spec(scores.shape[:1], int32)
-
-    def kernel(self, *inputs: Array, options: Any) -> tuple[Array, ...]:
-        before, after, threshold, min_size, eta, pixel_offset = options
-        priors, spreads = (x.reshape(-1, 4) for x in inputs[3:])
-        extra, found = float(pixel_offset), []
-        for own, deltas, size in zip(*inputs[:3]):
-            own, deltas = own.transpose(1, 2, 0).ravel(), deltas.transpose(1, 2, 0).reshape(-1, 4)
-            order = _best_first(own, before or -1)
-            prior, code = priors[order], deltas[order] * spreads[order]
-            sides = prior[:, 2:] - prior[:, :2] + extra
-            centre = prior[:, :2] + sides * (0.5 + code[:, :2])
-            half = np.exp(np.minimum(code[:, 2:], math.log(1000 / 16))) * sides / 2
-            corners = np.c_[centre - half, centre + half - extra]
-            boxes = np.maximum(np.minimum(corners, np.tile(size[1::-1] - extra, 2)), 0)
-            rows: Any = np.c_[boxes, own[order]][
-                (boxes[:, 2:] - boxes[:, :2] + extra >= max(min_size, 1)).all(1)
-            ]
-            if threshold > 0:
-                kept = _suppress(rows[:, :4], np.arange(len(rows)), threshold, extra, eta)
-                rows = rows[kept[: after if after > 0 else None]]
-            found.append(rows if len(rows) else np.zeros((1, 5)))  # as in Paddle, never none
-        rows = np.concatenate([np.zeros((0, 5)), *found])
-        return rows[:, :4], rows[:, 4:], np.array([*map(len, found)])
-
-
 nms_op, matrix_nms_op, multiclass_nms_op = Nms(), MatrixNms(), MulticlassNms()
-generate_proposals_op = GenerateProposals()
 
 
-def _where(mask: Tensor) -> Tensor:
+def positions_where(mask: Tensor) -> Tensor:
     return ops.flatten(ops.nonzero(mask))
 
 
@@ -222,7 +176,7 @@ def nms(
     top_k: int | None = None,
 ) -> Tensor:
     """Return the boxes, best first, that overlap no better one of their category by too much."""
-    _check_boxes(Spec.of(boxes._data))
+    check_boxes(Spec.of(boxes._data))
     if top_k is not None and violated(top_k < 0):
         raise ValueError(f"top_k cannot be negative, got {top_k}. Pass None to keep all.")
     count, threshold = boxes._shape[0], float(iou_threshold)
@@ -239,7 +193,9 @@ def nms(
         raise ValueError("category_idxs needs the list of categories too.")
     else:
         labels = ops.gather(category_idxs, order)
-        groups = [_where(labels == category) for category in dict.fromkeys(map(int, categories))]
+        groups = [
+            positions_where(labels == category) for category in dict.fromkeys(map(int, categories))
+        ]
         found = [ops.gather(g, nms_op(ops.gather(ranked, g), threshold=threshold)) for g in groups]
         kept = ops.sort(ops.concat(found)) if found else order[:0]
     return ops.gather(order, kept[:top_k])
@@ -269,62 +225,6 @@ def matrix_nms(
     return rows, counts if return_rois_num else None, index if return_index else None
 
 
-@public()
-def distribute_fpn_proposals(
-    fpn_rois: Tensor,
-    min_level: int,
-    max_level: int,
-    refer_level: int,
-    refer_scale: int,
-    pixel_offset: bool = False,
-    rois_num: Tensor | None = None,
-    name: str | None = None,
-) -> tuple[list[Tensor], Tensor, list[Tensor] | None]:
-    """Sort boxes into levels by size. Also return where each went, and each level's counts."""
-    _check_boxes(Spec.of(fpn_rois._data))
-    if not 0 <= max_level - min_level < 64:
-        raise ValueError(f"the levels must be 1 to 64, got {min_level} to {max_level}.")
-    with ops.no_grad():
-        sides = fpn_rois[:, 2:] - fpn_rois[:, :2]
-        areas = ops.where(ops.any(sides < 0, 1), 0, ops.prod(sides + float(pixel_offset), 1))
-        levels = ops.floor(ops.log2(ops.sqrt(areas) / refer_scale + 1e-6) + refer_level)
-        levels = ops.clip(levels, min_level, max_level)
-    members = [_where(levels == level) for level in range(min_level, max_level + 1)]
-    counts = None
-    if rois_num is not None:
-        fits = ops.sum(rois_num) == fpn_rois._shape[0]
-        given = require_op(rois_num, fits, message="rois_num does not add up to the boxes.")
-        ends = ops.unsqueeze(ops.cumsum(ops.cast(given, int64), 0), 1)
-        starts = ends - ops.unsqueeze(ops.cast(given, int64), 1)
-        counts = [ops.sum((starts <= own) & (own < ends), 1, int32) for own in members]
-    restore = ops.cast(ops.unsqueeze(ops.argsort(ops.concat(members)), 1), int32)
-    return [ops.gather(fpn_rois, own) for own in members], restore, counts
-
-
-@public()
-def generate_proposals(
-    scores: Tensor,
-    bbox_deltas: Tensor,
-    img_size: Tensor,
-    anchors: Tensor,
-    variances: Tensor,
-    pre_nms_top_n: int = 6000,
-    post_nms_top_n: int = 1000,
-    nms_thresh: float = 0.5,
-    min_size: float = 0.1,
-    eta: float = 1.0,
-    pixel_offset: bool = False,
-    return_rois_num: bool = False,
-    name: str | None = None,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Move the best anchors, then clip and thin them. Return boxes, scores and counts."""
-    options = (pre_nms_top_n, post_nms_top_n, nms_thresh, min_size, eta, pixel_offset)
-    boxes, kept, counts = generate_proposals_op(
-        scores, bbox_deltas, img_size, anchors, variances, options=options
-    )
-    return boxes, kept, counts if return_rois_num else None
-
-
 # Paddle's op types.
 
 
@@ -345,21 +245,10 @@ def matrix_nms_native(
     gaussian_sigma: float = 2.0,
     background_label: int = 0,
     normalized: bool = True,
-) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    rows, counts, index = matrix_nms(
-        bboxes,
-        scores,
-        score_threshold,
-        post_threshold,
-        nms_top_k,
-        keep_top_k,
-        use_gaussian,
-        gaussian_sigma,
-        background_label,
-        normalized,
-        True,
-    )
-    return rows, index, counts
+) -> tuple[Tensor, Tensor, Tensor]:
+    limits = score_threshold, nms_top_k, keep_top_k, post_threshold
+    options = *limits, use_gaussian, gaussian_sigma, background_label, normalized
+    return matrix_nms_op(bboxes, scores, options=options)
 
 
 @native(
@@ -390,59 +279,3 @@ def multiclass_nms3_native(
         background_label,
     )
     return multiclass_nms_op(bboxes, scores, *given, options=options)
-
-
-@native(
-    legacy="generate_proposals_v2",
-    slots={"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"},
-    results=["RpnRois", "RpnRoiProbs", "RpnRoisNum"],
-)
-def generate_proposals_native(
-    scores: Tensor,
-    bbox_deltas: Tensor,
-    im_shape: Tensor,
-    anchors: Tensor,
-    variances: Tensor,
-    pre_nms_top_n: int,
-    post_nms_top_n: int,
-    nms_thresh: float,
-    min_size: float,
-    eta: float,
-    pixel_offset: bool = True,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    return generate_proposals(
-        scores,
-        bbox_deltas,
-        im_shape,
-        anchors,
-        variances,
-        pre_nms_top_n,
-        post_nms_top_n,
-        nms_thresh,
-        min_size,
-        eta,
-        pixel_offset,
-        return_rois_num=True,
-    )
-
-
-@native(results=["MultiFpnRois", "MultiLevelRoIsNum", "RestoreIndex"])
-def distribute_fpn_proposals_native(
-    fpn_rois: Tensor,
-    rois_num: Tensor | None,
-    min_level: int,
-    max_level: int,
-    refer_level: int,
-    refer_scale: int,
-    pixel_offset: bool = True,
-) -> tuple[list[Tensor], list[Tensor] | None, Tensor]:
-    levels, restore, counts = distribute_fpn_proposals(
-        fpn_rois,
-        min_level,
-        max_level,
-        refer_level,
-        refer_scale,
-        pixel_offset,
-        box_counts(fpn_rois, rois_num),
-    )
-    return levels, counts, restore

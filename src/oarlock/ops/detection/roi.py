@@ -298,6 +298,11 @@ def psroi_pool_native(
     output_channels: int = 1,
     spatial_scale: float = 1.0,
 ) -> Tensor:
+    if x.ndim == 4 and violated(x._shape[1] != output_channels * pooled_height * pooled_width):
+        raise ValueError(
+            f"{x._shape[1]} channels are not {output_channels} for each of {pooled_height} by "
+            f"{pooled_width} bins."
+        )
     return psroi_pool(
         x, boxes, box_counts(boxes, boxes_num), (pooled_height, pooled_width), spatial_scale
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from oarlock import ops
@@ -29,6 +30,12 @@ def _position(index: Any, count: int) -> int:
 @native(pir=False)
 def select_input_native(x: list[Tensor], mask: Numbers) -> Tensor:
     return x[_position(mask, len(x))]
+
+
+@native(pir=False)
+def select_output_native(x: Tensor, mask: Numbers) -> list[Tensor]:
+    """For the two branches of a condition. Only the one that `mask` picks reads its result."""
+    return [x, x]
 
 
 @native(legacy=None, saved=False)
@@ -64,9 +71,43 @@ def array_length_native(x: TensorArray) -> Tensor:
     return ops.to_tensor(len(x))
 
 
-@native(legacy="tensor_array_to_tensor", results=["Out", "OutIndex"], saved=False)
+@native(legacy="tensor_array_to_tensor", results=("Out", "OutIndex"), saved=False)
 def array_to_tensor_native(
     x: TensorArray, axis: int = 0, use_stack: bool = False
 ) -> tuple[Tensor, Tensor]:
     sizes = [1 if use_stack else item._shape[axis] for item in x]
     return (ops.stack if use_stack else ops.concat)(x, axis), ops.to_tensor(sizes, "int32")
+
+
+@native(legacy=None, saved=False)
+def tensor_to_array_native(
+    x: TensorArray, out_grad: Tensor, axis: int = 0, use_stack: bool = False
+) -> TensorArray:
+    """Cut a tensor into pieces like those of `x`."""
+    if use_stack:
+        return ops.unstack(out_grad, axis, len(x))
+    return ops.split(out_grad, [item._shape[axis] for item in x], axis)
+
+
+@native(legacy=None, saved=False)
+def create_array_like_native(input: TensorArray, val: float = 0.0) -> TensorArray:
+    return [ops.full_like(item, val) for item in input]
+
+
+@native(legacy=None, inplace=True, saved=False)
+def assign_array_native(x: TensorArray) -> TensorArray:
+    return list(x)
+
+
+@native(legacy=None, results=("ArrayOut", "Out"), inplace={"array": "ArrayOut"}, saved=False)
+def array_pop_native(array: TensorArray, index: int = -1) -> tuple[TensorArray, Tensor]:
+    """The rest, which takes the list's place in a model, and the item."""
+    at = _position(index, len(array))
+    return [*array[:at], *array[at + 1 :]], array[at]
+
+
+@native(legacy=None, saved=False)
+def add_n_array_native(inputs: list[TensorArray]) -> TensorArray:
+    """The sum at each position, of the lists that reach it."""
+    columns = itertools.zip_longest(*inputs)
+    return [ops.add_n([x for x in column if x is not None]) for column in columns]
