@@ -53,8 +53,24 @@ def cross(op, stem, side):
         attempt(Path(f"{prefix}.result"), action)
 
 
+def lacking(name):
+    """An older Paddle fails only the rows that call what it lacks, and not their import."""
+    if name.startswith("__"):
+        raise AttributeError(name)
+
+    def fail(*args, **kwargs):
+        raise AttributeError(f"this Paddle has no {name}")
+
+    return fail
+
+
 def main(folder, *wanted):
+    modules = [paddle, paddle.linalg, paddle.nn, paddle.nn.functional, paddle._C_ops]
+    for module in modules:
+        module.__getattr__ = lacking
     everything = rows()
+    for module in modules:
+        del module.__getattr__
     paddle.enable_static()
     static.Executor()
     is_old = paddle.__version__ < "3.3"
