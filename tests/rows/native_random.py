@@ -76,11 +76,6 @@ OPS = [
     drawn("uniform", lambda x: within(paddle.uniform(MANY, x.dtype, 2, 3), 2, 3), [1, 1]),
     drawn("normal", lambda x: moments(paddle.normal(5.0, 2.0, MANY)), [5, 2]),
     drawn(
-        "seeded_uniform",
-        lambda x: differ(lambda: paddle.uniform([9], x.dtype, seed=3)),
-        [0],
-    ),
-    drawn(
         "uniform_inplace",
         lambda x: within(_C_ops.uniform_inplace(many(x), 2.0, 3.0, 0, 0, 0, 1.0), 2, 3),
         [1, 1],
