@@ -17,6 +17,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--guard-pages", choices=["before", "after"], help="make a stray access end the process"
     )
+    parser.addoption("--mach-o", action="store_true", help="compile each kernel for macOS too")
     parser.addoption(
         "--registers",
         metavar="COUNTxBYTES",
@@ -51,6 +52,10 @@ def pytest_configure(config):
         from oarlock.cpu.kernels import copying
 
         loops.LARGE = copying.LARGE = selection.LARGE = 1
+    if config.getoption("--mach-o"):
+        import mach_o
+
+        mach_o.install()
     if side := config.getoption("--guard-pages"):
         import guard_pages
 

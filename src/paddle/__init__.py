@@ -14,7 +14,8 @@ __version__ = "3.3.1"  # the level of Paddle's interface; `oarlock.__version__` 
 
 def _refuse_mixed_install() -> None:
     """pip lets PaddlePaddle and Oarlock overwrite each other's files in this folder."""
-    for entry in _os.listdir(_os.path.dirname(__path__[0])):
+    folder = _os.path.dirname(__path__[0])
+    for entry in _os.listdir(folder) if _os.path.isdir(folder) else ():  # or it is an archive
         project = entry.lower().partition("-")[0]
         if entry.endswith(".dist-info") and (
             project == "paddle" or project.startswith("paddlepaddle")

@@ -40,10 +40,12 @@ def adding(number):
 def compiled(monkeypatch, tmp_path):
     """The texts that are compiled from now on, with only `adding(1)` in the cache."""
     monkeypatch.setenv("OARLOCK_CACHE_DIR", str(tmp_path))
-    texts, made, compile = [], [], compiler._compile
-    monkeypatch.setattr(compiler, "_compile", lambda text: made.append(compile(text)) or made[0])
+    texts, made, compile = [], [], compiler.object_code
+    monkeypatch.setattr(
+        compiler, "object_code", lambda *args: made.append(compile(*args)) or made[0]
+    )
     compiler.load(adding(1))
-    monkeypatch.setattr(compiler, "_compile", lambda text: texts.append(text) or made[0])
+    monkeypatch.setattr(compiler, "object_code", lambda text, _: texts.append(text) or made[0])
     compiler.load(adding(1))
     assert texts == []
     return texts

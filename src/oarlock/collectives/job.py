@@ -43,12 +43,13 @@ def join() -> Communicator:
 
 def _share_cores(machine: Any) -> None:
     """Take an equal share of the cores that this rank has in common with others."""
-    from oarlock.cpu import target, threads
+    from oarlock.cpu import threads
+    from oarlock.cpu.cores import default_threads
 
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
     rivals = sum(bool(cores & theirs) for theirs in machine.allgather(cores))
     if "OMP_NUM_THREADS" not in os.environ:
-        threads.set_count(target.default_threads() // rivals)
+        threads.set_count(default_threads() // rivals)
         os.environ["OMP_NUM_THREADS"] = str(threads.count())
 
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.devices import Device
 from oarlock.core.dispatch import Attrs, Op, kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import loops, runtime
+from oarlock.cpu.compiler import GenerationError
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.primitive import Primitive
 
@@ -32,6 +34,18 @@ class Cpu(Device):
     def has_kernel(self, op: Op) -> bool:
         return self.kind in op.tuned and runtime.is_available()
 
+    def select(
+        self, op: Op, specs: Sequence[Spec], attrs: Attrs, epilogue: Epilogue | None = None
+    ) -> Kernel | None:
+        try:
+            kernel = super().select(op, specs, attrs, epilogue)
+        except GenerationError as error:
+            runtime.warn_of_fallback(error)
+            return None
+        return kernel and runtime.or_reference(
+            kernel, functools.partial(_reference, op, specs, attrs, epilogue)
+        )
+
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         return op.select(specs, attrs)
 
@@ -47,3 +61,17 @@ class Cpu(Device):
 
     def can_fuse(self, expression: Expression) -> bool:
         return runtime.is_available() and loops.can_generate(expression)
+
+
+def _reference(op: Op, specs: Sequence[Spec], attrs: Attrs, epilogue: Epilogue | None) -> Kernel:
+    assert isinstance(op, Primitive)
+    kernel = op.reference(specs, attrs, op.infer(*specs, **attrs))
+    if epilogue is None:
+        return kernel
+
+    def with_epilogue(*operands: Any) -> Any:
+        others = list(operands[len(specs) :])
+        others.insert(epilogue.position, kernel(*operands[: len(specs)]))
+        return epilogue.expression.reference(*others)
+
+    return with_epilogue

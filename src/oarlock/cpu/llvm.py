@@ -75,8 +75,8 @@ def _walk(block: Sequence[Instruction]) -> Iterator[Instruction]:
 class Module:
     """The text of some functions, and the outside symbols that they use."""
 
-    def __init__(self, functions: Sequence[Function], pause: str) -> None:
-        self.pause = pause  # the instruction for a thread that spins
+    def __init__(self, functions: Sequence[Function], triple: str) -> None:
+        self.architecture = triple.partition("-")[0].replace("arm64", "aarch64")
         self.own = {function.name for function in functions}
         self.symbols: set[str] = set()
         self.declarations: set[str] = set()
@@ -210,13 +210,19 @@ class Writer:
         return f"store {typed(x, address)}, align {alignment}, !nontemporal !{{i32 1}}"
 
     def _fence(self, at: Any) -> str:
-        return self.intrinsic("x86.sse.sfence", None) if self.module.pause else "fence seq_cst"
+        if self.module.architecture == "x86_64":
+            return self.intrinsic("x86.sse.sfence", None)
+        return "fence seq_cst"
 
     def _prefetch(self, at: Any, address: Value) -> str:
         return self.intrinsic("prefetch.p0", None, address, "i32 0", "i32 3", "i32 1")
 
     def _pause(self, at: Any) -> str:
-        return self.intrinsic(self.module.pause, None) if self.module.pause else ""
+        if self.module.architecture == "aarch64":  # most cores treat `yield` as no instruction
+            return self.intrinsic("aarch64.isb", None, "i32 15")
+        if self.module.architecture == "x86_64":
+            return self.intrinsic("x86.sse2.pause", None)
+        return ""
 
     def _atomic(self, at: Any, address: Value, *operands: Value) -> str:
         type = spell(at.result.type)

@@ -96,7 +96,11 @@ def compiled(expression: Expression) -> Callable[..., Any]:
     runtime.start()
     function = define("rows", [WORDS, I64, I64, I64], None, functools.partial(_rows, expression))
     inputs, outputs = expression.inputs, expression.output_dtypes
-    plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
+    try:
+        plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
+    except compiler.GenerationError as error:
+        runtime.warn_of_fallback(error)
+        return expression.reference
     reference = compiler.keep_forever(expression.reference)  # a racing thread may cache another
     plan += [lanes_for(expression), fusion.cost(expression), id(reference)]
     for dtype, is_number in zip(inputs, expression.numbers):
@@ -170,4 +174,4 @@ def select_update(expression: Expression) -> Kernel:
             operands = (*operands[:at], x.copy(), *operands[at + 1 :])
         update_flat(expression, tuple(single))(*operands, operands[0].size)
 
-    return update
+    return runtime.or_reference(update, lambda: expression.reference_update)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
+import itertools
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -27,20 +28,65 @@ from oarlock.codegen.language import (
     var,
     when,
 )
+from oarlock.core.backend import Kernel
 from oarlock.cpu import binding, broadcasting, compiler, dispatch, memory, objects, target, threads
+from oarlock.cpu.compiler import GenerationError
 from oarlock.cpu.objects import OBJECT
 
 STACK_BYTES = 32 << 10  # the most for a workspace: a program's threads may have small stacks
 NO_MEMORY = 2
 REST = Type("rest", 64)  # as a last argument: a pointer to all further Python objects
 
+_fallbacks = itertools.count()
+
 
 @functools.cache
 def is_available() -> bool:
     """Whether kernels can be generated here. If not, every op runs its reference kernel."""
-    if target.wanted_level() == "numpy" or importlib.util.find_spec("llvmlite") is None:
+    if target.wanted_level() == "numpy":
         return False
-    return objects.layout_is_known()
+    if obstacle := _obstacle():
+        warn_of_fallback(obstacle)
+    return not obstacle
+
+
+def _obstacle() -> str:
+    if not objects.layout_is_known():
+        return "they need a 64-bit CPython with the GIL"
+    try:
+        import llvmlite.binding  # noqa: F401
+    except (ImportError, OSError) as error:
+        return f"llvmlite cannot be imported: {error}"
+    try:
+        start()
+    except GenerationError as error:
+        return str(error)
+    return ""
+
+
+def warn_of_fallback(reason: object) -> None:
+    """Once in a process, however many kernels fail."""
+    if next(_fallbacks) == 0:
+        warnings.warn(
+            f"Oarlock cannot generate kernels here ({reason}), so it runs NumPy's, which are "
+            "slower. Set OARLOCK_CPU=numpy to choose those without this warning.",
+            stacklevel=2,
+        )
+
+
+def or_reference(kernel: Kernel, reference: Callable[[], Kernel]) -> Kernel:
+    """A kernel that generates code when it is called, and gives way for good if that fails."""
+
+    def run(*operands: Any) -> Any:
+        nonlocal kernel
+        try:
+            return kernel(*operands)
+        except GenerationError as error:
+            warn_of_fallback(error)
+        kernel = reference()
+        return kernel(*operands)
+
+    return run
 
 
 def once(make: Callable[..., Any]) -> Callable[..., Any]:

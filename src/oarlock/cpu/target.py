@@ -1,13 +1,10 @@
-"""The processor that kernels are compiled for, and how many threads they may use."""
+"""The processor that kernels are compiled for."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import math
 import os
 import platform
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -65,18 +62,3 @@ def host() -> Target:
             f"OARLOCK_CPU is {wanted!r}, but this processor runs only {[*known, 'numpy']}."
         )
     return known[wanted]
-
-
-def default_threads() -> int:
-    """The least of the usable cores, the container's quota and OMP_NUM_THREADS."""
-    limits = [
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    ]
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2, 1
-        with contextlib.suppress(OSError, ValueError):  # no such file, or no quota
-            text = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names)
-            quota, period = map(int, text.split())
-            limits.append(math.ceil(quota / period))
-    with contextlib.suppress(ValueError):
-        limits.append(int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]))
-    return min(limit for limit in limits if limit > 0)

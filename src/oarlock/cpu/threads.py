@@ -33,7 +33,7 @@ from oarlock.codegen.language import (
     var,
     when,
 )
-from oarlock.cpu import target
+from oarlock.cpu import cores
 from oarlock.cpu.compiler import keep_forever
 
 MAX_THREADS = 256
@@ -62,7 +62,7 @@ def _forget_workers() -> None:
     state[STARTED:] = 0
 
 
-set_count(target.default_threads())
+set_count(cores.default_threads())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
 

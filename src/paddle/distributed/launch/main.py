@@ -6,6 +6,7 @@ import argparse
 import os
 import shutil
 import socket
+import subprocess
 import sys
 
 from oarlock.collectives import mpiexec
@@ -20,7 +21,9 @@ def _count(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m paddle.distributed.launch", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m paddle.distributed.launch", description=__doc__, allow_abbrev=False
+    )
 
     def option(name: str, text: str, **details: object) -> None:
         default = os.getenv(f"PADDLE_{name.upper()}", details.pop("default", None))
@@ -111,6 +114,8 @@ def launch() -> None:
         else:
             layout = args.nproc_per_node, machines, hosts
             words, env = mpiexec.command(mpiexec.supervised(program, log_dir), *layout, variables)
+        if os.name == "nt":  # there, execve starts another process and exits with 0
+            sys.exit(subprocess.call(words, env=env))
         os.execve(words[0], words, env)
     except (ValueError, RuntimeError, OSError) as error:
         parser.exit(2, f"launch: {error}\n")
