@@ -98,7 +98,13 @@ OPS = [
         USUAL,
     ),
     Op("glu", F.glu, lambda x: x[:, :2] * special.expit(x[:, 2:]), [([2, 4],)], USUAL),
-    Op("swiglu", F.swiglu, lambda x, y: x * special.expit(x) * y, [([2, 3], [2, 3])], USUAL),
+    Op(
+        "swiglu",
+        lambda x, y: F.swiglu(x, y),
+        lambda x, y: x * special.expit(x) * y,
+        [([2, 3], [2, 3])],
+        USUAL,
+    ),
     Op(
         "maxout",
         lambda x: F.maxout(x, 2),
