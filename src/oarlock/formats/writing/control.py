@@ -51,5 +51,6 @@ def _while(
 ) -> list[Tensor]:
     count = len(results)
     # Paddle may free or overwrite what a loop starts from, so nothing else may read that.
-    firsts = [_writer().write_call(assign_native, {"x": x}, [x._data]) for x in operands[:count]]
-    return _control("1.while", out, [pred, *firsts], [_region(body, operands, count)])
+    starts = pred, *operands[:count]
+    firsts = [_writer().write_call(assign_native, {"x": x}, [x._data]) for x in starts]
+    return _control("1.while", out, firsts, [_region(body, operands, count)])
