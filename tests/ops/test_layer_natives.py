@@ -67,6 +67,9 @@ def test_a_projecting_lstm_is_saved_for_any_length(tmp_path):
     paddle.jit.save(layer, str(tmp_path / "model"), [paddle.static.InputSpec([None, None, 3])])
     got = paddle.jit.load(str(tmp_path / "model"))(x)[0]
     np.testing.assert_allclose(got.numpy(), layer(x)[0].numpy(), atol=1e-6)
+    # Paddle overwrites a loop's condition, so the two directions cannot share one.
+    (block,) = json.loads(saved_types(tmp_path / "model"))["program"]["regions"][0]["blocks"]
+    assert len({op["I"][0]["%"] for op in block["ops"] if op["#"] == "1.while"}) == 2
 
 
 def test_dropout_returns_its_mask_and_repeats_with_a_seed():

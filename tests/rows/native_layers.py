@@ -14,9 +14,9 @@ from paddle import _C_ops
 IMAGE = ([1, 2, 4, 4],)
 
 
-def standardized(x, axes):
+def standardized(x, axes, epsilon=0.125):
     """With its mean and variance, flat."""
-    y = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 0.125)
+    y = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
     return [y, x.mean(axes).ravel(), x.var(axes).ravel()]
 
 
@@ -151,8 +151,8 @@ OPS = [
     ),
     row(
         "layer_norm",
-        legacy("layer_norm", "X", "Y Mean Variance", epsilon=0.125),
-        lambda x: standardized(x, (1, 2)),
+        legacy("layer_norm", "X", "Y Mean Variance"),
+        lambda x: standardized(x, (1, 2), 1e-5),
         ([2, 2, 2],),
     ),
     row(

@@ -176,7 +176,7 @@ def _scales(scale_factor: Any, rank: int) -> list[float]:
     return scales
 
 
-def _scaled(size: Any, scale: float) -> Any:
+def scaled_size(size: Any, scale: float) -> Any:
     if not isinstance(size, Dim):
         return int(size * scale)
     from fractions import Fraction
@@ -236,7 +236,7 @@ def interpolate(
     scales: list[Any] = [None] * rank
     if size is None:
         factors = _scales(scale_factor, rank)
-        sizes = [_scaled(n, factor) for n, factor in zip(x._shape[first:], factors)]
+        sizes = [scaled_size(n, factor) for n, factor in zip(x._shape[first:], factors)]
         scales = scales if recompute_scale_factor or mode == "area" else factors
     elif recompute_scale_factor:
         raise ValueError("recompute_scale_factor needs scale_factor in place of size.")

@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     saves,
     violated,
 )
+from oarlock.ops.nn.interpolate import scaled_size
 from oarlock.ops.nn.windows import Sizes, Sliding, is_channels_last, per_axis
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import along
@@ -192,7 +193,7 @@ def temporal_shift(
     clips = with_shape(x, (n // frames, frames, *x._shape[1:]))
     blank = ops.zeros((n // frames, 1, *x._shape[1:]), x.dtype)
     padded = ops.concat([blank, clips, blank], 1)
-    cuts = [0, int(c * shift_ratio), int(c * 2 * shift_ratio), c]
+    cuts = [0, scaled_size(c, shift_ratio), scaled_size(c, 2 * shift_ratio), c]
     parts = [
         along(along(padded, 1, (time, frames, 1)), axis, (start, stop - start, 1))
         for time, start, stop in zip((0, 2, 1), cuts, cuts[1:])
