@@ -59,7 +59,7 @@ def rank_loss_native(label: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return bce_with_logits_op(left - right, label, 1.0)
 
 
-@native(results="Loss")
+@native(results="Loss", amp="wide", functions="triplet_margin_loss")
 def hinge_loss_native(logits: Tensor, labels: Tensor) -> Tensor:
     """Its labels are 0 and 1."""
     return relu_op(1 - logits * (2 * labels - 1))
