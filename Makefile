@@ -5,7 +5,8 @@ PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
 
-.PHONY: demo test test-paddle test-slow test-levels test-arm test-cuda test-install fuzz lint stubs
+.PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs
+.PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
 .PHONY: bench bench-compiled bench-ocr bench-distributed footprint
 
 demo: .venv/demo.ready
@@ -18,11 +19,11 @@ test: .venv/test.ready
 test-paddle: .venv/test.ready .venv/peers/paddle/ready
 	PADDLE_PYTHON=$(CURDIR)/$(PADDLE) $(PYTEST) -m paddle
 
-test-slow: .venv/test.ready .venv/examples.ready .venv/peers/torch/ready .venv/peers/paddle/ready
+test-slow: .venv/test-slow.ready .venv/peers/torch/ready .venv/peers/paddle/ready
 	TORCH_PYTHON=$(CURDIR)/$(TORCH) PADDLE_PYTHON=$(CURDIR)/$(PADDLE) $(PYTEST) -m slow
-	$(PYTEST) -n auto --generate-all tests/test_ops.py
+	$(PYTEST) -n auto --generate-all tests/ops/test_table.py
 	for shape in 32x64 32x16 16x16; do \
-		$(PYTEST) -n auto --registers $$shape tests/test_kernels.py || exit; done
+		$(PYTEST) -n auto --registers $$shape tests/cpu/test_kernels.py || exit; done
 
 # What depends on the processor: the op table, the kernels and the models.
 PORTABLE := tests/ops/test_table.py tests/cpu/test_kernels.py tests/compiler/test_passes.py \
@@ -35,6 +36,21 @@ test-levels: .venv/test.ready
 
 test-arm: .venv/arm/python
 	$< -m pytest -q -n auto $(PORTABLE)
+
+# Each kernel, shaped for Arm's registers, is also compiled for macOS. It runs here.
+test-mach-o: .venv/test.ready
+	$(PYTEST) -n auto --mach-o --registers 32x16 --generate-all -k "not higher" $(PORTABLE)
+
+# Windows' own Python and wheels, under wine.
+test-windows-quick: .venv/windows/python
+	$< -m pytest -q tests/test_everywhere.py
+
+# Wine 8 cannot load safetensors' library or make a symbolic link, and no script is installed there.
+test-windows: .venv/windows/python
+	$< -m pytest -q -n auto -k "not (safetensors or link.npz or installed_script)" \
+		$(PORTABLE) tests/test_everywhere.py tests/cpu/test_runtime.py \
+		tests/cpu/test_systems.py tests/formats/test_checkpoints.py \
+		tests/formats/test_saved_models.py tests/api/test_loading.py tests/api/test_command.py
 
 ifeq ($(shell nvidia-smi --list-gpus 2> /dev/null | grep ^GPU),)
 test-cuda: .venv/test-cuda.ready
@@ -53,7 +69,7 @@ fuzz: .venv/test.ready .venv/fuzz.ready
 	for side in before after; do $(PYTEST) -n auto --guard-pages $$side --generate-all \
 		--fuzz-rounds 15 --seed $(SEED) tests/ops/test_fuzz_ops.py tests/cpu/test_kernels.py \
 		tests/compiler/test_passes.py || exit; done
-	$(PYTEST) -n auto --programs 6000 tests/test_random_programs.py
+	$(PYTEST) -n auto --programs 6000 tests/compiler/test_random_programs.py
 	for parser in checkpoint stream json legacy; do \
 		$(BIN)/python tools/fuzz_parsers.py $$parser .venv/corpus || exit; done
 
@@ -91,8 +107,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	touch $@
 
-.venv/arm/python: pyproject.toml
-	tools/arm-python .venv/arm
+.venv/arm/python .venv/windows/python: .venv/%/python: pyproject.toml
+	tools/$*-python $(@D)
 
 PEER_torch := torch==2.13.0 numpy
 PEER_paddle := paddlepaddle==3.3.1 scipy ml_dtypes

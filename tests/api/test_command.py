@@ -58,7 +58,7 @@ def test_the_manual(oarlock):
     transcripts = re.findall(r"^\$ oarlock (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
     assert {line.split()[0] for line, _ in transcripts} == set(re.findall(r"## (\w+)\n", page))
     for line, want in transcripts:
-        got = oarlock(line, status=int(line.startswith("check")))
+        got = oarlock(line, status=int(line.startswith("check"))).replace(os.sep, "/")
         want, got = (re.sub(r" +[\d.]+ ms", " ms", text) for text in (want, got))
         assert doctest.OutputChecker().check_output(want, got, doctest.ELLIPSIS), got
 
@@ -231,6 +231,7 @@ def test_check_reads_a_folder_as_python_would(capsys):
         Path(name).write_bytes(data)
     assert main(["check", "a"]) == 2
     out, err = capsys.readouterr()
+    out, err = out.replace(os.sep, "/"), err.replace(os.sep, "/")
     assert out == "a/gbk.PY:3: paddle.gone\na/b/bom.py:1: paddle.lost\n2 missing names in 2 files\n"
     assert "cannot read a/old.py" in err and not os.path.exists("ran")
 

@@ -22,7 +22,9 @@ from paddle._command.text import counted, table
 def _read(path: str) -> Array:
     try:  # mapped, so that a false size allocates nothing
         return read_array(np.asarray(np.lib.format.open_memmap(path, "r")))
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, OSError) as error:
+        if isinstance(error, OSError) and error.filename:  # Windows' refusal to map has none
+            raise
         raise ValueError(f"{path} is damaged or is not a .npy file of numbers: {error}") from None
 
 
