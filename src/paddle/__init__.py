@@ -27,6 +27,7 @@ def _refuse_mixed_install() -> None:
 
 
 _refuse_mixed_install()
+_importlib.import_module("paddle._imports").share_one_lock()
 
 # Names whose modules are too heavy to load with the tensor functions.
 _DEFERRED = {
