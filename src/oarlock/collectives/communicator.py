@@ -16,7 +16,8 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures  # its pool cannot be imported once Python is ending
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,7 @@ class Communicator:
         self.handle, self.patience = handle, patience
         self.rank: int = 0 if handle is None else handle.rank
         self.size: int = 1 if handle is None else handle.size
-        self._worker = ThreadPoolExecutor(1, "collectives")
+        self._worker = futures.ThreadPoolExecutor(1, "collectives")
         self._queued: deque[Future[Any]] = deque()
         if handle is not None:
             live.append(self)

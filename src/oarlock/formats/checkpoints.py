@@ -33,7 +33,7 @@ def _is_dense(value: Any) -> TypeGuard[Tensor]:
 class _Writer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if _is_dense(value):
-            return tuple, ((value.name, to_numpy(value)),)
+            return tuple, ((value.name, _stored(value).view()),)
         if type(value) is Size:
             return list, (list(value),)
         if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
@@ -42,7 +42,7 @@ class _Writer(pickle.Pickler):
                 warnings.warn(
                     f"save: this checkpoint needs {module}.{name}, so it will load only with "
                     f"paddle.load(path, allow=[{name}]). Save plain data to avoid that.",
-                    stacklevel=4,
+                    stacklevel=5,
                 )
         return NotImplemented
 
@@ -52,6 +52,7 @@ def _holds_tensors(value: Any) -> bool:
 
 
 def write(file: BinaryIO, value: Any, protocol: int) -> None:
+    writer = _Writer(file, protocol)
     if isinstance(value, dict) and all(
         isinstance(x, Tensor) or (isinstance(x, dict) and not _holds_tensors(x))
         for x in value.values()
@@ -59,7 +60,11 @@ def write(file: BinaryIO, value: Any, protocol: int) -> None:
         names = {key: x.name for key, x in value.items() if _is_dense(x)}
         value = {key: _stored(x) if key in names else x for key, x in value.items()}
         value[NAME_TABLE] = names
-    _Writer(file, protocol).dump(value)
+        # Pickle's memo would keep a copy of every array until the end. Only sharing needs it.
+        arrays = {id(value[key]) for key in names}
+        others = tree_leaves([x for key, x in value.items() if key not in names])
+        writer.fast = len(arrays) == len(names) and all(map(np.isscalar, others))
+    writer.dump(value)
 
 
 def _stored(x: Tensor) -> Array:

@@ -76,6 +76,7 @@ class Model:
     unsupported: set[str] = field(default_factory=set)
     weights: dict[str, Array] = field(default_factory=dict)  # by name, once they are read
     source: str = "the model"  # for messages
+    program: bytes = field(default=b"", repr=False)  # the file that it was read from
 
     def operations(self, block: Block | None = None) -> Iterator[Operation]:
         for operation in (block or self.body).operations:

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.formats import legacy, pir
@@ -43,6 +44,7 @@ def _reading(source: str, what: str) -> Iterator[None]:
         ArithmeticError,
         RecursionError,
     ) as e:
+        pass_interrupt(e)
         reason = e if type(e) is ValueError else f"{type(e).__name__}: {e!s:.200}"
         raise ModelError(
             f"{source} is damaged or is not {what}: {reason}. Download or export it again."
@@ -68,7 +70,7 @@ def parse_program(data: bytes, source: str = "the program in memory") -> Model:
         model = (pir if is_json else legacy).read(data)
         if not model.outputs:
             raise ValueError("it has no outputs")
-    model.source = source
+    model.source, model.program = source, data
     return model
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from oarlock.compiler.plan import Plan
 from oarlock.core.derived import mark_weight
@@ -14,6 +15,7 @@ from oarlock.core.tensor import Array, Storage, Tensor, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
 from oarlock.formats.guesses import WrongGuess
+from oarlock.formats.models import parse_program
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.tensor.devices import relocate
 
@@ -47,6 +49,13 @@ class Runner:
         for weight in self._weights.values():
             mark_weight(weight)
         self._functions = {tuple(model.inputs): self._compile(model.inputs)}
+
+    def __deepcopy__(self, memo: Any) -> Runner:
+        """Nothing changes a runner, so copies share it."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.model.program, self.model.source, self.model.weights)
 
     def _compile(self, inputs: Sequence[Variable]) -> Function:
         try:
@@ -93,6 +102,12 @@ class Runner:
                 error.add_note(f"While running {self.model.source}")
                 raise
             raise problem from error
+
+
+def _restore(program: bytes, source: str, weights: dict[str, Array]) -> Runner:
+    model = parse_program(program, source)
+    model.weights = weights
+    return Runner(model)
 
 
 class WholeModel(Primitive):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import struct
 from collections.abc import Mapping
@@ -66,10 +67,18 @@ def write_safetensors(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
 
 
 def read_safetensors(file: BinaryIO) -> dict[str, Array]:
-    from safetensors import deserialize
-
-    arrays = {}
-    for key, entry in sorted(deserialize(file.read()), key=lambda item: item[0]):
-        dtype = BY_NAME[_SAFETENSORS[entry["dtype"]]].numpy
-        arrays[key] = np.frombuffer(entry["data"], dtype).reshape(entry["shape"])
-    return arrays
+    """The library's own reader needs the whole file in memory beside the arrays."""
+    entries = json.loads(_take(file, struct.unpack("<Q", _take(file, 8))[0]))
+    entries.pop("__metadata__", None)
+    arrays, end = {}, 0
+    for key, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
+        dtype, shape = BY_NAME[_SAFETENSORS[entry["dtype"]]].numpy, entry["shape"]
+        if not all(type(size) is int and size >= 0 for size in shape):
+            raise ValueError(f"the shape of {key!r} is unreadable")
+        start, end = end, end + math.prod(shape) * dtype.itemsize
+        if entry["data_offsets"] != [start, end]:
+            raise ValueError(f"the bytes of {key!r} do not fit its shape and place")
+        arrays[key] = np.frombuffer(_take(file, end - start), dtype).reshape(shape)
+    if file.read(1):
+        raise ValueError("it goes on after its last tensor")
+    return {key: arrays[key] for key in sorted(arrays)}

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import copy
+import functools
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
+from oarlock.core.dtypes import bfloat16
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.places import move
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
@@ -16,12 +19,8 @@ from oarlock.formats import checkpoints, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
 from oarlock.ops.tensor.creation import read_array
+from paddle.framework import _saves
 from paddle.static.program import Program
-
-_saver = ThreadPoolExecutor(1)  # one thread, so that saves finish in order
-_pending: list[Future[None]] = []
-if hasattr(os, "register_at_fork"):  # a child has no thread to finish its parent's saves
-    os.register_at_fork(after_in_child=_pending.clear)
 
 
 def _check_options(function: str, given: dict[str, Any], *known: str) -> None:
@@ -36,6 +35,11 @@ def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
     ``safetensors=True`` writes a dict of tensors as safetensors, and ``use_binary_format=True``
     writes one tensor as a record of a tensor stream.
     """
+    _saves.wait_for(path)
+    _write(obj, path, protocol, **configs)
+
+
+def _write(obj: Any, path: Any, protocol: int, **configs: Any) -> None:
     _check_options("save", configs, "use_binary_format", "safetensors", "pickle_protocol")
     protocol = configs.get("pickle_protocol") or protocol
     if protocol not in (2, 3, 4):
@@ -70,6 +74,26 @@ def _tensor(name: str | None, array: Array) -> Tensor:
     return x
 
 
+class _Adopter:
+    """Makes tensors on the very memory into which a file was read, where they can use it."""
+
+    def __init__(self) -> None:
+        self.taken: dict[int, Any] = {}  # a file may name one array twice
+
+    def __call__(self, name: str | None, array: Array) -> Tensor:
+        memory: Any = array
+        while isinstance(memory, np.ndarray | memoryview):
+            memory = memory.base if isinstance(memory, np.ndarray) else memory.obj
+        usable = type(array) is np.ndarray and array.flags.carray and array.dtype.isnative
+        if not (usable and type(memory) in (bytes, bytearray)) or id(memory) in self.taken:
+            return _tensor(name, array)
+        self.taken[id(memory)] = memory
+        array = array.view(bfloat16.numpy) if array.dtype == np.uint16 else array
+        x = wrap(move(array, state.place))
+        x._name = name
+        return x
+
+
 def load(path: Any, **configs: Any) -> Any:
     """Read what `save` wrote, from a file or a binary stream, without running code from it.
 
@@ -82,12 +106,13 @@ def load(path: Any, **configs: Any) -> Any:
     3
     """
     _check_options("load", configs, "return_numpy", "keep_name_table", "safetensors", "allow")
+    _saves.wait_for(path)
     named = isinstance(path, str | os.PathLike)
     if named and not os.path.isfile(path):
         raise ValueError(f"load: there is no file at {os.fspath(path)}.")
     if not (named or hasattr(path, "read")):
         raise ValueError(f"load: expected a path or a binary stream, got {type(path).__name__}.")
-    tensor: Any = (lambda name, array: array) if configs.get("return_numpy") else _tensor
+    tensor: Any = (lambda name, array: array) if configs.get("return_numpy") else _Adopter()
     with open(path, "rb") if named else contextlib.nullcontext(path) as file:
         source, start, head = getattr(file, "name", "the stream"), file.tell(), file.read(10)
         file.seek(start)
@@ -110,6 +135,7 @@ def load(path: Any, **configs: Any) -> Any:
         except MemoryError:
             raise
         except Exception as error:
+            pass_interrupt(error)
             raise ValueError(
                 f"load: {source} is damaged or is not a checkpoint ({str(error) or repr(error)}). "
                 "Save or download it again."
@@ -122,9 +148,9 @@ def async_save(
     """Copy `obj` now and save it in the background. A later call, or the exit, shows a failure."""
     if sync_other_task:
         clear_async_save_task_queue()
-    while _pending and _pending[0].done():
-        _pending.pop(0).result()
-    _pending.append(_saver.submit(save, _snapshot(obj), path, protocol, **configs))
+    if isinstance(path, str | os.PathLike) and os.path.basename(path):
+        path = os.path.join(os.getcwd(), os.fsdecode(path))  # the program may change its folder
+    _saves.start(path, functools.partial(_write, _snapshot(obj), path, protocol, **configs))
 
 
 def _snapshot(value: Any) -> Any:
@@ -135,8 +161,6 @@ def _snapshot(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
-@atexit.register
 def clear_async_save_task_queue() -> None:
     """Wait for the saves in the background, and raise if one failed."""
-    while _pending:
-        _pending.pop(0).result()
+    _saves.finish()

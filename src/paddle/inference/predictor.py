@@ -6,8 +6,8 @@ import contextlib
 import copy
 import enum
 import operator
-import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +15,14 @@ import oarlock
 import paddle
 from oarlock.core import dtypes, tensor
 from oarlock.core.arrays import on_gpu
-from oarlock.core.places import CPU, move, on
+from oarlock.core.locks import new_lock
+from oarlock.core.places import CPU, as_place, move, on
 from oarlock.core.tensor import Array, array_of, wrap
 from oarlock.formats.description import Variable
 from oarlock.formats.runner import Runner
 from oarlock.ops.define.views import relayout
 from oarlock.ops.tensor.creation import read_array
+from paddle.inference._requests import Requests
 from paddle.inference.config import Config
 
 DataType = enum.Enum(
@@ -40,41 +42,57 @@ class _ThreadLimits:
     """The pool is the process's, so while predictors run it has the lowest of their limits."""
 
     def __init__(self) -> None:
-        self.lock, self.limits, self.usual = threading.Lock(), list[int](), 0
+        self.lock, self.limits, self.usual = new_lock(), dict[object, int](), 0
 
     @contextlib.contextmanager
     def at_most(self, limit: int) -> Iterator[None]:
         from oarlock.cpu import threads
 
-        with self.lock:
-            self.usual = self.usual if self.limits else threads.count()
-            self.limits.append(limit)
-            threads.set_count(min([self.usual, *self.limits]))
+        mine = object()
         try:
+            with self.lock:
+                self.usual = self.usual if self.limits else threads.count()
+                self.limits[mine] = limit
+                threads.set_count(min([self.usual, *self.limits.values()]))
             yield
         finally:
             with self.lock:
-                self.limits.remove(limit)
-                threads.set_count(min([self.usual, *self.limits]))
+                if self.limits.pop(mine, None):
+                    threads.set_count(min([self.usual, *self.limits.values()]))
 
 
 _limits = _ThreadLimits()
 
 
+def _elements(value: Any) -> Array:
+    """What a handle's value holds now."""
+    if not isinstance(value, tensor.Tensor):
+        return value
+    return value._data if on_gpu(value._data) else array_of(value)
+
+
 class Tensor:
     """One input or output of a predictor. It stays valid from run to run."""
 
-    def __init__(self, variable: Variable) -> None:
-        self._variable = variable
-        self._array: Array | None = None
-        self._shape = list(variable.shape)
+    def __init__(self, variable: Variable, requests: Requests, at: int, is_input: bool) -> None:
+        self._variable, self._requests, self._at, self._is_input = variable, requests, at, is_input
+        self._announced: list[int] | None = None
 
     def reshape(self, shape: Sequence[int]) -> None:
         """Announce a shape. The next array that is copied in brings its own."""
-        self._shape = [*map(operator.index, shape)]
+        self._announced = [*map(operator.index, shape)]
 
-    def _hold(self, array: Array) -> None:
-        self._array, self._shape = array, list(array.shape)
+    def _hold(self, value: Any) -> None:
+        self._announced = None
+        if self._is_input:
+            self._requests.feed(self._at, value)
+        else:
+            self._requests.to_read(self._at).outputs[self._at] = value
+
+    def _peek(self) -> Array | None:
+        if self._is_input:
+            return _elements(self._requests.to_run().inputs.get(self._at))
+        return _elements(self._requests.to_read(self._at).outputs.get(self._at))
 
     def copy_from_cpu(self, data: Array) -> None:
         if not isinstance(data, np.ndarray):
@@ -89,26 +107,35 @@ class Tensor:
                 f"the input {self._variable.name!r} must be a Tensor, got {type(data).__name__}. "
                 "Pass an array to its handle's copy_from_cpu."
             )
-        self._hold(data._data if on_gpu(data._data) else array_of(data))
+        _elements(data)  # refuses a tensor of a Program
+        self._hold(data)
 
     def copy_to_cpu(self) -> Array:
-        if self._array is None:
+        array = self._peek() if self._is_input else _elements(self._requests.read(self._at))
+        if array is None:
             raise RuntimeError(
                 f"copy_to_cpu: {self._variable.name!r} has no value yet. Call run first."
             )
-        array = relayout(move(self._array, CPU))
+        array = relayout(move(array, CPU))
         return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
     def shape(self) -> list[int]:
-        return list(self._shape)
+        array = self._peek()
+        if self._announced is not None and (self._is_input or array is None):
+            return list(self._announced)
+        return list((self._variable if array is None else array).shape)
 
     def type(self) -> DataType:
-        dtype = self._variable.dtype if self._array is None else dtypes.dtype_of(self._array.dtype)
+        array = self._peek()
+        dtype = self._variable.dtype if array is None else dtypes.dtype_of(array.dtype)
         return DataType[dtype.label.upper()]
 
 
 class Predictor:
-    """A loaded model with handles of its own. Give each thread a `clone`."""
+    """A loaded model with handles of its own. It can be copied and pickled.
+
+    Threads may share it: each gets the outputs for the inputs that it has set.
+    """
 
     def __init__(self, config: Config) -> None:
         self._place, self._threads = config._place, config._threads
@@ -117,8 +144,9 @@ class Predictor:
         self._make_handles()
 
     def _make_handles(self) -> None:
-        model = self._runner.model
-        self._inputs, self._outputs = [*map(Tensor, model.inputs)], [*map(Tensor, model.outputs)]
+        model, self._requests = self._runner.model, Requests()
+        self._inputs = [Tensor(v, self._requests, at, True) for at, v in enumerate(model.inputs)]
+        self._outputs = [Tensor(v, self._requests, at, False) for at, v in enumerate(model.outputs)]
 
     def clone(self) -> Predictor:
         """Another predictor that shares this one's weights and compiled plan."""
@@ -147,17 +175,16 @@ class Predictor:
                 )
             for handle, x in zip(self._inputs, inputs):
                 handle.share_external_data(x)
-        arrays = [handle._array for handle in self._inputs if handle._array is not None]
-        if len(arrays) < len(self._inputs):
-            missing = [handle._variable.name for handle in self._inputs if handle._array is None]
+        request = self._requests.start()
+        given = self._requests.fed.inputs | request.inputs
+        if missing := [name for at, name in enumerate(self.get_input_names()) if at not in given]:
             raise ValueError(f"run: the inputs {missing} have no value. Call copy_from_cpu first.")
-        for handle in self._outputs:
-            handle._array = None
+        arrays = [_elements(given[at]) for at in range(len(given))]
         limit = _limits.at_most(self._threads) if self._threads else contextlib.nullcontext()
-        with limit, on(self._place):
-            results = self._runner([move(array, self._place) for array in arrays])
-        for handle, array in zip(self._outputs, results):
-            handle._hold(array)
+        place = CPU if self._place is CPU else as_place(self._place)  # a copy has its own object
+        with limit, on(place):
+            results = self._runner([move(array, place) for array in arrays])
+        self._requests.answer(request, results)
         return True if inputs is None else [wrap(relayout(array)) for array in results]
 
     def clear_intermediate_tensor(self) -> None:
