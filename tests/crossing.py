@@ -68,6 +68,8 @@ def main(folder, *wanted):
     modules = [paddle, paddle.linalg, paddle.nn, paddle.nn.functional, paddle._C_ops]
     for module in modules:
         module.__getattr__ = lacking
+    if paddle.__version__ < "3":  # its programs cannot hold these, and some hang trying
+        vars(paddle._C_ops).update({n: lacking(n) for n in dir(paddle._C_ops) if n[0] != "_"})
     everything = rows()
     for module in modules:
         del module.__getattr__
@@ -77,7 +79,7 @@ def main(folder, *wanted):
     for at in map(int, wanted):
         for side in ["theirs"] if is_old else ["theirs", "ours"]:
             if not (child := os.fork()):
-                signal.alarm(60)
+                signal.alarm(5 if is_old else 60)
                 with contextlib.suppress(BaseException):
                     cross(everything[at][1], f"{folder}/{at}", side)
                 os._exit(0)

@@ -76,6 +76,15 @@ def test_a_backward_slice_to_minus_one_depends_on_the_version(version, end):
     np.testing.assert_array_equal(run_legacy(written, version=version), want)
 
 
+def test_a_legacy_range_of_constants_has_their_dtype():
+    bounds = {"Start": 1.0, "End": 6.0, "Step": 2.0}
+    made = [
+        op("fill_constant", {}, {"Out": n}, shape=[1], dtype=5, value=bounds[n]) for n in bounds
+    ]
+    counted = op("range", {name: name for name in bounds}, {"Out": "y"})
+    np.testing.assert_array_equal(run_legacy(*made, counted), np.float32([1, 3, 5]), strict=True)
+
+
 def test_an_attribute_of_another_kind_is_damage():
     with pytest.raises(ValueError, match="softmax, the axis 'last' is no int32"):
         run_legacy(unary("softmax", axis="last"))

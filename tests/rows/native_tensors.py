@@ -94,6 +94,17 @@ MAKING = [
         [([1],)],
         order=0,
     ),
+    *[
+        row(
+            f"legacy_{kind}",
+            lambda *xs, kind=kind: legacy(kind, dict(zip(["Start", "End", "Step"], xs))),
+            lambda *xs, end=end: np.arange(1, end, 2),
+            [(Values([1]), Values([5]), Values([2]))],
+            ("float32", "int32"),
+            order=0,
+        )
+        for kind, end in (("range", 5), ("range_v2", 6))
+    ],
     same("zeros_like", np.zeros_like, INT32, CPU, result=always("int32"), order=0),
     same("ones_like", np.ones_like, INT32, CPU, result=always("int32"), order=0),
     same("full_like", lambda x: np.full_like(x, 7), 7, INT32, CPU, result=always("int32"), order=0),

@@ -59,6 +59,7 @@ from oarlock.ops.tensor.creation_natives import (
     full_int_array_native,
     full_native,
     full_with_tensor_native,
+    legacy_range_native,
 )
 
 LONGEST = 32
@@ -213,7 +214,7 @@ def _prod(x: Any, axis: Any, keepdim: bool) -> Known | None:
 def _arange(start: Any, end: Any, step: Any, dtype: DType | None) -> Tensor:
     bounds = [x.items[0] if type(x) is Known else x for x in (start, end, step)]
     bounds = [int(n) if type(n) is float and n.is_integer() else n for n in bounds]
-    return ops.arange(bounds[0], bounds[1], bounds[2], dtype or start.dtype)
+    return ops.arange(bounds[0], bounds[1], bounds[2], dtype)
 
 
 def _full_with_tensor(value: Any, shape: Any, dtype: DType) -> Known | None:
@@ -255,6 +256,7 @@ RULES: dict[Native[..., Any], Callable[..., Any]] = {
     scale_native: _scale,
     prod_native: _prod,
     arange_native: _arange,
+    legacy_range_native: lambda start, end, step: _arange(start, end, step, start.dtype),
 }
 
 

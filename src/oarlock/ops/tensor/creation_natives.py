@@ -122,7 +122,7 @@ def assign_out_native(x: Tensor, output: Numbers) -> Tensor:
     return x
 
 
-@native(legacy="range", slots={"start": "Start", "end": "End", "step": "Step"}, saved=False)
+@native(legacy=None, saved=False)
 def arange_native(
     start: FloatScalar,
     end: FloatScalar,
@@ -130,7 +130,7 @@ def arange_native(
     dtype: DTypeAttribute = None,
     place: PlaceAttribute = None,
 ) -> Tensor:
-    return ops.arange(start, end, step, dtype or start.dtype, device=place)
+    return ops.arange(start, end, step, dtype, device=place)
 
 
 @native(slots={"number": "Num"}, saved=False)
@@ -161,7 +161,7 @@ def logspace_native(
     )
 
 
-@native(slots=arange_native.slots, saved=False)
+@native(legacy=None, saved=False)
 def range_v2_native(
     start: FloatScalar,
     end: FloatScalar,
@@ -170,7 +170,18 @@ def range_v2_native(
     place: PlaceAttribute = None,
 ) -> Tensor:
     """`arange` with the end included."""
-    return closed_range(start, end, step, dtype or start.dtype, device=place)
+    return closed_range(start, end, step, dtype, device=place)
+
+
+@native(pir=False, legacy="range")
+def legacy_range_native(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
+    """Its result has the dtype of its inputs."""
+    return ops.arange(start, end, step, start.dtype)
+
+
+@native(pir=False, legacy="range_v2")
+def legacy_range_v2_native(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
+    return closed_range(start, end, step, start.dtype)
 
 
 @native("full_", legacy=None, inplace=True)
