@@ -38,9 +38,17 @@ def verified(rewrite):
 def pytest_configure(config):
     if config.getoption("--without-llvmlite"):
         sys.modules["llvmlite"] = None
+        from oarlock.cpu import runtime
+
+        with pytest.warns(UserWarning, match="llvmlite cannot be imported"):
+            runtime.is_available()
     from oarlock.compiler import passes
 
     passes.PASSES[:] = map(verified, passes.PASSES)
+    if config.getoption("--mach-o"):
+        import mach_o
+
+        mach_o.install()
     if registers := config.getoption("--registers"):
         from oarlock.cpu import target
 
@@ -52,10 +60,6 @@ def pytest_configure(config):
         from oarlock.cpu.kernels import copying
 
         loops.LARGE = copying.LARGE = selection.LARGE = 1
-    if config.getoption("--mach-o"):
-        import mach_o
-
-        mach_o.install()
     if side := config.getoption("--guard-pages"):
         import guard_pages
 

@@ -7,10 +7,14 @@ from oarlock.cpu.llvm import Module
 
 TRIPLE = "arm64-apple-macosx11.0.0"
 MAGIC, LC_SYMTAB, UNDEFINED_EXTERNAL = 0xFEEDFACF, 2, 1
-# Of libSystem's symbols, those that LLVM or a kernel has reason to call.
-LIBSYSTEM = set(
-    "bzero free malloc memcpy memmove memset memset_pattern16 fmod fmodf __chkstk_darwin".split()
-)
+# Of libSystem's symbols, those that LLVM or a kernel has reason to call. C99 has the maths.
+MATHS = """acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp2 expm1 fmod hypot
+    lgamma log log10 log1p log2 pow sin sinh tan tanh""".split()
+LIBSYSTEM = {
+    *(name + suffix for name in MATHS for suffix in ("", "f")),
+    *"bzero free malloc memcpy memmove memset memset_pattern16".split(),
+    *"__chkstk_darwin __sincos_stret __sincosf_stret".split(),
+}
 
 
 def undefined_symbols(code):
@@ -43,7 +47,7 @@ def install():
     load = compiler.load
 
     def checked(functions):
-        assert missing_symbols(functions) == set()
+        assert not (missing := missing_symbols(functions)), f"macOS may lack {missing}"
         return load(functions)
 
     compiler.load = checked

@@ -58,8 +58,8 @@ def test_a_spinning_thread_pauses(triple, pause):
 def test_the_runtime_compiles_for_macos():
     for part in (threads, memory, broadcasting, dispatch):
         assert mach_o.missing_symbols(part.functions()) == set()
-    stranger = define("f", [F32], F32, lambda x: call("exp10f", F32, x))
-    assert mach_o.missing_symbols([stranger]) == {"exp10f"}
+    stranger = define("f", [F32], F32, lambda x: call("j0f", F32, x))
+    assert mach_o.missing_symbols([stranger]) == {"j0f"}
 
 
 TRAIN = """
