@@ -277,6 +277,14 @@ MATRICES = [
     ),
     same("p_norm", lambda x: np.linalg.norm(x, 3, 0), 3.0, 0, 1e-12, False, False),
     same("dist", lambda x, y: np.abs(x - y).sum(), 1.0, cases=PAIR),
+    row(
+        "eigh",
+        lambda x: C.eigh(x, "UPLO")[0],
+        lambda x: np.linalg.eigvalsh(x, "U"),
+        SQUARE,
+        order=0,
+        tolerance=10,
+    ),
     same("slogdet", lambda x: np.stack(np.linalg.slogdet(x)), cases=SQUARE, tolerance=10),
     row(
         "eigvals",

@@ -261,7 +261,7 @@ INDEXING = [
         "multiplex",
         lambda x, y, i: C.multiplex([x, y], i),
         lambda x, y, i: np.where(i, y, x),
-        [([2, 3], [2, 3], np.array([[1], [0]]))],
+        [([2, 3], [2, 3], np.int32([[1], [0]]))],
     ),
     same(
         "shard_index",

@@ -230,7 +230,8 @@ def eig_native(x: Tensor) -> tuple[Tensor, Tensor]:
 
 @native(results=("Eigenvalues", "Eigenvectors"))
 def eigh_native(x: Tensor, UPLO: str = "L") -> tuple[Tensor, Tensor]:
-    return eigh(x, UPLO)
+    """Paddle's own `pinv` passes the word "UPLO", which its kernel reads as "U"."""
+    return eigh(x, "U" if UPLO == "UPLO" else UPLO)
 
 
 @native(slots={"uplo": "UPLO"}, results=("Eigenvalues", "Eigenvectors"))
