@@ -7,9 +7,13 @@ from table import Values, always
 import paddle
 from paddle import _C_ops as C
 
-CPU, INT32, FLOAT32 = paddle.CPUPlace(), paddle.int32, paddle.float32
+INT32, FLOAT32 = paddle.int32, paddle.float32
 ROWS, COLUMNS = np.array([2, 0]), np.array([-1, 1])
 FIXED = {"unknown_dims": False}
+
+
+def here():
+    return paddle.CPUPlace() if paddle.get_device() == "cpu" else paddle.CUDAPlace(0)
 
 
 def made(name, call, value, dtype="int32"):
@@ -44,11 +48,11 @@ def by_columns(x):
 
 
 MAKING = [
-    made("zeros", lambda: C.zeros([2], INT32, CPU), [0, 0]),
-    made("ones", lambda: C.ones([2], INT32, CPU), [1, 1]),
-    made("empty", lambda: C.empty([2], INT32, CPU) * 0, [0, 0]),
-    made("full_", lambda: C.full_(paddle.zeros([2], INT32), [2], 7.0, INT32, CPU), [7, 7]),
-    made("eye", lambda: C.eye(2, 3, INT32, CPU), np.eye(2, 3)),
+    made("zeros", lambda: C.zeros([2], INT32, here()), [0, 0]),
+    made("ones", lambda: C.ones([2], INT32, here()), [1, 1]),
+    made("empty", lambda: C.empty([2], INT32, here()) * 0, [0, 0]),
+    made("full_", lambda: C.full_(paddle.zeros([2], INT32), [2], 7.0, INT32, here()), [7, 7]),
+    made("eye", lambda: C.eye(2, 3, INT32, here()), np.eye(2, 3)),
     made(
         "assign_value",
         lambda: legacy("assign_value", {}, {"Out": "int32"}, shape=[2], dtype=2, values=[4, 5])[0],
@@ -56,7 +60,7 @@ MAKING = [
     ),
     made(
         "assign_value_",
-        lambda: C.assign_value_(paddle.zeros([2], INT32), [2], INT32, [4, 5], CPU),
+        lambda: C.assign_value_(paddle.zeros([2], INT32), [2], INT32, [4, 5], here()),
         [4, 5],
     ),
     made(
@@ -64,19 +68,21 @@ MAKING = [
         lambda: legacy("fill", {}, {"Out": "int32"}, shape=[2], dtype=2, value=[4.0, 5.0])[0],
         [4, 5],
     ),
-    made("tril_indices", lambda: C.tril_indices(3, 2, -1, INT32, CPU), np.tril_indices(3, -1, 2)),
-    made("triu_indices", lambda: C.triu_indices(2, 3, 1, INT32, CPU), np.triu_indices(2, 1, 3)),
+    made(
+        "tril_indices", lambda: C.tril_indices(3, 2, -1, INT32, here()), np.tril_indices(3, -1, 2)
+    ),
+    made("triu_indices", lambda: C.triu_indices(2, 3, 1, INT32, here()), np.triu_indices(2, 1, 3)),
     made("arange", lambda: paddle.arange(1, 6, 2, "int32"), [1, 3, 5]),
     made("arange-floats", lambda: paddle.arange(1, 4, 1, "float64"), [1, 2, 3], "float64"),
     made(
         "range_v2",
-        lambda: C.range_v2(number(0), number(2), number(0.5), FLOAT32, CPU),
+        lambda: C.range_v2(number(0), number(2), number(0.5), FLOAT32, here()),
         [0, 0.5, 1, 1.5, 2],
         "float32",
     ),
     made(
         "logspace",
-        lambda: C.logspace(number(0), number(2), number(3, "int32"), number(3), FLOAT32, CPU),
+        lambda: C.logspace(number(0), number(2), number(3, "int32"), number(3), FLOAT32, here()),
         [1, 3, 9],
         "float32",
     ),
@@ -105,12 +111,30 @@ MAKING = [
         )
         for kind, end in (("range", 5), ("range_v2", 6))
     ],
-    same("zeros_like", np.zeros_like, INT32, CPU, result=always("int32"), order=0),
-    same("ones_like", np.ones_like, INT32, CPU, result=always("int32"), order=0),
-    same("full_like", lambda x: np.full_like(x, 7), 7, INT32, CPU, result=always("int32"), order=0),
+    row(
+        "zeros_like",
+        lambda x: C.zeros_like(x, INT32, here()),
+        np.zeros_like,
+        result=always("int32"),
+        order=0,
+    ),
+    row(
+        "ones_like",
+        lambda x: C.ones_like(x, INT32, here()),
+        np.ones_like,
+        result=always("int32"),
+        order=0,
+    ),
+    row(
+        "full_like",
+        lambda x: C.full_like(x, 7, INT32, here()),
+        lambda x: np.full_like(x, 7),
+        result=always("int32"),
+        order=0,
+    ),
     row(
         "empty_like",
-        lambda x: C.empty_like(x, INT32, CPU) * 0,
+        lambda x: C.empty_like(x, INT32, here()) * 0,
         np.zeros_like,
         result=always("int32"),
         order=0,
@@ -118,7 +142,7 @@ MAKING = [
     row("fill_zeros_like", lambda x: legacy("fill_zeros_like", {"X": x}), np.zeros_like, order=0),
     row(
         "full_batch_size_like",
-        lambda x: C.full_batch_size_like(x, [2, -1], x.dtype, 7.0, 0, 1, CPU),
+        lambda x: C.full_batch_size_like(x, [2, -1], x.dtype, 7.0, 0, 1, here()),
         lambda x: np.full([2, 3], 7),
         order=0,
     ),
@@ -127,7 +151,7 @@ MAKING = [
 
 COPIES = [
     *[same(name, np.copy, 0) for name in ("memcpy", "memcpy_d2h", "memcpy_h2d")],
-    same("copy_to", np.copy, CPU, True),
+    row("copy_to", lambda x: C.copy_to(x, here(), True), np.copy),
     same("share_data", np.copy, order=0),
     row("assign_out_", lambda x: C.assign_out_(x, paddle.zeros_like(x)), np.copy, order=0),
     row(
