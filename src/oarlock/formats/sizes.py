@@ -217,6 +217,12 @@ def _arange(start: Any, end: Any, step: Any, dtype: DType | None) -> Tensor:
     return ops.arange(bounds[0], bounds[1], bounds[2], dtype)
 
 
+def _legacy_range(start: Any, end: Any, step: Any) -> Tensor | None:
+    return (
+        _arange(start, end, step, start.dtype) if Known in map(type, (start, end, step)) else None
+    )
+
+
 def _full_with_tensor(value: Any, shape: Any, dtype: DType) -> Known | None:
     return _full(shape, value[0], dtype) if type(value) is list else None
 
@@ -256,7 +262,7 @@ RULES: dict[Native[..., Any], Callable[..., Any]] = {
     scale_native: _scale,
     prod_native: _prod,
     arange_native: _arange,
-    legacy_range_native: lambda start, end, step: _arange(start, end, step, start.dtype),
+    legacy_range_native: _legacy_range,
 }
 
 
