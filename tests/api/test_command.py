@@ -1,6 +1,7 @@
 """The `oarlock` command, and the transcripts in its page of the manual."""
 
 import doctest
+import json
 import os
 import re
 import shlex
@@ -169,7 +170,7 @@ def test_convert_keeps_values_and_names(oarlock, model):
         ("convert paddle_pir x.npy/out.onnx", "x.npy"),
         ("check nothing.py", "cannot read nothing.py: No such file"),
         ("check paddle_pir.pdiparams", "cannot read"),
-        ("check .", "no .py file"),
+        ("check .", "no .py file or notebook"),
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(oarlock, line, message):
@@ -234,6 +235,42 @@ def test_check_reads_a_folder_as_python_would(capsys):
     out, err = out.replace(os.sep, "/"), err.replace(os.sep, "/")
     assert out == "a/gbk.PY:3: paddle.gone\na/b/bom.py:1: paddle.lost\n2 missing names in 2 files\n"
     assert "cannot read a/old.py" in err and not os.path.exists("ran")
+
+
+def test_check_reads_notebooks(capsys):
+    sources = [
+        "!pip install x \\\n  y\nimport paddle as p\nfiles = !ls\np.ones?",
+        None,
+        "%%bash\np.unseen (",
+        "%%time\nif files:\n    %cd data\n    %time p.gone()",
+        "x = (3\n  % 2)\nawait p.lost",
+        "def (",
+    ]
+    cells = [
+        {"cell_type": "code" if text else "markdown", "source": (text or "p.x").splitlines(True)}
+        for text in sources
+    ]
+    Path("nb").mkdir()
+    Path("nb/a.IPYNB").write_text(json.dumps({"cells": cells}), "utf-8-sig")
+    Path("nb/old.ipynb").write_text(json.dumps({"worksheets": []}))
+    assert main(["check", "nb"]) == 2
+    out, err = (text.replace(os.sep, "/") for text in capsys.readouterr())
+    assert out.splitlines()[:2] == [
+        "nb/a.IPYNB:cell 4:4: paddle.gone",
+        "nb/a.IPYNB:cell 5:3: paddle.lost",
+    ]
+    assert "cell 6 of nb/a.IPYNB" in err and "old.ipynb: it is not a notebook" in err
+
+
+def test_an_archive_stands_for_its_model(oarlock):
+    Path("zoo/net").mkdir(parents=True)
+    for path in Path().glob("paddle_pir.*"):
+        shutil.copy(path, "zoo/net")
+    shutil.make_archive("net", "tar", "zoo")
+    assert oarlock("run net.tar x.npy") == oarlock("run paddle_pir x.npy")
+    assert oarlock("inspect net.tar").split()[2:] == oarlock("inspect paddle_pir").split()[2:]
+    oarlock("convert net.tar new.json")
+    close(paddle.jit.load("new")(EXPECTED["x"]), EXPECTED["y"])
 
 
 def test_the_examples_use_only_names_that_exist(oarlock):

@@ -169,3 +169,12 @@ def test_levels_priors_and_yolo_boxes():
 def test_yolo_loss_refuses(box, label, mask, message):
     with pytest.raises((ValueError, IndexError), match=f"yolo_loss: .*{message}"):
         ops.yolo_loss(paddle.zeros([1, 7, 2, 2]), T([[box]]), T([[label]]), [8, 8], mask, 2, 0.7, 8)
+
+
+def test_only_the_cv2_backend_turns_a_photo_upright(tmp_path):
+    tags = Image.Exif()
+    tags[274] = 6  # the camera was turned by a quarter
+    Image.fromarray(PIXELS).save(tmp_path / "photo.png", exif=tags)
+    upright = paddle.vision.image_load(tmp_path / "photo.png", "cv2")
+    np.testing.assert_array_equal(upright[..., ::-1], np.rot90(PIXELS, -1))
+    np.testing.assert_array_equal(paddle.vision.image_load(tmp_path / "photo.png", "pil"), PIXELS)

@@ -63,11 +63,11 @@ def describe(array: Array) -> str:
     return f"{array.size} {array.dtype.name}"
 
 
-def _raw(array: Array) -> Any:
-    """A message of a contiguous array's bits, which serves every dtype."""
+def _raw(array: Array, ranks: int = 1) -> Any:
+    """A message of a contiguous array's bits, which serves every dtype. MPI counts by rank."""
     words = array.reshape(-1).view(f"u{min(array.itemsize, 8)}")
-    if words.size > MAX_COUNT:
-        raise ValueError(f"MPI moves at most {MAX_COUNT} elements, got {words.size}. Split it.")
+    if (count := words.size // ranks) > MAX_COUNT:
+        raise ValueError(f"MPI moves at most {MAX_COUNT} elements, got {count}. Split it.")
     return words
 
 
@@ -203,7 +203,7 @@ class Communicator:
         """The reduction of this rank's row. It overwrites `rows`."""
         if self._agree(f"reduce_scatter ({how}) of {describe(rows)}"):
             with _reducing(rows, how, self.size) as (work, op):
-                _raw(work)
+                _raw(work, self.size)
                 self.handle.Reduce_scatter_block(mpi().IN_PLACE, work.reshape(-1), op)
         return rows[0, ...]
 
@@ -214,19 +214,19 @@ class Communicator:
 
     def all_gather(self, array: Array, rows: Array) -> None:
         if self._agree(f"all_gather of {describe(array)}"):
-            self.handle.Allgather(_raw(array), _raw(rows))
+            self.handle.Allgather(_raw(array), _raw(rows, self.size))
         else:
             _raw(rows)[:] = _raw(array)
 
     def gather(self, array: Array, rows: Array | None, root: int) -> None:
         if self._agree(f"gather of {describe(array)} to member {root}"):
-            self.handle.Gather(_raw(array), None if rows is None else _raw(rows), root)
+            self.handle.Gather(_raw(array), None if rows is None else _raw(rows, self.size), root)
         elif rows is not None:
             _raw(rows)[:] = _raw(array)
 
     def scatter(self, rows: Array | None, array: Array, root: int) -> None:
         if self._agree(f"scatter of {describe(array)} from member {root}"):
-            self.handle.Scatter(None if rows is None else _raw(rows), _raw(array), root)
+            self.handle.Scatter(None if rows is None else _raw(rows, self.size), _raw(array), root)
         elif rows is not None:
             _raw(array)[:] = _raw(rows)
 

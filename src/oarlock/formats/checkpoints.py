@@ -7,6 +7,7 @@ pair (name, array).
 from __future__ import annotations
 
 import argparse
+import enum
 import pickle
 import types
 import warnings
@@ -18,11 +19,13 @@ import numpy as np
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.tensor import Array, Size, Tensor
 from oarlock.core.trees import tree_leaves
+from oarlock.formats import plain_objects
 from oarlock.formats.unpickling import Reader, is_inert
 from oarlock.ops.sparse.tensor import SparseTensor
 from oarlock.ops.tensor.conversion import to_numpy
 
 NAME_TABLE, SLICE_TABLE = "StructuredToParameterName@@", "UnpackBigParamInfor@@"
+NAMESPACES = (argparse.Namespace, types.SimpleNamespace)
 
 
 def _is_dense(value: Any) -> TypeGuard[Tensor]:
@@ -38,7 +41,7 @@ class _Writer(pickle.Pickler):
             return list, (list(value),)
         if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
             module, name = value.__module__, value.__qualname__
-            if not is_inert(module, name):
+            if not (is_inert(module, name) or plain_objects.is_plain(value)):
                 warnings.warn(
                     f"save: this checkpoint needs {module}.{name}, so it will load only with "
                     f"paddle.load(path, allow=[{name}]). Save plain data to avoid that.",
@@ -96,15 +99,23 @@ def _replaced(value: Any, matches: Any, convert: Any, done: dict[int, Any]) -> A
     done[id(value)] = value, result
     if result is not value:
         return result
-    items = vars(value) if isinstance(value, argparse.Namespace | types.SimpleNamespace) else value
-    if isinstance(items, dict | list):
-        keys: Any = list(items) if isinstance(items, dict) else range(len(items))
-        for key in keys:
-            items[key] = _replaced(items[key], matches, convert, done)
-    elif type(value) in (tuple, set) or (isinstance(value, tuple) and hasattr(value, "_make")):
-        make = getattr(value, "_make", type(value))
-        result = make([_replaced(item, matches, convert, done) for item in value])
-        done[id(value)] = value, result
+
+    def inner(item: Any) -> Any:
+        return _replaced(item, matches, convert, done)
+
+    # The base classes' methods, since those of a subclass are the program's own code.
+    kind = type(value)
+    if kind in NAMESPACES or (plain_objects.is_plain(kind) and not isinstance(value, enum.Enum)):
+        plain_objects.map_attributes(value, inner)
+    if isinstance(value, dict):
+        dict.update(value, {key: inner(item) for key, item in dict.items(value)})
+    elif isinstance(value, list):
+        list.__setitem__(value, slice(None), [*map(inner, list.__iter__(value))])
+    elif kind is set:
+        result = {*map(inner, value)}
+    elif kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+        result = tuple.__new__(kind, map(inner, tuple.__iter__(value)))
+    done[id(value)] = value, result
     return result
 
 
@@ -115,10 +126,11 @@ def read(
     keep_names: bool,
 ) -> Any:
     """Read a checkpoint. `tensor` makes what stands for each tensor, from its name and array."""
-    value = Reader(allow).load(file)
-    if isinstance(value, dict):
+    value = (reader := Reader(allow)).load(file)
+    if isinstance(value, dict) and id(value) not in reader.plain:
+        reader.keep_plain_out([value.get(SLICE_TABLE), value.get(NAME_TABLE)])
         for key, whole in value.pop(SLICE_TABLE, {}).items():
-            parts = [value.pop(part) for part in whole["slices"]]
+            reader.keep_plain_out(parts := [value.pop(part) for part in whole["slices"]])
             value[key] = np.concatenate(parts).reshape(whole["OriginShape"])
         if NAME_TABLE in value:
             names = value[NAME_TABLE] if keep_names else value.pop(NAME_TABLE)

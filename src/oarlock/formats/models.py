@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import posixpath
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
 from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.formats import legacy, pir
+from oarlock.formats import legacy, pir, strangers
 from oarlock.formats.description import (
     MAX_PROGRAM_BYTES,
     Model,
@@ -24,6 +25,8 @@ from oarlock.formats.tensors import read_record, write_record
 
 Path = str | os.PathLike[str]
 PROGRAM_SUFFIXES, WEIGHTS_SUFFIX = (".json", ".pdmodel"), ".pdiparams"
+MODEL_SUFFIXES = (*PROGRAM_SUFFIXES, WEIGHTS_SUFFIX)
+OLD_PROGRAM, OLD_WEIGHTS = "__model__", "__params__"  # Paddle 1's names
 
 
 class MissingFile(ModelError, FileNotFoundError):
@@ -51,10 +54,30 @@ def _reading(source: str, what: str) -> Iterator[None]:
         ) from None
 
 
-def _open(path: Path) -> BinaryIO:
+@contextlib.contextmanager
+def _naming_strangers(file: BinaryIO, source: str) -> Iterator[BinaryIO]:
+    try:
+        yield file
+    except ModelError:
+        file.seek(0)
+        if kind := strangers.recognise(file.read(strangers.HEAD_BYTES)):
+            raise ModelError(f"{source} is {kind}") from None
+        raise
+
+
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[BinaryIO]:
     if not os.path.isfile(path):
         raise MissingFile(f"the model file {os.fspath(path)} does not exist.")
-    return open(path, "rb")
+    with open(path, "rb") as file, _naming_strangers(file, os.fspath(path)):
+        yield file
+
+
+def is_archive(path: Path) -> bool:
+    if not os.path.isfile(path) or os.fspath(path).lower().endswith(MODEL_SUFFIXES):
+        return False
+    with open(path, "rb") as file:
+        return strangers.is_archive(file.read(strangers.HEAD_BYTES))
 
 
 def is_json_program(data: bytes) -> bool:
@@ -75,6 +98,8 @@ def parse_program(data: bytes, source: str = "the program in memory") -> Model:
 
 
 def read_program(path: Path) -> Model:
+    if is_archive(path):
+        return _from_archive(os.fspath(path), with_weights=False)
     with _open(path) as file:
         size = min(os.fstat(file.fileno()).st_size, MAX_PROGRAM_BYTES)
         return parse_program(file.read(size + 1), os.fspath(path))
@@ -117,6 +142,8 @@ def read_weights(model: Model, file: BinaryIO, source: str = "the weights in mem
 
 def load(program: Path, weights: Path | None) -> Model:
     """Without a file of `weights`, each one has a file of its name beside the program."""
+    if weights is None and is_archive(program):
+        return _from_archive(os.fspath(program), with_weights=True)
     model = read_program(program)
     check_supported(model)
     if weights is None:
@@ -130,10 +157,52 @@ def load(program: Path, weights: Path | None) -> Model:
     return model
 
 
+def _from_archive(path: str, with_weights: bool) -> Model:
+    """The one model in an archive, such as a model zoo's."""
+    from oarlock.formats import archives
+
+    with archives.opened(path) as members:
+        programs = {
+            posixpath.splitext(name)[0]: name
+            for name in sorted(members, reverse=True)  # so that JSON wins over its legacy twin
+            if name.lower().endswith((".pdmodel", OLD_PROGRAM))
+            or (name.lower().endswith(".json") and is_json_program(members[name].read(256)))
+        }
+        if len(programs) != 1:
+            raise ModelError(
+                f"the archive {path} holds {len(programs)} exported models among its files "
+                f"{[*members][:8]}. Unpack it, and name one's files."
+            )
+        ((stem, program),) = programs.items()
+        model = parse_program(members[program].read(MAX_PROGRAM_BYTES + 1), f"{path}/{program}")
+        if not with_weights:
+            return model
+        check_supported(model)
+
+        def member(name: str) -> contextlib.AbstractContextManager[BinaryIO]:
+            if name not in members:
+                raise MissingFile(f"the archive {path} lacks the weights {name}.")
+            return _naming_strangers(io.BytesIO(members[name].read()), f"{path}/{name}")
+
+        folder, is_old = posixpath.dirname(program), program.endswith(OLD_PROGRAM)
+        weights = posixpath.join(folder, OLD_WEIGHTS) if is_old else stem + WEIGHTS_SUFFIX
+        weights = next((name for name in members if name.lower() == weights.lower()), weights)
+        if is_old and weights not in members:
+            for variable in model.stored:
+                with member(name := posixpath.join(folder, variable.name)) as file:
+                    model.weights[variable.name] = _read_weight(file, variable, model, name)
+        elif model.stored:
+            with member(weights) as file:
+                read_weights(model, file, f"{path}/{weights}")
+    return model
+
+
 def load_bytes(program: bytes, weights: bytes) -> Model:
-    model = parse_program(program)
+    with _naming_strangers(io.BytesIO(program), "the program in memory"):
+        model = parse_program(program)
     check_supported(model)
-    read_weights(model, io.BytesIO(weights))
+    with _naming_strangers(io.BytesIO(weights), "the file of weights in memory") as file:
+        read_weights(model, file)
     return model
 
 
@@ -145,7 +214,14 @@ def find_program(prefix: Path) -> str:
     raise MissingFile(f"there is no saved model: neither {paths[0]} nor {paths[1]} exists.")
 
 
+def _is_prefix(path: Path) -> bool:
+    return any(os.path.isfile(f"{path}{suffix}") for suffix in PROGRAM_SUFFIXES)
+
+
 def load_prefix(prefix: Path) -> Model:
+    """From the files of that name and a model's suffixes, or else from an archive of that name."""
+    if is_archive(prefix) and not _is_prefix(prefix):
+        return load(prefix, None)
     return load(find_program(prefix), os.fspath(prefix) + WEIGHTS_SUFFIX)
 
 
@@ -153,11 +229,10 @@ def load_named(
     path: Path, model_filename: str | None = None, params_filename: str | None = None
 ) -> Model:
     """From a prefix, or from a folder in which the files have these names or Paddle 1's."""
-    is_prefix = any(os.path.isfile(f"{path}{suffix}") for suffix in PROGRAM_SUFFIXES)
-    if not os.path.isdir(path) or (is_prefix and model_filename is None):
+    if not os.path.isdir(path) or (_is_prefix(path) and model_filename is None):
         return load_prefix(path)
-    program = os.path.join(path, model_filename or "__model__")
-    weights = os.path.join(path, params_filename or "__params__")
+    program = os.path.join(path, model_filename or OLD_PROGRAM)
+    weights = os.path.join(path, params_filename or OLD_WEIGHTS)
     if not os.path.isfile(program):
         program = find_program(program) if model_filename else find_program(path)
     if params_filename and not os.path.isfile(weights):

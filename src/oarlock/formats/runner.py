@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock.compiler.plan import Plan
 from oarlock.core.derived import mark_weight
+from oarlock.core.dtypes import int32, int64
 from oarlock.core.errors import NegativeSizeError, SymbolicError
 from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
@@ -32,6 +33,16 @@ def misfit(variable: Variable, given: Spec) -> ValueError:
         f"the input {variable.name!r} must be {Spec(variable.shape, variable.dtype)}, "
         f"where -1 is any size, but got {given}."
     )
+
+
+def _as_declared(variable: Variable, array: Array) -> Array:
+    """Ids come in either width, whichever the export declared."""
+    if {array.dtype, variable.dtype.numpy} != {int32.numpy, int64.numpy}:
+        return array
+    ids = array.astype(variable.dtype.numpy)
+    if variable.dtype is int32 and (ids != array).any():
+        raise ValueError(f"the input {variable.name!r} is int32, which these int64 values exceed.")
+    return ids
 
 
 def _borrowed(array: Array) -> Tensor:
@@ -86,6 +97,7 @@ class Runner:
         As in Paddle, a size that the file fixes may be another, if the ops allow that.
         """
         inputs, problem = list(self.model.inputs), None
+        arrays = [_as_declared(*pair) for pair in zip(inputs, arrays, strict=True)]
         for at, (variable, given) in enumerate(zip(inputs, map(Spec.of, arrays), strict=True)):
             if not fits(variable, given):
                 problem = misfit(variable, given)

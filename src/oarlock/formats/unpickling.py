@@ -8,6 +8,7 @@ makes NumPy read outside an array. So this runs the opcodes itself, and checks e
 from __future__ import annotations
 
 import collections
+import enum
 import importlib
 import math
 import os
@@ -19,6 +20,8 @@ from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 import numpy as np
+
+from oarlock.formats import plain_objects
 
 MAX_NESTING = 1000  # of tuples, which CPython hashes and frees by recursion in C
 WORK_PER_BYTE, FREE_WORK = 64, 1 << 20  # how far sharing may multiply what a file holds
@@ -36,6 +39,7 @@ INERT: dict[str, Any] = {
     "builtins.complex": _NUMBERS,
     "builtins.range": int,
     "builtins.slice": object,
+    "builtins.getattr": (enum.EnumType, str),
     "collections.Counter": dict,
     "collections.OrderedDict": _ITEMS,
     "collections.defaultdict": (type, types.FunctionType),
@@ -49,6 +53,7 @@ INERT: dict[str, Any] = {
     "_codecs.encode": str,
     "numpy.dtype": (*_NAMES, int),
     "numpy.ndarray": (),
+    **{f"numpy.{kind.__name__}": () for kind in np.sctypeDict.values()},
     "numpy._core.multiarray._reconstruct": object,
     "numpy._core.multiarray.scalar": (np.dtype, bytes, str),
     "numpy._core.numeric._frombuffer": (bytes, bytearray, np.dtype, tuple, str),
@@ -72,11 +77,22 @@ _LITERALS = {op.name for op in pickletools.opcodes if op.arg and op.stack_after}
 }  # fmt: skip
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTY = {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
+_CONTAINERS = (
+    *(list, tuple, dict),
+    *(collections.deque, collections.OrderedDict, collections.defaultdict, collections.Counter),
+)
 _FIXED_COUNTS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2}
 
 
 class Refused(ValueError, pickle.UnpicklingError):
     """A file names a class or function that has not been allowed."""
+
+
+def _refusal(module: str, name: str) -> Refused:
+    return Refused(
+        f"needs {module}.{name}, which could run code. If it is a plain class, import it first. "
+        f"If you trust the file, pass allow=[{name}] to paddle.load."
+    )
 
 
 def is_inert(module: str, name: str) -> bool:
@@ -134,6 +150,7 @@ def _scalar(dtype: np.dtype, data: bytes | str) -> Any:
 
 
 _STAND_INS: dict[str, Any] = {
+    "builtins.getattr": lambda kind, name: kind.__members__[name],  # some Pythons spell enums so
     "_codecs.encode": _encode,
     "fractions.Fraction": _fraction,
     "numpy.dtype": lambda name, *_: np.dtype(name, copy=True),
@@ -168,6 +185,7 @@ class Reader:
         # These are by id, and hold their objects so that no id is used again.
         self.inert: dict[int, tuple[Any, str]] = {}
         self.trusted: dict[int, Any] = {id(item): item for item in self.allowed.values()}
+        self.plain: dict[int, Any] = {}  # the program's classes, and their objects but for enums'
         self.rebuilt: dict[int, tuple[Any, Any]] = {}
         self.extents: dict[int, tuple[Any, int, int]] = {}
 
@@ -196,6 +214,7 @@ class Reader:
             self.stack = []
         elif name in ("TUPLE", "TUPLE1", "TUPLE2", "TUPLE3", "FROZENSET"):
             items = self._operands(name)
+            self.keep_plain_out(items if name == "FROZENSET" else ())
             self._push(frozenset(items) if name == "FROZENSET" else tuple(items))
         elif name in ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS"):
             items = self._operands(name)
@@ -226,7 +245,9 @@ class Reader:
         self.stack.append(value)
         if type(value) is slice:
             parts: Any = (value.start, value.stop, value.step)
-        elif isinstance(value, tuple | frozenset):
+        elif isinstance(value, tuple):
+            parts = [*tuple.__iter__(value)]
+        elif isinstance(value, frozenset):
             parts = value
         elif type(value) is np.ndarray and value.dtype.hasobject:
             parts = value.ravel()
@@ -245,8 +266,32 @@ class Reader:
             raise ValueError(f"it unpacks to over {WORK_PER_BYTE} times its size")
 
     def _copying(self, values: Iterable[Any]) -> None:
-        self.work += sum(len(x) for x in values if isinstance(x, str | bytes | list | tuple | dict))
+        self.work += sum(len(x) for x in values if type(x) in (str, bytes, *_CONTAINERS))
         self._afford(self.work)
+
+    def keep_plain_out(self, values: Iterable[Any]) -> None:
+        """These are about to be hashed, converted or called, which could run a class's code."""
+        waiting, seen = [*values] if self.plain else [], set()
+        while waiting:
+            if id(value := waiting.pop()) in self.plain:
+                kind = value if isinstance(value, type) else type(value)
+                raise _refusal(kind.__module__, kind.__qualname__)
+            if type(value) in _CONTAINERS and id(value) not in seen:
+                seen.add(id(value))
+                self._copying([value])
+                waiting += value.values() if isinstance(value, dict) else value
+
+    def _new_plain(self, kind: Any, args: tuple[Any, ...], bare: bool) -> Any:
+        if isinstance(kind, enum.EnumType):
+            self.keep_plain_out(args)
+            made = plain_objects.member(kind, *args)
+        else:
+            self._copying([args])
+            made = plain_objects.new(kind, args, bare)
+            self.plain[id(made)] = made
+        if made is None:
+            raise _refusal(kind.__module__, kind.__qualname__)
+        return made
 
     def _find(self, module: str, name: str) -> Any:
         if type(module) is not str or type(name) is not str:
@@ -256,10 +301,10 @@ class Reader:
         if (module, name) in self.allowed:
             return self.allowed[module, name]
         if not is_inert(module, name):
-            raise Refused(
-                f"needs {module}.{name}, which could run code. If you trust the file, pass "
-                f"allow=[{name}] to paddle.load."
-            )
+            if (kind := plain_objects.find(module, name)) is None:
+                raise _refusal(module, name)
+            self.plain[id(kind)] = kind
+            return kind
         module = _RENAMED.get(module, module)
         found = getattr(importlib.import_module(module), name)
         self.inert[id(found)] = found, f"{module}.{name}"
@@ -273,9 +318,15 @@ class Reader:
             made = function.__new__(function, *args, **kwargs) if bare else function(*args)
             self.trusted[id(made)] = made
             return made
+        if id(function) in self.plain and isinstance(function, type):
+            return self._new_plain(function, args, bare)
         _, path = self.inert.get(id(function), (None, None))
-        if path is None or kwargs:
+        if path is None or type(kwargs) is not dict or kwargs:
             raise ValueError(f"it calls a {type(function).__name__}")
+        if path != "builtins.getattr":
+            self.keep_plain_out(args)
+        elif [*map(type, args)] != [enum.EnumType, str]:
+            raise _refusal("builtins", "getattr")
         if path == "builtins.bytearray" and args[1:] == ("latin-1",):
             args = (_encode(args[0], "latin1"),)
         if not all(x is None or isinstance(x, INERT[path]) for x in args):
@@ -286,14 +337,17 @@ class Reader:
         return _STAND_INS.get(path, function)(*args)
 
     def _fill(self, target: Any, name: str, items: list[Any]) -> None:
-        trusted = id(target) in self.trusted
+        trusted, kind = id(target) in self.trusted, type(target)
+        kind = plain_objects.base_of(kind) if id(target) in self.plain else kind
         if name.startswith("SET") and (trusted or isinstance(target, dict)):
+            self.keep_plain_out(items[::2])
             for key, value in zip(items[::2], items[1::2], strict=True):
-                target[key] = value
+                kind.__setitem__(target, key, value)
         elif name.startswith("APP") and (trusted or isinstance(target, list | collections.deque)):
             for item in items:
-                target.append(item)
+                kind.append(target, item)
         elif name == "ADDITEMS" and type(target) is set:
+            self.keep_plain_out(items)
             target.update(items)
         else:
             raise ValueError(f"it puts items in a {type(target).__name__}")
@@ -303,6 +357,7 @@ class Reader:
             # A new object, because others may already rely on the old one's size.
             if type(state) is not tuple:
                 raise ValueError("an array's state is unreadable")
+            self.keep_plain_out(state)
             self._copying(state)
             built = _dtype(target, state) if isinstance(target, np.dtype) else _array(state)
             self.rebuilt[id(target)] = target, built
@@ -316,6 +371,9 @@ class Reader:
                 vars(target).update(attributes)
             for name, value in slots.items():
                 setattr(target, name, value)
+        elif id(target) in self.plain and not isinstance(target, type):
+            self._copying(state if type(state) is tuple else [state])
+            plain_objects.set_state(target, state)
         elif type(target).__name__ in _HAVE_ATTRIBUTES and type(state) is dict:
             self._copying([state])
             vars(target).update(state)

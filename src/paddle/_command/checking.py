@@ -12,6 +12,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from paddle._command import notebooks
 from paddle._command.text import complain, counted, plain
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -90,9 +91,12 @@ class Script:
     """The uses of Paddle's names in one file, and the names that it tests for or sets itself."""
 
     def __init__(self, path: str) -> None:
-        with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(file.read(), path)
         self.path, self.uses = path, list[Use]()
+        self.cells: dict[int, int] = {}  # a notebook's cells, by the lines before each
+        self.is_whole = True
+        with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+            data, is_notebook = file.read(), path.lower().endswith(".ipynb")
+            tree = self._join_cells(data) if is_notebook else ast.parse(data, path)
         self.defined, self.tested = set[str](), set[str]()
         top = _bindings(tree, {})
         waiting: list[tuple[ast.AST, Bindings, Bindings, bool]] = [(tree, top, top, False)]
@@ -106,6 +110,24 @@ class Script:
             tried = node.body if isinstance(node, ast.Try) and _catches(node) else []
             for child in ast.iter_child_nodes(node):
                 waiting.append((child, bindings, around, guarded or child in tried))
+
+    def _join_cells(self, data: bytes) -> ast.Module:
+        statements, lines = [], 0
+        for number, source in notebooks.cells(data):
+            self.cells[lines] = number
+            try:
+                statements += [ast.increment_lineno(s, lines) for s in notebooks.parse(source)]
+            except SyntaxError as error:
+                complain("check", f"cannot read cell {number} of {self.path}: {error.msg}.")
+                self.is_whole = False
+            lines += len(source.splitlines()) + 1
+        return ast.Module(statements, [])
+
+    def place(self, line: int) -> str:
+        if not self.cells:
+            return f"{self.path}:{line}"
+        before = max(lines for lines in self.cells if lines < line)
+        return f"{self.path}:cell {self.cells[before]}:{line - before}"
 
     def _note(self, node: ast.AST, bindings: Bindings, guarded: bool) -> bool:
         """Returns whether the node is a whole dotted name."""
@@ -167,18 +189,16 @@ def _scripts(path: str) -> Iterator[str]:
             and not os.path.exists(os.path.join(folder, name, "pyvenv.cfg"))
         )
         for name in sorted(files):
-            if name.lower().endswith(".py") and not name.startswith("."):
+            if name.lower().endswith((".py", ".ipynb")) and not name.startswith("."):
                 yield from filter(os.path.isfile, [os.path.join(folder, name)])
 
 
 def check(paths: Sequence[str]) -> int:
     files, scripts = [*dict.fromkeys(file for path in paths for file in _scripts(path))], []
     if not files:
-        raise ValueError(f"there is no .py file in {', '.join(paths)}.")
+        raise ValueError(f"there is no .py file or notebook in {', '.join(paths)}.")
     for file in files:
         try:
-            if file.lower().endswith(".ipynb"):
-                raise ValueError("export the notebook as a script first")
             scripts.append(Script(file))
         except (OSError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
             reason = getattr(error, "strerror", None) or str(error) or "it nests too deeply"
@@ -193,8 +213,8 @@ def check(paths: Sequence[str]) -> int:
                 if lacking not in shown or (not optional and shown[lacking][1]):
                     shown[lacking] = line, optional
         for lacking, (line, optional) in shown.items():
-            print(plain(f"{script.path}:{line}: {lacking}{' (optional)' * optional}"))
+            print(plain(f"{script.place(line)}: {lacking}{' (optional)' * optional}"))
             needed.update([lacking] * (not optional))
     if scripts:
         print(f"{counted(len(needed), 'missing name')} in {counted(len(scripts), 'file')}")
-    return 2 if len(scripts) < len(files) else int(bool(needed))
+    return 2 if sum(script.is_whole for script in scripts) < len(files) else int(bool(needed))

@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.formats import models, tensors
+from oarlock.formats import models, strangers, tensors
 from oarlock.formats.description import Variable
 from paddle._command import paths
 from paddle._command.text import counted, plain, table
@@ -72,7 +72,10 @@ def _records(path: str) -> Iterator[tuple[str, Spec]]:
             try:
                 yield f"at byte {file.tell()}", Spec.of(tensors.read_record(file))
             except ValueError as error:
-                raise ValueError(f"{path} is damaged or holds no weights: {error}.") from None
+                file.seek(0)
+                kind = strangers.recognise(file.read(strangers.HEAD_BYTES))
+                reason = kind or f"damaged or holds no weights: {error}."
+                raise ValueError(f"{path} is {reason}") from None
 
 
 def _checkpoint(path: str) -> int:
@@ -95,6 +98,7 @@ def _checkpoint(path: str) -> int:
 def inspect(path: str, weights: str | None) -> int:
     if os.path.isfile(path) and weights is None and not path.lower().endswith((".json", ".onnx")):
         has_program = path.lower().endswith(models.WEIGHTS_SUFFIX) and paths.program_beside(path)
-        if not has_program and not paths.is_program(path):
+        is_model = models.is_archive(path) and not path.lower().endswith(tuple(paths.NO_MODELS))
+        if not (has_program or is_model or paths.is_program(path)):
             return _checkpoint(path)
     return _model(paths.find_model(path, weights))

@@ -6,9 +6,15 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from oarlock.formats.models import PROGRAM_SUFFIXES, WEIGHTS_SUFFIX, is_json_program
+from oarlock.formats.models import (
+    OLD_PROGRAM,
+    OLD_WEIGHTS,
+    PROGRAM_SUFFIXES,
+    WEIGHTS_SUFFIX,
+    is_archive,
+    is_json_program,
+)
 
-OLD_PROGRAM, OLD_WEIGHTS = "__model__", "__params__"  # Paddle 1's names
 NO_MODELS = {
     ".onnx": "is ONNX, which Oarlock writes but does not read. Name a .json or .pdmodel file.",
     **dict.fromkeys(
@@ -20,7 +26,7 @@ NO_MODELS = {
 
 class ModelFiles(NamedTuple):
     program: str
-    weights: str | None  # None if each weight has a file of its own
+    weights: str | None  # None if each weight has a file of its own, or `program` is an archive
 
 
 def _files_in(folder: str) -> list[str]:
@@ -78,7 +84,7 @@ def _program(path: str) -> str:
 
 def find_model(path: str, weights: str | None) -> ModelFiles:
     program = _program(path)
-    if weights is not None:
+    if weights is not None or is_archive(program):
         return ModelFiles(program, weights)
     if os.path.basename(program) == OLD_PROGRAM:
         weights = os.path.join(os.path.dirname(program), OLD_WEIGHTS)

@@ -15,7 +15,7 @@ from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.places import move
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
-from oarlock.formats import checkpoints, tensors
+from oarlock.formats import checkpoints, strangers, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
 from oarlock.ops.tensor.creation import read_array
@@ -97,8 +97,9 @@ class _Adopter:
 def load(path: Any, **configs: Any) -> Any:
     """Read what `save` wrote, from a file or a binary stream, without running code from it.
 
-    Besides tensors a file may hold containers, numbers, paths, dates and `argparse.Namespace`.
-    Any other class must be listed: ``allow=[MyConfig]``. ``return_numpy=True`` gives arrays.
+    Besides tensors a file may hold containers, numbers, paths, dates, and plain objects of classes
+    that the program has imported, such as dataclasses and enums. A class that needs its own code to
+    be rebuilt must be listed: ``allow=[MyConfig]``. ``return_numpy=True`` gives arrays.
 
     >>> import io
     >>> paddle.save({"w": paddle.ones([2]), "epoch": 3}, stream := io.BytesIO())
@@ -122,7 +123,7 @@ def load(path: Any, **configs: Any) -> Any:
                 "the suffix to jit.load or static.load_inference_model."
             )
         try:
-            if head[8:9] == b"{" and head[4:8] == bytes(4) and head[2:3] != b"\x95":
+            if head[8:9] == b"{" and head[4:8] == bytes(4):
                 return {key: tensor(key, x) for key, x in tensors.read_safetensors(file).items()}
             if head[:4] == bytes(4):
                 return tensor(None, tensors.read_record(file))
@@ -136,6 +137,9 @@ def load(path: Any, **configs: Any) -> Any:
             raise
         except Exception as error:
             pass_interrupt(error)
+            file.seek(start)
+            if kind := strangers.recognise(file.read(strangers.HEAD_BYTES)):
+                raise ValueError(f"load: {source} is {kind}") from None
             raise ValueError(
                 f"load: {source} is damaged or is not a checkpoint ({str(error) or repr(error)}). "
                 "Save or download it again."

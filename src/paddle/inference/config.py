@@ -20,6 +20,8 @@ PrecisionType = enum.Enum("PrecisionType", {"Float32": 0, "Int8": 1, "Half": 2, 
 class Config:
     """``Config(program_file, weights_file)``, ``Config(folder, name)`` or ``Config(folder)``.
 
+    A tar or zip archive that holds one model may stand for the folder.
+
     Switches for Paddle's passes, memory reuse, logging and oneDNN are hints: they read back as
     they were set, and change nothing.
     """
@@ -79,11 +81,14 @@ class Config:
             return models.load(self._program, self._weights or None)
         if not self._folder:
             raise ValueError("this Config has no model. Pass its two files to set_model.")
+        if models.is_archive(self._folder):
+            return models.load(self._folder, None)
         if not os.path.isdir(self._folder):
             raise ValueError(
-                f"{self._folder} is not a folder. Pass the program's file and the weights' file."
+                f"{self._folder} is not a folder or an archive. Pass the program's file and the "
+                "weights' file."
             )
-        if os.path.exists(os.path.join(self._folder, "__model__")):
+        if os.path.exists(os.path.join(self._folder, models.OLD_PROGRAM)):
             return models.load_named(self._folder)
         names = [name for name in os.listdir(self._folder) if name.endswith(models.WEIGHTS_SUFFIX)]
         if len(names) != 1:

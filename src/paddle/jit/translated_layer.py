@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.dtypes import int32, int64
 from oarlock.core.errors import SymbolicError
 from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
@@ -68,6 +69,10 @@ class TranslatedLayer(Layer):
                 f"the model takes a tensor for each of {[v.name for v in model.inputs]}, got "
                 f"{[type(x).__name__ for x in inputs]}."
             )
+        inputs = [
+            x.astype(int64) if (x.dtype, variable.dtype) == (int32, int64) else x
+            for variable, x in zip(model.inputs, inputs)
+        ]
         given = [(variable, Spec.of(x._data)) for variable, x in zip(model.inputs, inputs)]
         for variable, spec in given:
             if (spec.dtype, spec.ndim) != (variable.dtype, len(variable.shape)):

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 import paddle
 
@@ -28,10 +28,13 @@ def get_image_backend() -> str:
     return _backend
 
 
-def _read_rgb(path: Any) -> Image.Image:
+def _read_rgb(path: Any, backend: str) -> Image.Image:
+    """Only OpenCV turns a photo upright by its EXIF tag."""
     with open(path, "rb") as file:
         try:
             image: Image.Image = Image.open(file)
+            if backend == "cv2":
+                ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I;16"):  # converting would clip these to white
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             return image.convert("RGB")
@@ -46,7 +49,7 @@ def image_load(path: Any, backend: str | None = None) -> Any:
     backend = _chosen(backend)
     if backend == "pil":
         return Image.open(path)
-    pixels = np.asarray(_read_rgb(path))
+    pixels = np.asarray(_read_rgb(path, backend))
     return (
         pixels[..., ::-1].copy()
         if backend == "cv2"

@@ -18,7 +18,8 @@ def default_loader(path: str) -> Any:
     backend = image.get_image_backend()
     if backend == "tensor":
         return image.image_load(path)
-    return np.array(image._read_rgb(path)) if backend == "cv2" else image._read_rgb(path)
+    photo = image._read_rgb(path, backend)
+    return np.array(photo) if backend == "cv2" else photo
 
 
 def _files(root: str, extensions: Any, is_valid_file: Function) -> list[str]:
