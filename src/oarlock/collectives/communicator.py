@@ -116,7 +116,7 @@ class Communicator:
         self.handle, self.patience = handle, patience
         self.rank: int = 0 if handle is None else handle.rank
         self.size: int = 1 if handle is None else handle.size
-        self._worker = futures.ThreadPoolExecutor(1, "collectives")
+        self._worker: futures.Executor | None = None
         self._queued: deque[Future[Any]] = deque()
         if handle is not None:
             live.append(self)
@@ -142,6 +142,7 @@ class Communicator:
             return future
         while self._queued and self._queued[0].done():
             self._queued.popleft().result()
+        self._worker = self._worker or futures.ThreadPoolExecutor(1, "collectives")
         self._queued.append(self._worker.submit(call))
         return self._queued[-1]
 
