@@ -26,7 +26,8 @@ LACKING = """as_complex as_real bincount check_numerics cholesky col2im complex 
     logcumsumexp logical_right_shift lu matrix_nms max_pool_indices mode_position nextafter
     overlap_add pinv polygamma qr reinterpret resample right_shift rnnt roi_align roi_pool_indices
     round_decimals running_argmax running_argmin solve sum_to svd svdvals triangular_solve
-    viterbi""".split()
+    viterbi bipartite_match multiclass_nms read_file decode_jpeg renumber sample_edges sample_hops
+    sample permutation multinomial""".split()
 NEED_SIZES = ["conv", "conv_transpose", "recurrence"]  # of their channels or their weights
 ROWS = [op for _, op in table.rows()]
 

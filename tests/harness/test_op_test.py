@@ -115,6 +115,12 @@ def test_a_composite_must_decompose():
         case(prim_op_type="comp").check_output(**ALL_MODES)
 
 
+def test_a_composite_without_inputs():
+    attrs, outputs = {"num_rows": 2, "num_columns": 3}, {"Out": np.eye(2, 3, dtype="float32")}
+    made = case("eye", paddle.eye, inputs={}, attrs=attrs, outputs=outputs, prim_op_type="comp")
+    made.check_output(**ALL_MODES)
+
+
 def test_it_never_passes_without_checking():
     with pytest.raises(AssertionError, match="nothing to compare"):
         case(outputs={"Result": X * Y}).check_output()

@@ -6,15 +6,15 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.compiler.effects import call_op, when_run
+from oarlock.compiler.effects import call_op
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
-from oarlock.core.tensor import Tensor, array_of, edge_of
+from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Dim
-from oarlock.ops.define import check_choice
-from oarlock.ops.define.views import copy_op, detached
+from oarlock.ops.define.views import detached
 from oarlock.ops.define.writes import rebind
 from oarlock.ops.tensor.creation import zeros_of
+from oarlock.ops.tensor.print_natives import print_native
 from paddle.autograd import PyLayer
 
 
@@ -34,35 +34,10 @@ def Print(
 
     It returns a copy of `input`. In the "backward" phase that copy's gradient is printed.
     """
-    check_choice(
-        "Print: print_phase", phase := print_phase.lower(), ("forward", "backward", "both")
+    shown = print_tensor_name, print_tensor_type, print_tensor_shape, print_tensor_layout
+    return print_native(
+        input, first_n, message or "", summarize, *shown, print_tensor_lod, print_phase.upper()
     )
-
-    def printer(name: str) -> Callable[[Tensor], None]:
-        runs = itertools.count()
-
-        def show(x: Tensor) -> None:
-            if 0 <= first_n <= next(runs):
-                return
-            elements = array_of(x).ravel()[: None if summarize < 0 else summarize]
-            lines = [
-                (print_tensor_name, f"Variable: {name}"),
-                (message, f"  - message: {message}"),
-                (print_tensor_shape, f"  - shape: {list(x._shape)}"),
-                (print_tensor_layout, "  - layout: NCHW"),
-                (print_tensor_type, f"  - dtype: {x.dtype.label}"),
-                (True, f"  - data: [{' '.join(map(str, elements))}]"),
-            ]
-            print("\n".join(line for shown, line in lines if shown))
-
-        return lambda x: when_run(show, x)
-
-    result = copy_op(input)
-    if phase != "backward":
-        printer(input.name)(input)
-    if phase != "forward" and (edge := edge_of(result)) is not None:
-        edge.hooks = {-1: printer(f"{input.name}@GRAD")}
-    return result
 
 
 def _listed(tensors: Any) -> list[Tensor]:

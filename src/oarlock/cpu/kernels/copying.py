@@ -26,7 +26,7 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.core.backend import Kernel
-from oarlock.core.dtypes import dtype_of
+from oarlock.core.dtypes import DType, dtype_of
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
@@ -37,6 +37,7 @@ from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.shape.concat import concat_op, stack_op
+from oarlock.ops.shape.diagonals import eye_op
 from oarlock.ops.shape.meshgrid import cartesian_prod_op
 
 TILE = 64  # a transposed copy goes by squares of this side
@@ -214,3 +215,10 @@ def cartesian_prod(*xs: Spec) -> Kernel | None:
     ):
         return None
     return bind(product_rows(dtype.itemsize, len(xs)), [Spec((rows, len(xs)), dtype)])
+
+
+@tuned(eye_op)
+def _eye(*, shape: tuple[int, int], dtype: DType) -> Kernel:
+    """A small one is made once, and copied for each call."""
+    make = functools.partial(np.eye, *shape, dtype=dtype.numpy)
+    return make().copy if math.prod(shape) * dtype.itemsize <= 4096 else make

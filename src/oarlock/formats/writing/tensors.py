@@ -69,7 +69,7 @@ from oarlock.ops.math.sorting import argsort_native, argsort_op, sort_op
 from oarlock.ops.math.statistics import peak_op, reduce_as_native
 from oarlock.ops.shape.broadcast import broadcast, broadcast_op, expand_native
 from oarlock.ops.shape.concat import concat_native, concat_op, stack_native, stack_op
-from oarlock.ops.shape.diagonals import diagonal_native, diagonal_op, eye_op, triangle_op
+from oarlock.ops.shape.diagonals import diagonal_native, diagonal_op, triangle_op
 from oarlock.ops.shape.flip import flip_native
 from oarlock.ops.shape.repeat import (
     repeat_interleave_with_tensor_index_native,
@@ -139,11 +139,6 @@ def _range(out: Spec, *, size: Any, start: Any, step: Any, dtype: DType) -> Tens
 def _linspace(out: Spec, start: Tensor, stop: Tensor, *, size: Any) -> Tensor:
     count = ops.cast(current().size(size), dtypes.int32)
     return pir(linspace_native, start, stop, count, dtype=out.dtype, results=[out])
-
-
-@rule(eye_op)
-def _eye(out: Spec, *, shape: Shape, dtype: DType) -> Tensor:
-    return ops.unsqueeze(ops.arange(shape[0]), 1) == ops.arange(shape[1])
 
 
 @rule(triangle_op)

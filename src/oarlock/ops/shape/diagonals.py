@@ -33,6 +33,7 @@ from oarlock.ops.define import (
     as_int,
     as_shape,
     as_tensors,
+    composite,
     method,
     native,
     public,
@@ -84,7 +85,7 @@ class Diagonal(ViewOp):
         return put_at_op(x, value, *indices, axes=(low, high))
 
 
-class Pattern(Primitive):
+class Triangle(Primitive):
     """A matrix of ones and zeros. A small one is made once, and copied for each call."""
 
     def infer(self, *, shape: Shape, dtype: DType, **attrs: Any) -> Spec:
@@ -94,13 +95,6 @@ class Pattern(Primitive):
         make = super().reference(specs, attrs, result)
         return make().copy if result.size * result.dtype.itemsize <= 4096 else make
 
-
-class Eye(Pattern):
-    def kernel(self, *, shape: Shape, dtype: DType) -> Array:
-        return current_module().eye(*shape, dtype=dtype.numpy)
-
-
-class Triangle(Pattern):
     def kernel(self, *, shape: Shape, dtype: DType, offset: int, lower: bool) -> Array:
         rows, columns = shape
         offset = min(max(offset, -rows), columns)
@@ -108,7 +102,13 @@ class Triangle(Pattern):
         return below if lower else ~below
 
 
-diagonal_op, eye_op, triangle_op = Diagonal(), Eye(), Triangle()
+diagonal_op, triangle_op = Diagonal(), Triangle()
+
+
+@composite()
+def eye_op(*, shape: Shape, dtype: DType) -> Tensor:
+    rows, columns = map(ops.arange, shape)
+    return ops.equal(rows.unsqueeze(1), columns).astype(dtype)
 
 
 def _plane(ndim: int, first: int, second: int) -> Plane:

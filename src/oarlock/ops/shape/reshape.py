@@ -83,8 +83,12 @@ def reshape(x: Tensor, shape: ShapeLike, name: str | None = None) -> Tensor:
             sizes[axis] = old[axis]
     if free is not None:
         known, total = -math.prod(sizes), math.prod(old)
-        if surely(known == 0) and free < len(old):
-            sizes[free] = old[free]
+        if surely(known == 0):  # as in Paddle, the sizes that are not 0 decide
+            total, known = (math.prod(n for n in s if not surely(n == 0)) for s in (old, sizes))
+            if not surely(total % -known != 0):
+                sizes[free] = total // -known
+            elif free < len(old):
+                sizes[free] = old[free]
         elif not surely(known <= 0) and not surely(total % known != 0):
             sizes[free] = total // known
     return reshape_op(x, shape=tuple(sizes))

@@ -12,6 +12,7 @@ from oarlock.core import dtypes
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Dim
 from oarlock.ops.define import DTypeLike, as_axis, check_choice
+from oarlock.ops.nn.convolution_natives import row_conv_native
 from oarlock.ops.nn.normalization import channel_axis
 from paddle.nn import SpectralNorm
 from paddle.nn import functional as F
@@ -337,9 +338,6 @@ def row_conv(
     input: Tensor, future_context_size: int, param_attr: Any = None, act: str | None = None
 ) -> Tensor:
     """Mix each step of [batch, time, features] with the next ones, feature by feature."""
-    *outer, steps, features = input._shape
-    taps = future_context_size + 1
-    weight = _Maker("row_conv", None, input.dtype).weight([taps, features], param_attr)
-    padded = ops.concat([input, ops.zeros([*outer, taps - 1, features], input.dtype)], -2)
-    first, *rest = (padded[..., at : at + steps, :] * weight[at] for at in range(taps))
-    return _activated(sum(rest, first), act)
+    shape = [future_context_size + 1, input._shape[-1]]
+    weight = _Maker("row_conv", None, input.dtype).weight(shape, param_attr)
+    return _activated(row_conv_native(input, weight), act)
