@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from oarlock.core.interrupts import Guard
 from paddle.base.framework import mode_guard
 
 
-@contextlib.contextmanager
-def IrGuard() -> Iterator[None]:
+def IrGuard() -> Guard:
     """Static mode for a block."""
-    with mode_guard(static=True):
-        yield
+    return mode_guard(static=True)
 
 
 @contextlib.contextmanager

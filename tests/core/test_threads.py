@@ -2,7 +2,11 @@
 
 import os
 
+import numpy as np
 import pytest
+
+import paddle
+from oarlock.ops.define import writes
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 
@@ -47,3 +51,61 @@ def test_a_fork_in_the_middle_of_the_first_use(in_child):
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """)
     assert status == "7"
+
+
+@forks
+@pytest.mark.parametrize(
+    "lock",
+    [
+        "paddle.Generator()._lock",
+        "oarlock.compiler.function._tracing",
+        "paddle.jit.conversion.calls._swapping",
+    ],
+)
+def test_a_child_goes_on_whatever_another_thread_held(in_child, lock):
+    status = in_child(f"""
+        import os, signal, threading, oarlock, paddle, paddle.jit.conversion
+
+        held, forked = threading.Event(), threading.Event()
+
+        def hold():
+            with {lock}:
+                held.set()
+                forked.wait()
+
+        threading.Thread(target=hold).start()
+        held.wait()
+        if not (child := os.fork()):
+            signal.alarm(60)
+            with {lock}:
+                os._exit(paddle.rand([7]).size)
+        forked.set()
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """)
+    assert status == "7"
+
+
+@pytest.mark.parametrize("how", ["step", "setitem", "set_value"])
+def test_weights_that_were_read_during_a_write_are_packed_again(how, monkeypatch):
+    conv, x = paddle.nn.Conv2D(8, 8, 3, bias_attr=False), paddle.ones([1, 8, 3, 3])
+    sgd = paddle.optimizer.SGD(1.0, parameters=conv.parameters())
+    conv.weight.sum().backward()
+    conv.weight.detach()  # so that every write goes to its memory
+    writable_array = writes.writable_array
+
+    def with_a_reader(target):
+        array = writable_array(target)
+        with paddle.no_grad():
+            conv(x)
+        return array
+
+    monkeypatch.setattr(writes, "writable_array", with_a_reader)
+    with paddle.no_grad():
+        if how == "step":
+            sgd.step()
+        elif how == "setitem":
+            conv.weight[paddle.to_tensor([0, 3])] = 2.0
+        else:
+            conv.weight.set_value(paddle.ones([8, 8, 3, 3]))
+        want = conv.weight.numpy().sum((1, 2, 3))
+        np.testing.assert_allclose(conv(x).numpy().ravel(), want, atol=1e-4)

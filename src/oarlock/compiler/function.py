@@ -6,8 +6,6 @@ of `cond` and `while_loop` hold.
 
 from __future__ import annotations
 
-import functools
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +16,7 @@ from oarlock.compiler.passes import prune
 from oarlock.compiler.plan import Plan, place_for, unshared
 from oarlock.core.arrays import may_share
 from oarlock.core.cache import BoundedCache
+from oarlock.core.locks import cached_property, new_lock
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -28,7 +27,7 @@ from oarlock.ir.tracer import Tracer, snapshot
 from oarlock.ops.define.views import ViewOp
 from oarlock.ops.tensor.creation import zeros_of
 
-_tracing = threading.RLock()  # differentiating adds to a graph that threads share
+_tracing = new_lock()  # differentiating adds to a graph that threads share
 GRADIENTS_KEPT = 16  # one for each choice of outputs and inputs that backward has asked about
 Planned = tuple[Plan, list[int]]  # a plan, and where its inputs are among those given
 
@@ -77,7 +76,7 @@ class CompiledFunction:
     def _pruned(self, extra: Sequence[Value] = ()) -> Graph:
         return prune(Graph(_values(self.inputs), self._nodes, [*_values(self.outputs), *extra]))
 
-    @functools.cached_property
+    @cached_property
     def graph(self) -> Graph:
         """It has every input, by position, used or not."""
         return Graph(_values(self.inputs), self._pruned().nodes, _values(self.outputs))
@@ -86,11 +85,11 @@ class CompiledFunction:
     def has_effect(self) -> bool:
         return any(map(_acts, self.graph.nodes))
 
-    @functools.cached_property
+    @cached_property
     def _inference(self) -> Planned:
         return _planned(self._pruned(), _values(self.inputs))
 
-    @functools.cached_property
+    @cached_property
     def _training(self) -> Planned:
         return _planned(self._pruned(self.residuals), _values(self.inputs))
 
@@ -104,12 +103,12 @@ class CompiledFunction:
         plan, positions = self._inference
         return plan([arrays[at] for at in positions])
 
-    @functools.cached_property
+    @cached_property
     def whole_gradient(self) -> Gradient:
         outputs = tuple(at for at, flows in enumerate(self.differentiable) if flows)
         return self.gradient(outputs, tuple(x._edge is not None for x in self.inputs))
 
-    @functools.cached_property
+    @cached_property
     def residuals(self) -> list[Value]:
         """What backward reads of forward's work. Views and constants it makes again."""
         forward = {

@@ -49,6 +49,14 @@ def pending_class(cls: Any) -> type[Tensor]:
     return type(cls.__name__, (cls,), {**members, "__module__": cls.__module__})
 
 
+def revert(x: Tensor) -> bool:
+    """If the pending `x` was an ordinary tensor that has been overwritten, make it that again."""
+    if was_ordinary := "_data" in vars(x):
+        x.__class__ = type(x).__base__  # type: ignore[assignment]
+        del x._pending
+    return was_ordinary
+
+
 def settle(x: Tensor, result: Tensor) -> None:
     """Make the pending `x` into `result`, a new tensor that nothing else refers to."""
     own = vars(x)

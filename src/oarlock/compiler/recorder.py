@@ -14,11 +14,13 @@ from typing import Any
 
 from oarlock.compiler.debug import report
 from oarlock.compiler.passes.loop_fusion import expression_of
-from oarlock.compiler.paths import RecordedCall, Slot, cut, stand_in
-from oarlock.compiler.pending import pending_class, settle
+from oarlock.compiler.paths import Call, CompiledCall, RecordedCall, Slot, cut, stand_in
+from oarlock.compiler.pending import pending_class, revert, settle
 from oarlock.core.dispatch import Attrs
 from oarlock.core.dtypes import dtype_of
-from oarlock.core.modes import Mode, at_once, eagerly, within
+from oarlock.core.interrupts import pass_interrupt
+from oarlock.core.locks import new_lock
+from oarlock.core.modes import Block, Mode, at_once, eagerly, within
 from oarlock.core.places import CPU, Place, place_of
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
@@ -33,6 +35,14 @@ MAX_PATHS = 128  # compiled for one function
 MAX_MISSES = 8  # calls in a row that compile something, before compiling stops paying
 
 _new, _Pending = object.__new__, pending_class(Tensor)
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.lock = new_lock()
+
+
+_thread = _Thread()
 
 
 class Paths:
@@ -73,6 +83,39 @@ def _never_fails(node: Node) -> bool:
     return all(map(_never_fails, node.body.nodes)) if node.body else bool(expression_of(node))
 
 
+def _running(place: Place) -> Block:
+    return eagerly(grad_enabled=True, place=place, saved_hooks=None, autocast=None)
+
+
+def _run(calls: Sequence[Call], inputs: list[Any], place: Place) -> list[Any]:
+    values = inputs.copy()
+    with _running(place):
+        for call in calls:
+            call.run(values)
+    return values
+
+
+class _Leftover:
+    """Computes one pending tensor of a path that has failed. Its own part may well succeed."""
+
+    def __init__(self, x: Tensor, last: RecordedCall, inputs: list[Any], place: Place) -> None:
+        self.tensor, self.last, self.inputs, self.place = weakref.ref(x), last, inputs, place
+        self.versions = [getattr(value, "inplace_version", None) for value in inputs]
+
+    def flush(self) -> None:
+        if (x := self.tensor()) is None or not (pending := x._pending):
+            return
+        with _running(self.place):
+            calls = cut(self.last, [pending[1]])
+        for at in [at for call in calls if type(call) is CompiledCall for at in call.inputs]:
+            if getattr(self.inputs[at], "inplace_version", None) != self.versions[at]:
+                raise RuntimeError(
+                    "this tensor comes from a to_static call that failed, and what it is computed "
+                    "from has changed since. Compute it again."
+                )
+        settle(x, _run(calls, self.inputs, self.place)[pending[1]])
+
+
 class Recorder(Mode):
     """The ops that one call has put off so far."""
 
@@ -81,7 +124,7 @@ class Recorder(Mode):
     def __init__(self, paths: Paths) -> None:
         self.paths, self.misses = paths, 0
         self.place: Place = CPU  # of everything that is put off
-        self._lock = threading.RLock()  # another thread may touch a pending tensor
+        self._lock = _thread.lock  # another thread may touch a pending tensor
         self._restart()
 
     def _restart(self) -> None:
@@ -97,32 +140,35 @@ class Recorder(Mode):
         with self._lock:
             if len(self._values) > MAX_VALUES:
                 self.flush()
-            known = len(self._values)
-            numbers: list[Any] = []
-            recorded = self._next(op, operands, attrs, numbers)
-            if recorded is not None:
-                self._last = recorded
-                results = [self._pend(_new(_Pending), slot) for slot in recorded.results]
-                self._values += [None] * len(results)
-                return results[0] if recorded.is_single else tuple(results)
-            del self._values[known:]
-            while self._inputs and next(reversed(self._inputs.values())) >= known:
-                self._inputs.popitem()
+            known, last = len(self._values), self._last
+            try:
+                if (recorded := self._next(op, operands, attrs)) is not None:
+                    blanks = [None] * len(recorded.results)
+                    self._values += blanks
+                    self._last = recorded
+                    results = [self._pend(_new(_Pending), slot) for slot in recorded.results]
+                    return results[0] if recorded.is_single else tuple(results)
+            finally:
+                if self._last is last:  # it has not been recorded, so its inputs go again
+                    del self._values[known:]
+                    while self._inputs and next(reversed(self._inputs.values())) >= known:
+                        self._inputs.popitem()
         if any(isinstance(x, Tensor) and x._pending for x in operands):
             self.flush()
         with at_once():
             return op(*operands, **attrs)
 
     def _pend(self, x: Tensor, slot: Slot) -> Tensor:
-        x._pending = (self, *slot)
         self._handles.append(weakref.ref(x))
+        x._pending = (self, *slot)
         return x
 
-    def _next(self, op: Any, operands: Sequence[Any], attrs: Attrs, numbers: list[Any]) -> Any:
+    def _next(self, op: Any, operands: Sequence[Any], attrs: Attrs) -> Any:
         """The record of this call, or None if it must run at once. It adds the new inputs."""
         if state.saved_hooks is not None or not operands or self.misses >= MAX_PATHS:
             return None
         values, key = self._values, [op, state.grad_enabled, *attrs, *attrs.values()]
+        numbers: list[Any] = []
         number: Any
         for x in operands:
             if not isinstance(x, Tensor):
@@ -174,7 +220,8 @@ class Recorder(Mode):
             with within(tracer, autocast=None):
                 given = [stand_in(tracer, x) if type(x) is Slot else x for x in slots]
                 result = op(*given, **attrs)
-        except Exception:  # running it at once raises the eager error
+        except Exception as error:  # running it at once raises the eager error
+            pass_interrupt(error)
             return None
         if not all(map(_never_fails, tracer.graph.nodes)):
             return None
@@ -210,27 +257,25 @@ class Recorder(Mode):
         with self._lock:
             if pending := value._pending:
                 kind: Any = type(x)
-                self._pend(x, Slot(*pending[1:])).__class__ = pending_class(kind)
+                kind = pending_class(kind)
+                self._handles.append(weakref.ref(x))
+                x._pending, x.__class__ = pending, kind  # no interrupt can come between these
                 return
         x._data, x._storage, x._past_writes = value._data, None, x.inplace_version + 1
 
     def flush(self) -> None:
         """Run what has been put off, and make every pending tensor an ordinary one."""
         with self._lock:
-            held = [(x, x._pending[1]) for ref in self._handles if (x := ref()) is not None]
+            alive = [x for ref in self._handles if (x := ref()) is not None]
+            held = [(x, p[1]) for x in alive if (p := x._pending) and p[0] is self]
             numbers, recorded = tuple([number for _, number in held]), self._last
             if held:
-                with eagerly(grad_enabled=True, place=self.place, saved_hooks=None, autocast=None):
-                    if (calls := recorded.compiled.get(numbers)) is None:
-                        report(lambda: f"{self.paths.name} takes a new path: {self._why(recorded)}")
-                        calls = recorded.compiled[numbers] = cut(recorded, numbers)
-                        self.paths.compiled += 1
-                        self.misses += 1
-                        if self.misses == MAX_PATHS:
-                            report(lambda: f"{self.paths.name} runs the rest of this call eagerly")
-                    values = self._values.copy()
-                    for call in calls:
-                        call.run(values)
+                try:
+                    values = _run(self._calls(recorded, numbers), self._values, self.place)
+                except Exception as error:
+                    pass_interrupt(error)  # the next touch tries again
+                    self._give_up([x for x, _ in held])
+                    raise
                 try:
                     while held:
                         settle(held[-1][0], values[held[-1][1]])
@@ -242,6 +287,24 @@ class Recorder(Mode):
                     self._restart()
             elif self._values:
                 self._restart()
+
+    def _calls(self, recorded: RecordedCall, numbers: tuple[int, ...]) -> list[Call]:
+        if (calls := recorded.compiled.get(numbers)) is None:
+            report(lambda: f"{self.paths.name} takes a new path: {self._why(recorded)}")
+            with _running(self.place):
+                calls = recorded.compiled[numbers] = cut(recorded, numbers)
+            self.paths.compiled += 1
+            self.misses += 1
+            if self.misses == MAX_PATHS:
+                report(lambda: f"{self.paths.name} runs the rest of this call eagerly")
+        return calls
+
+    def _give_up(self, tensors: Sequence[Tensor]) -> None:
+        """After a failure, such as a lack of memory: running statistics stay as they were."""
+        for x in tensors:
+            if not revert(x):
+                x._pending = (_Leftover(x, self._last, self._values, self.place), *x._pending[1:])
+        self._restart()
 
     def _why(self, recorded: RecordedCall) -> str:
         return self._news or (

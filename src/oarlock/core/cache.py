@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import TypeVar
+
+from oarlock.core.interrupts import ignoring
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -20,7 +21,7 @@ class BoundedCache(dict[K, V]):
 
     def __setitem__(self, key: K, value: V) -> None:
         while len(self) >= self.limit and key not in self:
-            with contextlib.suppress(KeyError, RuntimeError, StopIteration):  # threads share it
+            with ignoring(KeyError, RuntimeError, StopIteration):  # threads share it
                 del self[next(iter(self))]
         super().__setitem__(key, value)
 

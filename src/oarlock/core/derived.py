@@ -33,6 +33,12 @@ def mark_weight(x: Tensor) -> None:
         _by_array[id(x._data)] = storage
 
 
+def forget_derived(x: Tensor) -> None:
+    """Call this when a write has ended: another thread may have packed `x` in the middle of it."""
+    if (storage := x._storage) is not None and (kept := storage.derived) is not None:
+        kept.items = {}  # a new dict, because that thread may not have finished
+
+
 def is_marked(array: Array) -> bool:
     return id(array) in _by_array
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import functools
 from typing import Any
 
 import numpy as np
+
+from oarlock.core.locks import cached_property
 
 
 class DType:
@@ -26,7 +27,7 @@ class DType:
         BY_NAME[label] = BY_CODE[code] = _OF[self] = self
         setattr(DType, self.name, self)  # as in `core.DataType.FLOAT32`
 
-    @functools.cached_property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self.label.startswith(("bfloat", "float8")):
             import ml_dtypes

@@ -12,8 +12,6 @@ one has, no tensor can be elsewhere, so the paths of every small op do not look 
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import operator
 import re
 from collections.abc import Iterable
@@ -24,6 +22,8 @@ import numpy as np
 from oarlock.core import backend
 from oarlock.core.devices import Device
 from oarlock.core.errors import DeviceError
+from oarlock.core.interrupts import AtomicBlock
+from oarlock.core.locks import cached_property
 from oarlock.core.state import State, scoped, state
 
 accelerators: list[Place] = []
@@ -35,7 +35,7 @@ class Place:
     kind = "cpu"
     index = 0
 
-    @functools.cached_property
+    @cached_property
     def device(self) -> Device:
         return backend.device(self.kind, self.index)
 
@@ -120,9 +120,9 @@ def set_current(place: PlaceLike) -> Place:
     return place
 
 
-def on(place: PlaceLike) -> contextlib.AbstractContextManager[None]:
+def on(place: PlaceLike) -> AtomicBlock:
     """A block in which this thread's new tensors go to that place. None changes nothing."""
-    return contextlib.nullcontext() if place is None else scoped(place=as_place(place))
+    return scoped() if place is None else scoped(place=as_place(place))
 
 
 def accelerator_of(data: Any) -> Place | None:

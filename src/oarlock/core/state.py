@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+from oarlock.core.interrupts import AtomicBlock, updating
 
 if TYPE_CHECKING:
     from oarlock.core.modes import Mode
@@ -27,15 +28,6 @@ class State(threading.local):
 state = State()
 
 
-@contextlib.contextmanager
-def scoped(**values: Any) -> Iterator[None]:
+def scoped(**values: Any) -> AtomicBlock:
     """Set fields of this thread's state for a while."""
-    own = vars(state)
-    before = {name: own[name] for name in values if name in own}
-    own.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            own.pop(name, None)
-        own.update(before)
+    return updating(vars(state), values)

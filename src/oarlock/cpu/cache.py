@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+
+from oarlock.core.interrupts import ignoring
 
 DIGEST_SIZE = hashlib.sha256().digest_size
 
@@ -26,12 +27,12 @@ def cached(source: str, compile: Callable[[], bytes]) -> bytes:
     def checksum(code: bytes) -> bytes:
         return hashlib.sha256(key.digest() + code).digest()
 
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         data = path.read_bytes()
         if data[:DIGEST_SIZE] == checksum(data[DIGEST_SIZE:]):
             return data[DIGEST_SIZE:]
     code = compile()
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as temporary:
             partial = Path(temporary, path.name)

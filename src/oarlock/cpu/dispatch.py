@@ -31,6 +31,8 @@ from oarlock.codegen.language import (
     var,
     when,
 )
+from oarlock.core.errors import in_library
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.modes import EAGER
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, wrap
@@ -38,6 +40,14 @@ from oarlock.cpu import compiler, objects
 from oarlock.cpu.objects import OBJECT, TYPE
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.primitive import Primitive
+
+
+def _dismiss(error: BaseException, trace: Any = None) -> None:
+    """Return if the op's own call would raise this again, with its explanation. Otherwise raise."""
+    pass_interrupt(error.with_traceback(trace))
+    if not (type(error).__module__ == "builtins" or in_library(type(error).__module__)):
+        raise error  # another thread has sent it to this one
+
 
 MAX_INPUTS, MAX_RANK = 16, 14
 NAMES = ("mode", "place", "grad_enabled", "shortcuts", "_data", "_edge", "_view", "root")
@@ -49,7 +59,7 @@ OBJECTS: dict[str, Any] = {
     "tensor": Tensor,
     "new": object.__new__,
 }
-OBJECTS |= {"exception": Exception, "tuple": tuple, **dict(zip(NAMES, NAMES))}
+OBJECTS |= {"dismiss": _dismiss, "tuple": tuple, **dict(zip(NAMES, NAMES))}
 IN_PYTHON, LEARN, READS_SHAPES = range(3)  # items of the context
 
 
@@ -94,6 +104,17 @@ def _wrap(array: Value) -> Value:
     return tensor
 
 
+def _dismiss_error() -> Value:
+    """Whether the error that is set has been cleared. See Note [Interrupts]."""
+    parts = scratch(OBJECT, 3)  # its class, itself, and its traceback or null
+    call("PyErr_Fetch", None, parts, parts + 1, parts + 2)
+    call("PyErr_NormalizeException", None, parts, parts + 1, parts + 2)
+    count = select(parts[2] == 0, 1, 2)
+    result = call("PyObject_Vectorcall", OBJECT, _object("dismiss"), parts + 1, count, 0)
+    _release(parts[0], parts[1], parts[2], result)
+    return result != 0
+
+
 def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Value:
     def item(of: Value, position: int) -> Value:
         return call("PyTuple_GetItem", OBJECT, of, position)
@@ -130,7 +151,6 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
             with when(plain):
                 plain.set(objects.ndim(data) <= MAX_RANK)
             with when(~plain):
-                call("PyErr_Clear", None)
                 leave()
             rank = select(reads_shapes, objects.ndim(data), 0)
             words[size], words[size + 1] = data[objects.DTYPE], rank
@@ -185,9 +205,8 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
 
     interrupted = var(False, BOOL)
     with when((result == 0) & objects.raised()):
-        interrupted.set(call("PyErr_ExceptionMatches", I32, _object("exception")) == 0)
+        interrupted.set(~_dismiss_error())
         with when(~interrupted):
-            call("PyErr_Clear", None)  # the op's own call raises it again, with its explanation
             _release(key)
             key.set(0)
     with when((result == 0) & ~interrupted):

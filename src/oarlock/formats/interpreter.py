@@ -11,6 +11,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.compiler.control import UNSET, ControlFlowError, cond, let_vary, while_loop
 from oarlock.core.errors import SymbolicError
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
@@ -153,6 +154,7 @@ class Interpreter:
             except (ModelError, SymbolicError, MemoryError):
                 raise
             except Exception as error:
+                pass_interrupt(error)
                 raise ModelError(
                     f"{self.model.source}: its op {operation.type} failed: {error}"
                 ) from error

@@ -9,6 +9,7 @@ from oarlock.compiler.plan import Plan
 from oarlock.core.derived import mark_weight
 from oarlock.core.dtypes import int32, int64
 from oarlock.core.errors import NegativeSizeError, SymbolicError
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
@@ -110,6 +111,7 @@ class Runner:
                 self._functions[key] = self._compile(inputs)
             return self._functions[key](arrays)
         except (ValueError, IndexError) as error:
+            pass_interrupt(error)
             if problem is None:
                 error.add_note(f"While running {self.model.source}")
                 raise

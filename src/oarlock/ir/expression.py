@@ -16,6 +16,7 @@ from oarlock.core import places
 from oarlock.core.backend import Kernel
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import DType, widened
+from oarlock.core.locks import cached_property
 from oarlock.core.tensor import Array
 
 
@@ -39,12 +40,12 @@ class Expression:
     def __hash__(self) -> int:
         return self._hash
 
-    @functools.cached_property
+    @cached_property
     def _hash(self) -> int:
         """Kernels are looked up by their expression on every call."""
         return hash(self._key)
 
-    @functools.cached_property
+    @cached_property
     def _key(self) -> tuple[Any, ...]:
         constants = [repr(term.detail) for term in self.terms if term.name == "constant"]
         return self.inputs, self.numbers, self.terms, self.outputs, *constants  # 0.0 is not -0.0
@@ -53,11 +54,11 @@ class Expression:
     def output_dtypes(self) -> list[DType]:
         return [self.terms[output].dtype for output in self.outputs]
 
-    @functools.cached_property
+    @cached_property
     def used_inputs(self) -> frozenset[int]:
         return frozenset(term.detail for term in self.terms if term.name == "input")
 
-    @functools.cached_property
+    @cached_property
     def reference(self) -> Kernel:
         """Evaluates the steps one by one in NumPy."""
         *inputs, last = self.terms

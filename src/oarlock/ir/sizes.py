@@ -16,7 +16,6 @@ import functools
 import itertools
 import math
 import operator
-import threading
 import weakref
 from collections.abc import Callable, Container, Iterator, Sequence
 from fractions import Fraction
@@ -25,6 +24,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from oarlock.core.errors import SymbolicError
+from oarlock.core.locks import new_lock
 from oarlock.core.state import state
 
 Size = Any  # an int or a Dim
@@ -58,7 +58,7 @@ class _Name:
     """What a long formula is called, for as long as an atom has it."""
 
     _known: weakref.WeakValueDictionary[str, _Name] = weakref.WeakValueDictionary()
-    _numbers, _lock = itertools.count(), threading.Lock()
+    _numbers, _lock = itertools.count(), new_lock()
 
     def __init__(self) -> None:
         self.text = f"size{next(self._numbers)}"

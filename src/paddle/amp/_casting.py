@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from oarlock.core import dtypes, places
+from oarlock.core.interrupts import AtomicBlock, guarding
 from oarlock.core.state import scoped, state
 from oarlock.core.trees import tree_leaves
 from oarlock.ops.define import DTypeLike, as_dtype, check_choice
@@ -15,7 +15,7 @@ from paddle import nn
 from paddle.amp._lists import policy
 
 
-@contextlib.contextmanager
+@guarding
 def auto_cast(
     enable: bool = True,
     custom_white_list: Collection[str] | None = None,
@@ -23,7 +23,7 @@ def auto_cast(
     level: str = "O1",
     dtype: str = "float16",
     use_promote: bool = True,
-) -> Iterator[None]:
+) -> list[AtomicBlock]:
     """A block in which products on a GPU run in 16 bits. A CPU keeps each dtype."""
     check_choice("level", level.upper(), ("O0", "OD", "O1", "O2"))
     if enable:
@@ -36,8 +36,7 @@ def auto_cast(
             raise NotImplementedError("auto_cast: on a GPU use level O1 or O2, with use_promote.")
         lists = custom_white_list or (), custom_black_list or ()
         chosen = policy(level.upper(), as_dtype(dtype.lower()), *lists)
-    with scoped(autocast=chosen):
-        yield
+    return [scoped(autocast=chosen)]
 
 
 def autocast(

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.core.state import state
+from oarlock.core.interrupts import Guard
+from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.ops.tensor import gradients
 
@@ -22,24 +23,17 @@ def backward(
     gradients.run(tensors, grad_tensors, retain_graph)
 
 
-class saved_tensors_hooks:
+class saved_tensors_hooks(Guard):
     """In this block, ops keep ``pack_hook(x)`` for backward, which calls `unpack_hook` on it."""
 
     def __init__(
         self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
     ) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
-        self._outer: list[Any] = []
+        super().__init__(lambda: [scoped(saved_hooks=(self.pack_hook, self._unpack))])
 
     def _unpack(self, packed: Any) -> Tensor:
         x = self.unpack_hook(packed)
         if not isinstance(x, Tensor):
             raise TypeError(f"unpack_hook must return a Tensor, got {type(x).__name__}.")
         return x
-
-    def __enter__(self) -> None:
-        self._outer.append(state.saved_hooks)
-        state.saved_hooks = (self.pack_hook, self._unpack)
-
-    def __exit__(self, *exception: object) -> None:
-        state.saved_hooks = self._outer.pop()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
 
 from oarlock.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
+from oarlock.core.interrupts import AtomicBlock, guarding, setting
 from oarlock.core.modes import Mode
 from oarlock.core.state import State, state
 from oarlock.core.tensor import Tensor as Variable
@@ -13,8 +13,6 @@ from paddle.static.program import (
     Program,
     default_main_program,
     default_startup_program,
-    disable_static,
-    enable_static,
     program_guard,
 )
 from paddle.static.program import in_dynamic_mode as in_dygraph_mode
@@ -47,15 +45,12 @@ convert_np_dtype_to_proto_type = convert_np_dtype_to_dtype_
 use_pir_api = in_dynamic_or_pir_mode
 
 
-@contextlib.contextmanager
-def mode_guard(static: bool) -> Iterator[None]:
+@guarding
+def mode_guard(static: bool) -> list[AtomicBlock]:
     """Turn static mode on or off for a block."""
-    restore = enable_static if State.mode.traces else disable_static
-    (enable_static if static else disable_static)()
-    try:
-        yield
-    finally:
-        restore()
+    mode = default_main_program()._tracer if static else State.bottom
+    after = None if State.mode.traces else map(getattr, [State], ["bottom"])
+    return [setting(State, "mode", mode, after)]
 
 
 def _dygraph_guard(tracer: object) -> contextlib.AbstractContextManager[None]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 from oarlock import ops
+from oarlock.core.locks import cached_property
 from oarlock.core.state import scoped
 from oarlock.ir.sizes import broadcast_shapes, violated
 from oarlock.ops.define import Tensor, check_choice

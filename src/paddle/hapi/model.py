@@ -14,6 +14,7 @@ import numpy as np
 
 import paddle
 from oarlock.collectives import placement
+from oarlock.core.interrupts import ignoring
 from oarlock.core.tensor import Array, Tensor
 from paddle.hapi.callbacks import (
     Callback,
@@ -59,7 +60,7 @@ def _job() -> Any:
 
 
 def _length(batches: Any, limit: int | None = None) -> int | None:
-    with contextlib.suppress(TypeError, ValueError, RuntimeError):  # a stream has no length
+    with ignoring(TypeError, ValueError, RuntimeError):  # a stream has no length
         return min(len(batches), limit or len(batches))
     return limit
 

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.interrupts import ignoring
 from oarlock.core.places import set_current
 from oarlock.ops.random.generator import generator
 from paddle.io.sampler import draw_seed
@@ -122,7 +123,7 @@ class Workers:
         ready = wait([pipe, process.sentinel], timeout or None)
         if not ready:
             raise RuntimeError(f"DataLoader: worker {worker} made no batch in {timeout} seconds.")
-        with contextlib.suppress(EOFError, OSError):
+        with ignoring(EOFError, OSError):
             message = pipe.recv_bytes() if pipe in ready else None
         if message is None:
             process.join(5)

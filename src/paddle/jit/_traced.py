@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
-import threading
 import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -18,6 +17,7 @@ from oarlock.compiler.function import CompiledFunction
 from oarlock.core.arrays import overlap
 from oarlock.core.cache import BoundedCache
 from oarlock.core.dtypes import default_dtype
+from oarlock.core.locks import new_lock
 from oarlock.core.modes import at_once, catch_up, within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -172,7 +172,7 @@ class WholeGraphs:
         self._function, self._input_spec = function, input_spec
         self._signature = inspect.signature(function)
         self.traces = BoundedCache[Any, CacheEntry](TRACES_KEPT)
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self._frees_sizes = True  # until the number of a result's axes depends on one
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.interrupts import AtomicBlock, guarding, updating
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor, is_symbolic
@@ -72,19 +73,25 @@ def _unwrapped(layer: Any) -> Any:
     return layer._layers if type(layer).__name__ == "DataParallel" else layer
 
 
-@contextlib.contextmanager
-def _evaluating(layer: Any) -> Iterator[None]:
-    """Evaluation mode for a block, after which no layer holds a tensor of the trace."""
+def _parts(layer: Any) -> list[Any]:
     owner = getattr(getattr(layer, "dygraph_function", layer), "__self__", layer)
-    parts = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
+    return owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
+
+
+@guarding
+def _evaluating(layer: Any) -> list[AtomicBlock]:
+    return [updating(vars(part), {"training": False}) for part in _parts(layer)]
+
+
+@contextlib.contextmanager
+def _keeping_buffers(layer: Any) -> Iterator[None]:
+    """A block after which no layer holds a tensor of the trace."""
+    parts = _parts(layer)
     before = [{**vars(part), **part._buffers} for part in parts]
     try:
-        for part in parts:
-            part.training = False
         yield
     finally:
         for part, earlier in zip(parts, before):
-            part.training = earlier["training"]
             for name, x in list(part._buffers.items()):
                 if x is None or not is_symbolic(x):
                     continue
@@ -153,7 +160,7 @@ def trace(
             declared[key] = declare_all(tree[key], str(key))
         return declared
 
-    with _evaluating(function), within(tracer, grad_enabled=False):
+    with _evaluating(function), _keeping_buffers(function), within(tracer, grad_enabled=False):
         args = [*map(declare_all, specs, [*parameters, *["x"] * len(specs)])]
         keys = dict.fromkeys([*parameters, *named])  # inputs come in the signature's order
         kwargs = {key: declare_all(named[key], key) for key in keys if key in named}

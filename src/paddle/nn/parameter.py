@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
 from oarlock import ops
 from oarlock.core.arrays import current_module
 from oarlock.core.dtypes import default_dtype
+from oarlock.core.interrupts import Guard, setting
 from oarlock.core.modes import untraced
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis, as_dtype, as_shape
@@ -168,14 +168,11 @@ class WeightNormParamAttr(ParamAttr):
         return v * (make_parameter(owner, sizes, attr, *options) / length(v))
 
 
-class LazyGuard(contextlib.AbstractContextManager[None]):
+class LazyGuard(Guard):
     """Parameters made in this block hold untouched zeros until their `initialize` is called."""
 
-    def __enter__(self) -> None:
-        self._outer, defaults.lazy = defaults.lazy, True
-
-    def __exit__(self, *exception: object) -> None:
-        defaults.lazy = self._outer
+    def __init__(self) -> None:
+        super().__init__(lambda: [setting(defaults, "lazy", True)])
 
 
 def make_parameter(

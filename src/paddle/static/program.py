@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from oarlock.compiler.function import CompiledFunction
 from oarlock.core.cache import BoundedCache
 from oarlock.core.dtypes import DTypeLike, default_dtype
+from oarlock.core.interrupts import AtomicBlock, guarding, setting, updating
 from oarlock.core.modes import set_default
 from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
@@ -212,25 +214,19 @@ def in_dynamic_mode() -> bool:
     return not state.mode.traces
 
 
-@contextlib.contextmanager
-def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+@guarding
+def program_guard(
+    main_program: Program, startup_program: Program | None = None
+) -> list[AtomicBlock]:
     """Make these the default Programs for a block."""
     given = {"main": main_program, "startup": startup_program or default_startup_program()}
     for program in given.values():
         if not isinstance(program, Program):
             raise TypeError(f"program_guard: expected a Program, got {type(program).__name__}.")
-    outer = dict(_defaults)
-    _switch(given)
-    try:
-        yield
-    finally:
-        _switch(outer)
-
-
-def _switch(programs: dict[str, Program]) -> None:
-    _defaults.update(programs)
-    if State.mode.traces:
-        enable_static()
+    mode = main_program._tracer if State.mode.traces else State.mode
+    is_static = map(operator.attrgetter("mode.traces"), [State])  # read at the end of the block
+    after = itertools.compress([default_main_program()._tracer], is_static)
+    return [updating(_defaults, given), setting(State, "mode", mode, after)]
 
 
 def data(

@@ -5,6 +5,8 @@ import os
 import tempfile
 from urllib.parse import urlsplit
 
+from oarlock.core.interrupts import pass_interrupt
+
 __all__ = ["get_weights_path_from_url"]
 
 WEIGHTS_HOME = os.path.expanduser("~/.cache/paddle/hapi/weights")
@@ -55,6 +57,7 @@ def _cached(url: str, folder: str, md5sum: str | None = None) -> str:
         try:
             _copy(url, partial)
         except (OSError, HTTPException) as error:
+            pass_interrupt(error)
             raise RuntimeError(
                 f"could not download {url} ({error}). Try again, or put the file at {path}."
             ) from error

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import itertools
 from collections.abc import Callable, Iterator
+
+from oarlock.core.interrupts import AtomicBlock, guarding, updating
 
 __all__ = ["generate", "guard", "switch"]
 
@@ -38,15 +39,11 @@ def switch(
     return old, None
 
 
-@contextlib.contextmanager
-def guard(new_generator: str | bytes | Callable[[str], str] | None = None) -> Iterator[None]:
+@guarding
+def guard(new_generator: str | bytes | Callable[[str], str] | None = None) -> list[AtomicBlock]:
     """Count afresh inside a `with` block. A string is put before every name."""
     if isinstance(new_generator, bytes):
         new_generator = new_generator.decode()
-    old = switch(
-        UniqueNameGenerator(new_generator) if isinstance(new_generator, str) else new_generator
-    )
-    try:
-        yield
-    finally:
-        switch(*old)
+    if isinstance(new_generator, str) or not new_generator:
+        new_generator = UniqueNameGenerator(new_generator)
+    return [updating(globals(), {"generator": new_generator})]

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import paddle
+from oarlock.core.interrupts import pass_interrupt
 
 _BACKENDS = ("pil", "cv2", "tensor")
 _backend = "pil"
@@ -39,6 +40,7 @@ def _read_rgb(path: Any, backend: str) -> Image.Image:
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             return image.convert("RGB")
         except (OSError, SyntaxError, ValueError) as error:
+            pass_interrupt(error)
             raise OSError(
                 f"cannot read the image {path} ({error}). Replace or remove it."
             ) from error

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.core.dispatch import Op
+from oarlock.core.locks import cached_property
 from oarlock.core.modes import untraced
 from oarlock.core.tensor import Array
 from oarlock.ir.graph import Graph, Literal, Node, Value, constant_op
@@ -29,7 +29,7 @@ class Rewriter:
         self.makers: dict[Value, Node] = {}
         self.current: Node
 
-    @functools.cached_property
+    @cached_property
     def uses(self) -> Counter[Value]:
         return count_uses(self._old)
 

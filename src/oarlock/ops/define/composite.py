@@ -10,6 +10,7 @@ from oarlock.autograd.tape import pullback
 from oarlock.core import dtypes
 from oarlock.core.arrays import may_share
 from oarlock.core.dispatch import Attrs
+from oarlock.core.locks import cached_property
 from oarlock.core.modes import eagerly
 from oarlock.core.places import CPU, common_place
 from oarlock.core.spec import Spec
@@ -47,7 +48,7 @@ class Composite(Primitive):
                 results[position] = cast_op(results[position], dtype=dtype)
         return tuple(results) if type(result) is tuple else results[0]
 
-    @functools.cached_property
+    @cached_property
     def _is_one_node(self) -> bool:
         return self.vjp != self._derived or CPU.device.has_kernel(self)
 

@@ -22,6 +22,7 @@ from typing import Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar, get_ar
 
 from oarlock import ops
 from oarlock.core.dispatch import Op
+from oarlock.core.locks import cached_property
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 from oarlock.ops.define.kinds import Kind, kind_of
@@ -77,11 +78,11 @@ class Native(Generic[P, R]):
     def __repr__(self) -> str:
         return self.name
 
-    @functools.cached_property
+    @cached_property
     def _types(self) -> dict[str, Any]:
         return get_type_hints(self.body, include_extras=True)
 
-    @functools.cached_property
+    @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         found = []
         for name, given in inspect.signature(self.body).parameters.items():
@@ -95,22 +96,22 @@ class Native(Generic[P, R]):
             found.append(Parameter(name, legacy, kind, given.default, tensors, only_legacy))
         return tuple(found)
 
-    @functools.cached_property
+    @cached_property
     def pir_inputs(self) -> tuple[Parameter, ...]:
         """In PIR's order: the tensors, and then the attributes that it computes."""
         own = [p for p in self.parameters if not p.only_legacy]
         return *(p for p in own if p.kind.is_tensor), *(p for p in own if p.kind.is_mutable)
 
-    @functools.cached_property
+    @cached_property
     def pir_attributes(self) -> tuple[Parameter, ...]:
         return tuple(p for p in self.parameters if not (p.only_legacy or p in self.pir_inputs))
 
-    @functools.cached_property
+    @cached_property
     def result_kinds(self) -> tuple[Kind, ...]:
         returned = self._types["return"]
         return tuple(map(kind_of, get_args(returned) if len(self.results) > 1 else [returned]))
 
-    @functools.cached_property
+    @cached_property
     def overwritten(self) -> dict[str, int]:
         """By parameter, the position of the result that the in-place form stores in it."""
         if isinstance(self.inplace, bool):

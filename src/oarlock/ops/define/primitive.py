@@ -139,10 +139,10 @@ class Primitive(Op):
 
 
 def _key(arrays: Sequence[Array], attrs: Attrs) -> tuple[Any, ...]:
-    key = (*attrs, *attrs.values())
+    key = [*attrs, *attrs.values()]
     for array in arrays:
         key += (array.shape, array.dtype, type(array))
-    return key if arrays else (*key, state.place.device)
+    return tuple(key) if arrays else (*key, state.place.device)
 
 
 def _as_dtype(array: Array, dtype: Any) -> Array:

@@ -16,7 +16,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,12 +32,43 @@ from oarlock.ir.sizes import evaluate
 from oarlock.ops.define.primitive import Primitive, saves
 
 ViewStep = tuple["ViewOp", Attrs]
+MERGE_FROM = 4  # steps, after which like ones are merged so that replaying stays cheap
+
+
+class Chain:
+    """The steps of a view. It refers to the earlier ones, so that adding one copies nothing."""
+
+    __slots__ = ("before", "count", "last", "may_overlap")
+    before: Steps
+    count: int
+    last: ViewStep
+    may_overlap: bool
+
+    def __init__(self, before: Steps, op: ViewOp, attrs: Attrs) -> None:
+        self.count, self.may_overlap = 1, op.may_overlap
+        if before:
+            self.count, self.may_overlap = before.count + 1, before.may_overlap or op.may_overlap
+            is_alike = before.count >= MERGE_FROM and before.last[0] is op
+            if is_alike and (both := op.merged(before.last[1], attrs)) is not None:
+                self.count, before, attrs = before.count, before.before, both
+        self.before, self.last = before, (op, attrs)
+
+    def __iter__(self) -> Iterator[ViewStep]:
+        steps = []
+        link: Steps = self
+        while link:
+            steps.append(link.last)
+            link = link.before
+        return reversed(steps)
+
+
+Steps = Chain | tuple[()]
 
 
 class View:
     __slots__ = ("root", "seen", "steps", "tracks")
 
-    def __init__(self, root: Tensor, steps: tuple[ViewStep, ...], tracks: bool) -> None:
+    def __init__(self, root: Tensor, steps: Steps, tracks: bool) -> None:
         self.root, self.steps = root, steps
         self.tracks = tracks  # whether its gradient follows the root's
         self.seen = root._past_writes  # on a root, this counts the changes that aliases must replay
@@ -56,7 +87,7 @@ class View:
 
     def overlapping(self) -> ViewOp | None:
         """The step, if any, that may make this view show one element several times."""
-        if not any(op.may_overlap for op, _ in self.steps):
+        if not (self.steps and self.steps.may_overlap):
             return None
         spec = Spec.of(self.root._data)
         for op, attrs in self.steps:
@@ -73,7 +104,7 @@ class View:
             self.root._edge = edge
 
 
-def replay(x: Tensor, steps: Sequence[ViewStep]) -> Tensor:
+def replay(x: Tensor, steps: Iterable[ViewStep]) -> Tensor:
     """Apply the steps as pure ops: the result is not registered as an alias."""
     with at_once():
         for op, attrs in steps:
@@ -139,6 +170,10 @@ class ViewOp(Primitive):
         """`overlaps(spec, **attrs)`: whether these are such attributes."""
         return self.may_overlap
 
+    def merged(self, first: Attrs, second: Attrs) -> Attrs | None:
+        """The attributes of one call that does what these two do in turn, if they are known."""
+        return None
+
     def __call__(self, x: Tensor, **attrs: Any) -> Tensor:
         if (mode := state.mode) is not EAGER and isinstance(x, Tensor):
             if mode.defers and x._pending:
@@ -157,7 +192,7 @@ class ViewOp(Primitive):
         ):
             return self.viewed(x, view, kernel(data), attrs)
         result = Primitive.__call__(self, x, **attrs)
-        steps = (*view.steps, (self, attrs))
+        steps = Chain(view.steps, self, attrs)
         plain = not view.steps if is_symbolic(x) else x._data.flags.c_contiguous
         if plain or not self.may_copy or _aliases(view.root, steps, result):
             result._storage = x._storage
@@ -171,14 +206,14 @@ class ViewOp(Primitive):
         enabled = state.grad_enabled
         if enabled and (x._edge is not None or view.root._edge is not None):
             self.record((x,), result, attrs)
-        result._view = View(view.root, (*view.steps, (self, attrs)), view.tracks and enabled)
+        result._view = View(view.root, Chain(view.steps, self, attrs), view.tracks and enabled)
         return result
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
         return functools.partial(self.kernel, **attrs)
 
 
-def _aliases(root: Tensor, steps: Sequence[ViewStep], result: Tensor) -> bool:
+def _aliases(root: Tensor, steps: Iterable[ViewStep], result: Tensor) -> bool:
     """Whether the steps share the root's memory, or would if the graph ran eagerly."""
     if is_symbolic(root):
         return _rehearse(root, steps) is not None
@@ -195,7 +230,7 @@ def is_contiguous(x: Tensor) -> bool:
     return array is not None and array.flags.c_contiguous
 
 
-def _rehearse(root: Tensor, steps: Sequence[ViewStep]) -> Any:
+def _rehearse(root: Tensor, steps: Iterable[ViewStep]) -> Any:
     """An array with the strides that the steps would give eagerly, or None if they would copy."""
     sizes: dict[str, int] = defaultdict(lambda: 60)  # a typical size with many divisors
     try:

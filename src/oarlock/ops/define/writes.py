@@ -7,7 +7,7 @@ storing only rebinds the handle: no copy is made, and values saved for backward 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from oarlock.core import places
 from oarlock.core.arrays import is_writable, may_share, on_gpu
 from oarlock.core.backend import Kernel
 from oarlock.core.cache import BoundedCache
+from oarlock.core.derived import forget_derived
 from oarlock.core.dispatch import CACHE_SIZE
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError, GradientError
@@ -28,7 +29,7 @@ from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of,
 from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define.elementwise import Elementwise, cast_op
 from oarlock.ops.define.primitive import Primitive
-from oarlock.ops.define.views import ViewStep, copy_op, relayout, replay
+from oarlock.ops.define.views import Steps, ViewStep, copy_op, relayout, replay
 
 
 def check_writable(x: Tensor) -> None:
@@ -106,8 +107,8 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
         view.root._past_writes += 1
         storage_of(x).version += 1
     else:
-        store(x._data, value._data)
-        storage_of(x).version += 1
+        store(writable_array(x), value._data)
+        forget_derived(x)
     if state.grad_enabled and (old is not None or new is not None):
         _redirect(x, old, new)
 
@@ -169,6 +170,7 @@ def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> 
     op.check(x._data, *arrays, **attrs)
     old = edge_of(x)
     op.change(writable_array(x), *arrays, **attrs)
+    forget_derived(x)
     if state.grad_enabled and (old is not None or any(map(edge_of, operands))):
         result = wrap(x._data)
         op.record((x, *operands), result, attrs)
@@ -183,9 +185,9 @@ def _check_no_overlap(x: Tensor) -> None:
         )
 
 
-def put(root: Tensor, steps: Sequence[ViewStep], value: Tensor) -> Tensor:
+def put(root: Tensor, chain: Iterable[ViewStep], value: Tensor) -> Tensor:
     """`root` with the elements that the steps show replaced by `value`, by pure ops."""
-    parents = [root]
+    parents, steps = [root], list(chain)
     for step in steps[:-1]:
         parents.append(replay(parents[-1], [step]))
     for parent, (op, attrs) in reversed(list(zip(parents, steps))):
@@ -193,7 +195,7 @@ def put(root: Tensor, steps: Sequence[ViewStep], value: Tensor) -> Tensor:
     return value
 
 
-def _overwritten(old: Node | None, new: Node | None, steps: Sequence[ViewStep]) -> Node:
+def _overwritten(old: Node | None, new: Node | None, steps: Steps) -> Node:
     def backward(grad: Tensor) -> Sequence[Any]:
         part = replay(grad, steps)
         if steps and not is_symbolic(part):
@@ -261,7 +263,7 @@ def store_result(out: Any, result: Any, operands: Sequence[Any]) -> Any:
 
 
 def writable_array(x: Tensor) -> Array:
-    """The array of the eager tensor `x`, for a kernel to change. This counts as a write."""
+    """The array of the eager tensor `x`, for a kernel to change. `forget_derived` must follow."""
     catch_up()
     _check_no_overlap(x)
     storage = storage_of(x)
@@ -309,6 +311,8 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
         places.common_place([*arrays, *(x._data.reshape(-1) for x in targets if not x.ndim)])
         arrays = [places.move(x, place) for x in arrays]
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
+    for target in targets:
+        forget_derived(target)
 
 
 def _can_wait(targets: Sequence[Tensor], operands: Sequence[Any]) -> bool:

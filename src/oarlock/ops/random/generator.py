@@ -7,7 +7,6 @@ function of that key, so a graph reads and advances the state like any other out
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core import backend, dtypes
+from oarlock.core.locks import new_lock
 from oarlock.core.places import as_place, move
 from oarlock.core.state import state
 from oarlock.core.tensor import array_of, wrap
@@ -75,7 +75,7 @@ class Generator:
     """The stream of keys. As in Paddle, `Generator()` is the one that all random ops use."""
 
     state: Tensor
-    _lock = threading.Lock()
+    _lock = new_lock()
     _only: Generator | None = None
 
     def __new__(cls, device: PlaceLike = None) -> Generator:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
+from oarlock.core.dispatch import Attrs
 from oarlock.ops.define import (
     Array,
     AxesLike,
@@ -60,6 +61,9 @@ class Reshape(ViewOp):
 
     def put(self, x: Tensor, value: Tensor, *, shape: Shape) -> Tensor:
         return reshape_op(value, shape=x._shape)
+
+    def merged(self, first: Attrs, second: Attrs) -> Attrs:
+        return second
 
 
 reshape_op = Reshape()

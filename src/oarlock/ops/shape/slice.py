@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.core.dispatch import Attrs
 from oarlock.core.errors import AxisError
 from oarlock.ir.sizes import dim_max, dim_min
 from oarlock.ops.define import (
@@ -95,6 +96,17 @@ class Slice(ViewOp):
 
     def put(self, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
         return put_slice_op(x, value, index=index)
+
+    def merged(self, first: Attrs, second: Attrs) -> Attrs | None:
+        for item in (*first["index"], *second["index"]):
+            if type(item) is not tuple or {*map(type, item)} != {int} or not item[1]:
+                return None  # only ranges of known elements are merged
+        outer, inner = first["index"], second["index"]
+        both = [
+            (start + at * step, size, step * stride if size > 1 else 1)
+            for (start, _, step), (at, size, stride) in zip(outer, inner)
+        ]
+        return {"index": (*both, *outer[len(both) :], *inner[len(both) :])}
 
 
 class PutSlice(PartialWrite):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.dispatch import Attrs
 from oarlock.core.state import state
 from oarlock.ops.define import (
     Array,
@@ -44,6 +45,9 @@ class Transpose(ViewOp):
 
     def put(self, x: Tensor, value: Tensor, *, perm: tuple[int, ...]) -> Tensor:
         return transpose_op(value, perm=inverse_permutation(perm))
+
+    def merged(self, first: Attrs, second: Attrs) -> Attrs:
+        return {"perm": tuple([first["perm"][axis] for axis in second["perm"]])}
 
 
 def inverse_permutation(perm: Sequence[int]) -> tuple[int, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -12,6 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.errors import DeviceError
+from oarlock.core.locks import cached_property
 from oarlock.core.places import CPU, GPU, Place, PlaceLike, as_place
 from oarlock.core.tensor import Size, array_of
 from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Shape, Tensor
@@ -94,7 +94,7 @@ class SparseTensor(Tensor):
     def _laid_out(self, csr: bool) -> SparseTensor:
         return SparseTensor(self._positions, self._values, self._sizes, csr, self._index_dtype)
 
-    @functools.cached_property
+    @cached_property
     def _keys(self) -> Array:
         return keys_of(self._positions, self._sizes)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.autograd.nodes import Function
 from oarlock.core import dtypes
+from oarlock.core.interrupts import AtomicBlock, Guard, Steps
 from oarlock.core.modes import catch_up, untraced
 from oarlock.core.places import CPU, GPU, Place, as_place, move, on
 from oarlock.core.state import state
@@ -45,7 +47,11 @@ def relocate(x: Tensor, place: Place) -> None:
             node.grad = moved(node.grad, place)
 
 
-class Device(str):
+def _on_device(name: str) -> list[AtomicBlock]:
+    return [on(name)]
+
+
+class Device(str, AtomicBlock):
     """A device as PyTorch names it: a string with a `type` and an `index`.
 
     As a context manager it is the current device of this thread.
@@ -61,13 +67,19 @@ class Device(str):
         device.type, device.index = ("cuda", 0) if on_gpu else ("cpu", None)
         return device
 
-    def __enter__(self) -> Device:
-        vars(self).setdefault("_blocks", []).append(block := on(self))
-        block.__enter__()
-        return self
+    @property
+    def _guard(self) -> Guard:
+        return vars(self).setdefault("guard", Guard(functools.partial(_on_device, str(self))))
 
-    def __exit__(self, *exception: Any) -> None:
-        vars(self)["_blocks"].pop().__exit__(None, None, None)
+    def entering(self) -> Steps:
+        return self._guard.entering()
+
+    def leaving(self) -> Steps:
+        return self._guard.leaving()
+
+    @property
+    def entered(self) -> Device:
+        return self
 
 
 @public(method=True)

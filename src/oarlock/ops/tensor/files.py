@@ -7,6 +7,7 @@ import io
 import numpy as np
 
 from oarlock.core.dtypes import uint8
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -49,6 +50,7 @@ class DecodeJpeg(Primitive):
             gray = mode == "gray" or (mode == "unchanged" and photo.mode == "L")
             pixels = np.atleast_3d(np.asarray(photo.convert("L" if gray else "RGB")))
         except OSError as error:
+            pass_interrupt(error)
             raise ValueError(f"these {x.size} bytes are not a whole JPEG file.") from error
         return pixels.transpose(2, 0, 1).copy()
 

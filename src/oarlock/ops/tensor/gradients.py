@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from oarlock import ops
 from oarlock.autograd.nodes import Leaf, Node
 from oarlock.autograd.tape import run_backward
 from oarlock.core.errors import SymbolicError
+from oarlock.core.interrupts import AtomicBlock, Steps, updating
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of, is_symbolic
 from oarlock.ir.sizes import shapes_differ
@@ -20,19 +22,19 @@ from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.tensor.creation import full_op
 
 
-class GradMode:
+class GradMode(AtomicBlock):
     """Sets whether this thread records gradients, in a `with` block or as a decorator."""
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self._outer: list[bool] = []
 
-    def __enter__(self) -> None:
-        self._outer.append(state.grad_enabled)
-        state.grad_enabled = self._enabled
+    def entering(self) -> Steps:
+        remember = map(self._outer.append, [state.grad_enabled])
+        return itertools.chain(remember, map(setattr, [state], ["grad_enabled"], [self._enabled]))
 
-    def __exit__(self, *exception: object) -> None:
-        state.grad_enabled = self._outer.pop()
+    def leaving(self) -> Steps:
+        return map(setattr, [state], ["grad_enabled"], map(list.pop, [self._outer]))
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         enabled = self._enabled
@@ -76,11 +78,10 @@ class set_grad_enabled(GradMode):
 
     def __init__(self, mode: bool) -> None:
         super().__init__(bool(mode))
-        super().__enter__()
+        self.__enter__()
 
-    def __enter__(self) -> None:
-        if not self._outer:
-            super().__enter__()
+    def entering(self) -> Steps:
+        return iter(()) if self._outer else super().entering()
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         self.__exit__()
@@ -168,12 +169,9 @@ def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool 
                 hook()
 
     outermost = not hasattr(_pass, "finishers")
-    finishers = vars(_pass).setdefault("finishers", {})
-    try:
+    finishers = {} if outermost else _pass.finishers
+    with updating(vars(_pass), {"finishers": finishers}):
         run_backward(seeds, retain_graph=retain_graph, create_graph=create_graph, keep=keep)
-    finally:
-        if outermost:
-            del _pass.finishers
     for finish in finishers.values() if outermost else ():
         finish()
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from oarlock.collectives.communicator import Communicator, describe
 from oarlock.collectives.tensors import elements
+from oarlock.core.derived import forget_derived
 from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, wrap
@@ -118,10 +119,11 @@ class Call:
         elements(x)
         if state.mode.traces:
             raise SymbolicError("a graph cannot hold this call. Leave out full_graph=True.")
-        if (memory := writable_array(x)).flags.c_contiguous:
-            return memory
-        array = np.array(memory, order="C") if keep else np.empty(memory.shape, memory.dtype)
-        self.copies.append(lambda: np.copyto(memory, array))
+        array = memory = writable_array(x)
+        if not memory.flags.c_contiguous:
+            array = np.array(memory, order="C") if keep else np.empty(memory.shape, memory.dtype)
+            self.copies.append(lambda: np.copyto(memory, array))
+        self.copies.append(lambda: forget_derived(x))
         return array
 
     def targets(self, out: Any, shapes: Sequence[Any], dtype: Any) -> tuple[Array, list[int]]:

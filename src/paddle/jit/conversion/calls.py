@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
-import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from oarlock.core.errors import SymbolicError, in_library
+from oarlock.core.interrupts import AtomicBlock, guarding, updating
+from oarlock.core.locks import new_lock
 from oarlock.core.tensor import Tensor
 from paddle.jit.conversion import flow
 from paddle.jit.conversion.buffers import owner, written_back
@@ -20,7 +20,7 @@ from paddle.jit.conversion.rewrite import RUNTIME
 from paddle.jit.conversion.source import converted_code
 from paddle.jit.conversion.variables import held
 
-_swapping = threading.RLock()
+_swapping = new_lock()
 
 
 def convert(function: Any) -> Any:
@@ -97,25 +97,19 @@ def _convert_function(function: FunctionType) -> FunctionType:
     return result
 
 
-@contextlib.contextmanager
-def _forward_converted(layer: Any) -> Iterator[None]:
-    own, forward = vars(layer), layer.forward
-    before = {"forward": own["forward"]} if "forward" in own else {}
-    own.update(forward=_convert(forward), _jit_converted=True)
-    try:
-        yield
-    finally:
-        del own["forward"], own["_jit_converted"]
-        own.update(before)
+@guarding
+def _forwards_converted(layer: Any) -> list[AtomicBlock]:
+    parts = [] if "_jit_converted" in vars(layer) else layer.sublayers(include_self=True)
+    return [
+        updating(vars(part), {"forward": _convert(part.forward), "_jit_converted": True})
+        for part in parts
+        if "_jit_converted" not in vars(part) and not getattr(part, "_not_to_static", 0)
+    ]
 
 
 def _call_layer(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Containers and hooks call `forward` themselves, so each is replaced for this call."""
-    with _swapping, contextlib.ExitStack() as stack:
-        if "_jit_converted" not in vars(layer):
-            for part in layer.sublayers(include_self=True):
-                if "_jit_converted" not in vars(part) and not getattr(part, "_not_to_static", 0):
-                    stack.enter_context(_forward_converted(part))
+    with _swapping, _forwards_converted(layer):
         return _own_call(layer)(*args, **kwargs)
 
 

@@ -18,6 +18,7 @@ from oarlock.compiler.debug import report
 from oarlock.compiler.effects import when_run
 from oarlock.core import dtypes
 from oarlock.core.errors import in_library
+from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.tensor import Tensor
 from oarlock.ir.sizes import Condition
 from paddle.jit.conversion.buffers import only_setting
@@ -194,6 +195,7 @@ def _rolled(rest: range, body: Callable[[Any], Any], stop: Later, describe: Late
     try:
         _record_counted(rows, body, stop, describe, strict=True)
     except Exception as error:
+        pass_interrupt(error)
         report(functools.partial("unrolling {} turns of a loop: {}".format, len(rest), error))
         return False
     return True

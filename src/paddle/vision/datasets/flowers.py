@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from oarlock.core.interrupts import pass_interrupt
 from paddle.vision.datasets._published import Published, contents
 
 DATA_URL = "http://paddlemodels.bj.bcebos.com/flowers/102flowers.tgz"
@@ -25,6 +26,7 @@ def _read_row(path: Any, name: str) -> np.ndarray:
         try:
             return loadmat(file)[name][0]
         except Exception as error:  # SciPy raises many kinds
+            pass_interrupt(error)
             raise ValueError(
                 f"{path} is not a whole MATLAB file that holds {name!r}. Give the published one."
             ) from error
