@@ -71,6 +71,25 @@ def test_a_checkpoint_is_replaced_while_its_tensors_are_in_use(folder):
     assert os.listdir(folder) == ["最好.pdparams"]
 
 
+def test_a_checkpoint_is_replaced_while_a_reader_has_it_open(folder):
+    paddle.save({"epoch": 1}, path := folder / "last.pdparams")
+    with open(path, "rb"):
+        paddle.save({"epoch": 2}, path)
+    assert paddle.load(path) == {"epoch": 2} and os.listdir(folder) == ["last.pdparams"]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="elsewhere nobody can lock a file against a rename")
+def test_a_checkpoint_is_kept_when_its_file_is_locked(folder):
+    import _winapi
+
+    paddle.save({"epoch": 1}, path := folder / "last.pdparams")
+    lock = _winapi.CreateFile(str(path), _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, 0, 0)
+    with pytest.raises(PermissionError, match="The new file is"):
+        paddle.save({"epoch": 2}, path)
+    _winapi.CloseHandle(lock)
+    assert [paddle.load(file)["epoch"] for file in sorted(folder.iterdir())] == [1, 2]
+
+
 def test_a_model_is_replaced_while_it_is_served(folder):
     config = inference.Config(f"{folder}/m.json", f"{folder}/m.pdiparams")
     served = [(export(folder / "m"), inference.create_predictor(config)) for _ in range(2)]

@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from typing import BinaryIO
+
+WAITS = (0.01, 0.05, 0.25, 1.0)  # in seconds, for a virus scanner or a reader to close a file
 
 
 @contextlib.contextmanager
@@ -27,7 +30,25 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        _replace(draft, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.remove(draft)
+
+
+def _replace(draft: str, path: str) -> None:
+    """Windows renames nothing over a file that is open, but may let it be written."""
+    if os.name != "nt":
+        return os.replace(draft, path)
+    for wait in WAITS:
+        with contextlib.suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(wait)
+    os.rename(draft, kept := f"{path}.{os.urandom(3).hex()}.new")  # whole, if the copy is cut short
+    try:
+        shutil.copyfile(kept, path)
+    except PermissionError as error:
+        raise PermissionError(
+            f"{path} is read-only, or another program holds it. The new file is {kept}."
+        ) from error
+    os.remove(kept)
