@@ -36,3 +36,17 @@ class Spec:
 
     def __repr__(self) -> str:
         return f"{self.dtype.label}{list(self.shape)}"
+
+
+if TYPE_CHECKING:
+
+    class ArraySpec(Spec):
+        """The spec of an array, as a kernel's selector gets it: every size is known."""
+
+        shape: tuple[int, ...]
+
+        @property
+        def size(self) -> int: ...
+
+else:
+    ArraySpec = Spec

@@ -27,7 +27,7 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.core.backend import Kernel
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.cpu import compiler, memory, objects
 from oarlock.cpu.objects import OBJECT
 
@@ -85,7 +85,7 @@ def functions() -> list[Function]:
 
 def bind(
     function: Callable[..., int],
-    results: Sequence[Spec],
+    results: Sequence[ArraySpec],
     constants: Sequence[Any] = (),
     otherwise: Kernel | None = None,
 ) -> Kernel:

@@ -136,7 +136,7 @@ def _apply(name: str, a: Size, b: Size) -> Size:
     return FUNCTIONS[name](a, b)
 
 
-def _binary(function: Callable[[Size, Size], Any]) -> tuple[Any, Any]:
+def _binary(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     """An operator and its reflection. They leave anything but numbers to the other operand."""
 
     def forward(self: Dim, other: Any) -> Any:
@@ -344,6 +344,11 @@ def violated(condition: Any) -> bool:
     return False
 
 
+def fixed_shape(shape: Sequence[Size]) -> tuple[int, ...]:
+    """The sizes as Python needs them. An unknown one raises."""
+    return tuple(map(operator.index, shape))
+
+
 def same_shape(a: Sequence[Size], b: Sequence[Size]) -> bool:
     """Whether two shapes are surely equal."""
     try:
@@ -372,8 +377,8 @@ def quotient(a: Size, b: Size) -> Size:
     return _apply("quotient", a, b) if float in (number_type(a), number_type(b)) else a // b
 
 
-def _broadcast_parts(size: Dim) -> Iterator[Dim]:
-    (atoms, factor), *others = size.terms.items()
+def _broadcast_parts(size: Size) -> Iterator[Size]:
+    (atoms, factor), *others = _terms(size).items()
     if others or factor != 1 or len(atoms) != 1 or atoms[0].name != "broadcast":
         yield size
     else:
@@ -381,7 +386,7 @@ def _broadcast_parts(size: Dim) -> Iterator[Dim]:
             yield from _broadcast_parts(part)
 
 
-def _broadcast_unknown(a: Dim, b: Dim) -> Dim:
+def _broadcast_unknown(a: Dim, b: Dim) -> Size:
     """Names each size once, in a fixed order. Otherwise every residual sum doubles its formula."""
     parts = {repr(part): part for size in (a, b) for part in _broadcast_parts(size)}
     return functools.reduce(

@@ -21,7 +21,7 @@ from paddle._command.text import counted, plain, table
 
 
 def _total(specs: Sequence[Spec | Variable]) -> str:
-    counts = [math.prod(max(size, 0) for size in spec.shape) for spec in specs]
+    counts = [math.prod(max(int(size), 0) for size in spec.shape) for spec in specs]
     size = sum(count * spec.dtype.itemsize for count, spec in zip(counts, specs))
     return ", ".join(map(counted, (len(specs), sum(counts), size), ("tensor", "element", "byte")))
 

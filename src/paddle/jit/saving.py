@@ -17,7 +17,7 @@ from oarlock.core.tensor import Tensor, is_symbolic
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats import models, writing
 from oarlock.ir.graph import Graph, Value
-from oarlock.ir.sizes import surely
+from oarlock.ir.sizes import fixed_shape, surely
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.tensor.creation import to_tensor
 from paddle.jit._traced import listed
@@ -137,7 +137,7 @@ def trace(
 
     def declare(spec: Any, default: str) -> Any:
         if isinstance(spec, Tensor | np.ndarray | Spec):
-            spec = InputSpec(spec.shape, spec.dtype)
+            spec = InputSpec(fixed_shape(spec.shape), spec.dtype)
         if not isinstance(spec, InputSpec):
             return spec
         if spec.name in inputs.values():

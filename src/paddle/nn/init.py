@@ -88,4 +88,4 @@ def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with the identity."""
     if tensor.ndim != 2:
         raise ValueError(f"eye_: expected a matrix, got shape {list(tensor._shape)}.")
-    return _filled(tensor, initializer.Assign(np.eye(*tensor._shape)))
+    return _filled(tensor, initializer.Assign(np.eye(int(tensor._shape[0]), int(tensor._shape[1]))))

@@ -14,6 +14,7 @@ from oarlock.core.places import CPU, as_place, move
 from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
 from oarlock.formats.files import replacing
 from oarlock.ir.graph import Graph, Value
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ir.tracer import Tracer
 from oarlock.ops import clone
 from paddle.static.program import Program, default_main_program, is_parameter, program_of
@@ -187,7 +188,7 @@ def deserialize_persistables(program: Program, data: bytes, executor: Any) -> Pr
     from oarlock.formats.description import Model, Variable
 
     own = {name: x for name, x in program._state().items() if id(x) in program._tracer.captures}
-    stored = [Variable(name, name, x._shape, x.dtype) for name, x in own.items()]
+    stored = [Variable(name, name, fixed_shape(x._shape), x.dtype) for name, x in own.items()]
     model = getattr(program, "_model", None) or Model(stored=stored, source="the Program")
     models.read_weights(model, io.BytesIO(data))
     program.set_state_dict(model.weights)

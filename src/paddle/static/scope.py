@@ -18,6 +18,7 @@ from oarlock.core.modes import untraced
 from oarlock.core.places import CPU, PlaceLike, as_place, move
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.ir.sizes import Size
 from oarlock.ops.define.writes import rebind
 from oarlock.ops.tensor.conversion import to_numpy
 from oarlock.ops.tensor.creation import read_array
@@ -54,7 +55,7 @@ class DenseTensor:
         with scope_guard(self._scope):
             replace(self._tensor, fitted(self._tensor, array))
 
-    def shape(self) -> list[int]:
+    def shape(self) -> list[Size]:
         return list(self._tensor._shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

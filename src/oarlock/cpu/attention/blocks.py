@@ -14,7 +14,7 @@ import numpy as np
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dispatch import kernel_context
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu.attention import backward, forward
 from oarlock.cpu.binding import bind
@@ -30,7 +30,7 @@ MIN_QUERIES = 96  # fewer would not repay packing the keys
 
 
 def _blocks(
-    q: Spec, k: Spec, bias: Sequence[Array], attrs: dict[str, Any]
+    q: ArraySpec, k: ArraySpec, bias: Sequence[Array], attrs: dict[str, Any]
 ) -> Iterator[tuple[Any, Any, list[Array], dict[str, Any]]]:
     """For each block: the index of its queries and of its keys, its bias and its attributes."""
     (batch, heads, length, _), keys, causal = q.shape, k.shape[2], attrs["causal_from"]
@@ -47,19 +47,24 @@ def _blocks(
             yield index[:3], (*index[:2], index[3]), parts, own
 
 
-def _fits_one_block(q: Spec, k: Spec) -> bool:
+def _fits_one_block(q: ArraySpec, k: ArraySpec) -> bool:
     return q.shape[0] * q.shape[1] * q.shape[2] * k.shape[2] <= SCORES
 
 
 def _fused(
-    q: Spec, k: Spec, v: Spec, bias: Sequence[Spec], scale: float, causal_from: int | None
+    q: ArraySpec,
+    k: ArraySpec,
+    v: ArraySpec,
+    bias: Sequence[ArraySpec],
+    scale: float,
+    causal_from: int | None,
 ) -> Kernel | None:
     specs, reach = (q, k, v, *bias), k.shape[2] if causal_from is None else causal_from
     plain = all(x.dtype is dtypes.float32 and x.size for x in specs) and reach >= 0
     fits = max(q.shape[3], v.shape[3]) <= forward.MAX_SIZE and q.shape[2] > THIN
     if not (plain and fits and all(x.shape[3] == k.shape[2] for x in bias)):
         return None
-    result, full = Spec((*q.shape[:3], v.shape[3]), q.dtype), (*q.shape[:3], k.shape[2])
+    result, full = ArraySpec((*q.shape[:3], v.shape[3]), q.dtype), (*q.shape[:3], k.shape[2])
     run = bind(forward.attend(bool(bias)), [result], [float(scale), reach])
     return lambda *arrays: run(
         *arrays[:3], *[np.broadcast_to(row_major(x), full) for x in arrays[3:]]
@@ -67,7 +72,9 @@ def _fused(
 
 
 @tuned(attention_op)
-def attention(q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any) -> Kernel | None:
+def attention(
+    q: ArraySpec, k: ArraySpec, v: ArraySpec, *bias: ArraySpec, **attrs: Any
+) -> Kernel | None:
     if fused := _fused(q, k, v, bias, **attrs):
         return fused
     if _fits_one_block(q, k):
@@ -85,7 +92,12 @@ def attention(q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any) -> Kernel | 
 
 
 def _fused_gradient(
-    q: Spec, k: Spec, v: Spec, bias: Sequence[Spec], scale: float, causal_from: int | None
+    q: ArraySpec,
+    k: ArraySpec,
+    v: ArraySpec,
+    bias: Sequence[ArraySpec],
+    scale: float,
+    causal_from: int | None,
 ) -> Kernel | None:
     keys, size = k.shape[2:]
     reach, full = keys if causal_from is None else causal_from, (*q.shape[:3], keys)
@@ -108,7 +120,7 @@ def _fused_gradient(
 
 @tuned(attention_grad_op)
 def attention_grad(
-    grad: Spec, q: Spec, k: Spec, v: Spec, *bias: Spec, **attrs: Any
+    grad: ArraySpec, q: ArraySpec, k: ArraySpec, v: ArraySpec, *bias: ArraySpec, **attrs: Any
 ) -> Kernel | None:
     if fused := _fused_gradient(q, k, v, bias, **attrs):
         return fused

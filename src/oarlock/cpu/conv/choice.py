@@ -16,7 +16,7 @@ import numpy as np
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived
 from oarlock.core.dispatch import kernel_context
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu.conv import depthwise, direct, fused_winograd, shallow, winograd
 from oarlock.cpu.conv.images import (
@@ -31,6 +31,7 @@ from oarlock.cpu.gemm.epilogues import NO_EPILOGUE, run_epilogue, with_epilogue
 from oarlock.cpu.gemm.matmul import NO_BIAS
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.selection import tuned
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
 
 FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
@@ -57,9 +58,9 @@ def _grouped(weight: Array, groups: int) -> Array:
 
 @tuned(conv_op, epilogue=True)
 def conv(
-    x: Spec,
-    weight: Spec,
-    *bias: Spec,
+    x: ArraySpec,
+    weight: ArraySpec,
+    *bias: ArraySpec,
     groups: int,
     epilogue: Epilogue | None = None,
     **sliding: Any,
@@ -67,7 +68,8 @@ def conv(
     if not (suits(x, weight, *bias) and _is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
-    shape = image_shape(result := conv_op.infer(x, weight, groups=groups, **sliding).shape)
+    result = fixed_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
+    shape = image_shape(result)
     method = _method(shape, x.shape[1], groups, geometry)
 
     in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
@@ -100,7 +102,7 @@ def _phases(size: int, window: int, stride: int, padding: int, dilation: int) ->
     return phases
 
 
-def _tiled(y: Spec, shape: Sequence[int], groups: int, geometry: Geometry) -> Any:
+def _tiled(y: ArraySpec, shape: Sequence[int], groups: int, geometry: Geometry) -> Any:
     """If windows tile the result, each of their rows is a pointwise convolution."""
     (down, across), (batch, height, width, inputs) = geometry.window, image_shape(y.shape)
     plain = (groups, *geometry[1:]) == (1, geometry.window, (0, 0), (1, 1))
@@ -125,8 +127,8 @@ def _tiled(y: Spec, shape: Sequence[int], groups: int, geometry: Geometry) -> An
 
 @tuned(conv_transpose_op, epilogue=True)
 def conv_transpose(
-    y: Spec,
-    weight: Spec,
+    y: ArraySpec,
+    weight: ArraySpec,
     *,
     size: Any,
     groups: int,
@@ -175,7 +177,7 @@ def conv_transpose(
 
 @tuned(conv_weight_grad_op)
 def conv_weight_grad(
-    x: Spec, y: Spec, *, window: Any, groups: int, **sliding: Any
+    x: ArraySpec, y: ArraySpec, *, window: Any, groups: int, **sliding: Any
 ) -> Kernel | None:
     if not (suits(x, y) and _is_modest(**sliding)):
         return None

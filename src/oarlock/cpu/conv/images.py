@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from oarlock.codegen.language import F32, I64, U64, Value, loop, pointer, when
 from oarlock.core import dtypes
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.memory import allocator
@@ -66,7 +66,7 @@ def is_within(position: Value, size: Value) -> Value:
     return position.view(U64) < size.view(U64)
 
 
-def suits(*xs: Spec) -> bool:
+def suits(*xs: ArraySpec) -> bool:
     return xs[0].ndim in (3, 4) and all(x.dtype is dtypes.float32 and x.size for x in xs)
 
 

@@ -29,7 +29,7 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived, is_marked
 from oarlock.core.dtypes import DType
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
@@ -138,7 +138,9 @@ def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
                 z.at(row, left).start[span] = totals[span]
 
 
-def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> Kernel | None:
+def product(
+    result: ArraySpec, b: ArraySpec, biased: bool, epilogue: Epilogue | None
+) -> Kernel | None:
     """A function of A, B and perhaps a bias that gives ``a @ b + bias``. No size is zero."""
     dtype, (*batch, m, n) = result.dtype, result.shape
     new, batches = allocator(result.shape, dtype), math.prod(batch)
@@ -176,15 +178,15 @@ def product(result: Spec, b: Spec, biased: bool, epilogue: Epilogue | None) -> K
     return bind(function, [result], [*[NO_BIAS] * (not biased), batches, *NO_EPILOGUE])
 
 
-def _suits(*xs: Spec) -> bool:
+def _suits(*xs: ArraySpec) -> bool:
     alike = all(x.dtype is xs[0].dtype and x.size for x in xs)
     return alike and xs[0].dtype in (dtypes.float32, dtypes.float64)
 
 
 @tuned(matmul_op, epilogue=True)
 def matmul(
-    x: Spec,
-    y: Spec,
+    x: ArraySpec,
+    y: ArraySpec,
     *,
     transpose_x: bool = False,
     transpose_y: bool = False,
@@ -193,15 +195,17 @@ def matmul(
     if not _suits(x, y):
         return None
     result = matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
-    run = product(result, y, False, epilogue)
+    run = product(ArraySpec(result.shape, result.dtype), y, False, epilogue)
     if run is None or not (transpose_x or transpose_y):
         return run
     return lambda a, b, *rest: run(a.mT if transpose_x else a, b.mT if transpose_y else b, *rest)
 
 
 @tuned(linear_op, epilogue=True)
-def linear(x: Spec, weight: Spec, bias: Spec, epilogue: Epilogue | None = None) -> Kernel | None:
+def linear(
+    x: ArraySpec, weight: ArraySpec, bias: ArraySpec, epilogue: Epilogue | None = None
+) -> Kernel | None:
     if not (_suits(x, weight, bias) and x.ndim > 1 and bias.shape == weight.shape[1:]):
         return None
-    run = product(Spec((*x.shape[:-1], *bias.shape), x.dtype), weight, True, epilogue)
+    run = product(ArraySpec((*x.shape[:-1], *bias.shape), x.dtype), weight, True, epilogue)
     return run and (lambda a, b, c, *rest: run(a, b, row_major(c), *rest))

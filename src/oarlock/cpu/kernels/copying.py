@@ -27,7 +27,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, dtype_of
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
@@ -149,19 +149,23 @@ def row_major(x: Array) -> Array:
     return x if x.flags.c_contiguous else copy_into(allocator(x.shape, dtype_of(x.dtype))(), x)
 
 
-def on_row_major(function: Callable[..., int], results: Sequence[Spec], *constants: Any) -> Kernel:
+def on_row_major(
+    function: Callable[..., int], results: Sequence[ArraySpec], *constants: Any
+) -> Kernel:
     """`bind` for a kernel that needs row-major arrays and cannot fail."""
     plain = bind(function, results, constants)
     return bind(function, results, constants, lambda *arrays: plain(*map(row_major, arrays)))
 
 
 @tuned(copy_op)
-def copy(x: Spec) -> Kernel:
+def copy(x: ArraySpec) -> Kernel:
     new = allocator(x.shape, x.dtype)
     return np.ndarray.copy if x.size < LARGE else lambda array: copy_into(new(), array)
 
 
-def _join(xs: Sequence[Spec], shape: Sequence[int], axis: int, places: Sequence[Any]) -> Kernel:
+def _join(
+    xs: Sequence[ArraySpec], shape: Sequence[int], axis: int, places: Sequence[Any]
+) -> Kernel:
     parts = [(*[slice(None)] * axis, place, ...) for place in places]
 
     def join(*arrays: Array) -> Array:
@@ -179,7 +183,7 @@ def _join(xs: Sequence[Spec], shape: Sequence[int], axis: int, places: Sequence[
 
 
 @tuned(concat_op)
-def concat(*xs: Spec, axis: int) -> Kernel:
+def concat(*xs: ArraySpec, axis: int) -> Kernel:
     if max(x.size for x in xs) < LARGE:
         return lambda *arrays: _concatenate(arrays, axis)
     ends = np.cumsum([x.shape[axis] for x in xs]).tolist()
@@ -188,7 +192,7 @@ def concat(*xs: Spec, axis: int) -> Kernel:
 
 
 @tuned(stack_op)
-def stack(*xs: Spec, axis: int) -> Kernel:
+def stack(*xs: ArraySpec, axis: int) -> Kernel:
     return _join(xs, (*xs[0].shape[:axis], len(xs), *xs[0].shape[axis:]), axis, range(len(xs)))
 
 
@@ -208,13 +212,13 @@ def product_rows(itemsize: int, count: int) -> None:
 
 
 @tuned(cartesian_prod_op)
-def cartesian_prod(*xs: Spec) -> Kernel | None:
+def cartesian_prod(*xs: ArraySpec) -> Kernel | None:
     rows, dtype = math.prod(x.size for x in xs), xs[0].dtype
     if not (
         1 < len(xs) <= MAX_FACTORS and all(x.ndim for x in xs) and is_worth_generating(dtype, rows)
     ):
         return None
-    return bind(product_rows(dtype.itemsize, len(xs)), [Spec((rows, len(xs)), dtype)])
+    return bind(product_rows(dtype.itemsize, len(xs)), [ArraySpec((rows, len(xs)), dtype)])
 
 
 @tuned(eye_op)

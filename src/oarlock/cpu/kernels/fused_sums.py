@@ -27,7 +27,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import widened
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import row_major
@@ -110,7 +110,7 @@ def _plan(expression: Expression, shapes: Sequence[Any], axes: Sequence[int]) ->
     segments = divide_up(length, ROW_SEGMENT if inner == 1 else COLUMN_SEGMENT)
     count, dtype = len(expression.outputs), widened(expression.output_dtypes[0])
     partial = [1 if axis in run else size for axis, size in enumerate(shape)]
-    spec = Spec((count, *partial[: run[0]], segments, *partial[run[0] :]), dtype)
+    spec = ArraySpec((count, *partial[: run[0]], segments, *partial[run[0] :]), dtype)
     rest = tuple(sorted({run[0] + 1, *(axis + 1 + (axis >= run[0]) for axis in axes)}))
     new, finish = (
         allocator(spec.shape, dtype),
@@ -130,7 +130,7 @@ def _plan(expression: Expression, shapes: Sequence[Any], axes: Sequence[int]) ->
 
 
 @tuned(fused_sum_op)
-def fused_sum(*xs: Spec, of: Elementwise, axes: tuple[int, ...]) -> Kernel | None:
+def fused_sum(*xs: ArraySpec, of: Elementwise, axes: tuple[int, ...]) -> Kernel | None:
     expression, shape = of.variant(xs, {}).expression, np.broadcast_shapes(*(x.shape for x in xs))
     dtype, *others = set(expression.output_dtypes)
     if others or not (

@@ -23,7 +23,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
@@ -98,17 +98,17 @@ def take(itemsize: int, index_dtype: DType, along_rows: bool) -> None:
                         to[at] = source[position * xs[1] + at * xs[2]]
 
 
-def _taking(x: Spec, index: Spec, shape: Any, index_shape: Any, axis: int) -> Kernel:
+def _taking(x: ArraySpec, index: ArraySpec, shape: Any, index_shape: Any, axis: int) -> Kernel:
     sizes, own = around(shape, axis), around(x.shape, axis)
     function = take(x.dtype.itemsize, index.dtype, sizes[2] == 1)
-    models = [Spec(own, x.dtype), Spec(index_shape, index.dtype)]
-    return _bound(function, Spec(shape, x.dtype), models, sizes, axis)
+    models = [ArraySpec(own, x.dtype), ArraySpec(index_shape, index.dtype)]
+    return _bound(function, ArraySpec(shape, x.dtype), models, sizes, axis)
 
 
 def _bound(
     function: Any,
-    result: Spec,
-    models: Sequence[Spec],
+    result: ArraySpec,
+    models: Sequence[ArraySpec],
     sizes: Sequence[int],
     axis: int,
 ) -> Kernel:
@@ -124,21 +124,21 @@ def _bound(
     return bind(function, [result], [*map(_row_major_model, models), *sizes], general)
 
 
-def _row_major_model(spec: Spec) -> Array:
+def _row_major_model(spec: ArraySpec) -> Array:
     """An array that has only a shape and strides, and is never read."""
     _, length, inner = spec.shape
     strides = [step * spec.dtype.itemsize for step in (length * inner, inner, 1)]
     return restride(np.empty(1, spec.dtype.numpy), spec.shape, strides)
 
 
-def _fits(x: Spec, index: Spec, axis: int) -> bool:
+def _fits(x: ArraySpec, index: ArraySpec, axis: int) -> bool:
     """Whether the axes before and after `axis` can each be merged into one."""
     differ = [at for at in range(x.ndim) if at != axis and x.shape[at] != index.shape[at]]
     return not differ and x.size > 0 and is_worth_generating(x.dtype, index.size)
 
 
 @tuned(take_along_op)
-def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
+def take_along(x: ArraySpec, index: ArraySpec, *, axis: int) -> Kernel | None:
     return (
         _taking(x, index, index.shape, around(index.shape, axis), axis)
         if _fits(x, index, axis)
@@ -147,9 +147,11 @@ def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
 
 
 @tuned(gather_op)
-def gather(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
+def gather(x: ArraySpec, index: ArraySpec, *, axis: int) -> Kernel | None:
     shape = (*x.shape[:axis], index.size, *x.shape[axis + 1 :])
-    if index.ndim != 1 or not (x.size and is_worth_generating(x.dtype, Spec(shape, x.dtype).size)):
+    if index.ndim != 1 or not (
+        x.size and is_worth_generating(x.dtype, ArraySpec(shape, x.dtype).size)
+    ):
         return None
     return _taking(x, index, shape, (1, index.size, 1), axis)
 
@@ -195,11 +197,13 @@ def scatter(dtype: DType, index_dtype: DType, reduce: str, along_rows: bool) -> 
 
 
 @tuned(scatter_along_op, scatter_reduce_op)
-def scatter_along(x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str) -> Kernel | None:
+def scatter_along(
+    x: ArraySpec, index: ArraySpec, source: ArraySpec, *, axis: int, reduce: str
+) -> Kernel | None:
     if not _fits(x, index, axis) or (
         reduce != "assign" and (x.dtype.is_narrow or x.dtype.kind == "b")
     ):
         return None
-    models = [Spec(around(spec.shape, axis), spec.dtype) for spec in (x, index, source)]
+    models = [ArraySpec(around(spec.shape, axis), spec.dtype) for spec in (x, index, source)]
     function = scatter(x.dtype, index.dtype, reduce, models[0].shape[2] == 1)
     return _bound(function, x, models, (), axis)

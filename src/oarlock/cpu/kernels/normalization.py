@@ -10,7 +10,7 @@ from oarlock.codegen.language import F64, I64, Span, Value, builtin, fma, pointe
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import loops
 from oarlock.cpu.kernels.copying import row_major
@@ -18,6 +18,7 @@ from oarlock.cpu.kernels.lines import lines
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel
 from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.math.reductions import Axes, reduced_shape
 from oarlock.ops.nn.normalization import frozen_norm_op, norm_scale_op, normalize_op, rescale_op
 
@@ -53,7 +54,14 @@ def normalize_rows(dtype: DType, weight_dtype: DType, bias_dtype: DType, center:
 
 @tuned(normalize_op)
 def normalize(
-    x: Spec, weight: Spec, bias: Spec, *, axes: Axes, shared: Axes, epsilon: float, center: bool
+    x: ArraySpec,
+    weight: ArraySpec,
+    bias: ArraySpec,
+    *,
+    axes: Axes,
+    shared: Axes,
+    epsilon: float,
+    center: bool,
 ) -> Kernel | None:
     length = math.prod(x.shape[len(shared) :])
     trailing = (*shared, *axes) == tuple(range(x.ndim)) and length <= MAX_LENGTH
@@ -61,7 +69,7 @@ def normalize(
         return None
     function = normalize_rows(x.dtype, weight.dtype, bias.dtype, center)
     new = allocator(x.shape, x.dtype)
-    new_statistic = allocator(reduced_shape(x.shape, axes, keepdim=True), widened(x.dtype))
+    new_statistic = allocator(fixed_shape(reduced_shape(x.shape, axes, True)), widened(x.dtype))
 
     def run(*arrays: Array) -> tuple[Array, ...]:
         results = new(), new_statistic(), new_statistic()
@@ -72,7 +80,7 @@ def normalize(
 
 
 @tuned(frozen_norm_op)
-def frozen_norm(x: Spec, *vectors: Spec, axis: int, epsilon: float) -> Kernel | None:
+def frozen_norm(x: ArraySpec, *vectors: ArraySpec, axis: int, epsilon: float) -> Kernel | None:
     """The body's two loops, without the tensors and views in between."""
     if any(spec.dtype is not dtypes.float32 for spec in (x, *vectors)):
         return None

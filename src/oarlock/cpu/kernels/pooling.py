@@ -8,7 +8,7 @@ from typing import Any
 from oarlock.codegen.fusion import largest
 from oarlock.codegen.language import F32, I32, divide_up, loop, minimum, select, spans, var
 from oarlock.core.backend import Kernel
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.conv.images import (
@@ -23,6 +23,7 @@ from oarlock.cpu.conv.images import (
 )
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import tuned
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.nn.pooling import max_pool_grad_op, max_pool_indices_op, max_pool_op
 
 BLOCK = 64  # channels
@@ -73,11 +74,11 @@ def route_to_maxima() -> None:
 
 
 @tuned(max_pool_op)
-def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
+def max_pool(x: ArraySpec, **attrs: Any) -> Kernel | None:
     if not suits(x) or math.prod(attrs["window"]) > MAX_TAPS:
         return None
     shape, numbers = (
-        image_shape(max_pool_indices_op.infer(x, **attrs).shape),
+        image_shape(fixed_shape(max_pool_indices_op.infer(x, **attrs).shape)),
         Geometry.of(**attrs).numbers,
     )
 
@@ -89,7 +90,7 @@ def max_pool(x: Spec, **attrs: Any) -> Kernel | None:
 
 
 @tuned(max_pool_grad_op)
-def max_pool_grad(grad: Spec, x: Spec, **attrs: Any) -> Kernel | None:
+def max_pool_grad(grad: ArraySpec, x: ArraySpec, **attrs: Any) -> Kernel | None:
     if not suits(grad, x) or math.prod(attrs["window"]) > MAX_TAPS:
         return None
     shape, numbers = image_shape(x.shape), Geometry.of(**attrs).numbers

@@ -17,7 +17,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.runtime import arguments, kernel, parallel
@@ -39,7 +39,7 @@ def fill_uniform(dtype: DType) -> None:
 
 
 @tuned(uniform_op)
-def uniform(key: Spec, *, shape: tuple[int, ...], dtype: DType) -> Kernel | None:
-    if not is_worth_generating(dtype, size := Spec(shape, dtype).size):
+def uniform(key: ArraySpec, *, shape: tuple[int, ...], dtype: DType) -> Kernel | None:
+    if not is_worth_generating(dtype, size := ArraySpec(shape, dtype).size):
         return None
-    return bind(fill_uniform(dtype), [Spec(shape, dtype)], [size])
+    return bind(fill_uniform(dtype), [ArraySpec(shape, dtype)], [size])

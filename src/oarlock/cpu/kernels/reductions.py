@@ -33,7 +33,7 @@ from oarlock.codegen.language import (
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.binding import bind
@@ -133,14 +133,14 @@ def _passes(kind: str, dtype: DType, shape: Any, axes: Any, count: int, final: A
         runs[at] = (segments > 1, segments)
         last = segments == 1 and len(pending) == 1
         made = result if last else _wide(kind, dtype)
-        spec = Spec(final if last else [outer * segments * inner], made)
+        spec = ArraySpec(final if last else [outer * segments * inner], made)
         sizes = outer, length, inner, float(count if last else 1)
         passes.append((reduce_axis(kind, dtype, made, inner == 1), [spec], sizes))
         dtype = made
     return passes
 
 
-def _reduction(name: str, x: Spec, *, axes: tuple[int, ...], keepdim: bool) -> Kernel | None:
+def _reduction(name: str, x: ArraySpec, *, axes: tuple[int, ...], keepdim: bool) -> Kernel | None:
     kind = "sum" if name == "mean" else name
     suits = x.dtype.is_inexact or name == "sum" or (name != "mean" and x.dtype.is_integer)
     if not (suits and is_worth_generating(x.dtype, x.size)):
@@ -207,7 +207,7 @@ def around(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
 
 
 @tuned(cumsum_op)
-def cumsum(x: Spec, *, axis: int) -> Kernel | None:
+def cumsum(x: ArraySpec, *, axis: int) -> Kernel | None:
     if x.dtype not in (dtypes.float32, dtypes.float64, dtypes.int64) or not is_worth_generating(
         x.dtype, x.size
     ):
@@ -231,7 +231,9 @@ def variances(dtype: DType, along_rows: bool) -> None:
 
 
 @tuned(var_op)
-def variance(x: Spec, *, axes: tuple[int, ...], keepdim: bool, correction: float) -> Kernel | None:
+def variance(
+    x: ArraySpec, *, axes: tuple[int, ...], keepdim: bool, correction: float
+) -> Kernel | None:
     if not (axes and axes[-1] - axes[0] < len(axes) and is_worth_generating(x.dtype, x.size)):
         return None
     outer, inner = math.prod(x.shape[: axes[0]]), math.prod(x.shape[axes[-1] + 1 :])
@@ -239,7 +241,7 @@ def variance(x: Spec, *, axes: tuple[int, ...], keepdim: bool, correction: float
     if length > (ROW_SEGMENT if inner == 1 else COLUMN_SEGMENT):  # the composite sums in segments
         return None
     result, divisor = (
-        Spec(reduced_shape(x.shape, axes, keepdim), x.dtype),
+        ArraySpec(reduced_shape(x.shape, axes, keepdim), x.dtype),
         max(length - correction, 0),
     )
     return on_row_major(

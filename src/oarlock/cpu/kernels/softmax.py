@@ -18,7 +18,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.cpu.kernels.copying import on_row_major
 from oarlock.cpu.kernels.lines import Line, lines
 from oarlock.cpu.kernels.reductions import around
@@ -67,7 +67,7 @@ def softmax_lines(name: str, dtype: DType, along_rows: bool) -> None:
         step(line, *arrays, name.startswith("log"))
 
 
-def _select(name: str, *xs: Spec, axis: int) -> Kernel | None:
+def _select(name: str, *xs: ArraySpec, axis: int) -> Kernel | None:
     x = xs[0]
     if not (x.ndim and x.dtype.is_inexact and is_worth_generating(x.dtype, x.size)):
         return None

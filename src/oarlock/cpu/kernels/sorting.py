@@ -21,7 +21,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
-from oarlock.core.spec import Spec
+from oarlock.core.spec import ArraySpec
 from oarlock.cpu import target
 from oarlock.cpu.kernels.copying import on_row_major
 from oarlock.cpu.runtime import arguments, kernel, parallel
@@ -69,22 +69,22 @@ def best_of_rows(largest: bool, with_values: bool) -> None:
                 out[row * k + at] = line[own[at]]
 
 
-def _suits(x: Spec, axis: int, k: int) -> bool:
+def _suits(x: ArraySpec, axis: int, k: int) -> bool:
     return x.dtype is dtypes.float32 and axis == x.ndim - 1 and x.size > 0 and 0 < k <= MAX_KEPT
 
 
 @tuned(top_k_op)
-def top_k(x: Spec, *, k: int, axis: int, largest: bool) -> Kernel | None:
+def top_k(x: ArraySpec, *, k: int, axis: int, largest: bool) -> Kernel | None:
     if not _suits(x, axis, k):
         return None
-    results = [Spec((*x.shape[:-1], k), dtype) for dtype in (x.dtype, dtypes.int64)]
+    results = [ArraySpec((*x.shape[:-1], k), dtype) for dtype in (x.dtype, dtypes.int64)]
     return on_row_major(best_of_rows(largest, True), results, x.size // x.shape[-1], x.shape[-1], k)
 
 
-def _arg_extreme(x: Spec, largest: bool, axis: int, keepdim: bool) -> Kernel | None:
+def _arg_extreme(x: ArraySpec, largest: bool, axis: int, keepdim: bool) -> Kernel | None:
     if not _suits(x, axis, 1) or x.shape[-1] > 64:  # on longer rows NumPy's is quicker
         return None
-    result = Spec(reduced_shape(x.shape, (axis,), keepdim), dtypes.int64)
+    result = ArraySpec(reduced_shape(x.shape, (axis,), keepdim), dtypes.int64)
     return on_row_major(best_of_rows(largest, False), [result], result.size, x.shape[-1], 1)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.writing.writer import RULES, Weight, current, exact_float, pir, rule
 from oarlock.ir.graph import Literal, constant_op
-from oarlock.ir.sizes import Dim, Shape, broadcast_shapes, same_shape, surely
+from oarlock.ir.sizes import Dim, Shape, Size, broadcast_shapes, same_shape, surely
 from oarlock.ops.define.arguments import read_size_op
 from oarlock.ops.define.checks import checked_ids_op, require_op
 from oarlock.ops.define.fused_sum import fused_sum_op
@@ -100,7 +100,7 @@ LAST = 2**31 - 1  # the end of a slice that reaches to the end of its axis
 MOST_AXES = 6  # that Paddle can slice
 
 
-def is_fixed(sizes: Sequence[Any]) -> bool:
+def is_fixed(sizes: Sequence[Size]) -> TypeGuard[tuple[int, ...]]:
     return not any(isinstance(size, Dim) for size in sizes)
 
 

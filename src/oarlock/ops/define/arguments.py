@@ -22,8 +22,8 @@ from oarlock.core.tensor import Array, Tensor, array_of
 from oarlock.ir.sizes import Dim, Shape, Size, violated
 from oarlock.ops.define.primitive import Primitive
 
-Operand = Tensor | complex  # to a type checker, `complex` is any Python number
-IntLike = int | Tensor
+Operand = Tensor | complex | Dim  # to a type checker, `complex` is any Python number
+IntLike = int | Dim | Tensor
 ShapeLike = Sequence[IntLike] | IntLike
 AxesLike = Sequence[IntLike] | IntLike | None
 

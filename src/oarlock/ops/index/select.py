@@ -234,7 +234,7 @@ def combinations(
     """Return a row for each choice of `r` elements of a vector, ordered as by `itertools`."""
     if x.ndim != 1:
         raise ArgumentTypeError(f"expected a vector, got shape {list(x._shape)}.")
-    size, r = int(x._shape[0]), as_int(r, "r")
+    size, r = int(x._shape[0]), int(as_int(r, "r"))
     if r < 0:
         raise ValueError(f"r cannot be negative, got {r}.")
     if not r:

@@ -198,7 +198,7 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     return einsum_op(*promoted(*as_tensors(listed)), equation=equation.replace(" ", "").lower())
 
 
-def _paired_axes(axes: Any, left: int, right: int) -> list[Sequence[int]]:
+def _paired_axes(axes: Any, left: int, right: int) -> list[Sequence[Size]]:
     if isinstance(axes, Tensor) and axes.ndim:
         axes = axes.tolist()
     if not isinstance(axes, list | tuple):

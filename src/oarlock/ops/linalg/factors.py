@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import module_of
-from oarlock.ir.sizes import dim_min, shapes_differ
+from oarlock.ir.sizes import Size, dim_min, shapes_differ
 from oarlock.ops.define import (
     Array,
     Primitive,
@@ -146,7 +146,7 @@ class RowOrder(Primitive):
 cholesky_op, qr_op, lu_op, row_order_op = Cholesky(), Qr(), Lu(), RowOrder()
 
 
-def _permutation(pivots: Tensor, rows: int, dtype: dtypes.DType) -> Tensor:
+def _permutation(pivots: Tensor, rows: Size, dtype: dtypes.DType) -> Tensor:
     return ops.cast(as_row(row_order_op(pivots, rows=rows)) == positions((rows, 1), 0), dtype)
 
 
@@ -156,7 +156,7 @@ def _check_pivots(factors: Tensor, pivots: Tensor) -> None:
         raise ValueError(f"expected pivots of shape {list(shape)}, got {list(pivots._shape)}.")
 
 
-def _unit_lower(x: Tensor, width: int) -> Tensor:
+def _unit_lower(x: Tensor, width: Size) -> Tensor:
     height = x._shape[-2]
     return ops.tril(block(x, 0, 0, height, width), -1) + ops.eye(height, width, x.dtype)
 

@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
-from oarlock.ir.sizes import dim_max, dim_min
+from oarlock.ir.sizes import Size, dim_max, dim_min
 from oarlock.ops.define import (
     Array,
     FloatScalar,
@@ -163,7 +163,7 @@ def lstsq(
 @public(method=True)
 def svd_lowrank(
     x: Tensor,
-    q: int | None = None,
+    q: Size | None = None,
     niter: int = 2,
     M: Tensor | None = None,
     name: str | None = None,

@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.linalg.common import all_floating, as_column, as_row, matrix_sizes, transposed
 from oarlock.ops.linalg.solving import inverse
 from oarlock.ops.linalg.spectra import svdvals
@@ -89,7 +90,7 @@ def vector_norm(
 def matrix_norm(
     x: Tensor,
     p: float | str = "fro",
-    axis: Sequence[int] = [-2, -1],
+    axis: Sequence[IntLike] = [-2, -1],
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:

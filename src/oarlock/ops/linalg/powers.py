@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     saves,
     violated,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.linalg.common import adjoint, block, square_size
 from oarlock.ops.linalg.einsum import contract
 from oarlock.ops.linalg.solving import inverse
@@ -56,7 +57,7 @@ def matrix_exp(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @public(method=True)
-def matrix_power(x: Tensor, n: int, name: str | None = None) -> Tensor:
+def matrix_power(x: Tensor, n: IntLike, name: str | None = None) -> Tensor:
     """Multiply `n` copies of a square matrix, or of its inverse if `n` is negative."""
     size, n = square_size(x), as_int(n, "n")
     if n == 0:  # still a function of x, whose gradient is zero

@@ -27,7 +27,7 @@ from oarlock.ops.define import (
     unary,
     violated,
 )
-from oarlock.ops.define.arguments import as_operand, number_like
+from oarlock.ops.define.arguments import IntLike, as_operand, number_like
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.math.complex_numbers import join_parts
 from oarlock.ops.shape.reshape import with_shape
@@ -173,7 +173,7 @@ round_decimals_op = scalar("round_decimals", SAME, _round_decimals)
 
 @public(method=True, inplace=True)
 def round(
-    x: Tensor, decimals: int = 0, name: str | None = None, *, out: Tensor | None = None
+    x: Tensor, decimals: IntLike = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Round to that many decimal places. A half goes to the even neighbour.
 

@@ -32,6 +32,7 @@ from oarlock.ops.define import (
     saves,
     violated,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.linalg.common import resized
 from oarlock.ops.math.reductions import Axes
 from oarlock.ops.tensor.creation import dtype_or, positions
@@ -109,7 +110,7 @@ def transform(
     op: Transform, inverse: bool, x: Tensor, s: Any, axes: Any, norm: str | None
 ) -> Tensor:
     check_choice("norm", norm := norm or "backward", SAME_SCALE)
-    sizes = None if s is None else as_ints(s, "each size")
+    sizes: Sequence[Size | None] | None = None if s is None else as_ints(s, "each size")
     if axes is None:
         axes = range(x.ndim) if sizes is None else range(-len(sizes), 0)
     axes = tuple(as_axis(axis, x.ndim) for axis in as_ints(axes, "each axis"))
@@ -198,7 +199,7 @@ def _frequencies(cycles: Tensor, n: Size, d: float, dtype: DTypeLike | None) -> 
 
 @public()
 def fftfreq(
-    n: int,
+    n: IntLike,
     d: float = 1.0,
     dtype: DTypeLike | None = None,
     name: str | None = None,
@@ -218,7 +219,7 @@ def fftfreq(
 
 @public()
 def rfftfreq(
-    n: int,
+    n: IntLike,
     d: float = 1.0,
     dtype: DTypeLike | None = None,
     name: str | None = None,

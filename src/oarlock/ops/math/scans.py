@@ -276,7 +276,7 @@ def _neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 @public(method=True)
 def diff(
     x: Tensor,
-    n: int = 1,
+    n: IntLike = 1,
     axis: int = -1,
     prepend: Tensor | None = None,
     append: Tensor | None = None,

@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     saves,
     violated,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.define.checks import require_op
 from oarlock.ops.linalg.common import padded, transposed
 from oarlock.ops.math import fft
@@ -73,7 +74,7 @@ class OverlapAdd(Primitive):
 frame_op, overlap_add_op = Frame(), OverlapAdd()
 
 
-def _positive(value: int, what: str) -> int:
+def _positive(value: IntLike, what: str) -> Size:
     if violated((value := as_int(value, what)) < 1):
         raise ValueError(f"{what} must be positive, got {value}.")
     return value
@@ -107,13 +108,13 @@ def overlap_add(x: Tensor, hop_length: int, axis: int = -1, name: str | None = N
 
 
 def _hop_and_window(
-    n_fft: int, hop: int | None, length: int | None, window: Tensor | None, dtype: dtypes.DType
-) -> tuple[int, Tensor]:
+    n_fft: Size, hop: Size | None, length: Size | None, window: Tensor | None, dtype: dtypes.DType
+) -> tuple[Size, Tensor]:
     """The window is centred in `n_fft` points."""
     n_fft = _positive(n_fft, "n_fft")
     length = _positive(n_fft if length is None else length, "win_length")
     window = ops.ones([length], dtypes.real_of(dtype)) if window is None else window
-    if length > n_fft or shapes_differ(window._shape, (length,)):
+    if violated(length > n_fft) or shapes_differ(window._shape, (length,)):
         raise ValueError(
             f"the window must have win_length ({length}) points, and at most n_fft ({n_fft}), "
             f"got shape {list(window._shape)}."

@@ -260,7 +260,7 @@ def _picked(x: Tensor, position: Tensor, axis: int, keepdim: bool) -> tuple[Tens
 
 @public(method=True)
 def kthvalue(
-    x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: str | None = None
+    x: Tensor, k: IntLike, axis: int | None = None, keepdim: bool = False, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
     """Return the element of rank `k` along `axis`, where 1 is the smallest, and its position."""
     axis, k = as_axis(-1 if axis is None else axis, x.ndim), as_int(k, "k")

@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     scalar,
     unary,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.math.arithmetic import sign_op
 from oarlock.ops.math.clipping import clip_op
@@ -74,7 +75,7 @@ def digamma(x: Tensor, name: str | None = None, *, out: Tensor | None = None) ->
 
 
 @public(method=True, inplace=True)
-def polygamma(x: Tensor, n: int, name: str | None = None) -> Tensor:
+def polygamma(x: Tensor, n: IntLike, name: str | None = None) -> Tensor:
     """Return derivative number `n` of `digamma`."""
     if (n := as_int(n, "n")) < 0:
         raise ValueError(f"n cannot be negative, got {n}.")
@@ -88,7 +89,7 @@ def multigammaln_op(x: Tensor, *, p: int) -> Tensor:
 
 
 @public(method=True, inplace=True)
-def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
+def multigammaln(x: Tensor, p: IntLike, name: str | None = None) -> Tensor:
     """Return the logarithm of the multivariate gamma function of dimension `p`."""
     if (p := as_int(p, "p")) < 1:
         raise ValueError(f"p must be at least 1, got {p}.")

@@ -141,7 +141,7 @@ def squared_gap_op(x: Tensor, centre: Tensor) -> Tensor:
 @composite()
 def var_op(x: Tensor, *, axes: Axes, keepdim: bool, correction: float) -> Tensor:
     squares = squared_gap_op(x, mean_op(x, axes=axes, keepdim=True))
-    count = math.prod([x._shape[axis] for axis in axes])
+    count: Any = math.prod([x._shape[axis] for axis in axes])  # less a float, it is no Size
     return sum_op(squares, axes=axes, keepdim=keepdim) / dim_max(count - correction, 0)
 
 

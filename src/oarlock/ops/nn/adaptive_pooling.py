@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ir.sizes import dim_max
+from oarlock.ir.sizes import dim_max, fixed_shape
 from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, violated
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.index.gather import take_along_op
@@ -146,7 +146,7 @@ def _fractional_maximum(
         raise ValueError(f"random_u must be between 0 and 1, got {random_u}.")
     u = rand([], "float32") if random_u is None else ops.full([], random_u, "float32")
     lengths = (0,) * rank if kernel_size is None else per_axis(kernel_size, rank, "kernel_size")
-    axes = zip(size, _output_size(output_size, size), lengths)
+    axes = zip(size, _output_size(output_size, size), fixed_shape(lengths))
     return _largest(x, [_fractional_windows(*axis, u) for axis in axes], return_mask)
 
 

@@ -25,6 +25,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.nn.windows import (
     PaddingLike,
@@ -153,7 +154,7 @@ def _attrs(
     stride: Sizes,
     padding: PaddingLike,
     dilation: Sizes,
-    groups: int,
+    groups: IntLike,
     last: bool,
     transposed: bool = False,
 ) -> dict[str, Any]:

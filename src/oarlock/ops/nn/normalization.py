@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ir.sizes import shapes_differ
+from oarlock.ir.sizes import Size, shapes_differ
 from oarlock.ops.define import (
     REAL_FLOAT,
     Shape,
@@ -259,7 +259,7 @@ def batch_norm(
     return batch_norm_with_moments(*given, by_batch, momentum, epsilon, data_format)[0]
 
 
-def _trailing(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[Axes, Axes]:
+def _trailing(x: Tensor, normalized_shape: Size | Sequence[Size]) -> tuple[Axes, Axes]:
     sizes = as_ints(normalized_shape, "normalized_shape")
     first = x.ndim - len(sizes)
     if first < 0 or shapes_differ(x._shape[first:], sizes):
@@ -272,7 +272,7 @@ def _trailing(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[Axes, A
 @public(aliases={"eps": "epsilon"})
 def layer_norm(
     x: Tensor,
-    normalized_shape: int | Sequence[int],
+    normalized_shape: Size | Sequence[Size],
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     epsilon: float = 1e-05,
@@ -283,7 +283,7 @@ def layer_norm(
 
 
 def scale_by_rms(
-    x: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None, epsilon: float
+    x: Tensor, normalized_shape: Size | Sequence[Size], weight: Tensor | None, epsilon: float
 ) -> Any:
     """`x` over the root mean square of its trailing axes, times `weight`; and the mean square."""
     return normalize_over(x, weight, None, *_trailing(x, normalized_shape), epsilon, center=False)[
@@ -354,7 +354,7 @@ def instance_norm(
 @public()
 def rms_norm(
     input: Tensor,
-    normalized_shape: int | Sequence[int],
+    normalized_shape: Size | Sequence[Size],
     weight: Tensor | None = None,
     eps: float = 1e-05,
     name: str | None = None,

@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.arrays import module_of
+from oarlock.ir.sizes import Size
 from oarlock.ops.define import (
     Array,
     Int32s,
@@ -130,7 +131,7 @@ def _image(x: Tensor, data_format: str) -> tuple[Any, ...]:
     return last, *[x._shape[axis] for axis in ((0, 3, 1, 2) if last else range(4))]
 
 
-def _factor(value: Any, what: str, power: int, *sizes: Any) -> int:
+def _factor(value: Any, what: str, power: int, *sizes: Size) -> Size:
     factor = as_int(value, what)
     if factor < 1 or any(violated(size % factor**power != 0) for size in sizes):
         subject = f"{what}{' squared' * (power == 2)}"

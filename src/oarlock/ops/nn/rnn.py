@@ -371,7 +371,8 @@ def rnn_stack(
         return _rnn_layers(mode, x, states, cells, lengths, both_ways, dropout_rate)
     weights = [w for cell in cells for w in (cell.input, cell.hidden)]
     weights += [b for cell in cells for b in (cell.input_bias, cell.hidden_bias)]
-    sizes = cells[0].input._shape[1], cells[0].hidden._shape[1], len(cells) // (1 + both_ways)
+    layers = len(cells) // (1 + both_ways)
+    sizes = int(cells[0].input._shape[1]), int(cells[0].hidden._shape[1]), layers
     lengths = lengths if lengths is None else ops.cast(lengths, "int32")
     # With oneDNN on, Paddle mishandles a list of what `stack` or `reshape` has made.
     states = [tile_native(state, [1, 1, 1]) for state in states]

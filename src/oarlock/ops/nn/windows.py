@@ -9,24 +9,24 @@ import numpy as np
 
 from oarlock.core.arrays import module_of
 from oarlock.core.state import state
-from oarlock.ir.sizes import dim_max
+from oarlock.ir.sizes import Dim, Size, dim_max
 from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, surely, violated
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.shape.transpose import transpose_op
 
-Sizes = int | Sequence[int]
-PaddingLike = str | int | Sequence[Any]
-Padding = tuple[tuple[Any, Any], ...]  # before and after each spatial axis
+Sizes = int | Dim | Sequence[Size]
+PaddingLike = str | int | Dim | Sequence[Any]
+Padding = tuple[tuple[Size, Size], ...]  # before and after each spatial axis
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 class Sliding(NamedTuple):
     """Made from an op's attributes. Arrays are [batch, channels, *spatial]."""
 
-    stride: tuple[int, ...]
+    stride: Shape
     padding: Padding
-    dilation: tuple[int, ...]
+    dilation: Shape
 
     def positions(self, size: Shape, window: Shape) -> Shape:
         """The spatial shape of the result."""
@@ -57,7 +57,7 @@ class Sliding(NamedTuple):
             yield tap, padded[:, :, *[slice(t * gap, t * gap + n * s, s) for t, gap, s, n in axes]]
 
 
-def per_axis(value: Any, rank: int, what: str, least: int = 1) -> tuple[int, ...]:
+def per_axis(value: Any, rank: int, what: str, least: int = 1) -> Shape:
     values = as_ints(value, what)
     if len(values) not in (1, rank) or any(violated(v < least) for v in values):
         raise ValueError(f"{what} must be 1 or {rank} integers from {least} up, got {value}.")

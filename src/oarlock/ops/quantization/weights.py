@@ -12,6 +12,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dtypes import widened
+from oarlock.ir.sizes import Size
 from oarlock.ops.define import (
     ArgumentTypeError,
     DTypeAttribute,
@@ -43,7 +44,7 @@ def steps_of(x: Tensor, scale: Tensor) -> Tensor:
     return round_away(x / ops.where(scale == 0, 1.0, scale))
 
 
-def _spread(scale: Tensor, rows: int, group_size: int) -> Tensor:
+def _spread(scale: Tensor, rows: Size, group_size: int) -> Tensor:
     return scale if group_size == -1 else ops.repeat_interleave(scale, group_size, 0)[:rows]
 
 

@@ -127,7 +127,7 @@ __all__ = ["Generator", "rand"]
 @public(also=["manual_seed"])
 def seed(seed: int) -> Generator:
     """Restart the random numbers, so that a run repeats."""
-    return generator.manual_seed(as_int(seed, "the seed"))
+    return generator.manual_seed(int(as_int(seed, "the seed")))
 
 
 @public()
@@ -169,7 +169,7 @@ class Uniform(Primitive):
             raise ArgumentTypeError(f"dtype must be one of {list(PRECISION)}, got {dtype.label}.")
         return Spec(shape, dtype)
 
-    def kernel(self, key: Array, *, shape: Shape, dtype: DType) -> Array:
+    def kernel(self, key: Array, *, shape: tuple[int, ...], dtype: DType) -> Array:
         steps = np.arange(np.prod(shape, dtype=int), dtype=np.uint64) * np.uint64(GOLDEN)
         bits = mix(mix(key.reshape(1).view(np.uint64)) + steps)
         precision = PRECISION[dtype.label]

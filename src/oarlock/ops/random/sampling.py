@@ -51,9 +51,13 @@ from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import dtype_or, from_array
 
 
+def _as_seed(seed: int) -> int:
+    return int(as_int(seed, "the seed"))
+
+
 def key_of(seed: int = 0) -> Tensor:
     """The generator's next key; a seed other than 0 gives the same key on every call."""
-    return from_array(first_key(as_int(seed, "the seed"))) if seed else generator.next_key()
+    return from_array(first_key(_as_seed(seed))) if seed else generator.next_key()
 
 
 def fill_with(x: Tensor, values: Tensor) -> Tensor:
@@ -69,7 +73,7 @@ def draw_unit(shape: Shape, dtype: DType, seed: int = 0) -> Tensor:
     """Even draws from [0, 1), in at least 32 bits."""
     check_floating(dtype)
     if seed:  # so that a saved model keeps it
-        return uniform_native(shape, dtypes.widened(dtype), 0.0, 1.0, as_int(seed, "the seed"))
+        return uniform_native(shape, dtypes.widened(dtype), 0.0, 1.0, _as_seed(seed))
     return uniform_op(key_of(), shape=shape, dtype=dtypes.widened(dtype))
 
 
@@ -127,7 +131,7 @@ def _standard_normal(shape: Shape, dtype: DType, seed: int = 0) -> Tensor:
         return ops.as_complex(parts) * math.sqrt(0.5)
     check_floating(dtype)
     if seed:  # so that a saved model keeps it
-        return gaussian_native(shape, 0.0, 1.0, as_int(seed, "the seed"), dtype)
+        return gaussian_native(shape, 0.0, 1.0, _as_seed(seed), dtype)
     return sample_op(key_of(), method="standard_normal", shape=shape, dtype=dtype)
 
 

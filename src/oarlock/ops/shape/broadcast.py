@@ -51,7 +51,7 @@ class Broadcast(ViewOp):
             )
         return Spec(shape, x.dtype)
 
-    def kernel(self, x: Array, *, shape: Shape) -> Array:
+    def kernel(self, x: Array, *, shape: tuple[int, ...]) -> Array:
         if on_gpu(x) or not (x.flags.c_contiguous and x.size):
             return np.broadcast_to(x, shape)
         strides = [0] * (len(shape) - x.ndim)  # a fifth of the time of np.broadcast_to

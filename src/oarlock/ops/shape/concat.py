@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ir.sizes import same_shape, shapes_differ
+from oarlock.ir.sizes import Size, same_shape, shapes_differ
 from oarlock.ops.define import (
     Array,
     IntLike,
@@ -41,7 +41,7 @@ def promoted(*tensors: Tensor) -> list[Tensor]:
     return [ops.cast(x, dtype) for x in tensors]
 
 
-def _merged(xs: Sequence[Spec], skip: int | None) -> list[int]:
+def _merged(xs: Sequence[Spec], skip: int | None) -> list[Size]:
     """The shape that all have, apart from one axis, with known sizes preferred."""
     shape = list(xs[0].shape)
     for x in xs:

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import current_module
-from oarlock.ir.sizes import dim_max, dim_min, shapes_differ
+from oarlock.ir.sizes import dim_max, dim_min, fixed_shape, shapes_differ
 from oarlock.ops.define import (
     Array,
     DType,
@@ -53,13 +53,13 @@ from oarlock.ops.tensor.devices import placed
 Plane = tuple[int, int]  # the axes of rows and of columns
 
 
-def _length(shape: Shape, offset: int, axes: Plane) -> Size:
-    rows, columns = shape[axes[0]] - max(-offset, 0), shape[axes[1]] - max(offset, 0)
+def _length(shape: Shape, offset: Size, axes: Plane) -> Size:
+    rows, columns = shape[axes[0]] - dim_max(-offset, 0), shape[axes[1]] - dim_max(offset, 0)
     return dim_max(dim_min(rows, columns), 0)
 
 
 class Diagonal(ViewOp):
-    def infer(self, x: Spec, *, offset: int, axes: Plane) -> Spec:
+    def infer(self, x: Spec, *, offset: Size, axes: Plane) -> Spec:
         rest = [size for axis, size in enumerate(x.shape) if axis not in axes]
         return Spec((*rest, _length(x.shape, offset, axes)), x.dtype)
 
@@ -71,12 +71,12 @@ class Diagonal(ViewOp):
         return restride(x[tuple(first)], found.shape, found.strides)
 
     @saves()
-    def vjp(self, grad: Tensor, out: Spec, x: Spec, *, offset: int, axes: Plane) -> Tensor:
+    def vjp(self, grad: Tensor, out: Spec, x: Spec, *, offset: Size, axes: Plane) -> Tensor:
         return self.put(broadcast(ops.zeros([], x.dtype), x.shape), grad, offset=offset, axes=axes)
 
-    def put(self, x: Tensor, value: Tensor, *, offset: int, axes: Plane) -> Tensor:
+    def put(self, x: Tensor, value: Tensor, *, offset: Size, axes: Plane) -> Tensor:
         steps = ops.arange(_length(x._shape, offset, axes))
-        indices = [steps + max(-offset, 0), steps + max(offset, 0)][
+        indices = [steps + dim_max(-offset, 0), steps + dim_max(offset, 0)][
             :: 1 if axes[0] < axes[1] else -1
         ]
         low, high = sorted(axes)
@@ -95,7 +95,7 @@ class Triangle(Primitive):
         make = super().reference(specs, attrs, result)
         return make().copy if result.size * result.dtype.itemsize <= 4096 else make
 
-    def kernel(self, *, shape: Shape, dtype: DType, offset: int, lower: bool) -> Array:
+    def kernel(self, *, shape: tuple[int, ...], dtype: DType, offset: int, lower: bool) -> Array:
         rows, columns = shape
         offset = min(max(offset, -rows), columns)
         below = current_module().tri(rows, columns, offset - (not lower), bool)
@@ -130,7 +130,12 @@ def diagonal(
 
 @public(method=True, aliases={"src": "y", "dim1": "axis1", "dim2": "axis2"})
 def diagonal_scatter(
-    x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+    x: Tensor,
+    y: Tensor,
+    offset: IntLike = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    name: str | None = None,
 ) -> Tensor:
     """Return `x` with what `diagonal` would show replaced by `y`."""
     offset, axes = as_int(offset, "offset"), _plane(x.ndim, axis1, axis2)
@@ -181,12 +186,12 @@ def fill_diagonal_(
         indices = [rows[inside], columns[inside] + offset]
     else:
         steps = ops.arange(_length(shape, offset, (0, 1)))
-        indices = [steps + max(-offset, 0), steps + max(offset, 0)]
+        indices = [steps + dim_max(-offset, 0), steps + dim_max(offset, 0)]
     write_part(put_at_op, x, as_value(value, x), *indices, axes=tuple(range(x.ndim)))
     return x
 
 
-def _embedded(x: Tensor, offset: int, axes: Plane, padding: Operand = 0) -> Tensor:
+def _embedded(x: Tensor, offset: Size, axes: Plane, padding: Operand = 0) -> Tensor:
     shape = list(x._shape[:-1])
     for axis in sorted(axes):
         shape.insert(axis, x._shape[-1] + abs(offset))
@@ -277,8 +282,8 @@ def triu(
 def _triangle_indices(
     row: int, col: int | None, offset: int, lower: bool, dtype: DTypeLike
 ) -> Tensor:
-    rows, columns = as_shape([row, row if col is None else col])
-    edge = np.arange(rows) + as_int(offset, "offset")
+    rows, columns = fixed_shape(as_shape([row, row if col is None else col]))
+    edge = np.arange(rows) + int(as_int(offset, "offset"))
     counts = np.clip(edge + 1 if lower else columns - edge, 0, columns)
     starts = np.cumsum(counts) - counts - (0 if lower else columns - counts)
     found = np.repeat(np.arange(rows), counts), np.arange(counts.sum()) - np.repeat(starts, counts)

@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dispatch import Attrs
+from oarlock.ir.sizes import Size
 from oarlock.ops.define import (
     Array,
     AxesLike,
@@ -119,7 +120,7 @@ def squeeze(x: Tensor, axis: AxesLike = None, name: str | None = None) -> Tensor
     return _squeezed(x, axes)
 
 
-def _squeezed(x: Tensor, axes: Sequence[int]) -> Tensor:
+def _squeezed(x: Tensor, axes: Sequence[Size]) -> Tensor:
     """A graph has fixed ranks. So an axis of unknown size goes if it is named, and must be 1."""
     chosen = as_axes(list({as_axis(axis, x.ndim) for axis in axes}), x.ndim)
     kept = [

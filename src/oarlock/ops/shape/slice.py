@@ -153,7 +153,7 @@ def _ranges(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any) -> Index
             f"each of the {len(chosen)} axes needs one start, end and stride, got "
             f"{', '.join(str(len(listed)) for listed in bounds)}."
         )
-    index = [(0, size, 1) for size in x._shape]
+    index: list[tuple[Size, Size, Size]] = [(0, size, 1) for size in x._shape]
     for axis, start, end, step in zip(chosen, *bounds):
         index[axis] = range_entry(start, end, step, x._shape[axis])
     return tuple(index)

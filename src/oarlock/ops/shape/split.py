@@ -181,7 +181,7 @@ def tensor_split(
     axis = axis_of(x, axis)
     length = x._shape[axis]
     if isinstance(num_or_indices, list | tuple) or getattr(num_or_indices, "ndim", None):
-        cuts: list[Size] = [None, *signed_ints(num_or_indices, "each position"), None]
+        cuts: list[Size | None] = [None, *signed_ints(num_or_indices, "each position"), None]
         entries = [range_entry(start, end, 1, length) for start, end in zip(cuts, cuts[1:])]  # noqa: RUF007
         return [copy_op(along(x, axis, entry)) for entry in entries]
     count = as_int(num_or_indices, "the number of parts")

@@ -12,7 +12,7 @@ from oarlock import ops
 from oarlock.core.arrays import address_of, on_gpu
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.ir.sizes import dim_min
+from oarlock.ir.sizes import dim_min, fixed_shape
 from oarlock.ops.define import (
     Array,
     DType,
@@ -39,7 +39,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
-from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.arguments import IntLike, axis_of
 from oarlock.ops.define.views import View, detached, relayout, restride, view_of
 from oarlock.ops.define.writes import check_writable, rebind
 from oarlock.ops.index.getitem import add_at_op, put_at_op
@@ -77,7 +77,7 @@ class Unfold(Window):
         return Spec((*x.shape[:axis], count, *x.shape[axis + 1 :], size), x.dtype)
 
     def kernel(self, x: Array, *, axis: int, size: int, step: int) -> Array:
-        shape = self.infer(Spec.of(x), axis=axis, size=size, step=step).shape
+        shape = fixed_shape(self.infer(Spec.of(x), axis=axis, size=size, step=step).shape)
         strides = [*x.strides, x.strides[axis]]
         strides[axis] *= step if shape[axis] > 1 else 1
         return restride(x, shape, strides)
@@ -102,7 +102,9 @@ class AsStrided(Window):
                 )
         return Spec(shape, x.dtype)
 
-    def kernel(self, x: Array, *, shape: Shape, strides: Shape, offset: int) -> Array:
+    def kernel(
+        self, x: Array, *, shape: tuple[int, ...], strides: tuple[int, ...], offset: int
+    ) -> Array:
         flat = (x if x.flags.c_contiguous else relayout(x)).reshape(-1)
         steps = [stride * x.itemsize for stride in strides]
         return restride(flat[offset:], shape, steps)
@@ -113,7 +115,7 @@ class AsStrided(Window):
         reach = 0
         for stride, size in sorted((abs(s), n) for s, n in zip(strides, shape) if n > 1):
             if stride <= reach:  # the axes interleave, so count the elements
-                grids: Any = np.indices(shape, sparse=True)
+                grids: Any = np.indices(fixed_shape(shape), sparse=True)
                 shown = sum(grid * step for grid, step in zip(grids, strides))
                 return np.unique(shown).size < math.prod(shape)
             reach += (size - 1) * stride
@@ -192,7 +194,7 @@ def _whole_memory(x: Tensor) -> Tensor:
 
 @public(method=True, aliases={"storage_offset": "offset"})
 def as_strided(
-    x: Tensor, shape: ShapeLike, stride: Sequence[int], offset: int = 0, name: str | None = None
+    x: Tensor, shape: ShapeLike, stride: Sequence[IntLike], offset: int = 0, name: str | None = None
 ) -> Tensor:
     """Return any view of the memory behind `x`.
 

@@ -12,6 +12,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.places import CPU, as_place
 from oarlock.core.tensor import array_of
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -26,6 +27,7 @@ from oarlock.ops.define import (
     method,
     public,
 )
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.define.checks import OutOfRangeError
 from oarlock.ops.sparse.tensor import SparseTensor, check_on_host, distinct, positions_of, values_at
 from oarlock.ops.tensor.gradients import detach
@@ -80,7 +82,7 @@ def sparse_coo_tensor(
     values = _read_values(values, dtype, stop_gradient)
     if shape is None:
         shape = [*(positions.max(1, initial=-1) + 1).tolist(), *values._shape[1:]]
-    _check(positions, values, sizes := as_shape(shape))
+    _check(positions, values, sizes := fixed_shape(as_shape(shape)))
     return SparseTensor(positions, values, sizes, False, index_dtype)
 
 
@@ -105,7 +107,7 @@ def sparse_csr_tensor(
     if shape is None:
         count = 1 + int((np.diff(starts) < 0).sum())
         shape = [*[count] * (count > 1), len(starts) // count - 1, int(columns.max(initial=-1)) + 1]
-    if len(sizes := as_shape(shape)) not in (2, 3):
+    if len(sizes := fixed_shape(as_shape(shape))) not in (2, 3):
         raise ValueError(f"CSR holds 2 or 3 axes, got shape {list(sizes)}. Use COO.")
     batches, rows = math.prod(sizes[:-2]), sizes[-2]
     if len(starts) != batches * (rows + 1):
@@ -147,7 +149,7 @@ def mask_as(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
 
 
 @method
-def to_sparse_coo(self: Tensor, sparse_dim: int | None = None) -> Tensor:
+def to_sparse_coo(self: Tensor, sparse_dim: IntLike | None = None) -> Tensor:
     """Store the slices of the first `sparse_dim` axes, or the elements, that are not all zero."""
     sparse_dim = self.ndim if sparse_dim is None else as_int(sparse_dim, "sparse_dim")
     if not 0 < sparse_dim <= self.ndim:

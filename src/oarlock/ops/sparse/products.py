@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ir.sizes import Shape, fixed_shape
 from oarlock.ops.define import Array, Tensor, public
 from oarlock.ops.linalg.common import adjoint, transposed
 from oarlock.ops.linalg.factors import qr
@@ -26,7 +27,7 @@ from oarlock.ops.sparse.tensor import (
 from oarlock.ops.tensor.casts import floating
 
 
-def _result_shape(x: Tensor, y: Tensor) -> tuple[int, ...]:
+def _result_shape(x: Tensor, y: Tensor) -> Shape:
     """Checks the operands too. `y` has the batch of `x`, or none."""
     a, b = x._shape, y._shape
     if min(len(a), len(b)) < 2 or a[-1] != b[-2] or b[:-2] not in ((), a[:-2]):
@@ -53,7 +54,7 @@ def _flipped(x: Tensor) -> Tensor:
     return shaping.transpose(x.to_sparse_coo(), [*range(x.ndim - 2), -1, -2])
 
 
-def _sparse_times_sparse(x: SparseTensor, y: SparseTensor, shape: tuple[int, ...]) -> Tensor:
+def _sparse_times_sparse(x: SparseTensor, y: SparseTensor, shape: Shape) -> Tensor:
     y = y.coalesce()
     rows, wanted = _rows(y), _columns(x, y.ndim > 2)
     starts = np.searchsorted(rows, wanted)
@@ -126,7 +127,7 @@ def pca_lowrank(
     """Estimate U, S and V for the `q` principal directions of a sparse matrix's rows."""
     if sparse_operand(x).ndim != 2:
         raise ValueError(f"expected a matrix, got shape {list(x._shape)}.")
-    m, n = x._shape
+    m, n = fixed_shape(x._shape)
     q = min(6, m, n) if q is None else q
     if not 0 <= q <= min(m, n) or niter < 0:
         raise ValueError(f"q must be 0 to {min(m, n)} and niter at least 0, got {q}, {niter}.")

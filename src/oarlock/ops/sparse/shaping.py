@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.define import (
     AxesLike,
     DTypeLike,
@@ -48,7 +49,7 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
 @public()
 def reshape(x: Tensor, shape: ShapeLike, name: str | None = None) -> Tensor:
     """Give the elements another shape, in which 0 keeps a size and one -1 takes the rest."""
-    x, given = sparse_operand(x), as_ints(shape, "each size")
+    x, given = sparse_operand(x), fixed_shape(as_ints(shape, "each size"))
     sizes = [x._shape[at] if n == 0 and at < x.ndim else n for at, n in enumerate(given)]
     if sizes.count(-1) == 1 and (known := -math.prod(sizes)) > 0:
         sizes[sizes.index(-1)] = math.prod(x._shape) // known

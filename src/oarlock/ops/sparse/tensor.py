@@ -9,12 +9,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from oarlock import ops
-from oarlock.core import dtypes
+from oarlock.core import dtypes, tensor
 from oarlock.core.errors import DeviceError
 from oarlock.core.locks import cached_property
 from oarlock.core.places import CPU, GPU, Place, PlaceLike, as_place
-from oarlock.core.tensor import Size, array_of
-from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Shape, Tensor
+from oarlock.core.tensor import array_of
+from oarlock.ir.sizes import Size, fixed_shape
+from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Tensor
 from oarlock.ops.index.gather import slice_indices
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.sparse.kernels import add_rows, take_rows
@@ -71,7 +72,7 @@ class SparseTensor(Tensor):
         self,
         positions: Array,
         values: Tensor,
-        shape: Sequence[int],
+        shape: Sequence[Size],
         csr: bool = False,
         index_dtype: DType = dtypes.int64,
     ) -> None:
@@ -80,11 +81,11 @@ class SparseTensor(Tensor):
             raise ValueError(f"the shape {list(shape)} has 2**63 elements or more.")
         if csr and not 2 <= len(positions) == len(shape) <= 3:
             raise ValueError(f"CSR holds 2 or 3 axes, got shape {list(shape)}. Use COO.")
-        self._positions, self._values, self._sizes = positions, values, tuple(shape)
+        self._positions, self._values, self._sizes = positions, values, fixed_shape(shape)
         self._csr, self._index_dtype = csr, index_dtype
 
     def _with(
-        self, values: Tensor, positions: Array | None = None, shape: Sequence[int] | None = None
+        self, values: Tensor, positions: Array | None = None, shape: Sequence[Size] | None = None
     ) -> SparseTensor:
         """A tensor of this layout. For CSR, new positions must be in the order of their rows."""
         positions = self._positions if positions is None else positions
@@ -99,12 +100,12 @@ class SparseTensor(Tensor):
         return keys_of(self._positions, self._sizes)
 
     @property
-    def _shape(self) -> Shape:
+    def _shape(self) -> tuple[int, ...]:
         return self._sizes
 
     @property
-    def shape(self) -> Size:
-        return Size(self._sizes)
+    def shape(self) -> tensor.Size:
+        return tensor.Size(self._sizes)
 
     @property
     def ndim(self) -> int:

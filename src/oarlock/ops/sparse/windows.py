@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from oarlock import ops
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.define import Array, Shape, Tensor, check_choice, public
 from oarlock.ops.nn.pooling import pool_geometry
 from oarlock.ops.nn.windows import FORMATS, PaddingLike, Sizes, Sliding, per_axis, read_padding
@@ -33,7 +34,7 @@ def sites(x: Tensor, rank: int, data_format: str) -> SparseTensor:
 
 
 def _pairs(
-    x: SparseTensor, window: Shape, sliding: Sliding, outer: Shape
+    x: SparseTensor, window: Shape, sliding: Sliding, outer: tuple[int, ...]
 ) -> Iterator[tuple[Array, Array]]:
     """For each tap of the window: the sites that it reads, and the keys that they go to."""
     along = []  # for each axis and offset: whether each site has a place, and which
@@ -77,7 +78,7 @@ def _convolve(
     else:
         reach = tuple(gap * (k - 1) + 1 for k, gap in zip(window, gaps))
         sliding = Sliding(strides, read_padding(padding, size, reach, strides, True), gaps)
-    outer = (x._shape[0], *sliding.positions(size, window))
+    outer = fixed_shape((x._shape[0], *sliding.positions(size, window)))
     sources, targets = map(list, zip(*_pairs(x, window, sliding, outer)))
     keys = x._keys if submanifold else np.unique(np.concatenate(targets))
     for tap, wanted in enumerate(targets):
@@ -153,7 +154,7 @@ def max_pool3d(
     x = sites(x, 3, data_format)
     geometry = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last=True)
     window, sliding = geometry["window"], Sliding(geometry["stride"], geometry["padding"], (1,) * 3)
-    outer = (x._shape[0], *sliding.positions(x._shape[1:-1], window))
+    outer = fixed_shape((x._shape[0], *sliding.positions(x._shape[1:-1], window)))
     sources, targets = map(np.concatenate, zip(*_pairs(x, window, sliding, outer)))
     keys, owner = np.unique(targets, return_inverse=True)
     values = largest_rows(take_rows(x._values, sources), owner, len(keys))

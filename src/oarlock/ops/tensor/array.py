@@ -38,7 +38,7 @@ class TensorArray:
     def __init__(self, items: Sequence[Tensor] = ()) -> None:
         self._tracer = current_tracer()
         self._parts: list[Tensor] = []  # the elements and the table, once an item has been seen
-        self._item_shape: list[Size] = []  # None where items may differ
+        self._item_shape: list[Size | None] = []  # None where items may differ
         self.writes = 0  # how many have been traced
         for x in items:
             self.append(x)
@@ -136,9 +136,9 @@ class TensorArray:
         if not any(n is None for n in shape):
             return ops.gather(with_shape(elements, [table._shape[0], *shape]), at)
         row = ops.gather(table, at)
-        shape = [as_int(row[axis + 1]) if n is None else n for axis, n in enumerate(shape)]
+        sizes = [as_int(row[axis + 1]) if n is None else n for axis, n in enumerate(shape)]
         start = as_int(table[: as_int(at), 0].sum())
-        return with_shape(along(elements, 0, (start, math.prod(shape), 1)), shape)
+        return with_shape(along(elements, 0, (start, math.prod(sizes), 1)), sizes)
 
     def _sliced(self, index: slice) -> TensorArray:
         elements, table = self._read()

@@ -16,7 +16,7 @@ from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.ir.sizes import same_shape, shapes_differ
+from oarlock.ir.sizes import Size, same_shape, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     DType,
@@ -280,7 +280,7 @@ class DenseTensor:
         with untraced(grad_enabled=False, place=as_place(place)):
             store_result(self._tensor, ops.to_tensor(np.asarray(array)), ())
 
-    def shape(self) -> list[int]:
+    def shape(self) -> list[Size]:
         return list(self._tensor._shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:

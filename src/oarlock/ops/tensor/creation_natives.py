@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.ir.sizes import Size
 from oarlock.ops.define import (
     DTypeAttribute,
     Float32s,
@@ -92,7 +93,7 @@ def full_batch_size_like_native(
     output_dim_idx: int = 0,
     place: PlaceAttribute = None,
 ) -> Tensor:
-    sizes = list(shape)
+    sizes: list[Size] = list(shape)
     sizes[as_axis(output_dim_idx, len(sizes))] = input._shape[as_axis(input_dim_idx, input.ndim)]
     return ops.full(sizes, value, dtype, device=place)
 

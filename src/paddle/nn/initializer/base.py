@@ -10,6 +10,7 @@ from oarlock import ops
 from oarlock.core.modes import untraced
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, is_symbolic
+from oarlock.ir.sizes import Size
 from oarlock.ops.define import DType, Shape, check_choice
 from oarlock.ops.define.writes import store_result
 
@@ -29,11 +30,11 @@ class Initializer:
     def _values(self, shape: Shape, dtype: DType) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define forward(var, block).")
 
-    def _compute_fans(self, var: Tensor) -> tuple[int, int]:
+    def _compute_fans(self, var: Tensor) -> tuple[Size, Size]:
         return fans(var._shape)
 
 
-def fans(shape: Shape) -> tuple[int, int]:
+def fans(shape: Shape) -> tuple[Size, Size]:
     """Inputs and outputs of a unit: matrices are [in, out], and filters [out, in, ...]."""
     if len(shape) < 3:
         return (shape[0], shape[-1]) if shape else (1, 1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock import ops
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.define import DType, Shape, Tensor
 from paddle.nn.initializer.base import Initializer
 
@@ -61,7 +62,7 @@ class Dirac(Initializer):
                 f"got shape {list(shape)}."
             )
         values = np.zeros(shape, np.float32)
-        identity = np.eye(shape[0] // self._groups, shape[1])
+        identity = np.eye(int(shape[0]) // self._groups, int(shape[1]))
         values[:, :, *[size // 2 for size in shape[2:]]] = np.tile(identity, (self._groups, 1))
         return ops.to_tensor(values)
 
@@ -77,5 +78,5 @@ class Bilinear(Initializer):
             raise ValueError(f"Bilinear: expected square 2-d filters, got shape {list(shape)}.")
         factor = math.ceil(shape[3] / 2)
         centre = (2 * factor - 1 - factor % 2) / (2 * factor)
-        ramp = 1 - np.abs(np.arange(shape[3]) / factor - centre)
-        return ops.to_tensor(np.broadcast_to(np.outer(ramp, ramp), shape).copy())
+        ramp = 1 - np.abs(np.arange(int(shape[3])) / factor - centre)
+        return ops.to_tensor(np.broadcast_to(np.outer(ramp, ramp), fixed_shape(shape)).copy())

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.core import dtypes
+from oarlock.ir.sizes import Size
 from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, as_dtype, as_shape, check_choice
 from oarlock.ops.nn.normalization import CHANNELS_FIRST, CHANNELS_LAST
 from oarlock.ops.nn.rescaling import spectral_norm_native
@@ -20,7 +21,7 @@ _ACTS = {"hard_swish": "hardswish", "hard_sigmoid": "hardsigmoid"}  # older spel
 
 
 def _affine(
-    layer: Layer, size: int, weight_attr: Any, bias_attr: Any, dtype: Any, device: PlaceLike = None
+    layer: Layer, size: Size, weight_attr: Any, bias_attr: Any, dtype: Any, device: PlaceLike = None
 ) -> tuple[Any, Any]:
     """A weight of ones and a bias of zeros."""
     weight = layer.create_parameter([size], weight_attr, dtype, False, Constant(1.0), device)

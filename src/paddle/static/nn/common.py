@@ -10,7 +10,7 @@ import paddle
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.tensor import Tensor
-from oarlock.ir.sizes import Dim
+from oarlock.ir.sizes import Dim, fixed_shape
 from oarlock.ops.define import DTypeLike, as_axis, check_choice
 from oarlock.ops.nn.convolution_natives import row_conv_native
 from oarlock.ops.nn.normalization import channel_axis
@@ -304,7 +304,7 @@ def spectral_norm(
     weight: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
 ) -> Tensor:
     """Divide a weight by an estimate of its largest singular value."""
-    return SpectralNorm(weight._shape, dim, power_iters, eps, weight.dtype)(weight)
+    return SpectralNorm(fixed_shape(weight._shape), dim, power_iters, eps, weight.dtype)(weight)
 
 
 def prelu(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.ir.sizes import fixed_shape
 from paddle.distributed.communication.group import Group
 
 
@@ -49,11 +50,11 @@ ShardedStateDict = dict[str, ShardedWeight]
 
 
 def _cut(key: str, x: Tensor, axis: int, rank: int, count: int) -> ShardedWeight:
-    whole, offset = list(x._shape), [0] * x.ndim
+    whole, offset = list(fixed_shape(x._shape)), [0] * x.ndim
     if not -x.ndim <= axis < x.ndim:
         raise ValueError(f"{key} has shape {whole}, so it cannot be split along axis {axis}.")
     offset[axis], whole[axis] = whole[axis] * rank, whole[axis] * count
-    return ShardedWeight(key, x, x._shape, whole, offset)
+    return ShardedWeight(key, x, fixed_shape(x._shape), whole, offset)
 
 
 def as_sharded(key: str, x: Tensor | ShardedWeight) -> ShardedWeight:
@@ -64,7 +65,8 @@ def as_sharded(key: str, x: Tensor | ShardedWeight) -> ShardedWeight:
         return _cut(key, x, *x._cut)
     if getattr(x, "is_distributed", False) and hasattr(x, "split_axis"):
         return shard_weight(key, x, x.split_axis, None)
-    return ShardedWeight(key, x, x._shape, x._shape, (0,) * x.ndim)
+    shape = fixed_shape(x._shape)
+    return ShardedWeight(key, x, shape, shape, (0,) * x.ndim)
 
 
 def shard_weight(key: str, weight: Tensor, axis: int, group: Group | None) -> ShardedWeight:
