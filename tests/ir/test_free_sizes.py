@@ -105,3 +105,28 @@ def test_a_range_of_floats_has_a_whole_number_of_elements(tmp_path):
     paddle.jit.save(grid, str(tmp_path / "grid"), [static.InputSpec([None])])
     loaded = paddle.jit.load(str(tmp_path / "grid"))
     assert loaded(paddle.ones([2])).tolist() == np.arange(0, 3, 0.5).tolist()
+
+
+def with_free_sizes(function, *arrays):
+    specs = [static.InputSpec([None] * array.ndim, array.dtype) for array in arrays]
+    compiled = paddle.jit.to_static(function, input_spec=specs, full_graph=True)
+    return compiled(*map(paddle.to_tensor, arrays)).numpy()
+
+
+@pytest.mark.parametrize("offset", [-1, 0, 2])
+@pytest.mark.parametrize("shape", [(3,), (3, 4)])
+def test_the_offset_of_a_diagonal_may_be_unknown(shape, offset):
+    x = np.random.default_rng(0).random(shape)
+    got = with_free_sizes(lambda x, y: paddle.diag(x, y.shape[0] - 2), x, np.zeros(offset + 2))
+    np.testing.assert_array_equal(got, np.diag(x, offset))
+
+
+def test_the_window_of_a_short_time_transform_may_have_an_unknown_length():
+    def transform(x, window):
+        return paddle.signal.stft(x, 8, 2, window.shape[0], window, center=False)
+
+    x, window = np.random.default_rng(0).random(20), np.hanning(6)
+    frames = np.lib.stride_tricks.sliding_window_view(x, 8)[::2] * np.pad(window, 1)
+    np.testing.assert_allclose(with_free_sizes(transform, x, window), np.fft.rfft(frames).T)
+    with pytest.raises(ValueError):
+        with_free_sizes(transform, x, np.hanning(10))

@@ -16,6 +16,7 @@ from oarlock.core.places import CPU, GPU, Place, PlaceLike, as_place
 from oarlock.core.tensor import array_of
 from oarlock.ir.sizes import Size, fixed_shape
 from oarlock.ops.define import ArgumentTypeError, Array, DType, DTypeLike, Tensor
+from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.index.gather import slice_indices
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.sparse.kernels import add_rows, take_rows
@@ -189,7 +190,7 @@ class SparseTensor(Tensor):
         filled = scatter_along(start, index, x._values, 0, "add")
         return ops.reshape(filled, self._sizes)
 
-    def to_sparse_coo(self, sparse_dim: int | None = None) -> SparseTensor:
+    def to_sparse_coo(self, sparse_dim: IntLike | None = None) -> SparseTensor:
         """Return this tensor as COO. As in Paddle, it keeps its own `sparse_dim`."""
         return self._laid_out(csr=False) if self._csr else self
 
