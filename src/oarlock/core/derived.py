@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Tensor, is_symbolic, storage_of
+from oarlock.core.tensor import Array, Storage, Tensor, is_symbolic, storage_of
 
 
 class Derived:
@@ -18,7 +19,8 @@ class Derived:
         self.items: dict[Hashable, Any] = {}
 
 
-_by_array: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # storages
+# Not a WeakValueDictionary, whose Python callback would drop an interrupt that came during it.
+_by_array: dict[int, weakref.ref[Storage]] = {}
 
 
 def mark_weight(x: Tensor) -> None:
@@ -30,7 +32,8 @@ def mark_weight(x: Tensor) -> None:
         storage.derived = None
     elif storage.derived is None or storage.derived.array is not x._data:
         storage.derived = Derived(x._data, storage.version)
-        _by_array[id(x._data)] = storage
+        key = id(x._data)
+        _by_array[key] = weakref.ref(storage, functools.partial(_by_array.pop, key))
 
 
 def forget_derived(x: Tensor) -> None:
@@ -45,7 +48,7 @@ def is_marked(array: Array) -> bool:
 
 def derived(array: Array, key: Hashable, make: Callable[[], Any]) -> Any:
     """`make()`, or its earlier result if `array` is a marked weight that has not changed since."""
-    storage = _by_array.get(id(array))
+    storage = reference() if (reference := _by_array.get(id(array))) else None
     kept = None if storage is None or storage.exported else storage.derived
     if storage is None or kept is None or kept.array is not array:
         return make()
