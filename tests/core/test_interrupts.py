@@ -159,3 +159,24 @@ def test_an_error_sent_by_another_thread_is_not_swallowed():
         armed.append(True)
         with pytest.raises(TooLateError):
             x * x
+
+
+def test_paddle_works_after_ctrl_c_during_its_first_use(in_child):
+    told = in_child("""
+        import signal, sys, paddle
+
+        class Impatient:
+            def find_spec(self, name, *_):
+                if name == "oarlock.ops.math":
+                    sys.meta_path.remove(self)
+                    signal.raise_signal(signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.meta_path.insert(0, Impatient())
+        try:
+            paddle.nn
+        except KeyboardInterrupt:
+            (paddle.nn.Linear(2, 3)(paddle.ones([2])) * 2).sum().backward()
+            print(signal.getsignal(signal.SIGINT).__name__)
+    """)
+    assert told == "default_int_handler"
