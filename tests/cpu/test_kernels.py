@@ -217,6 +217,16 @@ def test_winograd_sizes(shape, padding, outputs):
     agrees_with_float64(lambda *xs: conv2d(*xs, padding=padding), arrays, 5e-5)
 
 
+@pytest.mark.parametrize("name", ["conv2d", "conv2d_transpose"])
+def test_whole_weights_count_exactly(name):
+    mask = (noise(1, 32, 32, 32) > 0).astype("float32")
+    mask[..., 9:22, 9:22] = 0
+    convolve = getattr(paddle.nn.functional, name)
+    counts = convolve(T(mask), paddle.ones([32, 32, 3, 3]), padding=1).numpy()
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(mask.sum((0, 1)), 1), (3, 3))
+    assert (counts == windows.sum((2, 3))).all()
+
+
 def test_packed_weights_follow_every_kind_of_change():
     x, weight = T(noise(1, 4, 6, 6)), T(noise(5, 4, 3, 3))
     changes = [

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,13 +37,27 @@ from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_g
 FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
 
 
-def _method(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> Any:
+def _method(
+    shape: Sequence[int], inputs: int, groups: int, geometry: Geometry, exact: bool = False
+) -> Any:
     if groups == inputs == shape[3] > 1:
         return depthwise
-    if winograd.pays(shape, inputs, groups, geometry):
+    if not exact and winograd.pays(shape, inputs, groups, geometry):
         return fused_winograd if fused_winograd.suits(inputs, shape[3]) else winograd
     depth = math.prod(geometry.window) * inputs // groups
     return shallow if shallow.suits(depth, shape[3] // groups) else direct
+
+
+def _methods(*problem: Any) -> Callable[[Array], Any]:
+    """The method for given weights. Whole numbers count or mask, so they must not be rounded."""
+    usual, exact = _method(*problem), _method(*problem, exact=True)  # type: ignore[misc]
+    return lambda weights: exact if usual is not exact and _is_whole(weights) else usual
+
+
+def _is_whole(weights: Array) -> bool:
+    if not float(weights.flat[0]).is_integer():
+        return False
+    return derived(weights, _is_whole, lambda: np.array_equal(weights, np.rint(weights)))
 
 
 def _is_modest(stride: Any, padding: Any, dilation: Any) -> bool:
@@ -70,11 +84,11 @@ def conv(
     geometry = Geometry.of(weight.shape[2:], **sliding)
     result = fixed_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
     shape = image_shape(result)
-    method = _method(shape, x.shape[1], groups, geometry)
-
-    in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
+    method_for = _methods(shape, x.shape[1], groups, geometry)
 
     def compute(epilogue_args: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
+        method = method_for(weights)
+        in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
         prepared = derived(
             weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
         )
@@ -148,15 +162,16 @@ def conv_transpose(
         own, plain = (shape[0], len(rows), len(columns), shape[3]), Geometry(*zip(first, second))
         place = (slice(None), *[slice(r.start, None, r.step) for r in (rows, columns)])
         parts.append(
-            (place, own, (..., down, across), plain, _method(own, y.shape[1], groups, plain))
+            (place, own, (..., down, across), plain, _methods(own, y.shape[1], groups, plain))
         )
 
     def compute(epilogue_args: Any, array: Array, weights: Array) -> Array:
         out, image = floats(*shape), pixels(array)
-        for place, own, taps, plain, method in parts:
+        for place, own, taps, plain, method_for in parts:
             if not all(plain.window):
                 copy_into(out[place], np.broadcast_to(np.float32(0), own))
                 continue
+            method = method_for(weights)
             key = method, groups, repr(taps)
             prepared = derived(
                 weights, key, lambda: method.prepare(_grouped(weights, groups).swapaxes(1, 2)[taps])
