@@ -45,6 +45,7 @@ def pending_class(cls: Any) -> type[Tensor]:
         "_place": property(lambda x: p[0].place if (p := x._pending) else x._place),
         "ndim": _known("ndim", lambda spec: len(spec.shape)),
         "stop_gradient": property(_stop_gradient, vars(Tensor)["stop_gradient"].fset),
+        "__new__": lambda _, *args, **kwargs: cls(*args, **kwargs),  # for `type(x)(data)`
     }
     return type(cls.__name__, (cls,), {**members, "__module__": cls.__module__})
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import inspect
 import types
@@ -31,6 +30,7 @@ from oarlock.ops.define.writes import is_shared, store_result
 from oarlock.ops.shape.reshape import squeeze_native
 from oarlock.ops.tensor.array import TensorArray
 from oarlock.ops.tensor.creation import to_tensor
+from paddle.jit._guards import guarding_layers, is_layer, layer_state, named_layers
 from paddle.static.specs import InputSpec, check_input, symbolic
 
 TRACES_KEPT = 64
@@ -145,26 +145,6 @@ def _is_trainable(x: Tensor) -> bool:
     return isinstance(edge_of(x), Leaf)
 
 
-def _is_layer(item: Any) -> bool:
-    return hasattr(type(item), "sublayers")
-
-
-def _named_layers(function: Any) -> list[Any]:
-    """The layers that a function has as its `self`, in its closure or as globals."""
-    found = [getattr(function, "__self__", None)]
-    if code := getattr(function, "__code__", None):
-        found += map(function.__globals__.get, code.co_names)
-        for cell in function.__closure__ or ():
-            with contextlib.suppress(ValueError):  # it is not set yet
-                found.append(cell.cell_contents)
-    return [*filter(_is_layer, found)]
-
-
-def _layer_state(layer: Any) -> tuple[Any, ...]:
-    """Ids will do, because a trace keeps the tensors that it uses alive."""
-    return layer, layer.training, *map(id, (*layer._parameters.values(), *layer._buffers.values()))
-
-
 class WholeGraphs:
     """The traces of one function. Its Python code runs only while it is traced."""
 
@@ -191,7 +171,9 @@ class WholeGraphs:
                 report(lambda: f"tracing {name_of(self._function)}: {self._why(trace, key)}")
                 specs = {tensor: symbolic(spec) for tensor, spec in declared.items()}
                 function = convert_whole(self._function)
-                trace = CacheEntry(lambda a: function(*a[0], **a[1]), arguments, specs)
+                with guarding_layers(key) as guards:
+                    trace = CacheEntry(lambda a: function(*a[0], **a[1]), arguments, specs)
+                trace.assumptions += guards
                 if declared and trace.guesses_ranks:
                     self._frees_sizes = False
                     return self(*args, **kwargs)
@@ -201,7 +183,7 @@ class WholeGraphs:
 
     def _why(self, stale: CacheEntry | None, key: Any) -> str:
         if stale is not None:
-            return "a tensor that it uses from outside has another shape, dtype or gradient"
+            return "a layer from outside changed, or such a tensor's shape, dtype or gradient"
         if not self.traces:
             return "its first call"
         causes = "its arguments", "its layers", "the gradient mode", "the default dtype"
@@ -229,8 +211,8 @@ class WholeGraphs:
                 return positions.get(id(item), id(item)), declared.get(id(item), shape), *rest
             if isinstance(item, list | tuple | dict):
                 return type(item), *map(describe, item.items() if isinstance(item, dict) else item)
-            if _is_layer(item):
-                return (*map(_layer_state, item.sublayers(include_self=True)),)
+            if is_layer(item):
+                return layer_state(item)
             if (
                 not isinstance(item, Hashable)
                 and hasattr(item, "__dict__")
@@ -241,7 +223,7 @@ class WholeGraphs:
             return type(item), item if is_key else repr(item)
 
         owner = getattr(self._function, "__self__", None)
-        outside = [None if _is_layer(owner) else owner, *_named_layers(self._function)]
+        outside = [None if is_layer(owner) else owner, *named_layers(self._function)]
         return describe(arguments), describe(outside), state.grad_enabled, default_dtype()
 
 

@@ -29,7 +29,8 @@ from paddle.static.models import weights_of
 from paddle.static.specs import InputSpec, symbolic
 
 HINTS = {"clip_extra", "combine_params", "skip_prune_program", "with_hook"}
-OPTIONS = {"output_spec", "input_names_after_prune", "skip_forward"}
+PRUNING = {"output_spec", "input_names_after_prune"}
+OPTIONS = {*PRUNING, "skip_forward"}
 
 
 def save(
@@ -121,6 +122,34 @@ def _declared(function: Any, caller: str) -> tuple[Sequence[Any], dict[str, Any]
     return [], {}
 
 
+def _before_pruning(
+    function: Any, given: Sequence[Any], configs: dict[str, Any]
+) -> tuple[Sequence[Any], set[str | None]]:
+    """The arguments to trace with, and the names of those inputs that the model must not have.
+
+    `given` may list only some of the arguments that `to_static` was told of. It then says which
+    inputs to keep, and its items are not the first arguments.
+    """
+    function = function.forward if isinstance(function, Layer) else function
+    whole = function._input_spec if isinstance(function, StaticFunction) else None
+    if whole is None or len(given) >= len(whole):
+        return given, set()
+
+    def is_same(a: Any, b: Any) -> bool:
+        if isinstance(a, InputSpec) and isinstance(b, InputSpec):
+            return a.name == b.name
+        return a is b or (isinstance(a, int | float | str) and type(a) is type(b) and a == b)
+
+    left, specs, left_out = list(given), [], set[str | None]()
+    for spec in whole:
+        at = next((at for at, item in enumerate(left) if is_same(item, spec)), None)
+        specs.append(spec if at is None else left.pop(at))
+        if at is None:
+            left_out |= {x.name for x in tree_leaves(spec) if isinstance(x, InputSpec)}
+    prunes = any(configs.get(name) is not None for name in PRUNING)
+    return (given, set()) if left or (left_out and not prunes) else (specs, left_out)
+
+
 def trace(
     function: Any, input_spec: Any, configs: dict[str, Any], caller: str = "save"
 ) -> tuple[Graph, dict[Value, str], dict[Value, writing.Weight]]:
@@ -131,6 +160,7 @@ def trace(
         raise TypeError(f"{caller}: input_spec must be a list, got {type(input_spec).__name__}.")
     function = _unwrapped(function)
     specs, named = _declared(function, caller) if input_spec is None else (input_spec, {})
+    specs, left_out = _before_pruning(function, specs, configs)
     signature = inspect.signature(function.forward if isinstance(function, Layer) else function)
     parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
     tracer, inputs = Tracer(), dict[Value, str]()
@@ -178,6 +208,7 @@ def trace(
         raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")
     if configs.get("output_spec") is not None:
         outputs = [outputs[_position(item, outputs)] for item in configs["output_spec"]]
+    inputs = {value: name for value, name in inputs.items() if name not in left_out}
     if (kept := configs.get("input_names_after_prune")) is not None:
         inputs = {value: name for value, name in inputs.items() if name in kept}
     graph = Graph(tracer.graph.inputs, tracer.graph.nodes, outputs)

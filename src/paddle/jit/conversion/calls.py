@@ -13,6 +13,7 @@ from oarlock.core.errors import SymbolicError, in_library
 from oarlock.core.interrupts import AtomicBlock, guarding, updating
 from oarlock.core.locks import new_lock
 from oarlock.core.tensor import Tensor
+from paddle.jit._guards import note_layer
 from paddle.jit.conversion import flow
 from paddle.jit.conversion.buffers import owner, written_back
 from paddle.jit.conversion.builtin import REPLACEMENTS, item
@@ -47,6 +48,7 @@ def convert(function: Any) -> Any:
 
 def _convert(function: Any) -> Any:
     if isinstance(function, MethodType):
+        note_layer(function.__self__)
         inner = _convert(function.__func__)
         return function if inner is function.__func__ else MethodType(inner, function.__self__)
     if isinstance(function, FunctionType):
@@ -59,6 +61,7 @@ def _convert(function: Any) -> Any:
     if kind.__module__.startswith("paddle.jit") and hasattr(function, "dygraph_function"):
         return _convert(function.dygraph_function)
     if hasattr(kind, "sublayers"):
+        note_layer(function)
         return functools.partial(_call_layer, function)
     return _own_call(function)
 
@@ -87,7 +90,7 @@ def _convert_function(function: FunctionType) -> FunctionType:
         if not isinstance(inner, FunctionType) or (converted := _convert(inner)) is inner:
             return function
         cells = {k: CellType(converted) if held(c) is inner else c for k, c in cells.items()}
-    elif (code := converted_code(code, code.co_filename)) is None:
+    elif (code := converted_code(code, function.__globals__)) is None:
         return function
     cells[RUNTIME] = _runtime
     closure = tuple(cells[name] for name in code.co_freevars)

@@ -4,16 +4,22 @@ from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import functools
 import linecache
+import warnings
 from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
+from zipimport import zipimporter
 
+from oarlock.core.cache import BoundedCache
 from paddle.jit.conversion.jumps import parse
 from paddle.jit.conversion.rewrite import RUNTIME, rewritten
 
 Definition = tuple[ast.FunctionDef | ast.Lambda, str | None]  # with the class around it
+_conversions = BoundedCache[tuple[CodeType, str], CodeType | None](4096)
 
 
 @functools.lru_cache(32)
@@ -41,9 +47,38 @@ def _holds(node: Any, code: CodeType) -> bool:
     )
 
 
-def _find(code: CodeType, filename: str) -> Definition | None:
+@functools.lru_cache(32)
+def _compiled(text: str) -> frozenset[CodeType]:
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(SyntaxError):
+        return frozenset(_inner(compile(text, "", "exec", dont_inherit=True)))
+    return frozenset()
+
+
+def _source(code: CodeType, module: dict[str, Any]) -> str:
+    """The text that the code came from, or none. Its file may have been edited since it was read.
+
+    Only Python's own loaders are known to compile a file unchanged, so only theirs are compared.
+    """
+    filename, loader = code.co_filename, module.get("__loader__")
+    if type(loader) not in (SourceFileLoader, zipimporter) or module.get("__file__") != filename:
+        linecache.checkcache(filename)
+        return "".join(linecache.getlines(filename, module))
+    for _ in range(2):
+        if code in _compiled(text := "".join(linecache.getlines(filename, module))):
+            return text
+        linecache.cache.pop(filename, None)
+    if text:
+        warnings.warn(
+            f"{filename} has changed since {code.co_qualname} was imported, so that runs as it "
+            "was, and cannot branch on tensors in a graph. Reload its module.",
+            stacklevel=1,
+        )
+    return ""
+
+
+def _find(code: CodeType, text: str) -> Definition | None:
     try:
-        definitions = _definitions("".join(linecache.getlines(filename)))
+        definitions = _definitions(text)
     except SyntaxError:  # it is not the file that the code came from
         return None
     found = definitions.get((code.co_name, code.co_firstlineno), [])
@@ -69,13 +104,16 @@ def _renamed(code: CodeType, like: CodeType) -> CodeType:
     )
 
 
-@functools.lru_cache(4096)
-def converted_code(code: CodeType, filename: str) -> CodeType | None:
-    """Code with the same free variables and `RUNTIME`. None if there is no source to rewrite.
+def converted_code(code: CodeType, module: dict[str, Any]) -> CodeType | None:
+    """Code with the same free variables and `RUNTIME`. None if there is no source to rewrite."""
+    key = code, code.co_filename  # code from two files may be equal
+    if (converted := _conversions.get(key, code)) is code:
+        converted = _conversions[key] = _converted(code, _source(code, module))
+    return converted
 
-    Equal code from two files is told apart by `filename`.
-    """
-    if (found := _find(code, filename)) is None or (function := rewritten(found[0])) is None:
+
+def _converted(code: CodeType, text: str) -> CodeType | None:
+    if (found := _find(code, text)) is None or (function := rewritten(found[0])) is None:
         return None
     outer = parse(f"def _jit_outer({', '.join([RUNTIME, *code.co_freevars])}): pass", function)
     outer.body = [function]
@@ -84,5 +122,5 @@ def converted_code(code: CodeType, filename: str) -> CodeType | None:
         owner.body, outer = [outer], owner
     module = ast.fix_missing_locations(ast.Module([outer], []))
     flags = code.co_flags & __future__.annotations.compiler_flag
-    compiled = compile(module, filename, "exec", flags, dont_inherit=True)
+    compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
     return _renamed(next(c for c in _inner(compiled) if c.co_name == function.name), code)
