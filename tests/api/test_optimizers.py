@@ -141,3 +141,28 @@ def test_state_of_other_parameters_is_refused_at_the_first_step():
 def test_lbfgs_says_that_it_ignores_a_penalty():
     with pytest.warns(UserWarning, match="no effect"):
         paddle.optimizer.LBFGS(parameters=[paddle.ones([1])], weight_decay=0.1)
+
+
+def trained_pair(numbers):
+    """Two layers that are named after these numbers, and an optimizer that has stepped."""
+    with unique_name.guard():
+        layers = [nn.Linear(2, 2) for _ in range(4)]
+    net = nn.Sequential(*[layers[number] for number in numbers])
+    net(paddle.ones([2])).sum().backward()
+    (opt := optimizer.Adam(parameters=net.parameters())).step()
+    return opt
+
+
+@pytest.mark.parametrize("saved, resumed", [((0, 1), (1, 2)), ((1, 2), (0, 1))])
+def test_state_is_refused_if_names_have_shifted(saved, resumed):
+    (opt := trained_pair(resumed)).set_state_dict(trained_pair(saved).state_dict())
+    with pytest.raises(AssertionError, match=r"moment1.*unique_name"):
+        opt.step()
+
+
+def test_a_new_head_starts_afresh_with_a_warning():
+    with pytest.warns(UserWarning, match="in place of linear_3"):
+        (opt := trained_pair((0, 3))).set_state_dict(trained_pair((0, 1)).state_dict())
+    opt.step()
+    powers = [opt.state_dict()[f"linear_{n}.w_0_beta1_pow_acc_0"].item() for n in (0, 3)]
+    np.testing.assert_allclose(powers, [0.9**3, 0.9**2], rtol=1e-6)

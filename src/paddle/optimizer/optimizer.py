@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numbers
+import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -354,17 +356,19 @@ class Optimizer:
         """Take over a copy of the state. If it does not fit, nothing changes."""
         given = {k: v for k, v in state_dict.items() if k not in ("LR_Scheduler", "master_weights")}
         masters = state_dict.get("master_weights", {})
-        loaded, problems, missing = {}, [], []
+        loaded, problems, missing, unused = {}, [], dict[str, Tensor](), dict(given)
         for group in self._groups():
             for param in group["params"]:
                 slots = self._new_slots(param, group)
                 named = self._named(slots)
                 values = [given.get(key) for key in named]
+                for key in named:
+                    unused.pop(key, None)
                 if slots.targets[0] is not param and param.name in masters:
                     named[f"master_weights[{param.name}]"] = slots.targets[0]
                     values.append(masters[param.name])
                 if all(value is None for value in values):  # it had not had a gradient yet
-                    missing += list(named)[:1]
+                    missing |= dict.fromkeys(list(named)[:1], param)
                     continue
                 for (key, target), value in zip(named.items(), values):
                     problems += _fill(key, target, value)
@@ -377,14 +381,40 @@ class Optimizer:
         if isinstance(self._learning_rate, LRScheduler) and "LR_Scheduler" in state_dict:
             self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
         self._slots, self._misfit = loaded, None
-        if given and missing and not loaded:  # no fault yet: the model may only be for predicting
-            self._misfit = (
-                f"the state that was set has keys such as {next(iter(given))} in place of "
-                f"{missing[0]}. Names count the layers made so far, so build the model under "
-                "paddle.utils.unique_name.guard()."
-            )
+        if not (unused and missing):
+            return
+        trained = [key for key, param in missing.items() if edge_of(param) is not None]
+        misfit = (
+            f"the state that was set has keys such as {next(iter(unused))} in place of "
+            f"{next(iter(trained or missing))}. Names count the layers made so far, so build the "
+            "model under paddle.utils.unique_name.guard()."
+        )
+        if not loaded or _have_shifted(unused, [param.name for param in loaded], trained):
+            self._slots, self._misfit = {}, misfit  # no fault yet: it may only be for predicting
+        elif trained:  # such as a new head on a trained body
+            warnings.warn(f"set_state_dict: some parameters start afresh: {misfit}", stacklevel=2)
 
     load_state_dict = set_state_dict
+
+
+def _have_shifted(unused: Iterable[str], matched: Iterable[str], missing: Iterable[str]) -> bool:
+    """Whether layers took the names of others of their kind, and so would take their state.
+
+    Then a name that matches lies between one that only the state has and one that it lacks.
+    """
+
+    def numbered(names: Iterable[str]) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for match in filter(None, (re.match(r"(\D.*?)_(\d+)(?:\.|_|$)", name) for name in names)):
+            found.setdefault(match[1], []).append(int(match[2]))
+        return found
+
+    old, both, new = map(numbered, (unused, matched, missing))
+    return any(
+        min(old[kind]) < number < max(new[kind]) or min(new[kind]) < number < max(old[kind])
+        for kind in old.keys() & both.keys() & new.keys()
+        for number in both[kind]
+    )
 
 
 def _fill(key: str, target: Tensor, value: Any) -> list[str]:
