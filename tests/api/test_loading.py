@@ -88,3 +88,19 @@ def test_without_fork_it_loads_in_this_process(monkeypatch):
 def test_distributed_shares_are_paddles():
     shares = [list(io.DistributedBatchSampler(range(7), 3, 2, r, shuffle=True)) for r in (0, 1)]
     assert shares == [[[6, 2, 1], [5]], [[0, 3, 0], [4]]]
+
+
+def test_either_seed_repeats_a_shuffle(in_child):
+    """With NumPy's, the orders are those that Paddle gives."""
+    in_child("""
+        import numpy as np, paddle
+        from paddle import io
+
+        def orders(seed):
+            for sampler in io.RandomSampler(range(9)), io.WeightedRandomSampler([1, 2, 3, 4], 6):
+                seed(3)
+                yield list(sampler)
+
+        assert [*orders(paddle.seed)] == [*orders(paddle.seed)]
+        assert [*orders(np.random.seed)] == [[6, 2, 7, 4, 5, 0, 3, 1, 8], [2, 3, 1, 2, 3, 3]]
+    """)

@@ -15,9 +15,20 @@ from paddle.io.dataset import IterableDataset
 T = TypeVar("T")
 
 
+def _paddle_stream() -> Any:
+    return np.random.default_rng(engine_generator.random() >> 32)
+
+
+def _stream() -> Any:
+    """NumPy's global generator, as in Paddle. Until a program seeds that, ``paddle.seed`` rules."""
+    bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    is_seeded = bits.seed_seq is None  # `np.random.seed` drops the one that it was made from
+    return np.random if is_seeded else _paddle_stream()
+
+
 def draw_seed() -> int:
-    """A seed that repeats after ``paddle.seed``."""
-    return engine_generator.random() >> 32
+    """A seed that repeats when the shuffles do."""
+    return int(_stream().random() * 2**32)
 
 
 def batches(items: Iterable[T], size: int, drop_last: bool) -> Iterator[list[T]]:
@@ -75,7 +86,7 @@ class RandomSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         if self.generator is not None:
             return itertools.islice(self.generator, self.num_samples)
-        choose = np.random.default_rng(draw_seed()).choice
+        choose = _stream().choice
         return iter(choose(len(self.data_source), self.num_samples, self.replacement).tolist())
 
     def __len__(self) -> int:
@@ -83,7 +94,7 @@ class RandomSampler(Sampler[int]):
 
 
 class SubsetRandomSampler(Sampler[int]):
-    """These indices, shuffled."""
+    """These indices, shuffled. As in Paddle, this order follows ``paddle.seed`` alone."""
 
     def __init__(self, indices: Sequence[int]) -> None:
         if not len(indices):
@@ -91,7 +102,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices = indices
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[at] for at in RandomSampler(self.indices))
+        return (self.indices[at] for at in _paddle_stream().permutation(len(self)).tolist())
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -114,7 +125,7 @@ class WeightedRandomSampler(Sampler[int]):
             )
 
     def __iter__(self) -> Iterator[int]:
-        choose = np.random.default_rng(draw_seed()).choice
+        choose = _stream().choice
         for row in np.atleast_2d(self.weights):
             yield from choose(
                 len(row), self.num_samples, self.replacement, row / row.sum()
