@@ -64,7 +64,7 @@ def lacking(name):
     return fail
 
 
-def main(folder, *wanted):
+def known_rows():
     modules = [paddle, paddle.linalg, paddle.nn, paddle.nn.functional, paddle._C_ops]
     for module in modules:
         module.__getattr__ = lacking
@@ -73,6 +73,11 @@ def main(folder, *wanted):
     everything = rows()
     for module in modules:
         del module.__getattr__
+    return everything
+
+
+def main(folder, *wanted):
+    everything = known_rows()
     paddle.enable_static()
     static.Executor()
     is_old = paddle.__version__ < "3.3"

@@ -44,6 +44,7 @@ class Op:
     domain: tuple = (-3, 3)
     result: Callable | None = None  # input dtype -> result dtype or list of them; default: the same
     order: int = 2  # derivatives to check; 0 for none
+    labels: tuple = ()  # positions of the inputs that, as in Paddle, are not differentiated
     tolerance: float = 1  # a factor on the usual one
     unknown_dims: bool = True  # False only where the number of results or the rank needs the sizes
     saves_unknown: bool = True  # False where an attribute of the saved op is one of the sizes

@@ -109,7 +109,8 @@ def gradient_of(call, positions, weights):
 def smooth_cases(op, dtype):
     """Cases with random inputs: given values are often ties, where differences say nothing."""
     for case in op.cases:
-        if positions := [at for at, item in enumerate(case) if isinstance(item, list)]:
+        drawn = [at for at, item in enumerate(case) if isinstance(item, list)]
+        if positions := [at for at in drawn if at not in op.labels]:
             yield case, make_inputs(op, case, dtype), positions
 
 

@@ -70,6 +70,7 @@ def row(name, call, ref, cases=PAIR, **options):
 
 
 UNIT = {"domain": (0.1, 0.9)}
+FIXED = {**UNIT, "labels": (1,)}
 LABELS = np.array([[1, 1], [2, 1], [2, 2], [1, 2]], "int32")
 OPS = [
     row("mse_loss", None, lambda x, y: ((x - y) ** 2).mean()),
@@ -79,20 +80,22 @@ OPS = [
         lambda x, y: F.smooth_l1_loss(x, y, "none", 2.0),
         lambda x, y: special.huber(2, x - y),
     ),
-    row("binary_cross_entropy", None, lambda x, y, w: (bce(x, y) * w).mean(), TRIPLE, **UNIT),
-    row("binary_cross_entropy_with_logits", None, lambda x, y: bce(expit(x), y).mean()),
-    row("log_loss", lambda x, y: F.log_loss(x, y, 0.0), bce, **UNIT),
+    row("binary_cross_entropy", None, lambda x, y, w: (bce(x, y) * w).mean(), TRIPLE, **FIXED),
+    row(
+        "binary_cross_entropy_with_logits", None, lambda x, y: bce(expit(x), y).mean(), labels=(1,)
+    ),
+    row("log_loss", lambda x, y: F.log_loss(x, y, 0.0), bce, **FIXED),
     row(
         "sigmoid_focal_loss",
         None,
         lambda x, y: ((0.75 - y / 2) * (y + expit(x) * (1 - 2 * y)) ** 2 * bce(expit(x), y)).sum(),
-        **UNIT,
+        **FIXED,
     ),
     row(
         "kl_div",
         lambda x, y: F.kl_div(x, y, "batchmean"),
         lambda x, y: special.rel_entr(y, np.exp(x)).sum() / 2,
-        **UNIT,
+        **FIXED,
     ),
     row("poisson_nll_loss", None, lambda x, y: (np.exp(x) - x * y).mean()),
     row(
@@ -140,6 +143,7 @@ OPS = [
         lambda x, y, w: F.nll_loss(x, y, w, 1),
         lambda x, y, w: -np.average(x[ROWS, y], weights=w[y] * (y != 1)),
         [([3, 4], CLASSES, [4])],
+        labels=(2,),
         **UNIT,
     ),
     row("softmax_with_cross_entropy", None, lambda x, y: -log_softmax(x, 1)[ROWS, y, None], SCORES),

@@ -143,6 +143,7 @@ OPS = [
         lambda x, mask: _C_ops.fused_softmax_mask(x, mask),
         lambda x, mask: softmax(x + mask, -1),
         ([1, 2, 2, 3], [1, 1, 2, 3]),
+        labels=(1,),
     ),
     row(
         "fused_softmax_mask_upper_triangle",

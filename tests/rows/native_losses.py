@@ -96,7 +96,7 @@ def sampled_classes(label):
 TOKENS = np.array([[1, 2, 3, 4], [4, 5, 6, 0], [7, 7, 1, 2]])
 LENGTHS = np.array([[[4, 3, 0], [5, 2, 3]], [[2, 4, 4], [5, 1, 3]]])
 OPS = [
-    row("bce_loss", _C_ops.bce_loss, bce, PAIR, domain=UNIT),
+    row("bce_loss", _C_ops.bce_loss, bce, PAIR, domain=UNIT, labels=(1,)),
     row(
         "sigmoid_cross_entropy_with_logits",
         lambda x, y, w: _C_ops.sigmoid_cross_entropy_with_logits(
@@ -104,6 +104,7 @@ OPS = [
         ),
         weighted_logistic,
         ([2, 3], np.array([[1, 0, -100], [0.5, 1, 0]], "float32"), [2, 3]),
+        labels=(2,),
     ),
     row(
         "hinge_loss",
@@ -125,6 +126,7 @@ OPS = [
         lambda x, y: [_C_ops.kldiv_loss(x, y, *how) for how in [("mean", False), ("none", True)]],
         lambda x, y: [(xlogy(y, y) - x * y).mean(), np.exp(y) * (y - x)],
         PAIR,
+        labels=(1,),
         domain=UNIT,
     ),
     row(
@@ -132,12 +134,14 @@ OPS = [
         lambda y, prior: [_C_ops.label_smooth(y, p, 0.25) for p in (None, prior)],
         lambda y, prior: [0.75 * y + 0.25 / 3, 0.75 * y + 0.25 * prior],
         ([2, 3], [1, 3]),
+        labels=(1,),
     ),
     row(
         "log_loss",
         lambda x, y: _C_ops.log_loss(x, y, 0.125),
         lambda x, y: -y * np.log(x + 0.125) - (1 - y) * np.log(1.125 - x),
         COLUMNS,
+        labels=(1,),
         domain=UNIT,
     ),
     row(
@@ -145,6 +149,7 @@ OPS = [
         lambda x, y, w: _C_ops.nll_loss(x, y, w, 1, "mean"),
         lambda x, y, w: [-np.average(x[ROWS, y], weights=w[y] * (y != 1)), w[y[y != 1]].sum()],
         ([3, 4], CLASSES, [4]),
+        labels=(2,),
         domain=UNIT,
     ),
     row(
@@ -190,6 +195,7 @@ OPS = [
         legacy("cross_entropy", "X Label", "Y", soft_label=True),
         lambda p, y: -(y * np.log(p)).sum(1, keepdims=True),
         PAIR,
+        labels=(1,),
         domain=UNIT,
     ),
     row(
@@ -206,6 +212,7 @@ OPS = [
         legacy("rank_loss", "Label Left Right", "Out"),
         lambda y, a, b: bce(expit(a - b), y),
         (*COLUMNS, [3, 1]),
+        labels=(0,),
     ),
     *[
         row(

@@ -48,6 +48,7 @@ def entropy_row(label, weight=None, ignore=-100, reduction="mean", smoothing=0.0
         lambda x, y: entropy(x, y, weight, ignore, reduction, smoothing),
         [([2, 3, 2], label)],
         USUAL,
+        labels=(1,),
         domain=(0.1, 3),
     )
 
@@ -86,7 +87,7 @@ OPS = [
     activation("softplus", lambda x: np.where(x > 4, x, np.logaddexp(0, 2 * x) / 2), 2, 8),
     activation("mish", lambda x: x * np.tanh(np.logaddexp(0, x))),
     activation("softsign", lambda x: x / (1 + abs(x))),
-    activation("hardshrink", lambda x: x * (abs(x) > 1), 1.0),
+    activation("hardshrink", lambda x: x * ~(abs(x) < 1), 1.0),
     activation("softshrink", lambda x: x - np.clip(x, -1, 1), 1.0),
     activation("tanhshrink", lambda x: x - np.tanh(x)),
     activation("thresholded_relu", lambda x: np.where(x > 1, x, -2), 1.0, -2.0),
@@ -157,6 +158,7 @@ OPS = [
         lambda x, prior: [0.9 * x + 0.1 / 3, 0.75 * x + 0.25 * prior],
         [([2, 3], [3])],
         USUAL,
+        labels=(1,),
     ),
     entropy_row(LABELS),
     entropy_row(LABELS, ignore=1),

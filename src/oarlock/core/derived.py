@@ -27,7 +27,7 @@ def mark_weight(x: Tensor) -> None:
     """Let kernels keep what they derive from `x`, unless it is being trained."""
     if x._pending or is_symbolic(x) or (x._view is not None and x._view.steps):
         return
-    storage = storage_of(x)
+    storage = storage_of(x).oldest_twin()
     if x._edge is not None and state.grad_enabled:
         storage.derived = None
     elif storage.derived is None or storage.derived.array is not x._data:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import weakref
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -56,7 +57,16 @@ class Size(list[Any]):
 class Storage:
     """What all users of one block of memory share. It is made when there is a second user."""
 
-    __slots__ = ("__weakref__", "derived", "exported", "saves", "shared", "version", "whole")
+    __slots__ = (
+        "__weakref__",
+        "derived",
+        "exported",
+        "saves",
+        "shared",
+        "twins",
+        "version",
+        "whole",
+    )
 
     def __init__(self, shared: bool = False) -> None:
         self.version = 0  # bumped by every write
@@ -65,6 +75,23 @@ class Storage:
         self.derived: Any = None  # see `derived.py`
         self.saves = 0  # how many tape nodes may still read it
         self.whole: Any = None  # the array that was first shared, from which offsets count
+        self.twins: Any = None  # see Note [Lazy copies] in `ops/define/lazy_copies.py`
+
+    def twin(self) -> Storage:
+        """A storage for a lazy copy. Twins list each other, oldest first, while they live."""
+        if (twins := self.twins) is None:
+            twins = self.twins = {}
+            twins[weakref.ref(self, twins.pop)] = None
+        twin = Storage()
+        twin.twins = twins
+        twins[weakref.ref(twin, twins.pop)] = None
+        return twin
+
+    def has_twin(self) -> bool:
+        return self.twins is not None and len(self.twins) > 1
+
+    def oldest_twin(self) -> Storage:
+        return (self.twins and [*self.twins][0]()) or self  # noqa: RUF015  (threads change it)
 
 
 if TYPE_CHECKING:  # the methods that ops add, for editors

@@ -43,10 +43,11 @@ from oarlock.ops.shape.slice import *
 from oarlock.ops.shape.split import *
 from oarlock.ops.shape.strided import *
 from oarlock.ops.shape.transpose import *
-from oarlock.ops.tensor import hooks
+from oarlock.ops.tensor import copies, hooks
 from oarlock.ops.tensor.assignment import *
 from oarlock.ops.tensor.attributes import *
 from oarlock.ops.tensor.casts import *
+from oarlock.ops.tensor.casts import cast, conj
 from oarlock.ops.tensor.constructors import *
 from oarlock.ops.tensor.conversion import *
 from oarlock.ops.tensor.creation import *

@@ -116,7 +116,7 @@ def share(x: Tensor) -> Storage:
     """Prepare for another tensor or library to see the memory of `x`. See Note [Hidden layouts]."""
     storage = storage_of(x)
     if not storage.shared:
-        if not is_symbolic(x) and not x._data.flags.c_contiguous:
+        if not is_symbolic(x) and (storage.has_twin() or not x._data.flags.c_contiguous):
             x._data = relayout(x._data)
             x._past_writes += storage.version
             storage = x._storage = Storage()

@@ -267,7 +267,7 @@ def writable_array(x: Tensor) -> Array:
     catch_up()
     _check_no_overlap(x)
     storage = storage_of(x)
-    if storage.saves and not storage.shared:  # leave the old elements to backward
+    if (storage.saves or storage.has_twin()) and not storage.shared:  # leave them the old elements
         x._data, x._storage = relayout(x._data), None
         x._past_writes += storage.version
         storage = storage_of(x)

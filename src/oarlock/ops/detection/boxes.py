@@ -16,6 +16,7 @@ from oarlock.ops.define import (
     surely,
     violated,
 )
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import positions
 
@@ -44,7 +45,8 @@ def box_coder(
     """
     check_choice("code_type", code_type, ("encode_center_size", "decode_center_size"))
     check_choice("axis", axis, (0, 1))
-    spread = prior_box_var
+    prior_box, target_box = without_gradient(prior_box), without_gradient(target_box)
+    spread = without_gradient(prior_box_var)
     if not isinstance(spread, Tensor):
         spread = ops.to_tensor([1.0] * 4 if spread is None else spread, prior_box.dtype)
     extra, encodes = float(not box_normalized), code_type == "encode_center_size"
@@ -132,7 +134,7 @@ def yolo_box(
     iou_aware_factor: float = 0.5,
 ) -> tuple[Tensor, Tensor]:
     """Decode a YOLO head into boxes and class scores. Those below `conf_thresh` are all zeros."""
-    count = len(anchors) // 2
+    x, count = without_gradient(x), len(anchors) // 2
     if x.ndim != 4 or violated(x._shape[1] != count * (5 + class_num + iou_aware)):
         raise ValueError(
             f"expected [N, {count * (5 + class_num + iou_aware)}, H, W], got {list(x._shape)}."

@@ -11,6 +11,7 @@ from oarlock import ops
 from oarlock.core.dtypes import int32, int64
 from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, native, public, violated
 from oarlock.ops.define.checks import require_op
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.detection.nms import best_first, check_boxes, positions_where, suppress
 from oarlock.ops.detection.roi import box_counts
 from oarlock.ops.shape.reshape import with_shape
@@ -77,6 +78,7 @@ def distribute_fpn_proposals(
     name: str | None = None,
 ) -> tuple[list[Tensor], Tensor, list[Tensor] | None]:
     """Sort boxes into levels by size. Also return where each went, and each level's counts."""
+    fpn_rois = without_gradient(fpn_rois)
     check_boxes(Spec.of(fpn_rois._data))
     if not 0 <= max_level - min_level < 64:
         raise ValueError(f"the levels must be 1 to 64, got {min_level} to {max_level}.")

@@ -195,7 +195,12 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     listed = (
         operands[0] if len(operands) == 1 and isinstance(operands[0], list | tuple) else operands
     )
-    return einsum_op(*promoted(*as_tensors(listed)), equation=equation.replace(" ", "").lower())
+    xs, equation = promoted(*as_tensors(listed)), equation.replace(" ", "").lower()
+    if len(xs) == 1:
+        (labels,), output = _parse(equation, (xs[0].ndim,))
+        if list(labels) == list(output) == list(dict.fromkeys(output)):
+            return xs[0]
+    return einsum_op(*xs, equation=equation)
 
 
 def _paired_axes(axes: Any, left: int, right: int) -> list[Sequence[Size]]:

@@ -212,21 +212,21 @@ def __abs__(self: Tensor) -> Tensor:
     return abs_op(self)
 
 
-def _share(grad: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
-    return ops.where(loses, 0, ops.where(ties, grad / 2, grad))
+def _share(grad: Tensor, wins: Tensor, ties: Tensor) -> Tensor:
+    return ops.where(wins, grad, ops.where(ties, grad / 2, 0))
 
 
 maximum_op = scalar(
     "maximum",
     REAL,
     np.maximum,
-    lambda grad, out, x, y: (_share(grad, x < y, x == y), _share(grad, y < x, x == y)),
+    lambda grad, out, x, y: (_share(grad, x > y, x == y), _share(grad, y > x, x == y)),
 )
 minimum_op = scalar(
     "minimum",
     REAL,
     np.minimum,
-    lambda grad, out, x, y: (_share(grad, x > y, x == y), _share(grad, y > x, x == y)),
+    lambda grad, out, x, y: (_share(grad, x < y, x == y), _share(grad, y < x, x == y)),
 )
 
 

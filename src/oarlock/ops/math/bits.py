@@ -143,7 +143,7 @@ mantissa_op = scalar(
     "mantissa",
     REAL_FLOAT,
     lambda x: np.frexp(x)[0],
-    lambda grad, out, x: ldexp_op(grad, -exponent_op(x)),
+    lambda grad, out, x: ops.where(x == 0, 0, ldexp_op(grad, -exponent_op(x))),
 )
 
 

@@ -148,7 +148,9 @@ operator("pow", _pow)
 
 @public(method=True, inplace=True, aliases={"exponent": "y"})
 def pow(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return ``x ** y``."""
+    """Return ``x ** y``. Unlike with ``**``, integers stay so under a power such as 2.0."""
+    if isinstance(y, float) and isinstance(x, Tensor) and x.dtype.is_integer:
+        y = int(y) if y >= 0 and y.is_integer() else y
     return _pow(x, y)
 
 

@@ -84,7 +84,7 @@ def relu6(x: Tensor, name: str | None = None) -> Tensor:
 
 @elementwise(REAL_FLOAT)
 def leaky_relu_op(x: Tensor, slope: Tensor) -> Tensor:
-    return ops.where(x > 0, x, x * slope)
+    return ops.where(x >= 0, x, x * slope)
 
 
 @public(inplace=True)
@@ -93,17 +93,23 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None)
     return leaky_relu_op(x, negative_slope)
 
 
+@elementwise(REAL_FLOAT)
+def prelu_op(x: Tensor, slope: Tensor) -> Tensor:
+    """As in Paddle, its gradient at 0 is the slope, where that of `leaky_relu` is 1."""
+    return ops.where(x > 0, x, x * slope)
+
+
 @public()
 def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
     """`leaky_relu` with one learned slope, or one for each channel."""
     if weight.ndim > 1:
         raise ValueError(f"the weight must have at most one axis, got {list(weight._shape)}.")
     if surely(math.prod(weight._shape) == 1):
-        return leaky_relu_op(x, with_shape(weight, []))
+        return prelu_op(x, with_shape(weight, []))
     axis, count = channel_axis(x, data_format), weight._shape[0]
     if violated((count - 1) * (count - x._shape[axis]) != 0):
         raise ValueError(f"{x._shape[axis]} channels need 1 slope or that many, got {count}.")
-    return leaky_relu_op(x, with_shape(weight, [count, *[1] * (x.ndim - axis - 1)]))
+    return prelu_op(x, with_shape(weight, [count, *[1] * (x.ndim - axis - 1)]))
 
 
 def rrelu_with_slopes(x: Tensor, lower: float, upper: float, training: bool) -> tuple[Tensor, Any]:
@@ -269,12 +275,12 @@ def softsign(x: Tensor, name: str | None = None) -> Tensor:
 
 @elementwise(REAL_FLOAT)
 def hardshrink_op(x: Tensor, threshold: Tensor) -> Tensor:
-    return ops.where(ops.abs(x) <= threshold, 0, x)
+    return ops.where(ops.abs(x) < threshold, 0, x)
 
 
 @public(aliases={"lambd": "threshold"})
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """Return 0 within `threshold` of 0, and `x` elsewhere."""
+    """Return 0 where `x` is nearer to 0 than `threshold`, and `x` elsewhere."""
     return hardshrink_op(x, threshold)
 
 

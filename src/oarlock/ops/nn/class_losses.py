@@ -12,6 +12,7 @@ from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Shape, Tensor, as_int, check_index_dtype, public
 from oarlock.ops.define.checks import checked_ids_op, require_op
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.index.gather import gather_op, take_along_op
 from oarlock.ops.index.getitem import take_slices
 from oarlock.ops.index.scatter import scatter_along
@@ -61,7 +62,7 @@ def nll_with_total(
     loss, index, counts = hard_losses(scores, label, 1, ignore_index)
     shares = ops.cast(counts, scores.dtype)
     if weight is not None:
-        shares = shares * _class_weights(weight, index, scores)
+        shares = shares * _class_weights(without_gradient(weight), index, scores)
         loss = loss * shares
     total = ops.zeros([], scores.dtype) if reduction == "none" else ops.sum(shares)
     if reduction == "mean":

@@ -20,6 +20,7 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.define.checks import checked_ids_op
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.define.promotion import Rule
 from oarlock.ops.index.gather import gather_op, take_along_op
 from oarlock.ops.math.reductions import reduced_shape
@@ -72,7 +73,8 @@ def _soft_losses(log_p: Tensor, label: Tensor, axis: int) -> Tensor:
             f"soft labels must have the input's shape {list(log_p._shape)}, got "
             f"{list(label._shape)}. For class numbers, pass soft_label=False."
         )
-    return ops.sum(surprise_op(log_p, ops.cast(label, log_p.dtype)), axis, keepdim=True)
+    label = ops.cast(without_gradient(label), log_p.dtype)
+    return ops.sum(surprise_op(log_p, label), axis, keepdim=True)
 
 
 @public(aliases={"target": "label"})

@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     public,
 )
 from oarlock.ops.define.eval_mode import in_eval_mode
+from oarlock.ops.define.lazy_copies import lazy_copy
 from oarlock.ops.define.writes import apply_in_place
 from oarlock.ops.nn.windows import is_channels_last
 from oarlock.ops.random.generator import first_key, generator, uniform_op
@@ -90,8 +91,10 @@ def dropout(
     _check(x, p)
     check_choice("mode", mode, ("upscale_in_train", "downscale_in_infer"))
     upscale = mode == "upscale_in_train"
-    if (upscale and not training) or (not isinstance(p, Tensor) and p == 0):
+    if not isinstance(p, Tensor) and p == 0:
         return x
+    if upscale and not training:  # Paddle copies only where it calls its dropout op
+        return x if inplace or axis is not None else lazy_copy(x)
     rate = _rate(x, p)
 
     def dropped(x: Tensor) -> Tensor:
@@ -136,8 +139,10 @@ def dropout3d(
 
 def _alpha_dropout(x: Tensor, p: float, training: bool, axes: Any) -> Tensor:
     _check(x, p)
-    if not training or p == 0:
+    if not training:
         return x
+    if p == 0:
+        return lazy_copy(x)
     scale = 0.0 if p == 1 else ((1 - p) * (1 + p * SELU_FLOOR**2)) ** -0.5
     result = alpha_dropout_op(_kept(x, p, axes), x, scale, -scale * SELU_FLOOR * p)
     return in_eval_mode(result, lambda x: x, x)
@@ -170,7 +175,7 @@ def dropout_with_mask(
     _check(x, p)
     upscale = mode == "upscale_in_train"
     if is_test:
-        return x if upscale else x * (1 - _rate(x, p)), None
+        return lazy_copy(x) if upscale else x * (1 - _rate(x, p)), None
     kept = _kept(x, p := _rate(x, p), axes, seed)
     return _drop(x, kept, p, upscale), ops.cast(kept, dtypes.uint8)
 

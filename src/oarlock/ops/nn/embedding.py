@@ -25,6 +25,7 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.define.checks import checked_ids_op
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.index.gather import gather_op
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.linalg.norms import vector_norm
@@ -134,7 +135,7 @@ def label_smooth(
     classes = label._shape[axis_of(label, -1)]
     if prior_dist is None:
         return label_smooth_op(label, 1 if surely(classes == 0) else 1 / classes, epsilon)
-    return label_smooth_op(label, with_shape(prior_dist, [classes]), epsilon)
+    return label_smooth_op(label, with_shape(without_gradient(prior_dist), [classes]), epsilon)
 
 
 # Paddle's op types.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.ops.define import Int64, Tensor, check_choice, native
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.nn.activation import relu_op
 from oarlock.ops.nn.class_losses import (
     check_one_process,
@@ -46,23 +47,24 @@ def sigmoid_cross_entropy_with_logits_native(
     ignore_index: int = -100,
 ) -> Tensor:
     """``(1 - label) * x - pos_weight * log(sigmoid(x))``, whose weight is not the public one."""
+    label = without_gradient(label)
     kept, label = ops.trunc(label) != ignore_index, ops.cast(label, x.dtype)
     loss = bce_with_logits_op(x, label, 1.0)
     if pos_weight is not None:
-        loss = loss + (pos_weight - 1) * logistic_op(x)
+        loss = loss + (without_gradient(pos_weight) - 1) * logistic_op(x)
     loss = ops.where(kept, loss, 0)
     return loss / ops.cast(ops.clip(ops.count_nonzero(kept), 1), x.dtype) if normalize else loss
 
 
 @native(pir=False)
 def rank_loss_native(label: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    return bce_with_logits_op(left - right, label, 1.0)
+    return bce_with_logits_op(left - right, without_gradient(label), 1.0)
 
 
 @native(results="Loss", amp="wide", functions="triplet_margin_loss")
 def hinge_loss_native(logits: Tensor, labels: Tensor) -> Tensor:
     """Its labels are 0 and 1."""
-    return relu_op(1 - logits * (2 * labels - 1))
+    return relu_op(1 - logits * (2 * without_gradient(labels) - 1))
 
 
 @native(

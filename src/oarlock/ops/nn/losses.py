@@ -1,4 +1,8 @@
-"""Losses that compare a prediction with its label element by element."""
+"""Losses that compare a prediction with its label element by element.
+
+A label gets no gradient from a loss that is one op in Paddle. Detectors rely on that, because they
+compute labels from their own predictions.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import REAL_FLOAT, SAME, Tensor, check_choice, elementwise, public, surely
 from oarlock.ops.define.checks import require_op
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.nn.activation import log_sigmoid_op, relu_op
 from oarlock.ops.shape.concat import promoted
 
@@ -108,9 +113,8 @@ def bce_op(x: Tensor, y: Tensor) -> Tensor:
 
 
 @bce_op.gradient
-def _(grad: Tensor, out: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    odds = ops.maximum(ops.log1p(-x), -100) - ops.maximum(ops.log(x), -100)
-    return grad * (x - y) / ops.maximum(x * (1 - x), 1e-12), grad * odds
+def _(grad: Tensor, out: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, None]:
+    return grad * (x - y) / ops.maximum(x * (1 - x), 1e-12), None
 
 
 @public(aliases=TARGET)
@@ -124,7 +128,7 @@ def binary_cross_entropy(
     """Return the cross entropy of probabilities. A logarithm counts as -100 at least."""
     message = "probabilities must be from 0 to 1. For logits, use binary_cross_entropy_with_logits."
     input = require_op(input, (input >= 0) & (input <= 1), message=message)
-    return reduced(bce_op(input, _like(label, input)), reduction, weight)
+    return reduced(bce_op(input, _like(without_gradient(label), input)), reduction, weight)
 
 
 @elementwise(REAL_FLOAT)
@@ -148,15 +152,17 @@ def binary_cross_entropy_with_logits(
     name: str | None = None,
 ) -> Tensor:
     """`binary_cross_entropy` of ``sigmoid(logit)``. `pos_weight` scales the positive term."""
-    loss = bce_with_logits_op(logit, _like(label, logit), 1.0 if pos_weight is None else pos_weight)
+    positive = 1.0 if pos_weight is None else without_gradient(pos_weight)
+    loss = bce_with_logits_op(logit, _like(without_gradient(label), logit), positive)
     return reduced(loss, reduction, weight)
 
 
 @elementwise(REAL_FLOAT)
-def focal_op(x: Tensor, y: Tensor, alpha: Tensor, gamma: Tensor) -> Tensor:
+def focal_op(x: Tensor, y: Tensor, fixed: Tensor, alpha: Tensor, gamma: Tensor) -> Tensor:
+    """`fixed` is `y` without its gradient."""
     missed = ops.sigmoid(-x) * y + ops.sigmoid(x) * (1 - y)
     focus = ops.maximum(missed, 1e-30) ** gamma  # the slope of a root is infinite at 0
-    return (alpha * y + (1 - alpha) * (1 - y)) * focus * bce_with_logits_op(x, y, 1.0)
+    return (alpha * y + (1 - alpha) * (1 - y)) * focus * bce_with_logits_op(x, fixed, 1.0)
 
 
 @public()
@@ -172,7 +178,8 @@ def sigmoid_focal_loss(
     """Binary cross entropy that plays down easy cases by the power `gamma` of their error."""
     if normalizer is not None and normalizer.ndim > 1:
         raise ValueError(f"normalizer must have 0 or 1 axes, got {list(normalizer._shape)}.")
-    loss = focal_op(logit, _like(label, logit), alpha, gamma)
+    label = _like(label, logit)
+    loss = focal_op(logit, label, without_gradient(label), alpha, gamma)
     return reduced(loss if normalizer is None else loss / normalizer, reduction)
 
 
@@ -186,7 +193,7 @@ def log_loss(
     input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None
 ) -> Tensor:
     """Return each probability's binary cross entropy, with `epsilon` added inside the logs."""
-    return log_loss_op(input, _like(label, input), epsilon)
+    return log_loss_op(input, _like(without_gradient(label), input), epsilon)
 
 
 @elementwise(REAL_FLOAT)
@@ -207,7 +214,7 @@ def kl_div(
 ) -> Tensor:
     """Return ``label * (log(label) - input)``. "batchmean" divides the sum by the first size."""
     check_choice("reduction", reduction, ("mean", "batchmean", "sum", "none"))
-    loss = kl_div_op(input, label, log_target=bool(log_target))
+    loss = kl_div_op(input, without_gradient(label), log_target=bool(log_target))
     if reduction == "batchmean":
         return ops.sum(loss) / (input._shape[0] if input.ndim else 1)
     return reduced(loss, reduction)
@@ -260,7 +267,7 @@ def multi_label_soft_margin_loss(
     name: str | None = None,
 ) -> Tensor:
     """Return the binary cross entropy of logits, averaged over the last axis first."""
-    each = binary_cross_entropy_with_logits(input, label, weight, "none")
+    each = reduced(bce_with_logits_op(input, _like(label, input), 1.0), "none", weight)
     return reduced(ops.mean(each, -1), reduction)
 
 

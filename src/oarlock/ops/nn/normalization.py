@@ -26,6 +26,7 @@ from oarlock.ops.define import (
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.define.eval_mode import in_eval_mode
 from oarlock.ops.define.fused_sum import fused_sum_op
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.define.writes import update
 from oarlock.ops.math.reductions import Axes, mean_op, reduced_shape
 from oarlock.ops.math.statistics import squared_gap_op
@@ -214,6 +215,7 @@ def batch_norm_with_moments(
 
     def frozen(x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any) -> Tensor:
         weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
+        mean, variance = without_gradient(mean), without_gradient(variance)
         given = [_checked(each, 0, shape, x, "a statistic") for each in (mean, variance)]
         axis = channel_axis(x, data_format)
         return frozen_norm_op(x, *given, weight, bias, axis=axis, epsilon=float(epsilon))

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     saves,
     surely,
 )
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.tensor.creation import positions
 
 
@@ -100,7 +101,7 @@ def log_softmax_native(x: Tensor, axis: int = -1) -> Tensor:
 
 @native()
 def fused_softmax_mask_native(x: Tensor, mask: Tensor) -> Tensor:
-    return ops.cast(softmax(ops.cast(x, dtypes.widened(x.dtype)) + mask), x.dtype)
+    return ops.cast(softmax(ops.cast(x, dtypes.widened(x.dtype)) + without_gradient(mask)), x.dtype)
 
 
 @native(saved=False)

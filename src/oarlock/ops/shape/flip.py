@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from oarlock.ir import sizes
 from oarlock.ops.define import (
@@ -33,7 +35,22 @@ def _reversed(x: Tensor, axes: Sequence[int]) -> Tensor:
     return slice_op(x, index=tuple(index))
 
 
-@public(method=True, also=["reverse"], route=spread(1))
+def _axes_one_by_one(name: str, args: Any, kwargs: Any) -> Any:
+    """Paddle runs ``x.flip(0, 1)``, and takes the second number for `name`."""
+    if len(args) == 3 and all(isinstance(axis, int) for axis in args[1:]):
+        warnings.warn(
+            f"{name}: as in Paddle, only axis {args[1]} is flipped, and {args[2]} is read as the "
+            f"name. To flip both, pass {list(args[1:])}.",
+            stacklevel=4,
+        )
+        return None
+    return spread(1)(name, args, kwargs)
+
+
+_axes_one_by_one.plain_until = 2  # type: ignore[attr-defined]
+
+
+@public(method=True, also=["reverse"], route=_axes_one_by_one)
 def flip(x: Tensor, axis: int | Sequence[int], name: str | None = None) -> Tensor:
     """Return a copy with the given axes reversed."""
     given = as_ints(axis, "each axis")
@@ -46,7 +63,8 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None 
     plane = [axis_of(x, axis) for axis in as_ints(axes, "each axis")]
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"expected two different axes of shape {list(x._shape)}, got {axes}.")
-    turns = as_int(k, "k") % 4
+    if not (turns := as_int(k, "k") % 4):
+        return x
     flipped = _reversed(x, [[], plane[1:], plane, plane[:1]][turns])
     return copy_op(swap_axes(flipped, *plane) if turns % 2 else flipped)
 

@@ -51,12 +51,15 @@ def cartesian_prod_op(*vectors: Tensor) -> Tensor:
 
 @public()
 def cartesian_prod(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Return a row for each combination, ordered as by `itertools.product`. One vector stays 1-d.
+    """Return a row for each combination, ordered as by `itertools.product`. One vector is itself.
 
     >>> paddle.cartesian_prod([paddle.to_tensor([1, 2]), paddle.to_tensor([7, 8])]).tolist()
     [[1, 7], [1, 8], [2, 7], [2, 8]]
     """
-    return cartesian_prod_op(*promoted(*as_tensors(x)))
+    vectors = promoted(*as_tensors(x))
+    if len(vectors) == 1 and vectors[0].ndim == 1:
+        return vectors[0]
+    return cartesian_prod_op(*vectors)
 
 
 # Paddle's op types.

@@ -31,6 +31,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.lazy_copies import lazy_copy
 from oarlock.ops.define.views import relayout
 
 
@@ -147,13 +148,13 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
     start, stop = as_axis(start_axis, len(shape)), as_axis(stop_axis, len(shape)) + 1
     if start >= stop:
         raise ValueError(f"start_axis {start_axis} comes after stop_axis {stop_axis}.")
-    return with_shape(x, (*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
+    return with_shape(_viewable(x), (*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
 
 
 @public(method=True)
 def ravel(input: Tensor) -> Tensor:
     """Return the elements as a vector, in row-major order."""
-    return with_shape(input, [math.prod(input._shape)])
+    return with_shape(_viewable(input), [math.prod(input._shape)])
 
 
 @public(method=True, aliases={"sizes": "shape"})
@@ -168,11 +169,16 @@ def unflatten(x: Tensor, axis: int, shape: ShapeLike, name: str | None = None) -
     return with_shape(x, (*x._shape[:axis], *sizes, *x._shape[axis + 1 :]))
 
 
+def _viewable(x: Tensor) -> Tensor:
+    """Paddle's `flatten`, `ravel` and `atleast_1d` copy a 0-d tensor, and view any other."""
+    return x if x.ndim else lazy_copy(x)
+
+
 def _each(inputs: Sequence[Any], pad: Any) -> Any:
     if len(inputs) == 1 and isinstance(inputs[0], list | tuple):
         inputs = inputs[0] if any(isinstance(x, Tensor) for x in inputs[0]) else inputs
     tensors = [x if isinstance(x, Tensor) else ops.to_tensor(x) for x in inputs]
-    results = [pad(x) for x in tensors]
+    results = [pad(_viewable(x)) for x in tensors]
     return results[0] if len(results) == 1 else results
 
 

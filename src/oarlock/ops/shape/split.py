@@ -173,7 +173,7 @@ _CUTS = dict.fromkeys(("indices_or_sections", "sections", "indices"), "num_or_in
 def tensor_split(
     x: Tensor, num_or_indices: int | Sequence[int], axis: IntLike = 0, name: str | None = None
 ) -> list[Tensor]:
-    """Cut `x` into a number of nearly equal copies, the larger first, or at the given positions.
+    """Cut `x` into a number of nearly equal copies, the larger first, or into views at positions.
 
     >>> [part.tolist() for part in paddle.tensor_split(paddle.arange(5), 3)]
     [[0, 1], [2, 3], [4]]
@@ -183,7 +183,7 @@ def tensor_split(
     if isinstance(num_or_indices, list | tuple) or getattr(num_or_indices, "ndim", None):
         cuts: list[Size | None] = [None, *signed_ints(num_or_indices, "each position"), None]
         entries = [range_entry(start, end, 1, length) for start, end in zip(cuts, cuts[1:])]  # noqa: RUF007
-        return [copy_op(along(x, axis, entry)) for entry in entries]
+        return [along(x, axis, entry) for entry in entries]
     count = as_int(num_or_indices, "the number of parts")
     if count <= 0:
         raise ValueError(f"the number of parts must be positive, got {count}.")

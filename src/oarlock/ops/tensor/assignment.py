@@ -304,7 +304,7 @@ def value(self: Tensor) -> Tensor:
 
 
 assign_native = unary("assign", assign, inplace=True)
-share_data_native = unary("share_data", assign, inplace=True)
+share_data_native = unary("share_data", lambda x: detached(x), inplace=True)
 
 
 @native(legacy="fill_any", inplace=True, saved=False)

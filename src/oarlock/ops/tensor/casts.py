@@ -19,6 +19,7 @@ from oarlock.ops.define import (
     unary,
 )
 from oarlock.ops.define.elementwise import Elementwise, cast_op
+from oarlock.ops.define.lazy_copies import distinct
 from oarlock.ops.define.views import copy_op
 
 PART = Rule(result=dtypes.real_of)
@@ -29,7 +30,6 @@ real_op = scalar("real", PART, np.real, lambda grad, out, x: grad, holomorphic=F
 imag_op = scalar("imag", PART, np.imag, lambda grad, out, x: grad * 1j, holomorphic=False)
 
 
-@public(method=True, inplace="rebind")
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """Convert to `dtype`. If `x` has it already, `x` itself is returned."""
     dtype = as_dtype(dtype)
@@ -53,8 +53,7 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
     return copy_op(x)
 
 
-@public(method=True)
-def conj(x: Tensor, name: str | None = None) -> Tensor:
+def conj(x: Tensor) -> Tensor:
     """Return the complex conjugate. A real tensor is returned itself."""
     return conj_op(x) if x.dtype.is_complex else x
 
@@ -74,7 +73,7 @@ def imag(x: Tensor, name: str | None = None) -> Tensor:
 # Paddle's op types.
 
 
-conj_native = unary("conj", conj, saves=conj_op)
+conj_native = unary("conj", lambda x: distinct(conj(x), x), saves=conj_op)
 real_native = unary("real", real)
 imag_native = unary("imag", imag)
 
@@ -83,4 +82,4 @@ imag_native = unary("imag", imag)
     legacy=("cast", "transfer_dtype"), slots={"dtype": "out_dtype"}, inplace=True, hints="in_dtype"
 )
 def cast_native(x: Tensor, dtype: DTypeAttribute) -> Tensor:
-    return cast(x, dtype)
+    return distinct(cast(x, dtype), x)

@@ -16,6 +16,7 @@ from oarlock.core.places import CPU, GPU, Place, as_place, move, on
 from oarlock.core.state import state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
 from oarlock.ops.define import DTypeLike, PlaceAttribute, PlaceLike, Tensor, method, native, public
+from oarlock.ops.define.lazy_copies import distinct
 from oarlock.ops.define.native import Native
 from oarlock.ops.define.public import check_pinning
 from oarlock.ops.define.views import copy_op
@@ -124,7 +125,8 @@ def to(
 ) -> Tensor:
     """Convert to a device, a dtype or both, or to those of another tensor.
 
-    If nothing changes and `copy` is not set, the result is this tensor itself.
+    If nothing changes, the result is this tensor itself. As in Paddle, it is a copy if `copy` is
+    set, or if the dtype is given by its name or as NumPy's.
     """
     if (
         len(args) == 1
@@ -145,7 +147,8 @@ def to(
             device = arg
     result = self if dtype is None else ops.cast(self, dtype)
     result = result if device is None else moved(result, as_place(device))
-    return copy_op(self) if result is self and (copy or any(switches[1:])) else result
+    copies = copy or any(switches[1:]) or not isinstance(dtype, dtypes.DType | None)
+    return distinct(result, self) if copies else result
 
 
 Tensor.device = property(lambda self: Device(self._place), doc="Its place, as PyTorch names it.")

@@ -149,9 +149,20 @@ def _writable(array: Array) -> Array:
     return np.asarray(types.SimpleNamespace(__array_interface__=interface, owner=array))
 
 
+def _without_uint16(array: Array, copy: bool | None) -> Array:
+    """DLPack has a code for bfloat16, so its uint16 holds integers. No tensor has that dtype."""
+    if array.dtype.kind != "u" or array.itemsize != 2:
+        return array
+    if copy is False:
+        raise BufferError("uint16 becomes int32, which needs a copy. Leave copy=False out.")
+    return array.astype(np.int32)
+
+
 @public()
 def from_dlpack(dlpack: Any, *, device: PlaceLike = None, copy: bool | None = None) -> Tensor:
     """Return a tensor on the memory of a DLPack capsule or of an object with `__dlpack__`.
+
+    uint16 is copied to int32.
 
     >>> import numpy as np
     >>> array = np.zeros(2)
@@ -162,10 +173,11 @@ def from_dlpack(dlpack: Any, *, device: PlaceLike = None, copy: bool | None = No
     if isinstance(dlpack, Tensor):
         return ops.to_tensor(dlpack, place=dlpack._place) if copy else detached(dlpack)
     if isinstance(dlpack, np.ndarray):
-        return _adopt(np.asarray(dlpack), copy)
+        return _adopt(_without_uint16(np.asarray(dlpack), copy), copy)
     if _is_on_gpu(dlpack):
         as_place(dlpack.__dlpack_device__()[1] if hasattr(dlpack, "__dlpack_device__") else GPU)
         array = GPU.device.xp.from_dlpack(dlpack)
+        array = _without_uint16(array, copy)
         dtypes.dtype_of(array.dtype)  # raises for one that tensors lack
         return wrap(array.copy()) if copy else _on_foreign_memory(array)
     capsule = dlpack
@@ -185,7 +197,8 @@ def from_dlpack(dlpack: Any, *, device: PlaceLike = None, copy: bool | None = No
     source: Any = types.SimpleNamespace(__dlpack__=lambda **options: capsule)
     array = np.from_dlpack(source)
     array = array if versioned or not array.size else _writable(array)
-    return _adopt(array if foreign is None else array.view(foreign.numpy), copy)
+    array = _without_uint16(array, copy) if foreign is None else array.view(foreign.numpy)
+    return _adopt(array, copy)
 
 
 @public()
@@ -213,7 +226,7 @@ def asarray(
     """Copy `obj` into a tensor. With ``copy=False`` an array or a tensor is shared instead."""
     if copy is not False or not isinstance(obj, Tensor | np.ndarray):
         return ops.to_tensor(obj, dtype)
-    result = from_dlpack(obj, copy=False)
+    result = detached(obj) if isinstance(obj, Tensor) else _adopt(np.asarray(obj), copy)
     if dtype is not None and as_dtype(dtype) is not result.dtype:
         raise ValueError(f"converting {result.dtype.label} to {dtype} needs a copy.")
     return result
