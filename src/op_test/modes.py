@@ -14,7 +14,7 @@ from oarlock.compiler.passes import decompose, prune
 from oarlock.compiler.plan import Plan
 from oarlock.core.places import move
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.core.tensor import Array, Tensor, graph_value, memory_of, wrap
 from oarlock.ir.graph import Graph
 from oarlock.ops.tensor.conversion import to_numpy
 from oarlock.ops.tensor.creation import read_array
@@ -66,12 +66,12 @@ def decomposed(
     """Run the primitives that the function expands to. None of them may have a name in `gone`."""
     with _traced(function, arrays, tracked) as results:
         tracer = static.default_main_program()._tracer
-        outputs = [tracer.lift(x)._data for x in results.values()]
+        outputs = [graph_value(tracer.lift(x)) for x in results.values()]
     graph = prune(decompose(Graph(tracer.graph.inputs, tracer.graph.nodes, outputs)))
     if left := sorted({node.op.name for node in graph.nodes}.intersection(gone)):
         raise AssertionError(f"{left[0]} is declared a composite, but it does not decompose.")
     plan = Plan(graph)
-    outside = {capture.start._data: capture.source._data for capture in tracer.captures.values()}
+    outside = {graph_value(c.start): memory_of(c.source) for c in tracer.captures.values()}
     fed = [outside[v] if v in outside else read_array(arrays[str(v.name)]) for v in plan.inputs]
     fed = [move(array, state.place) for array in fed]
     with dygraph_guard():

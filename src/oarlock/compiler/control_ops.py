@@ -17,11 +17,11 @@ from oarlock.compiler.function import CompiledFunction
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array, Tensor
-from oarlock.ir.sizes import Dim
+from oarlock.ir.sizes import Dim, Size
 from oarlock.ops.define.primitive import Primitive, saves
 from oarlock.ops.tensor.creation import zeros_of
 
-Results = tuple[tuple[DType, tuple[Any, ...]], ...]
+Results = tuple[tuple[DType, tuple[Size | None, ...]], ...]
 
 
 class Control(Primitive):

@@ -43,7 +43,7 @@ class Call(Control):
             raise ValueError(f"{name} must return {len(results)} arrays, got {len(found)}.")
         checked = []
         for value, (dtype, shape) in zip(found, results):
-            sizes = [-1 if size is None else size for size in shape]
+            sizes = [-1 if size is None else int(size) for size in shape]
             array = np.zeros(np.maximum(sizes, 0).astype(int)) if value is None else np.array(value)
             if array.ndim != len(sizes) or any(
                 n not in (-1, m) for n, m in zip(sizes, array.shape)

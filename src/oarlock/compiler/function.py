@@ -20,7 +20,7 @@ from oarlock.core.locks import cached_property, new_lock
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Array, Tensor, edge_of, wrap
+from oarlock.core.tensor import Array, Tensor, edge_of, graph_value, memory_of, wrap
 from oarlock.ir import graph as ir
 from oarlock.ir.graph import Graph, Value, defined_symbols, forbid_op
 from oarlock.ir.tracer import Tracer, snapshot
@@ -50,7 +50,7 @@ def _acts(node: ir.Node) -> bool:
 
 
 def _values(tensors: Sequence[Tensor]) -> list[Value]:
-    return [x._data for x in tensors]
+    return [*map(graph_value, tensors)]
 
 
 class CompiledFunction:
@@ -167,7 +167,7 @@ class CompiledFunction:
         reads = [
             at
             for at, x in enumerate(self.inputs)
-            if dense or x._data in used or any(defined_symbols([x._data]))
+            if dense or x._data in used or any(defined_symbols([graph_value(x)]))
         ]
         function = CompiledFunction(
             tracer,
@@ -189,7 +189,7 @@ class CompiledFunction:
     def __call__(
         self, inputs: Sequence[Tensor], numbers: Mapping[int, Any] = {}
     ) -> tuple[Tensor, ...]:
-        arrays = [x._data for x in inputs]
+        arrays = [*map(memory_of, inputs)]
         if (place := place_for(arrays)) is not state.place:
             with scoped(place=place):
                 return self(inputs, numbers)
@@ -256,4 +256,4 @@ class CompiledNode(SavingNode):
     def _array(self, item: Any) -> Array:
         if isinstance(item, Saved):
             item = item.restore(self.name, None)
-        return item._data if isinstance(item, Tensor) else item
+        return memory_of(item) if isinstance(item, Tensor) else item

@@ -7,11 +7,13 @@ from nothing, and where the two libraries differ.
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.core import places
+from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array
 
@@ -30,12 +32,12 @@ def current_module() -> Any:
     return state.place.device.xp
 
 
-def scipy_of(array: Any, name: str) -> Any:
+def scipy_of(array: Array, name: str) -> Any:
     """That subpackage of SciPy, or CuPy's version of it."""
     return importlib.import_module(f"{'cupyx.' * on_gpu(array)}scipy.{name}")
 
 
-def beside(array: Any, other: Any) -> Any:
+def beside(array: Array, other: Array | Spec) -> Array:
     """`array` on the place of `other`."""
     return array if type(array) is type(other) else places.move(array, places.place_of(other))
 
@@ -67,7 +69,7 @@ def owner_of(array: Any) -> int:
     return id(array)
 
 
-def open_grid(shape: Any, like: Any) -> tuple[Any, ...]:
+def open_grid(shape: Sequence[int], like: Array) -> tuple[Array, ...]:
     """``np.indices(shape, sparse=True)``, which CuPy lacks."""
     arange, rank = module_of(like).arange, len(shape)
     return tuple(
@@ -75,7 +77,7 @@ def open_grid(shape: Any, like: Any) -> tuple[Any, ...]:
     )
 
 
-def accumulate(function: Any, x: Any, axis: int) -> Any:
+def accumulate(function: Any, x: Array, axis: int) -> Array:
     """``function.accumulate``, which CuPy has only for sums and products."""
     if not on_gpu(x):
         return function.accumulate(x, axis)

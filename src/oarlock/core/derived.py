@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Storage, Tensor, is_symbolic, storage_of
+from oarlock.core.tensor import Array, Storage, Tensor, is_symbolic, memory_of, storage_of
 
 
 class Derived:
@@ -31,7 +31,7 @@ def mark_weight(x: Tensor) -> None:
     if x._edge is not None and state.grad_enabled:
         storage.derived = None
     elif storage.derived is None or storage.derived.array is not x._data:
-        storage.derived = Derived(x._data, storage.version)
+        storage.derived = Derived(memory_of(x), storage.version)
         key = id(x._data)
         _by_array[key] = weakref.ref(storage, functools.partial(_by_array.pop, key))
 

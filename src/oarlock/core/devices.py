@@ -13,6 +13,7 @@ from oarlock.core.backend import Epilogue, Kernel
 if TYPE_CHECKING:
     from oarlock.core.dispatch import Attrs, Op
     from oarlock.core.spec import Spec
+    from oarlock.core.tensor import Array
     from oarlock.ir.expression import Expression
     from oarlock.ops.define.primitive import Primitive
 
@@ -43,15 +44,15 @@ class Device:
         """Whether this is an array in its memory."""
         return type(array) is self.xp.ndarray
 
-    def filled(self, shape: Sequence[int], element: Any) -> Any:
+    def filled(self, shape: Sequence[int], element: Array) -> Array:
         """An array of copies of a 0-d NumPy array."""
         raise NotImplementedError
 
-    def upload(self, array: Any) -> Any:
+    def upload(self, array: Array) -> Array:
         """A row-major copy of a NumPy array."""
         raise NotImplementedError
 
-    def download(self, array: Any) -> Any:
+    def download(self, array: Array) -> Array:
         """A row-major copy of one of its arrays, in main memory."""
         raise NotImplementedError
 

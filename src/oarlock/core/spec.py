@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from oarlock.core.dtypes import DType, dtype_of
 
 if TYPE_CHECKING:
+    from oarlock.core.tensor import Array
     from oarlock.ir.sizes import Shape, Size
 
 
@@ -22,7 +23,7 @@ class Spec:
         self.dtype = dtype
 
     @staticmethod
-    def of(data: Any) -> Spec:
+    def of(data: Array | Spec) -> Spec:
         """The spec of an array or of a graph's value."""
         return Spec(data.shape, dtype_of(data.dtype))
 

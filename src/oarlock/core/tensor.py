@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 import weakref
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeGuard
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from oarlock.core.state import state
 
 if TYPE_CHECKING:
     from oarlock.autograd.nodes import Node
+    from oarlock.ir.graph import Value
     from oarlock.ir.sizes import Shape
     from oarlock.ops.define.views import View
 
@@ -104,7 +107,7 @@ class Tensor(Methods):
     """An n-dimensional array that records how it was computed, for gradients."""
 
     # Only `_data` is set on a new tensor: making one is on the path of every op.
-    _data: Any  # an array, or a Value while a graph is traced
+    _data: Array | Value  # a Value while a graph is traced
     _edge: Node | None = None  # where its gradient goes
     _parked: Node | None = None  # the edge it had before stop_gradient was set
     _storage: Storage | None = None
@@ -125,7 +128,7 @@ class Tensor(Methods):
     def shape(self) -> Size:
         """The size of each axis. In a static Program an unknown size reads as -1."""
         data = self._data
-        if type(data) is not np.ndarray and is_symbolic(self) and data.tracer.hides_dims:
+        if type(data) is not np.ndarray and is_symbolic(self) and self._data.tracer.hides_dims:
             return Size(size if type(size) is int else -1 for size in data.shape)
         return Size(data.shape)
 
@@ -188,10 +191,24 @@ class Tensor(Methods):
         def __float__(self) -> float: ...
 
 
+if TYPE_CHECKING:
+
+    class SymbolicTensor(Tensor):
+        """To a type checker, a tensor that is known to hold a graph's value."""
+
+        _data: Value
+
+else:
+    SymbolicTensor = Tensor
+
 _new = object.__new__
 
+# `x._data` for code that knows which of the two it is. Neither checks.
+graph_value: Callable[[Tensor], Value] = operator.attrgetter("_data")
+memory_of: Callable[[Tensor], Array] = operator.attrgetter("_data")  # on its own device
 
-def wrap(data: Any) -> Tensor:
+
+def wrap(data: Array | Value) -> Tensor:
     """A tensor that takes over `data`. Nothing else may write to that array."""
     tensor = _new(Tensor)
     tensor._data = data
@@ -211,14 +228,14 @@ def storage_of(x: Tensor) -> Storage:
     return storage
 
 
-def is_symbolic(x: Tensor) -> bool:
+def is_symbolic(x: Tensor) -> TypeGuard[SymbolicTensor]:
     """Whether `x` stands for a value of a graph and so has no elements yet."""
     return type(x._data) is not np.ndarray and isinstance(x._data, Spec)
 
 
 def array_of(x: Tensor) -> Array:
     """The elements of `x` in main memory, for reading only. Only those on a GPU are copied."""
-    data = x._data
+    data: Array | Value | None = x._data
     if state.mode.traces or type(data) is not np.ndarray:
         data = state.mode.read(x)
         if data is None:

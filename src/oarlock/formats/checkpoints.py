@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, TypeGuard
 import numpy as np
 
 from oarlock.core.dtypes import dtype_of
-from oarlock.core.tensor import Array, Size, Tensor
+from oarlock.core.tensor import Array, Size, Tensor, memory_of
 from oarlock.core.trees import tree_leaves
 from oarlock.formats import plain_objects
 from oarlock.formats.unpickling import Reader, is_inert
@@ -73,7 +73,7 @@ def write(file: BinaryIO, value: Any, protocol: int) -> None:
 def _stored(x: Tensor) -> Array:
     """The elements, copied only if the file needs another layout or spelling."""
     plain = type(x._data) is np.ndarray and x._data.flags.c_contiguous and not x.dtype.is_narrow
-    return x._data if plain else to_numpy(x)
+    return memory_of(x) if plain else to_numpy(x)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -15,7 +15,7 @@ from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Tensor, array_of
+from oarlock.core.tensor import Tensor, array_of, graph_value
 from oarlock.formats.description import (
     MAX_TENSOR_BYTES,
     Block,
@@ -62,7 +62,7 @@ def trace(model: Model, inputs: Sequence[Variable] | None = None) -> Graph:
     with within(tracer, grad_enabled=False):
         given = [tracer.input(symbolic(v), v.name) for v in inputs or model.inputs]
         weights = {name: tracer.constant(array) for name, array in model.weights.items()}
-        tracer.graph.outputs = [tracer.lift(y)._data for y in run(model, weights, given)]
+        tracer.graph.outputs = [graph_value(tracer.lift(y)) for y in run(model, weights, given)]
     if tracer.captures:
         raise SymbolicError("the model draws random numbers.")
     return tracer.graph

@@ -13,7 +13,7 @@ from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Storage, Tensor, wrap
+from oarlock.core.tensor import Array, Storage, Tensor, memory_of, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
 from oarlock.formats.guesses import WrongGuess
@@ -90,7 +90,7 @@ class Runner:
             inputs = [*map(_borrowed, arrays)]
             for weight in self._weights.values():
                 relocate(weight, state.place)
-            return [y._data for y in interpreter.run(self.model, self._weights, inputs)]
+            return [memory_of(y) for y in interpreter.run(self.model, self._weights, inputs)]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         """The outputs, for reading only: they may share memory with inputs and weights.

@@ -27,8 +27,6 @@ from oarlock.core.errors import SymbolicError
 from oarlock.core.locks import new_lock
 from oarlock.core.state import state
 
-Size = Any  # an int or a Dim
-Shape = tuple[Size, ...]
 Sizes = dict[str, Any]  # by symbol; evaluating adds the other atoms, by their text
 
 LONGEST_TEXT = 120  # characters, past which an atom goes by a name
@@ -311,6 +309,10 @@ class Dim:
             for atoms, factor in self.terms.items()
         ]
         return " + ".join(sorted(parts, reverse=True)).replace("+ -", "- ")
+
+
+Size = int | Dim
+Shape = tuple[Size, ...]
 
 
 class Number(Dim):

@@ -17,7 +17,7 @@ from oarlock.core.errors import SymbolicError, in_library, label
 from oarlock.core.modes import Mode, within
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, wrap
+from oarlock.core.tensor import Array, Tensor, edge_of, graph_value, is_symbolic, wrap
 from oarlock.core.trees import tree_map
 from oarlock.ir.graph import (
     Expansion,
@@ -69,7 +69,7 @@ class Tracer(Mode):
 
     def constant(self, array: Array) -> Tensor:
         x = self.apply(constant_op, (), {"value": Literal(array)})
-        x._data.constant = array
+        graph_value(x).constant = array
         return x
 
     def lift(self, x: Tensor) -> Tensor:
@@ -200,7 +200,7 @@ def expand(function: Callable[..., Any], specs: Sequence[Spec]) -> Expansion:
     with within(tracer, grad_enabled=False):
         result = function(*[tracer.input(spec) for spec in specs])
         listed = result if type(result) is tuple else (result,)
-        outputs = tracer.graph.outputs = [tracer.lift(x)._data for x in listed]
+        outputs = tracer.graph.outputs = [graph_value(tracer.lift(x)) for x in listed]
     if tracer.captures:
         raise TypeError("a composite op must take every tensor that it uses as an argument.")
     return Expansion(tuple(outputs) if type(result) is tuple else outputs[0], tracer.graph)

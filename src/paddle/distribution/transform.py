@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.ir.sizes import broadcast_shapes, shapes_differ, violated
+from oarlock.ir.sizes import Size, broadcast_shapes, shapes_differ, violated
 from oarlock.ops.define import Tensor
 from oarlock.ops.nn.activation import log_sigmoid
 from oarlock.ops.nn.softmax import softmax
@@ -33,7 +33,7 @@ __all__ = [
     "Transform",
 ]
 
-Sizes = Sequence[Any]
+Sizes = Sequence[Size]
 
 
 class Type(enum.Enum):

@@ -17,7 +17,7 @@ from oarlock.core import dtypes, tensor
 from oarlock.core.arrays import on_gpu
 from oarlock.core.locks import new_lock
 from oarlock.core.places import CPU, as_place, move, on
-from oarlock.core.tensor import Array, array_of, wrap
+from oarlock.core.tensor import Array, array_of, memory_of, wrap
 from oarlock.formats.description import Variable
 from oarlock.formats.runner import Runner
 from oarlock.ops.define.views import relayout
@@ -68,7 +68,7 @@ def _elements(value: Any) -> Array:
     """What a handle's value holds now."""
     if not isinstance(value, tensor.Tensor):
         return value
-    return value._data if on_gpu(value._data) else array_of(value)
+    return memory_of(value) if on_gpu(value._data) else array_of(value)
 
 
 class Tensor:

@@ -13,7 +13,7 @@ import numpy as np
 from oarlock.core.interrupts import AtomicBlock, guarding, updating
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, is_symbolic
+from oarlock.core.tensor import Tensor, graph_value, is_symbolic
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats import models, writing
 from oarlock.ir.graph import Graph, Value
@@ -174,7 +174,7 @@ def trace(
             raise ValueError(f"{caller}: two inputs are named {spec.name!r}.")
         name = spec.name or (f"{default}_{len(inputs)}" if default in inputs.values() else default)
         x = tracer.input(symbolic(spec), name)
-        inputs[x._data] = name
+        inputs[graph_value(x)] = name
         return x
 
     def declare_all(tree: Any, default: str) -> Any:
@@ -203,7 +203,9 @@ def trace(
             )
             raise
         results = [y for y in tree_leaves(returned, by_key=True) if y is not None]
-        outputs = [tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))._data for y in results]
+        outputs = [
+            graph_value(tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))) for y in results
+        ]
     if not outputs:
         raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")
     if configs.get("output_spec") is not None:

@@ -10,7 +10,7 @@ from oarlock.core.arrays import current_module
 from oarlock.core.dtypes import default_dtype
 from oarlock.core.interrupts import Guard, setting
 from oarlock.core.modes import untraced
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tensor import Tensor, memory_of, wrap
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis, as_dtype, as_shape
 from paddle.nn.initializer import Constant, XavierUniform
 from paddle.nn.initializer.base import defaults
@@ -67,7 +67,7 @@ class Parameter(Tensor):
     def get_value(self, scope: Scope | None = None) -> Tensor:
         """A copy of the value that a Program has for it in this scope."""
         with scope_guard(scope or global_scope()):
-            return wrap(self._data.copy())
+            return wrap(memory_of(self).copy())
 
     def set_value(self, value: Any, scope: Scope | None = None) -> None:
         """Replace the elements. In static mode that happens at once, and adds no op."""

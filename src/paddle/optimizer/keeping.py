@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tensor import Tensor, memory_of, wrap
 from oarlock.ops.tensor.devices import relocate
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ class Keeper:
         if type(slots.targets[-1]._data) is not type(param._data):  # the model has moved
             for target in slots.targets:
                 relocate(target, param._place)
-        if not grad._data.flags.c_contiguous:  # the fused pass runs over flat memory
-            grad = wrap(grad._data.copy("C"))
+        if not memory_of(grad).flags.c_contiguous:  # the fused pass runs over flat memory
+            grad = wrap(memory_of(grad).copy("C"))
         return slots, grad
 
     def put_back(self, optimizer: Optimizer, slots: Slots) -> None:

@@ -15,7 +15,7 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import beside
 from oarlock.core.modes import within
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
+from oarlock.core.tensor import Array, Tensor, array_of, edge_of, memory_of, wrap
 from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.assignment import clear_gradient
 from paddle.nn.clip import ClipGradBase
@@ -150,7 +150,7 @@ class Optimizer:
         dtype = dtypes.widened(param.dtype).numpy
         targets = [param]
         if self._multi_precision and param.dtype.is_narrow:
-            targets = [wrap(param._data.astype(dtype))]
+            targets = [wrap(memory_of(param).astype(dtype))]
         for name in self._slot_names:
             targets.append(
                 wrap(beside(self._first_slot(name, param._shape, dtype, group), param._data))
@@ -424,5 +424,5 @@ def _fill(key: str, target: Tensor, value: Any) -> list[str]:
     array = array_of(value if isinstance(value, Tensor) else ops.to_tensor(value))
     if array.shape != target._shape and not array.size == target._data.size == 1:
         return [f"{key} has shape {list(array.shape)} instead of {list(target._shape)}"]
-    target._data[...] = beside(array.reshape(target._shape), target._data)
+    memory_of(target)[...] = beside(array.reshape(target._shape), target._data)
     return []

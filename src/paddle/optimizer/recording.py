@@ -12,7 +12,7 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import beside
 from oarlock.core.modes import untraced
 from oarlock.core.state import state
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tensor import Tensor, memory_of, wrap
 from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store, write
 from paddle.optimizer.keeping import Keeper, Slots
@@ -39,7 +39,11 @@ def _declared(optimizer: Optimizer, param: Tensor, group: Group) -> Slots:
         weight.name, weight.persistable = unique_name.generate(f"{param.name}_fp32_master"), True
         weight = declare(
             weight,
-            Derived(lambda x: store(x._data, beside(param._data.astype(x._data.dtype), x._data))),
+            Derived(
+                lambda x: store(
+                    memory_of(x), beside(memory_of(param).astype(x.dtype.numpy), x._data)
+                )
+            ),
         )
     rest = [declare_state(unique_name.generate(k.removesuffix("_0")), x) for k, x in named.items()]
     count = len(slots.targets) - 1

@@ -12,7 +12,7 @@ from oarlock.core.modes import untraced, within
 from oarlock.core.places import PlaceLike, as_place, move, on
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Tensor, array_of, is_symbolic, wrap
+from oarlock.core.tensor import Array, Tensor, array_of, graph_value, is_symbolic, memory_of, wrap
 from oarlock.core.trees import tree_leaves
 from oarlock.ir.graph import Value
 from oarlock.ops.define.writes import store_result
@@ -63,12 +63,14 @@ class Executor:
         steps = not use_prune or any(map(_is_step, wanted))
         with within(tracer):
             items = tree_leaves([item for item in wanted if not _is_step(item)])
-            fetches = [tracer.lift(_find(program, item))._data for item in items]
+            fetches = [graph_value(tracer.lift(_find(program, item))) for item in items]
             written = tracer.written()
         if not steps and tracer.forward_end is not None:
             captures = tracer.forward_end.captures.values()
             written = [c for c in captures if c.proxy._data is not c.start._data]
-        function = _compiled(program, (*fetches, *(capture.proxy._data for capture in written)))
+        function = _compiled(
+            program, (*fetches, *(graph_value(capture.proxy) for capture in written))
+        )
         with (
             scope_guard(scope or global_scope()),
             untraced(grad_enabled=False),
@@ -80,10 +82,10 @@ class Executor:
                 refresh()
             results = [*map(wrap, function.run(_inputs(program, function, feed or {})))]
             fetched = [
-                to_numpy(x) if return_numpy else wrap(x._data.copy())
+                to_numpy(x) if return_numpy else wrap(memory_of(x).copy())
                 for x in results[: len(fetches)]
             ]
-            changes = [x._data.copy() for x in results[len(fetches) :]]
+            changes = [memory_of(x).copy() for x in results[len(fetches) :]]
             for (target, _, _), array in zip(written, changes):
                 if named.get(target._name or "") is target:
                     replace(target, array)
@@ -131,11 +133,11 @@ def _inputs(
     outside = {capture.start._data: capture.source for capture in program._tracer.captures.values()}
     specs = {value: spec for spec, _, value in program._feeds.values()}
     arrays = []
-    for value in (function.inputs[at]._data for at in function.needed):
+    for value in (graph_value(function.inputs[at]) for at in function.needed):
         if value in outside:
             if value.ndim:  # state stays where it was last used; the random key is on the host
                 relocate(outside[value], state.place)
-            arrays.append(outside[value]._data)
+            arrays.append(memory_of(outside[value]))
         elif value.name is not None and value.name in feed and value in specs:
             arrays.append(_read(feed[value.name], specs[value], value.name))
         else:
@@ -149,7 +151,7 @@ def _read(given: Any, spec: InputSpec, name: str) -> Array:
     given = np.asarray(given) if isinstance(given, DenseTensor) else given
     try:
         if isinstance(given, Tensor):
-            array = array_of(given) if is_symbolic(given) else given._data
+            array = array_of(given) if is_symbolic(given) else memory_of(given)
         else:  # Python numbers have no dtype of their own
             array = read_array(given, None if isinstance(given, np.ndarray) else spec.dtype)
     except (TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ import numpy as np
 from oarlock.core.errors import SymbolicError
 from oarlock.core.modes import within
 from oarlock.core.places import CPU, as_place, move
-from oarlock.core.tensor import Array, Tensor, is_symbolic, wrap
+from oarlock.core.tensor import Array, Tensor, graph_value, is_symbolic, wrap
 from oarlock.formats.files import replacing
 from oarlock.ir.graph import Graph, Value
 from oarlock.ir.sizes import fixed_shape
@@ -45,7 +45,9 @@ def weights_of(tracer: Tracer) -> dict[Value, Weight]:
     from oarlock.formats.writing import Weight
 
     return {
-        start._data: Weight(x.name, move(x._data, CPU), is_parameter(x) and not x.stop_gradient)
+        graph_value(start): Weight(
+            x.name, move(x._data, CPU), is_parameter(x) and not x.stop_gradient
+        )
         for x, _, start in tracer.captures.values()
     }
 
@@ -71,8 +73,8 @@ def _export(
     program = program.clone(for_test=True)
     tracer, declared = program._tracer, {id(x): value for _, x, value in program._feeds.values()}
     with within(tracer):
-        inputs = {declared.get(id(x)) or tracer.lift(x)._data: x.name for x in feeds}
-        outputs = [tracer.lift(y)._data for y in fetches]
+        inputs = {declared.get(id(x)) or graph_value(tracer.lift(x)): x.name for x in feeds}
+        outputs = [graph_value(tracer.lift(y)) for y in fetches]
     known = {*tracer.graph.inputs, *(y for node in tracer.graph.nodes for y in node.outputs)}
     if not known.issuperset(outputs):
         raise ValueError("fetch_vars holds a tensor that only training computes.")

@@ -16,7 +16,7 @@ from oarlock.core.interrupts import AtomicBlock, guarding, setting, updating
 from oarlock.core.modes import set_default
 from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
-from oarlock.core.tensor import Tensor, array_of, wrap
+from oarlock.core.tensor import Tensor, array_of, memory_of, wrap
 from oarlock.ir.sizes import same_shape
 from oarlock.ir.text import render
 from oarlock.ops.define import check_choice
@@ -39,9 +39,9 @@ class Start:
     def run(self) -> None:
         fresh, self.first = self.first, None
         if fresh is None:
-            self.initialize(fresh := wrap(self.tensor._data.copy()))
+            self.initialize(fresh := wrap(memory_of(self.tensor).copy()))
         if fresh is not self.tensor:
-            replace(self.tensor, fresh._data)
+            replace(self.tensor, memory_of(fresh))
 
 
 class Derived(functools.partial[Any]):
@@ -159,7 +159,7 @@ class Program:
         with scope_guard(scope or global_scope()):
             for name, x in self._state().items():
                 if mode == "all" or is_parameter(x) == (mode == "param"):
-                    copies[name] = wrap(x._data.copy())
+                    copies[name] = wrap(memory_of(x).copy())
                     copies[name].name = name
         return copies
 
@@ -275,7 +275,7 @@ def declare_state(name: str, first: Tensor) -> Tensor:
     """Declare a tensor that a startup Program sets to its present value, of equal elements."""
     value = array_of(first).flat[0] if first._data.size else 0
     first.name, first.persistable = name, True
-    return declare(first, lambda x: x._data.fill(value))
+    return declare(first, lambda x: memory_of(x).fill(value))
 
 
 def program_of(x: Tensor) -> Program | None:

@@ -17,7 +17,7 @@ from oarlock.core.arrays import beside
 from oarlock.core.modes import untraced
 from oarlock.core.places import CPU, PlaceLike, as_place, move
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.core.tensor import Array, Tensor, memory_of, wrap
 from oarlock.ir.sizes import Size
 from oarlock.ops.define.writes import rebind
 from oarlock.ops.tensor.conversion import to_numpy
@@ -106,7 +106,7 @@ def global_scope() -> Scope:
 def _enter(scope: Scope) -> None:
     if scope is global_scope():
         return
-    global_scope()._aside = [(weakref.ref(x), x._data) for x in named.values()]
+    global_scope()._aside = [(weakref.ref(x), memory_of(x)) for x in named.values()]
     for reference, array in scope._aside:
         if (x := reference()) is not None and x._data is not array:
             replace(x, array)

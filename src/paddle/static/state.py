@@ -10,7 +10,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.modes import untraced
 from oarlock.core.state import scoped
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Array, Tensor, memory_of
 from oarlock.ops.define import DTypeLike
 from oarlock.ops.define.writes import write
 from paddle.framework import io
@@ -138,11 +138,11 @@ class ExponentialMovingAverage:
     @contextlib.contextmanager
     def apply(self, executor: Any, need_restore: bool = True) -> Iterator[None]:
         """Give the parameters their averages, corrected for starting at 0, for a block."""
-        self._trained = [(param, param._data) for param, _ in self._averages]
-        if weight := float(self._weight._data):
+        self._trained = [(param, memory_of(param)) for param, _ in self._averages]
+        if weight := float(memory_of(self._weight)):
             with untraced(grad_enabled=False):
                 for param, average in self._averages:
-                    replace(param, ops.cast(average / weight, param.dtype)._data)
+                    replace(param, memory_of(ops.cast(average / weight, param.dtype)))
         try:
             yield
         finally:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.modes import within
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic
+from oarlock.core.tensor import Array, Tensor, edge_of, graph_value, is_symbolic, memory_of
 from oarlock.core.trees import tree_leaves
 from oarlock.ir.graph import Graph, Value
 from oarlock.ir.tracer import Capture, Tracer, snapshot
@@ -49,7 +49,7 @@ class ProgramTracer(Tracer):
 
     def read(self, x: Tensor) -> Array | None:
         """A Program is built once, so its author may read tensors from outside at any time."""
-        return super().read(x) if is_symbolic(x) else x._data
+        return super().read(x) if is_symbolic(x) else memory_of(x)
 
     def lift(self, x: Tensor) -> Tensor:
         if is_symbolic(x):
@@ -97,8 +97,8 @@ class ProgramTracer(Tracer):
             is_state = x.persistable and id(x) in self.captures
             return snapshot(self.captures[id(x)].start if is_state else lifted)
 
-        given = inputs if result._data.tracer is self else ()
-        self.eval_forms[result._data] = form, [x if x is None else kept(x) for x in given]
+        given = inputs if graph_value(result).tracer is self else ()
+        self.eval_forms[graph_value(result)] = form, [x if x is None else kept(x) for x in given]
 
     def now(self) -> Point:
         captures = self.captures.items()

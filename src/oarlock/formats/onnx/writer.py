@@ -17,7 +17,7 @@ from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.dtypes import DType
 from oarlock.core.modes import untraced
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Array, Tensor, graph_value
 from oarlock.formats.writing import writer as shared
 from oarlock.formats.writing.writer import NoCounterpart, Weight, Writer
 from oarlock.ir.graph import Graph, Origin, Value
@@ -159,7 +159,7 @@ class OnnxWriter(Writer):
 
     def returned(self, results: Sequence[Tensor]) -> dict[int, Spec]:
         """What a block returns must be made by its own nodes, each once."""
-        return {self.number(node("Identity", y._data, y)): y._data for y in results}
+        return {self.number(node("Identity", y._data, y)): graph_value(y) for y in results}
 
     def finish(self, results: Sequence[Tensor], names: Sequence[str]) -> None:
         self.main.outputs.update(self.returned(results))

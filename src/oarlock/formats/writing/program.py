@@ -10,7 +10,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dispatch import Op
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Array, Tensor
+from oarlock.core.tensor import Array, Tensor, graph_value
 from oarlock.core.trees import tree_leaves
 from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json, attribute
@@ -134,11 +134,11 @@ class ProgramWriter(Writer):
         made = {y["%"] for op in self.ops if op["#"] != "1.data" for y in op["O"]}
         found = []
         for y in results:
-            while self.ids[y._data] not in made:
+            while self.ids[graph_value(y)] not in made:
                 count, y = len(self.ops), pir(assign_native, y)
-                made.update([self.ids[y._data]] * (len(self.ops) > count))
+                made.update([self.ids[graph_value(y)]] * (len(self.ops) > count))
             found.append(y)
-            made.discard(self.ids[y._data])
+            made.discard(self.ids[graph_value(y)])
         return found
 
     def _as_input(self, kind: Kind, value: Any, like: Any) -> Tensor:

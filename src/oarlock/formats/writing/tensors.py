@@ -13,7 +13,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, graph_value
 from oarlock.formats.writing.writer import RULES, Weight, current, exact_float, pir, rule
 from oarlock.ir.graph import Literal, constant_op
 from oarlock.ir.sizes import Dim, Shape, Size, broadcast_shapes, same_shape, surely
@@ -237,7 +237,7 @@ def _slice(out: Spec, x: Tensor, *, index: Index) -> Tensor:
 @rule(put_slice_op)
 def _put_slice(out: Spec, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
     ranges, backward, shape = _ranges(x, index)
-    value = with_shape(broadcast(value, slice_op.infer(x._data, index=index).shape), shape)
+    value = with_shape(broadcast(value, slice_op.infer(graph_value(x), index=index).shape), shape)
     value = ops.cast(pir(flip_native, value, axis=backward) if backward else value, x.dtype)
     if not ranges["axes"]:
         return value
@@ -309,7 +309,7 @@ def _take_at(out: Spec, x: Tensor, *given: Tensor, axes: tuple[int, ...]) -> Ten
 
 def _put_at(adds: bool, out: Spec, x: Tensor, value: Tensor, *given: Tensor, axes: Any) -> Tensor:
     order, indices, picked = _picked_first(x, given, axes)
-    shape = take_at_op.infer(x._data, *[i._data for i in given], axes=axes).shape
+    shape = take_at_op.infer(graph_value(x), *map(graph_value, given), axes=axes).shape
     value = ops.transpose(broadcast(ops.cast(value, x.dtype), shape), picked)
     if not indices[0].ndim:  # Paddle needs an axis
         indices, value = [*map(ops.flatten, indices)], ops.unsqueeze(value, 0)

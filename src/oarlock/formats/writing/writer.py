@@ -20,7 +20,7 @@ from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Tensor, wrap
+from oarlock.core.tensor import Array, Tensor, graph_value, wrap
 from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.formats.writing.outlining import called_op, outline
 from oarlock.ir.graph import Expansion, Graph, NativeCall, Node, Origin, Value, defined_symbols
@@ -152,7 +152,7 @@ class Writer(Tracer):
     # Values.
 
     def number(self, x: Tensor) -> int:
-        return self.ids[self.lift(x)._data]
+        return self.ids[graph_value(self.lift(x))]
 
     def handle(self, spec: Spec, number: int) -> Tensor:
         value = Value(spec.shape, spec.dtype, self)
@@ -209,7 +209,7 @@ class Writer(Tracer):
     def results_of(self, op: Native[..., Any], inputs: Sequence[Any], given: Attrs) -> list[Any]:
         """The specs that loading this op would give."""
         with within(scratch := Tracer()):
-            arguments = _mapped(lambda x: scratch.input(x._data), op.bind(inputs, given))
+            arguments = _mapped(lambda x: scratch.input(graph_value(x)), op.bind(inputs, given))
             return _mapped(lambda y: y._data, op.listed(op.body(**arguments)))
 
     def call_native(self, native: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -23,7 +23,7 @@ from oarlock.ir.sizes import Dim, Shape, Size, violated
 from oarlock.ops.define.primitive import Primitive
 
 Operand = Tensor | complex | Dim  # to a type checker, `complex` is any Python number
-IntLike = int | Dim | Tensor
+IntLike = Size | Tensor
 ShapeLike = Sequence[IntLike] | IntLike
 AxesLike = Sequence[IntLike] | IntLike | None
 

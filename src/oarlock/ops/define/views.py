@@ -27,7 +27,7 @@ from oarlock.core.dispatch import Attrs
 from oarlock.core.modes import EAGER, at_once, catch_up, owning
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Storage, Tensor, is_symbolic, storage_of, wrap
+from oarlock.core.tensor import Array, Storage, Tensor, is_symbolic, memory_of, storage_of, wrap
 from oarlock.ir.sizes import evaluate
 from oarlock.ops.define.primitive import Primitive, saves
 
@@ -116,7 +116,7 @@ def share(x: Tensor) -> Storage:
     """Prepare for another tensor or library to see the memory of `x`. See Note [Hidden layouts]."""
     storage = storage_of(x)
     if not storage.shared:
-        if not is_symbolic(x) and (storage.has_twin() or not x._data.flags.c_contiguous):
+        if not is_symbolic(x) and (storage.has_twin() or not x._data.flags.c_contiguous):  # type: ignore[union-attr]
             x._data = relayout(x._data)
             x._past_writes += storage.version
             storage = x._storage = Storage()
@@ -193,7 +193,7 @@ class ViewOp(Primitive):
             return self.viewed(x, view, kernel(data), attrs)
         result = Primitive.__call__(self, x, **attrs)
         steps = Chain(view.steps, self, attrs)
-        plain = not view.steps if is_symbolic(x) else x._data.flags.c_contiguous
+        plain = not view.steps if is_symbolic(x) else memory_of(x).flags.c_contiguous
         if plain or not self.may_copy or _aliases(view.root, steps, result):
             result._storage = x._storage
             result._view = View(view.root, steps, view.tracks and state.grad_enabled)
@@ -223,7 +223,7 @@ def _aliases(root: Tensor, steps: Iterable[ViewStep], result: Tensor) -> bool:
 def is_contiguous(x: Tensor) -> bool:
     """Whether the elements lie in row-major order without gaps."""
     if not is_symbolic(x):  # see Note [Hidden layouts]
-        return x._storage is None or not x._storage.shared or x._data.flags.c_contiguous
+        return x._storage is None or not x._storage.shared or memory_of(x).flags.c_contiguous
     if x._view is None or not x._view.steps:
         return True
     array = _rehearse(x._view.root, x._view.steps)
@@ -245,7 +245,7 @@ def _rehearse(root: Tensor, steps: Iterable[ViewStep]) -> Any:
     return array
 
 
-def restride(array: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
+def restride(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """NumPy's unchecked `as_strided`, which by itself loses the dtypes that NumPy lacks."""
     if on_gpu(array):
         return module_of(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))

@@ -25,7 +25,7 @@ from oarlock.core.errors import ArgumentTypeError, GradientError
 from oarlock.core.modes import catch_up
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, storage_of, wrap
+from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, memory_of, storage_of, wrap
 from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define.elementwise import Elementwise, cast_op
 from oarlock.ops.define.primitive import Primitive
@@ -107,7 +107,7 @@ def write(x: Tensor, value: Tensor, *, fresh: bool = False) -> None:
         view.root._past_writes += 1
         storage_of(x).version += 1
     else:
-        store(writable_array(x), value._data)
+        store(writable_array(x), value._data)  # type: ignore[arg-type]
         forget_derived(x)
     if state.grad_enabled and (old is not None or new is not None):
         _redirect(x, old, new)
@@ -274,7 +274,7 @@ def writable_array(x: Tensor) -> Array:
     if not is_writable(x._data):
         raise ValueError("this tensor is on read-only memory. Change a clone() of it.")
     storage.version += 1
-    return x._data
+    return x._data  # type: ignore[return-value]
 
 
 def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: Any) -> None:
@@ -308,7 +308,7 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
         found = _updaters[key] = place, place.device.update(op.variant(arrays, attrs).expression)
     place, kernel = found
     if place is not places.CPU:
-        places.common_place([*arrays, *(x._data.reshape(-1) for x in targets if not x.ndim)])
+        places.common_place([*arrays, *(memory_of(x).reshape(-1) for x in targets if not x.ndim)])
         arrays = [places.move(x, place) for x in arrays]
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
     for target in targets:

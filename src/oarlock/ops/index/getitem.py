@@ -210,11 +210,12 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
     eager = not state.mode.traces and not self._pending and type(self._data) is np.ndarray
     if eager and type(key) is not Tensor:
         items = key if type(key) is tuple else (key,)
-        if (index := basic_index(items, self._data.shape)) is not None:
+        if (index := basic_index(items, self._data.shape)) is not None:  # type: ignore[arg-type]
             view = view_of(self)
-            array = self._data[items]
+            data: Array = self._data  # type: ignore[assignment]
+            array = data[items]
             if type(array) is not np.ndarray:
-                array = self._data[(*items, ...)]
+                array = data[(*items, ...)]
             return slice_op.viewed(self, view, array, {"index": index})
     if (CPU if eager else self._place) is not state.place:
         with scoped(place=self._place):

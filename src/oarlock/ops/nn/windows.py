@@ -9,14 +9,14 @@ import numpy as np
 
 from oarlock.core.arrays import module_of
 from oarlock.core.state import state
-from oarlock.ir.sizes import Dim, Size, dim_max
+from oarlock.ir.sizes import Size, dim_max
 from oarlock.ops.define import Array, Shape, Tensor, as_ints, check_choice, surely, violated
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.shape.transpose import transpose_op
 
-Sizes = int | Dim | Sequence[Size]
-PaddingLike = str | int | Dim | Sequence[Any]
+Sizes = Size | Sequence[Size]
+PaddingLike = str | Size | Sequence[Any]
 Padding = tuple[tuple[Size, Size], ...]  # before and after each spatial axis
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 

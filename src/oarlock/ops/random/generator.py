@@ -17,7 +17,7 @@ from oarlock.core import backend, dtypes
 from oarlock.core.locks import new_lock
 from oarlock.core.places import as_place, move
 from oarlock.core.state import state
-from oarlock.core.tensor import array_of, wrap
+from oarlock.core.tensor import array_of, memory_of, wrap
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -103,7 +103,7 @@ class Generator:
         return int(mix(array_of(self.next_key()).reshape(1).view(np.uint64))[0])
 
     def get_state(self) -> GeneratorState:
-        return GeneratorState(self._seed, int(self.state._data))
+        return GeneratorState(self._seed, int(memory_of(self.state)))
 
     def set_state(self, state: GeneratorState) -> None:
         if not isinstance(state, GeneratorState):
@@ -116,8 +116,8 @@ class Generator:
             write(self.state, key)
             return key
         with self._lock:
-            self.state._data = key = (self.state._data.reshape(1) + 1).reshape(())
-        return wrap(move(key, state.place))
+            self.state._data = array = (memory_of(self.state).reshape(1) + 1).reshape(())
+        return wrap(move(array, state.place))
 
 
 generator = Generator()

@@ -11,7 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import address_of, on_gpu
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import edge_of, is_symbolic, wrap
+from oarlock.core.tensor import edge_of, is_symbolic, memory_of, wrap
 from oarlock.ir.sizes import dim_min, fixed_shape
 from oarlock.ops.define import (
     Array,
@@ -187,7 +187,7 @@ def _whole_memory(x: Tensor) -> Tensor:
     else:
         whole = wrap(storage.whole)
     whole._storage = storage
-    if not (is_symbolic(whole) or whole._data.flags.c_contiguous):
+    if not (is_symbolic(whole) or memory_of(whole).flags.c_contiguous):
         raise ValueError("this tensor's memory has gaps. Call contiguous() first.")
     return whole
 

@@ -12,7 +12,7 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import address_of
 from oarlock.core.dispatch import not_a_tensor
 from oarlock.core.errors import SymbolicError
-from oarlock.core.tensor import is_symbolic, storage_of
+from oarlock.core.tensor import is_symbolic, memory_of, storage_of
 from oarlock.ops.define import (
     Array,
     DTypeLike,
@@ -121,7 +121,7 @@ def contiguous(self: Tensor) -> Tensor:
 def _memory(x: Tensor) -> Array:
     if is_symbolic(x):
         raise SymbolicError("a tensor of a graph has no memory until that runs.")
-    return x._data
+    return memory_of(x)
 
 
 @method

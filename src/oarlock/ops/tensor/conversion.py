@@ -85,7 +85,7 @@ def __index__(self: Tensor) -> int:
 def __len__(self: Tensor) -> int:
     if not self.ndim:
         raise NotScalarError("a 0-d tensor has no len(). Read it with item().")
-    return self._shape[0]
+    return self._shape[0]  # type: ignore[return-value]  # len() makes an unknown size raise
 
 
 Tensor.size = property(lambda self: math.prod(self._shape), doc="The number of elements.")

@@ -15,7 +15,7 @@ from oarlock.core import dtypes
 from oarlock.core.arrays import on_gpu
 from oarlock.core.places import CPU, GPU, as_place, move
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Storage, edge_of, is_symbolic, wrap
+from oarlock.core.tensor import Storage, edge_of, is_symbolic, memory_of, wrap
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -78,7 +78,7 @@ def _export(x: Tensor, **options: Any) -> Any:
     if is_symbolic(x):
         raise BufferError("a tensor of a graph has no memory to share until that runs.")
     export(x)
-    array = x._data
+    array = memory_of(x)
     if min(array.strides, default=0) < 0 and options.get("copy") is not False:
         array = array.copy()  # PyTorch aborts on negative strides
     if x.dtype not in FOREIGN or on_gpu(array):
@@ -262,7 +262,7 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
         twin.stop_gradient = stop
     else:
         with scoped(place=self._place):
-            twin = restore_tensor(type(self), self._data, stop)
+            twin = restore_tensor(type(self), memory_of(self), stop)
     memo[id(self)] = twin
     vars(twin).update(copying.deepcopy(_attributes(self), memo))
     if self._name is not None:

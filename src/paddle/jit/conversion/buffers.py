@@ -9,7 +9,7 @@ from typing import Any
 
 from oarlock.core.errors import SymbolicError
 from oarlock.core.state import state
-from oarlock.core.tensor import Tensor, is_symbolic, wrap
+from oarlock.core.tensor import Tensor, is_symbolic, memory_of, wrap
 from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store_result
 
@@ -50,7 +50,7 @@ def _holder(old: Tensor) -> Tensor:
     keys = {id(old), id(old._view.root if old._view else old)}
     if old.persistable or "_is_holder" in vars(old) or not keys.isdisjoint(tracer.captures):
         return old
-    holder = wrap(old._data.copy())
+    holder = wrap(memory_of(old).copy())
     vars(holder)["_is_holder"] = True
     return holder
 
