@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     Tensor,
     check_choice,
     native,
+    shapes_differ,
     violated,
 )
 from oarlock.ops.nn.linear import linear
@@ -123,7 +124,7 @@ def dequantize_weight(
     steps = _unpacked(ops.cast(x, scale.dtype), BITS[algo], arch)
     rows, columns = steps._shape
     shape = [columns] if group_size == -1 else [-(-rows // group_size), columns]
-    if violated(list(scale._shape) != shape):
+    if shapes_differ(scale._shape, tuple(shape)):
         raise ValueError(f"the scales must have shape {shape}, got {list(scale._shape)}.")
     return ops.cast(steps * _spread(scale, rows, group_size), dtype)
 
