@@ -12,7 +12,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.dtypes import widened
-from oarlock.ir.sizes import Size
+from oarlock.ir.sizes import Size, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     DTypeAttribute,
@@ -21,7 +21,6 @@ from oarlock.ops.define import (
     Tensor,
     check_choice,
     native,
-    shapes_differ,
     violated,
 )
 from oarlock.ops.nn.linear import linear
