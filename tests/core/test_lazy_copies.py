@@ -85,3 +85,19 @@ def test_packed_weights_are_not_confused_between_copies():
         assert F.conv2d(x, kept).max().item() == 36
         weight[0] = 2.0
         assert F.conv2d(x, weight).max().item() == 72
+
+
+@pytest.mark.parametrize("compiled", [None, False, True])
+def test_copies_of_all_that_training_changes_stay(compiled):
+    net = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1D(2))
+    net = net if compiled is None else paddle.jit.to_static(net, full_graph=compiled)
+    optimizer, kept = paddle.optimizer.Adam(0.1, parameters=net.parameters()), []
+    for step in range(6):
+        net(paddle.to_tensor([[1.0, step], [3.0, -2.0]]))[0].sum().backward()
+        grads = [p.grad for p in net.parameters() if p.grad is not None]
+        for x in (*net.state_dict().values(), *optimizer.state_dict().values(), *grads):
+            kept.append((x.cast(x.dtype), x.tolist()))
+        if step % 2:
+            optimizer.step()
+            optimizer.clear_grad()
+    assert all(copy.tolist() == values for copy, values in kept)
