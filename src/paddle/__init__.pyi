@@ -115,8 +115,8 @@ from oarlock.ops.shape.broadcast import broadcast_tensors as broadcast_tensors
 from oarlock.ops.shape.broadcast import expand as _broadcast_to
 from oarlock.ops.math.searching import bucketize as bucketize
 from oarlock.ops.shape.meshgrid import cartesian_prod as cartesian_prod
-from oarlock.ops.tensor.copies import cast as cast
-from oarlock.ops.tensor.copies import cast as _cast_
+from oarlock.ops.tensor.public_casts import cast as cast
+from oarlock.ops.tensor.public_casts import cast as _cast_
 from oarlock.ops.shape.concat import concat as _cat
 from oarlock.ops.random.sampling import cauchy_ as cauchy_
 from oarlock.ops.linalg.norms import cdist as cdist
@@ -135,7 +135,7 @@ from oarlock.ops.index.select import combinations as combinations
 from oarlock.ops.math.complex_numbers import complex as complex
 from oarlock.ops.shape.concat import concat as concat
 from oarlock.ops.shape.concat import concat as _concatenate
-from oarlock.ops.tensor.copies import conj as conj
+from oarlock.ops.tensor.public_casts import conj as conj
 from oarlock.ops.nn.convolution import conv1d as conv1d
 from oarlock.ops.nn.convolution import conv2d as conv2d
 from oarlock.ops.nn.convolution import conv3d as conv3d

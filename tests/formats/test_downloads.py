@@ -26,7 +26,7 @@ def zipped(name):
     return data.getvalue()
 
 
-STRANGERS = {
+WRONG_FILES = {
     "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 4\r\n",
     "web page": b"\xef\xbb\xbf\n\n<!DOCTYPE html><html>",
     "server's error": b'{"error": "Invalid username or password."}',
@@ -37,11 +37,11 @@ STRANGERS = {
 }
 
 
-@pytest.mark.parametrize("kind", STRANGERS)
+@pytest.mark.parametrize("kind", WRONG_FILES)
 @pytest.mark.parametrize("name", ["m.pdparams", "m.json", "m.pdmodel", "m.pdiparams"])
 def test_what_stands_in_place_of_a_file_is_named(tmp_path, kind, name):
     shutil.copy(MODELS / "paddle_legacy.pdmodel", tmp_path / "m.pdmodel")
-    (tmp_path / name).write_bytes(STRANGERS[kind])
+    (tmp_path / name).write_bytes(WRONG_FILES[kind])
     with pytest.raises(ValueError, match=f"{name} is a {kind}"):
         paddle.load(tmp_path / name) if name == "m.pdparams" else paddle.jit.load(tmp_path / "m")
 

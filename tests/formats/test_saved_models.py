@@ -380,3 +380,18 @@ def test_a_predictors_mistakes_are_named(prefix):
         inference.create_predictor(inference.Config(f"{prefix}.json"))
     with pytest.raises(TypeError, match="copy_from_cpu"):
         predictor(prefix).run([X])
+
+
+def test_a_buffer_that_a_layer_changes_is_named(tmp_path):
+    class Counter(paddle.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("calls", paddle.zeros([1]))
+
+        def forward(self, x):
+            return x + self.calls.add_(paddle.ones([1]))
+
+    with pytest.warns(UserWarning, match="changes Counter.calls"):
+        paddle.jit.save(Counter(), tmp_path / "m", [paddle.static.InputSpec([1])])
+    with pytest.raises(ValueError, match="Leave out the suffix"):
+        paddle.jit.load(tmp_path / "m.json")

@@ -61,35 +61,35 @@ class Function:
     body: list[Instruction] = field(default_factory=list)
 
 
-class _Recorder(threading.local):
+class _Builder(threading.local):
     top: list[Instruction]
     block: list[Instruction]
     numbers: Iterator[int]
 
 
-_recorder = _Recorder()
+_builder = _Builder()
 
 
 def define(
     name: str, types: Sequence[Type], returns: Type | None, body: Callable[..., Any]
 ) -> Function:
     """Record a function. What `body` returns is its result."""
-    outer = dict(vars(_recorder))
-    _recorder.numbers = itertools.count()
+    outer = dict(vars(_builder))
+    _builder.numbers = itertools.count()
     function = Function(name, [Value(type) for type in types], returns)
-    _recorder.top = _recorder.block = function.body
+    _builder.top = _builder.block = function.body
     try:
         result = body(*function.parameters)
         finish(None if returns is None else value_of(result, returns))
     finally:
-        vars(_recorder).update(outer)
+        vars(_builder).update(outer)
     return function
 
 
 def emit(op: str, type: Type | None, *args: Value, detail: Any = None) -> Any:
     args = tuple(arg.read() for arg in args)
     result = None if type is None else Value(type)
-    _recorder.block.append(Instruction(op, result, args, detail))
+    _builder.block.append(Instruction(op, result, args, detail))
     return result
 
 
@@ -97,18 +97,18 @@ def emit(op: str, type: Type | None, *args: Value, detail: Any = None) -> Any:
 def nested(op: str, result: Value | None, *args: Value) -> Iterator[None]:
     """Record a block that belongs to one instruction."""
     args = tuple(arg.read() for arg in args)
-    outer, _recorder.block = _recorder.block, []
+    outer, _builder.block = _builder.block, []
     yield
-    outer.append(Instruction(op, result, args, None, _recorder.block))
-    _recorder.block = outer
+    outer.append(Instruction(op, result, args, None, _builder.block))
+    _builder.block = outer
 
 
 @contextlib.contextmanager
 def hoisted() -> Iterator[None]:
     """Record ahead of every open loop and condition."""
-    inner, _recorder.block = _recorder.block, _recorder.top
+    inner, _builder.block = _builder.block, _builder.top
     yield
-    _recorder.block = inner
+    _builder.block = inner
 
 
 def _operator(op: str, compares: bool = False) -> tuple[Any, Any]:
@@ -126,7 +126,7 @@ class Value:
 
     def __init__(self, type: Type, constant: Any = None) -> None:
         self.type, self.constant = type, constant
-        self.number = next(_recorder.numbers) if constant is None else -1
+        self.number = next(_builder.numbers) if constant is None else -1
 
     def read(self) -> Value:
         return self

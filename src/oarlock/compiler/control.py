@@ -11,7 +11,7 @@ from oarlock import ops
 from oarlock.autograd.nodes import Leaf
 from oarlock.compiler.control_ops import cond_ops, while_ops
 from oarlock.compiler.function import CompiledFunction
-from oarlock.compiler.subgraph import InnerTracer, Kind, pass_sizes
+from oarlock.compiler.subgraph import InnerTracer, InputType, pass_sizes
 from oarlock.core import dtypes
 from oarlock.core.errors import NotScalarError
 from oarlock.core.modes import within
@@ -304,7 +304,7 @@ class _Loop:
     ) -> None:
         self.outer, self.test, self.turn = outer, test, turn
         self.firsts: list[Any] = []  # what each carried value starts as: a tensor, number or UNSET
-        self.kinds: dict[Hashable, Kind] = {}  # by a carried value's slot, or a capture's key
+        self.kinds: dict[Hashable, InputType] = {}  # by a carried value's slot, or a capture's key
         self.varying: set[tuple[Hashable, int]] = set()  # such a key, and an axis
         self.slots: list[Placeholder] = []
         self.adapted: set[Placeholder] = set()  # numbers that have taken the dtype of their result
@@ -322,10 +322,10 @@ class _Loop:
             spec = Spec([*spec.shape[:axis], Dim.fresh(), *spec.shape[axis + 1 :]], spec.dtype)
         self.firsts.append(first)
         self.slots.append(slot)
-        self.kinds[slot] = Kind(spec, isinstance(first, Tensor) and edge_of(first) is not None)
+        self.kinds[slot] = InputType(spec, isinstance(first, Tensor) and edge_of(first) is not None)
         return slot
 
-    def _widen(self, key: Hashable, kind: Kind, after: Tensor, name: str, before: Any) -> None:
+    def _widen(self, key: Hashable, kind: InputType, after: Tensor, name: str, before: Any) -> None:
         """Assume no more about a value than holds both before and after a turn."""
         if kind.spec.dtype is not after.dtype or kind.spec.ndim != after.ndim:
             raise _mismatch(name, before, after, TURNS)
@@ -336,7 +336,7 @@ class _Loop:
                 shape[axis], self.settled = Dim.fresh(), False
         gains = edge_of(after) is not None and not kind.flows
         self.settled = self.settled and not gains
-        self.kinds[key] = Kind(Spec(shape, after.dtype), kind.flows or gains)
+        self.kinds[key] = InputType(Spec(shape, after.dtype), kind.flows or gains)
 
     def _meet(self, slot: Any, after: Any, name: str) -> Any:
         if slot is UNSET and after is not UNSET:
@@ -356,7 +356,7 @@ class _Loop:
         if not _is_fixed(first) and wider and differs and slot not in self.adapted:
             self.adapted.add(slot)  # a number becomes what the body makes of it
             shape = [1 if isinstance(size, Dim) else size for size in after._shape]
-            self.kinds[slot], self.settled = Kind(Spec(shape, after.dtype), kind.flows), False
+            self.kinds[slot], self.settled = InputType(Spec(shape, after.dtype), kind.flows), False
         else:
             self._widen(slot, kind, after, name, before)
         self.lasts[slot.position] = after
@@ -380,7 +380,7 @@ class _Loop:
             self.tree = _join(self._meet, self.tree, after, "loop_vars", TURNS)
         for key in tracer.changed():
             _, proxy, start = tracer.captures[key]
-            kind = self.kinds.get(key) or Kind(Spec.of(start._data), start._edge is not None)
+            kind = self.kinds.get(key) or InputType(Spec.of(start._data), start._edge is not None)
             self._widen(key, kind, proxy, WRITTEN, start)
             self.settled = self.settled and key not in tracer.folded
         return self.settled and tracer not in outdated

@@ -21,7 +21,7 @@ from oarlock.ops.define.views import View, detached
 from oarlock.ops.tensor.creation import full_op
 
 
-class Kind(NamedTuple):
+class InputType(NamedTuple):
     """What a subgraph may assume about an input."""
 
     spec: Spec
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 class InnerTracer(Tracer):
     """Traces a subgraph. Its captures are tensors of the graph around it."""
 
-    def __init__(self, outer: Tracer, changing: Mapping[Hashable, Kind] | None = None) -> None:
+    def __init__(self, outer: Tracer, changing: Mapping[Hashable, InputType] | None = None) -> None:
         super().__init__()
         self.outer, self.hides_dims, self.assumptions = outer, outer.hides_dims, outer.assumptions
         self.changing = changing or {}  # by key, the captures that differ from turn to turn
@@ -40,7 +40,7 @@ class InnerTracer(Tracer):
     def outermost(self) -> Mode:
         return self.outer.outermost()
 
-    def declare(self, kind: Kind) -> Tensor:
+    def declare(self, kind: InputType) -> Tensor:
         x = self.input(kind.spec)
         if kind.flows:
             x._edge = Function("input", (), lambda grad: ())

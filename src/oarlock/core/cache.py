@@ -1,4 +1,4 @@
-"""The one kind of bounded cache."""
+"""A dict of bounded size, for results that `functools.lru_cache` cannot key."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ from oarlock.formats.description import (
     Reference,
     Variable,
 )
-from oarlock.formats.guesses import guard_squeeze
+from oarlock.formats.size_guards import guard_squeeze
 from oarlock.formats.sizes import Known, fold
 from oarlock.ir.graph import Graph
 from oarlock.ir.sizes import Dim

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.formats import legacy, pir, strangers
+from oarlock.formats import file_types, legacy, pir
 from oarlock.formats.description import (
     MAX_PROGRAM_BYTES,
     Model,
@@ -55,12 +55,12 @@ def _reading(source: str, what: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _naming_strangers(file: BinaryIO, source: str) -> Iterator[BinaryIO]:
+def _naming_its_type(file: BinaryIO, source: str) -> Iterator[BinaryIO]:
     try:
         yield file
     except ModelError:
         file.seek(0)
-        if kind := strangers.recognise(file.read(strangers.HEAD_BYTES)):
+        if kind := file_types.recognise(file.read(file_types.HEAD_BYTES)):
             raise ModelError(f"{source} is {kind}") from None
         raise
 
@@ -69,7 +69,7 @@ def _naming_strangers(file: BinaryIO, source: str) -> Iterator[BinaryIO]:
 def _open(path: Path) -> Iterator[BinaryIO]:
     if not os.path.isfile(path):
         raise MissingFile(f"the model file {os.fspath(path)} does not exist.")
-    with open(path, "rb") as file, _naming_strangers(file, os.fspath(path)):
+    with open(path, "rb") as file, _naming_its_type(file, os.fspath(path)):
         yield file
 
 
@@ -77,7 +77,7 @@ def is_archive(path: Path) -> bool:
     if not os.path.isfile(path) or os.fspath(path).lower().endswith(MODEL_SUFFIXES):
         return False
     with open(path, "rb") as file:
-        return strangers.is_archive(file.read(strangers.HEAD_BYTES))
+        return file_types.is_archive(file.read(file_types.HEAD_BYTES))
 
 
 def is_json_program(data: bytes) -> bool:
@@ -182,7 +182,7 @@ def _from_archive(path: str, with_weights: bool) -> Model:
         def member(name: str) -> contextlib.AbstractContextManager[BinaryIO]:
             if name not in members:
                 raise MissingFile(f"the archive {path} lacks the weights {name}.")
-            return _naming_strangers(io.BytesIO(members[name].read()), f"{path}/{name}")
+            return _naming_its_type(io.BytesIO(members[name].read()), f"{path}/{name}")
 
         folder, is_old = posixpath.dirname(program), program.endswith(OLD_PROGRAM)
         weights = posixpath.join(folder, OLD_WEIGHTS) if is_old else stem + WEIGHTS_SUFFIX
@@ -198,10 +198,10 @@ def _from_archive(path: str, with_weights: bool) -> Model:
 
 
 def load_bytes(program: bytes, weights: bytes) -> Model:
-    with _naming_strangers(io.BytesIO(program), "the program in memory"):
+    with _naming_its_type(io.BytesIO(program), "the program in memory"):
         model = parse_program(program)
     check_supported(model)
-    with _naming_strangers(io.BytesIO(weights), "the file of weights in memory") as file:
+    with _naming_its_type(io.BytesIO(weights), "the file of weights in memory") as file:
         read_weights(model, file)
     return model
 
@@ -211,7 +211,9 @@ def find_program(prefix: Path) -> str:
     for path in paths:
         if os.path.isfile(path):
             return path
-    raise MissingFile(f"there is no saved model: neither {paths[0]} nor {paths[1]} exists.")
+    has_suffix = os.fspath(prefix).lower().endswith(MODEL_SUFFIXES)
+    advice = " Leave out the suffix." if has_suffix else ""
+    raise MissingFile(f"there is no saved model: neither {paths[0]} nor {paths[1]} exists.{advice}")
 
 
 def _is_prefix(path: Path) -> bool:

@@ -16,8 +16,8 @@ from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, memory_of, wrap
 from oarlock.formats import interpreter
 from oarlock.formats.description import Model, Variable
-from oarlock.formats.guesses import WrongGuess
 from oarlock.formats.models import parse_program
+from oarlock.formats.size_guards import WrongGuess
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.tensor.devices import relocate
 

@@ -43,7 +43,7 @@ from oarlock.ops.shape.slice import *
 from oarlock.ops.shape.split import *
 from oarlock.ops.shape.strided import *
 from oarlock.ops.shape.transpose import *
-from oarlock.ops.tensor import copies, hooks
+from oarlock.ops.tensor import hooks, public_casts
 from oarlock.ops.tensor.assignment import *
 from oarlock.ops.tensor.attributes import *
 from oarlock.ops.tensor.casts import *

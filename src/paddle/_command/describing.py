@@ -14,7 +14,7 @@ import numpy as np
 
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
-from oarlock.formats import models, strangers, tensors
+from oarlock.formats import file_types, models, tensors
 from oarlock.formats.description import Variable
 from paddle._command import paths
 from paddle._command.text import counted, plain, table
@@ -73,7 +73,7 @@ def _records(path: str) -> Iterator[tuple[str, Spec]]:
                 yield f"at byte {file.tell()}", Spec.of(tensors.read_record(file))
             except ValueError as error:
                 file.seek(0)
-                kind = strangers.recognise(file.read(strangers.HEAD_BYTES))
+                kind = file_types.recognise(file.read(file_types.HEAD_BYTES))
                 reason = kind or f"damaged or holds no weights: {error}."
                 raise ValueError(f"{path} is {reason}") from None
 

@@ -15,7 +15,7 @@ from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.places import move
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
-from oarlock.formats import checkpoints, strangers, tensors
+from oarlock.formats import checkpoints, file_types, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
 from oarlock.ops.tensor.creation import read_array
@@ -138,7 +138,7 @@ def load(path: Any, **configs: Any) -> Any:
         except Exception as error:
             pass_interrupt(error)
             file.seek(start)
-            if kind := strangers.recognise(file.read(strangers.HEAD_BYTES)):
+            if kind := file_types.recognise(file.read(file_types.HEAD_BYTES)):
                 raise ValueError(f"load: {source} is {kind}") from None
             raise ValueError(
                 f"load: {source} is damaged or is not a checkpoint ({str(error) or repr(error)}). "

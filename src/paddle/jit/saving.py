@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -208,6 +209,7 @@ def trace(
         ]
     if not outputs:
         raise ValueError(f"{caller}: the function returns no tensor, so there is nothing to save.")
+    _warn_of_writes(function, tracer, caller)
     if configs.get("output_spec") is not None:
         outputs = [outputs[_position(item, outputs)] for item in configs["output_spec"]]
     inputs = {value: name for value, name in inputs.items() if name not in left_out}
@@ -215,6 +217,22 @@ def trace(
         inputs = {value: name for value, name in inputs.items() if name in kept}
     graph = Graph(tracer.graph.inputs, tracer.graph.nodes, outputs)
     return graph, inputs, weights_of(tracer)
+
+
+def _warn_of_writes(function: Any, tracer: Tracer, caller: str) -> None:
+    written = {id(capture.source) for capture in tracer.written()}
+    names = [
+        f"{type(part).__name__}.{name}"
+        for part in _parts(function)
+        for name, x in (*part._buffers.items(), *part._parameters.items())
+        if id(x) in written
+    ]
+    if names:
+        warnings.warn(
+            f"{caller}: the layer changes {', '.join(dict.fromkeys(names))}, but each run of the "
+            "saved model starts from the values of now. Make such state an input and a result.",
+            stacklevel=4,
+        )
 
 
 def _position(item: Any, outputs: Sequence[Value]) -> int:

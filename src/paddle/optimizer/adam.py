@@ -14,9 +14,9 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.define.writes import update
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.optimizers import updates
-from paddle.optimizer.keeping import Slots
 from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate
 from paddle.optimizer.recording import real
+from paddle.optimizer.state import Slots
 
 
 class _Moments(Optimizer):

@@ -11,8 +11,8 @@ from oarlock import ops
 from oarlock.core.tensor import Array, Tensor
 from oarlock.ops.define.writes import update
 from oarlock.ops.optimizers import updates
-from paddle.optimizer.keeping import Slots
 from paddle.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate
+from paddle.optimizer.state import Slots
 
 
 class SGD(Optimizer):

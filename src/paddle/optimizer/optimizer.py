@@ -19,9 +19,9 @@ from oarlock.core.tensor import Array, Tensor, array_of, edge_of, memory_of, wra
 from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.assignment import clear_gradient
 from paddle.nn.clip import ClipGradBase
-from paddle.optimizer.keeping import EAGER, Keeper, Slots
 from paddle.optimizer.lr import LRScheduler
 from paddle.optimizer.recording import IN_PROGRAM, real
+from paddle.optimizer.state import EAGER, Keeper, Slots
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddle.static.backward import OptimizerOps, append_backward, require_program
 from paddle.static.program import default_main_program, is_building, program_guard, program_of

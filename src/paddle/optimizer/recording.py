@@ -15,7 +15,7 @@ from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, memory_of, wrap
 from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.writes import store, write
-from paddle.optimizer.keeping import Keeper, Slots
+from paddle.optimizer.state import Keeper, Slots
 from paddle.static.program import Derived, declare, declare_state
 from paddle.utils import unique_name
 

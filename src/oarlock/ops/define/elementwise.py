@@ -33,7 +33,7 @@ from oarlock.ir.graph import Graph, Value
 from oarlock.ir.sizes import Dim, broadcast_shapes, number_type, same_shape
 from oarlock.ir.tracer import Tracer, expand
 from oarlock.ops.define.arguments import as_operand
-from oarlock.ops.define.promotion import PYTHON_NUMBER, TENSOR, ZERO_DIM, Kind, Rule
+from oarlock.ops.define.promotion import PYTHON_NUMBER, TENSOR, ZERO_DIM, OperandType, Rule
 
 
 class Elementwise(Op):
@@ -97,7 +97,7 @@ class Elementwise(Op):
             error = mismatch
         raise explain(error, self.name, operands) from None
 
-    def _rank_matters(self, kinds: Sequence[Kind]) -> bool:
+    def _rank_matters(self, kinds: Sequence[OperandType]) -> bool:
         promoted = kinds[self.rule.conditions :]
         return len({kind.dtype for kind in promoted if kind.strength != PYTHON_NUMBER}) > 1
 
@@ -154,7 +154,7 @@ class Elementwise(Op):
 
     # How a variant's expression is made.
 
-    def compute_dtypes(self, kinds: Sequence[Kind]) -> list[DType]:
+    def compute_dtypes(self, kinds: Sequence[OperandType]) -> list[DType]:
         conditions = min(self.rule.conditions, len(kinds))
         common = widened(self.rule.common(kinds))
         return [dtypes.bool] * conditions + [common] * (len(kinds) - conditions)
@@ -164,7 +164,7 @@ class Elementwise(Op):
             result = self.body(*map(tracer.tensor, operands), **attrs)
         return [tracer.term(x) for x in (result if isinstance(result, tuple) else [result])]
 
-    def result_dtypes(self, kinds: Sequence[Kind], computed: Sequence[DType]) -> list[DType]:
+    def result_dtypes(self, kinds: Sequence[OperandType], computed: Sequence[DType]) -> list[DType]:
         common = self.rule.common(kinds)
         return [common if dtype is widened(common) else dtype for dtype in computed]
 
@@ -179,13 +179,13 @@ class Scalar(Elementwise):
 
 
 class Cast(Elementwise):
-    def compute_dtypes(self, kinds: Sequence[Kind]) -> list[DType]:
+    def compute_dtypes(self, kinds: Sequence[OperandType]) -> list[DType]:
         return [kinds[0].dtype]
 
     def steps(self, tracer: ScalarTracer, operands: list[int], attrs: Attrs) -> list[int]:
         return [tracer.builder.cast(operands[0], attrs["dtype"])]
 
-    def result_dtypes(self, kinds: Sequence[Kind], computed: Sequence[DType]) -> list[DType]:
+    def result_dtypes(self, kinds: Sequence[OperandType], computed: Sequence[DType]) -> list[DType]:
         return list(computed)
 
 
@@ -213,12 +213,12 @@ def _types(operands: Sequence[Any], attrs: Attrs) -> tuple[Any, ...]:
     return key
 
 
-def _kind(operand: Any) -> Kind:
+def _kind(operand: Any) -> OperandType:
     if type(operand) in OF_PYTHON:
-        return Kind(OF_PYTHON[type(operand)], PYTHON_NUMBER)
+        return OperandType(OF_PYTHON[type(operand)], PYTHON_NUMBER)
     if isinstance(operand, Dim):
-        return Kind(OF_PYTHON[number_type(operand)], PYTHON_NUMBER)
-    return Kind(dtype_of(operand.dtype), TENSOR if operand.ndim else ZERO_DIM)
+        return OperandType(OF_PYTHON[number_type(operand)], PYTHON_NUMBER)
+    return OperandType(dtype_of(operand.dtype), TENSOR if operand.ndim else ZERO_DIM)
 
 
 class ScalarTracer(Tracer):
@@ -273,7 +273,7 @@ class Kernels(dict[Device, Kernel]):
 class Variant:
     """An elementwise op for one combination of operand types and attributes."""
 
-    def __init__(self, op: Elementwise, kinds: tuple[Kind, ...], attrs: Attrs) -> None:
+    def __init__(self, op: Elementwise, kinds: tuple[OperandType, ...], attrs: Attrs) -> None:
         self.op, self.kinds, self.attrs = op, kinds, attrs
         self.compute = op.compute_dtypes(kinds)
         tracer = ScalarTracer()
@@ -312,20 +312,20 @@ class Variant:
             attach(ElementwiseNode(self, backward, edges, operands, result), result)
 
 
-class Gradient(Elementwise):
+class ElementwiseGradient(Elementwise):
     """Maps (grads, results, operands) of a variant to the gradients of some of its operands."""
 
     def __init__(self, variant: Variant, wanted: Sequence[int]) -> None:
         super().__init__(f"{variant.op.name}_grad", Rule(), self._body, holomorphic=False)
         self.of, self.wanted = variant, wanted
 
-    def _rank_matters(self, kinds: Sequence[Kind]) -> bool:
+    def _rank_matters(self, kinds: Sequence[OperandType]) -> bool:
         return False
 
-    def compute_dtypes(self, kinds: Sequence[Kind]) -> list[DType]:
+    def compute_dtypes(self, kinds: Sequence[OperandType]) -> list[DType]:
         return [*map(widened, self.of.results * 2), *self.of.compute]
 
-    def result_dtypes(self, kinds: Sequence[Kind], computed: Sequence[DType]) -> list[DType]:
+    def result_dtypes(self, kinds: Sequence[OperandType], computed: Sequence[DType]) -> list[DType]:
         return [self.of.kinds[position].dtype for position in self.wanted]
 
     def _body(self, *args: Tensor) -> tuple[Any, ...]:
@@ -352,12 +352,12 @@ class Backward:
         wanted = [position for position, need in enumerate(needs) if need]
         types = [*variant.results * 2, *(kind.dtype for kind in variant.kinds)]
         specs = [Spec((), dtype) for dtype in types]
-        whole = Gradient(variant, wanted).variant(specs, {}).expression
+        whole = ElementwiseGradient(variant, wanted).variant(specs, {}).expression
         count = len(variant.results)
         terms = [whole.terms[output] for output in whole.outputs]
         # The gradient of a sum's operand is the incoming one, which needs no kernel.
         computed = [at for at, term in zip(wanted, terms) if count > 1 or term[::3] != ("input", 0)]
-        self.wanted, self.op = wanted, Gradient(variant, computed)
+        self.wanted, self.op = wanted, ElementwiseGradient(variant, computed)
         self.used = sorted(
             at - count for at in whole.used_inputs if at >= count
         )  # results, then operands

@@ -65,7 +65,7 @@ class Native(Generic[P, R]):
     returned: int = 1
     skipped: int = 0
     spare: int = 0
-    inplace: Mapping[str, str] | bool = False
+    inplace: Mapping[str, str] | bool | Literal["rebind"] = False
     hints: tuple[str, ...] = ()
     fixed: Mapping[str, Any] = field(default_factory=dict)
     saved: bool = True
@@ -114,7 +114,7 @@ class Native(Generic[P, R]):
     @cached_property
     def overwritten(self) -> dict[str, int]:
         """By parameter, the position of the result that the in-place form stores in it."""
-        if isinstance(self.inplace, bool):
+        if isinstance(self.inplace, bool | str):
             return {self.parameters[0].name: 0} if self.inplace else {}
         return {name: self.results.index(result) for name, result in self.inplace.items()}
 
@@ -151,10 +151,10 @@ def native(
     returned: int | None = None,
     skipped: int = 0,
     spare: int = 0,
-    inplace: Mapping[str, str] | bool = False,
+    inplace: Mapping[str, str] | bool | Literal["rebind"] = False,
     hints: Names = (),
     fixed: Mapping[str, Any] = {},
-    saves: Op | None = None,
+    stands_for: Op | None = None,
     saved: bool = True,
     amp: Literal["narrow", "wide", "always_wide"] | None = None,
     functions: Names | None = None,
@@ -173,10 +173,11 @@ def native(
     skipped    How many come before the first that it returns.
     spare      How many further results PIR has, which only Paddle's gradients read.
     inplace    Adds ``name_``, which stores the first result in the first input, or maps any
-               number of inputs to the results that they take.
+               number of inputs to the results that they take. With "rebind" the first input
+               becomes the result, which is a view.
     hints      Attributes and inputs in files that cannot change a result.
     fixed      Attributes in files that are understood only with these values.
-    saves      An engine op that is saved as this one, with its operands as the first arguments
+    stands_for An engine op that is saved as this one, with its operands as the first arguments
                and its attributes by name.
     saved      False to save the body in place of a call, if Paddle could not run that on a CPU.
     amp        Whether `auto_cast` runs it in 16 bits, in float32, or in float32 even at level O2.
@@ -206,8 +207,8 @@ def native(
         for table, names in ((_BY_NAME, [own] * pir), (_BY_LEGACY_NAME, op.legacy)):
             assert table.keys().isdisjoint(names), f"{names} is declared twice"
             table.update(dict.fromkeys(names, op))
-        if saves is not None:
-            SAVED_AS[saves] = op
+        if stands_for is not None:
+            SAVED_AS[stands_for] = op
         return op
 
     return declare

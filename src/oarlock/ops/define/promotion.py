@@ -15,14 +15,14 @@ PYTHON_NUMBER, ZERO_DIM, TENSOR = range(3)
 KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex"}
 
 
-class Kind(NamedTuple):
+class OperandType(NamedTuple):
     """All that promotion knows of an operand."""
 
     dtype: DType
     strength: int
 
 
-def common_dtype(kinds: Sequence[Kind]) -> DType:
+def common_dtype(kinds: Sequence[OperandType]) -> DType:
     """Tensors decide. A 0-d tensor, and after it a number, counts only if of a higher category."""
     result: DType | None = None
     for strength in (TENSOR, ZERO_DIM, PYTHON_NUMBER):
@@ -50,7 +50,7 @@ class Rule:
     conditions: int = 0  # this many leading operands are read as bool
     compares: bool = False
 
-    def common(self, kinds: Sequence[Kind]) -> DType:
+    def common(self, kinds: Sequence[OperandType]) -> DType:
         kinds = kinds[self.conditions :]
         dtype = common_dtype(kinds) if kinds else dtypes.bool
         if self.compares and any(not kind.dtype.is_inexact for kind in kinds):
@@ -65,7 +65,7 @@ class Rule:
         return dtype
 
 
-def _exact_for_integers(dtype: DType, kinds: Sequence[Kind]) -> DType:
+def _exact_for_integers(dtype: DType, kinds: Sequence[OperandType]) -> DType:
     """So that a uint8 is below 300, and a large integer differs from the float beside it."""
     if dtype.is_integer:
         return functools.reduce(promote, [kind.dtype for kind in kinds])

@@ -48,7 +48,7 @@ class BipartiteMatch(Primitive):
 bipartite_match_op = BipartiteMatch()
 
 
-@native(results=("ColToRowMatchIndices", "ColToRowMatchDist"), saves=bipartite_match_op)
+@native(results=("ColToRowMatchIndices", "ColToRowMatchDist"), stands_for=bipartite_match_op)
 def bipartite_match_native(
     dist_mat: Tensor, match_type: str = "bipartite", dist_threshold: float = 0.5
 ) -> tuple[Tensor, Tensor]:

@@ -228,7 +228,9 @@ def matrix_nms(
 # Paddle's op types.
 
 
-@native(slots={"x": "Boxes", "threshold": "iou_threshold"}, results="KeepBoxesIdxs", saves=nms_op)
+@native(
+    slots={"x": "Boxes", "threshold": "iou_threshold"}, results="KeepBoxesIdxs", stands_for=nms_op
+)
 def nms_native(x: Tensor, threshold: float = 1.0) -> Tensor:
     return nms(x, threshold)
 

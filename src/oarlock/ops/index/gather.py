@@ -190,7 +190,7 @@ def gather(
 # Paddle's op types.
 
 
-@native(tensors={"axis": "Axis"}, saves=gather_op)
+@native(tensors={"axis": "Axis"}, stands_for=gather_op)
 def gather_native(x: Tensor, index: Tensor, axis: IntScalar = 0) -> Tensor:
     return gather(x, index, axis)
 
@@ -198,7 +198,7 @@ def gather_native(x: Tensor, index: Tensor, axis: IntScalar = 0) -> Tensor:
 @native(
     slots={"arr": "Input", "indices": "Index", "axis": "Axis"},
     results="Result",
-    saves=take_along_op,
+    stands_for=take_along_op,
 )
 def take_along_axis_native(arr: Tensor, indices: Tensor, axis: int) -> Tensor:
     return take_along_axis(arr, indices, axis, broadcast=False)

@@ -94,10 +94,12 @@ def slogdet(x: Tensor, name: str | None = None) -> Tensor:
 # Paddle's op types.
 
 
-det_native = unary("det", det, legacy="determinant", slots={"x": "Input"}, saves=determinant_op)
+det_native = unary(
+    "det", det, legacy="determinant", slots={"x": "Input"}, stands_for=determinant_op
+)
 slogdet_native = unary("slogdet", slogdet, legacy="slogdeterminant", slots={"x": "Input"})
 
 
-@native(slots={"x": "x"}, results=("sign", "logdet"), saves=log_determinant_op)
+@native(slots={"x": "x"}, results=("sign", "logdet"), stands_for=log_determinant_op)
 def slogdet_v2_native(x: Tensor) -> tuple[Tensor, Tensor]:
     return log_determinant_op(floating(x))

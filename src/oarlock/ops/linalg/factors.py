@@ -255,18 +255,20 @@ def ormqr(
 # Paddle's op types.
 
 
-@native(saves=cholesky_op)
+@native(stands_for=cholesky_op)
 def cholesky_native(x: Tensor, upper: bool = False) -> Tensor:
     return cholesky(x, upper)
 
 
-@native(results=("Q", "R"), saves=qr_op)
+@native(results=("Q", "R"), stands_for=qr_op)
 def qr_native(x: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     result = qr(x, mode)
     return (ops.zeros([0], x.dtype), result) if isinstance(result, Tensor) else result
 
 
-@native(slots={"pivot": "pivots"}, results=("Out", "Pivots", "Infos"), inplace=True, saves=lu_op)
+@native(
+    slots={"pivot": "pivots"}, results=("Out", "Pivots", "Infos"), inplace=True, stands_for=lu_op
+)
 def lu_native(x: Tensor, pivot: bool = True) -> tuple[Tensor, Tensor, Tensor]:
     factors, pivots, infos = lu(x, pivot, get_infos=True)
     return factors, pivots, infos

@@ -319,7 +319,7 @@ def trace_native(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> 
     slots={"transpose_x": "trans_x", "transpose_y": "trans_y"},
     amp="narrow",
     functions=("matmul", "mm", "bmm", "linear"),
-    saves=matmul_op,
+    stands_for=matmul_op,
 )
 def matmul_native(
     x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False

@@ -188,7 +188,9 @@ def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) ->
 # Paddle's op types.
 
 
-inverse_native = unary("inverse", inverse, slots={"x": "Input"}, results="Output", saves=inverse_op)
+inverse_native = unary(
+    "inverse", inverse, slots={"x": "Input"}, results="Output", stands_for=inverse_op
+)
 
 
 @native()

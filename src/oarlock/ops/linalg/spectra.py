@@ -215,7 +215,7 @@ def eigvals(x: Tensor, name: str | None = None) -> Tensor:
 
 
 eigvals_native = unary("eigvals", eigvals)
-svdvals_native = unary("svdvals", svdvals, slots={"x": "x"}, results="s", saves=svdvals_op)
+svdvals_native = unary("svdvals", svdvals, slots={"x": "x"}, results="s", stands_for=svdvals_op)
 
 
 @native(results=("U", "S", "VH"))
@@ -223,7 +223,7 @@ def svd_native(x: Tensor, full_matrices: bool = False) -> tuple[Tensor, Tensor, 
     return svd(x, full_matrices)
 
 
-@native(results=("Eigenvalues", "Eigenvectors"), saves=eig_op)
+@native(results=("Eigenvalues", "Eigenvectors"), stands_for=eig_op)
 def eig_native(x: Tensor) -> tuple[Tensor, Tensor]:
     return eig(x)
 

@@ -360,30 +360,34 @@ def _divide_as_stored(x: Tensor, y: Tensor) -> Tensor:
     return divide(x, y, rounding_mode=None if x.dtype.is_inexact else "trunc")
 
 
-abs_native = unary("abs", abs, inplace=True, saves=abs_op)
+abs_native = unary("abs", abs, inplace=True, stands_for=abs_op)
 ceil_native = unary("ceil", ceil, inplace=True)
 floor_native = unary("floor", floor, inplace=True)
-sign_native = unary("sign", sign, saves=sign_op)
-add_native = binary("add", add, legacy="elementwise_add", inplace=True, saves=add_op)
+sign_native = unary("sign", sign, stands_for=sign_op)
+add_native = binary("add", add, legacy="elementwise_add", inplace=True, stands_for=add_op)
 subtract_native = binary(
-    "subtract", subtract, legacy="elementwise_sub", inplace=True, saves=subtract_op
+    "subtract", subtract, legacy="elementwise_sub", inplace=True, stands_for=subtract_op
 )
 multiply_native = binary(
-    "multiply", multiply, legacy="elementwise_mul", inplace=True, saves=multiply_op
+    "multiply", multiply, legacy="elementwise_mul", inplace=True, stands_for=multiply_op
 )
 divide_native = binary(
-    "divide", _divide_as_stored, legacy="elementwise_div", inplace=True, saves=divide_op
+    "divide", _divide_as_stored, legacy="elementwise_div", inplace=True, stands_for=divide_op
 )
-maximum_native = binary("maximum", maximum, legacy="elementwise_max", saves=maximum_op)
-minimum_native = binary("minimum", minimum, legacy="elementwise_min", saves=minimum_op)
+maximum_native = binary("maximum", maximum, legacy="elementwise_max", stands_for=maximum_op)
+minimum_native = binary("minimum", minimum, legacy="elementwise_min", stands_for=minimum_op)
 remainder_native = binary(
-    "remainder", remainder, legacy="elementwise_mod", inplace=True, saves=remainder_op
+    "remainder", remainder, legacy="elementwise_mod", inplace=True, stands_for=remainder_op
 )
 floor_divide_native = binary(
-    "floor_divide", floor_divide, legacy="elementwise_floordiv", inplace=True, saves=floor_divide_op
+    "floor_divide",
+    floor_divide,
+    legacy="elementwise_floordiv",
+    inplace=True,
+    stands_for=floor_divide_op,
 )
-fmax_native = binary("fmax", fmax, legacy="elementwise_fmax", saves=fmax_op)
-fmin_native = binary("fmin", fmin, legacy="elementwise_fmin", saves=fmin_op)
+fmax_native = binary("fmax", fmax, legacy="elementwise_fmax", stands_for=fmax_op)
+fmin_native = binary("fmin", fmin, legacy="elementwise_fmin", stands_for=fmin_op)
 heaviside_native = binary("heaviside", heaviside, legacy="elementwise_heaviside")
 
 

@@ -178,21 +178,21 @@ def nextafter(
 # Paddle's op types.
 
 
-@native(slots={"x": "x", "y": "y"}, results="out", inplace=True, saves=copysign_op)
+@native(slots={"x": "x", "y": "y"}, results="out", inplace=True, stands_for=copysign_op)
 def copysign_native(x: Tensor, y: Tensor) -> Tensor:
     return copysign(x, y)
 
 
-@native(slots={"x": "x", "y": "y"}, results="out", inplace=True, saves=left_shift_op)
+@native(slots={"x": "x", "y": "y"}, results="out", inplace=True, stands_for=left_shift_op)
 def bitwise_left_shift_native(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Tensor:
     return bitwise_left_shift(x, y, is_arithmetic)
 
 
-@native(slots={"x": "x", "y": "y"}, results="out", inplace=True, saves=right_shift_op)
+@native(slots={"x": "x", "y": "y"}, results="out", inplace=True, stands_for=right_shift_op)
 def bitwise_right_shift_native(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Tensor:
     return bitwise_right_shift(x, y, is_arithmetic)
 
 
-@native(slots={"x": "x", "y": "y"}, results="out", saves=nextafter_op)
+@native(slots={"x": "x", "y": "y"}, results="out", stands_for=nextafter_op)
 def nextafter_native(x: Tensor, y: Tensor) -> Tensor:
     return nextafter(x, y)

@@ -224,7 +224,7 @@ def nan_to_num(
 # Paddle's op types.
 
 
-@native(tensors={"scale": "ScaleTensor"}, inplace=True, saves=scale_op)
+@native(tensors={"scale": "ScaleTensor"}, inplace=True, stands_for=scale_op)
 def scale_native(
     x: Tensor,
     scale: FloatScalar = 1.0,
@@ -244,7 +244,7 @@ def increment_native(x: Tensor, value: float = 1.0) -> Tensor:
     return x + number_like(value, x)
 
 
-@native(tensors={"min": "Min", "max": "Max"}, inplace=True, saves=clip_op)
+@native(tensors={"min": "Min", "max": "Max"}, inplace=True, stands_for=clip_op)
 def clip_native(x: Tensor, min: FloatScalar = None, max: FloatScalar = None) -> Tensor:
     return ops.clip(x, *[None if bound is None else number_like(bound, x) for bound in (min, max)])
 

@@ -160,10 +160,10 @@ def view_as_real(input: Tensor) -> Tensor:
 
 
 angle_native = unary("angle", angle)
-as_real_native = unary("as_real", as_real, saves=as_real_op)
-as_complex_native = unary("as_complex", as_complex, saves=as_complex_op)
+as_real_native = unary("as_real", as_real, stands_for=as_real_op)
+as_complex_native = unary("as_complex", as_complex, stands_for=as_complex_op)
 
 
-@native(slots={"real": "X", "imag": "Y"}, saves=complex_op)
+@native(slots={"real": "X", "imag": "Y"}, stands_for=complex_op)
 def complex_native(real: Tensor, imag: Tensor) -> Tensor:
     return complex(real, imag)

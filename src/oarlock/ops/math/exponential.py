@@ -200,18 +200,20 @@ def logaddexp(
 # Paddle's op types.
 
 
-exp_native = unary("exp", exp, inplace=True, amp="wide", saves=exp_op)
-expm1_native = unary("expm1", expm1, inplace=True, amp="wide", saves=expm1_op)
-log_native = unary("log", log, inplace=True, amp="wide", saves=log_op)
-log10_native = unary("log10", log10, inplace=True, amp="wide", saves=log10_op)
-log1p_native = unary("log1p", log1p, inplace=True, saves=log1p_op)
-log2_native = unary("log2", log2, inplace=True, amp="wide", saves=log2_op)
-reciprocal_native = unary("reciprocal", reciprocal, inplace=True, amp="wide", saves=reciprocal_op)
-rsqrt_native = unary("rsqrt", rsqrt, inplace=True, amp="wide", saves=rsqrt_op)
-sigmoid_native = unary("sigmoid", sigmoid, inplace=True, saves=sigmoid_op)
-sqrt_native = unary("sqrt", sqrt, inplace=True, saves=sqrt_op)
+exp_native = unary("exp", exp, inplace=True, amp="wide", stands_for=exp_op)
+expm1_native = unary("expm1", expm1, inplace=True, amp="wide", stands_for=expm1_op)
+log_native = unary("log", log, inplace=True, amp="wide", stands_for=log_op)
+log10_native = unary("log10", log10, inplace=True, amp="wide", stands_for=log10_op)
+log1p_native = unary("log1p", log1p, inplace=True, stands_for=log1p_op)
+log2_native = unary("log2", log2, inplace=True, amp="wide", stands_for=log2_op)
+reciprocal_native = unary(
+    "reciprocal", reciprocal, inplace=True, amp="wide", stands_for=reciprocal_op
+)
+rsqrt_native = unary("rsqrt", rsqrt, inplace=True, amp="wide", stands_for=rsqrt_op)
+sigmoid_native = unary("sigmoid", sigmoid, inplace=True, stands_for=sigmoid_op)
+sqrt_native = unary("sqrt", sqrt, inplace=True, stands_for=sqrt_op)
 square_native = unary("square", square, inplace=True, amp="wide")
-elementwise_pow_native = binary("elementwise_pow", pow, saves=pow_op)
+elementwise_pow_native = binary("elementwise_pow", pow, stands_for=pow_op)
 
 
 @native(slots={"y": "factor"}, tensors={"y": "FactorTensor"}, inplace=True, amp="wide")

@@ -220,7 +220,7 @@ def bincount(
 # Paddle's op types.
 
 
-@native(saves=bincount_op)
+@native(stands_for=bincount_op)
 def bincount_native(x: Tensor, weights: Tensor | None, minlength: IntScalar = 0) -> Tensor:
     return bincount(x, weights, minlength)
 

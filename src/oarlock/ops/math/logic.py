@@ -345,50 +345,52 @@ def where_(
 # Paddle's op types.
 
 
-bitwise_not_native = unary("bitwise_not", bitwise_not, inplace=True, saves=bitwise_not_op)
-logical_not_native = unary("logical_not", logical_not, inplace=True, saves=logical_not_op)
-isfinite_native = unary("isfinite", isfinite, legacy="isfinite_v2", saves=isfinite_op)
-isinf_native = unary("isinf", isinf, legacy="isinf_v2", saves=isinf_op)
-isnan_native = unary("isnan", isnan, legacy="isnan_v2", saves=isnan_op)
-equal_native = binary("equal", equal, inplace=True, saves=equal_op)
-not_equal_native = binary("not_equal", not_equal, inplace=True, saves=not_equal_op)
-less_than_native = binary("less_than", less_than, inplace=True, saves=less_than_op)
-less_equal_native = binary("less_equal", less_equal, inplace=True, saves=less_equal_op)
-greater_than_native = binary("greater_than", greater_than, inplace=True, saves=greater_than_op)
-greater_equal_native = binary("greater_equal", greater_equal, inplace=True, saves=greater_equal_op)
+bitwise_not_native = unary("bitwise_not", bitwise_not, inplace=True, stands_for=bitwise_not_op)
+logical_not_native = unary("logical_not", logical_not, inplace=True, stands_for=logical_not_op)
+isfinite_native = unary("isfinite", isfinite, legacy="isfinite_v2", stands_for=isfinite_op)
+isinf_native = unary("isinf", isinf, legacy="isinf_v2", stands_for=isinf_op)
+isnan_native = unary("isnan", isnan, legacy="isnan_v2", stands_for=isnan_op)
+equal_native = binary("equal", equal, inplace=True, stands_for=equal_op)
+not_equal_native = binary("not_equal", not_equal, inplace=True, stands_for=not_equal_op)
+less_than_native = binary("less_than", less_than, inplace=True, stands_for=less_than_op)
+less_equal_native = binary("less_equal", less_equal, inplace=True, stands_for=less_equal_op)
+greater_than_native = binary("greater_than", greater_than, inplace=True, stands_for=greater_than_op)
+greater_equal_native = binary(
+    "greater_equal", greater_equal, inplace=True, stands_for=greater_equal_op
+)
 
 
-@native(saves=equal_all_op)
+@native(stands_for=equal_all_op)
 def equal_all_native(x: Tensor, y: Tensor) -> Tensor:
     return equal_all(x, y)
 
 
-@native(inplace=True, saves=logical_and_op)
+@native(inplace=True, stands_for=logical_and_op)
 def logical_and_native(x: Tensor, y: Tensor) -> Tensor:
     return logical_and(x, y)
 
 
-@native(inplace=True, saves=logical_or_op)
+@native(inplace=True, stands_for=logical_or_op)
 def logical_or_native(x: Tensor, y: Tensor) -> Tensor:
     return logical_or(x, y)
 
 
-@native(inplace=True, saves=logical_xor_op)
+@native(inplace=True, stands_for=logical_xor_op)
 def logical_xor_native(x: Tensor, y: Tensor) -> Tensor:
     return logical_xor(x, y)
 
 
-@native(inplace=True, saves=bitwise_and_op)
+@native(inplace=True, stands_for=bitwise_and_op)
 def bitwise_and_native(x: Tensor, y: Tensor) -> Tensor:
     return bitwise_and(x, y)
 
 
-@native(inplace=True, saves=bitwise_or_op)
+@native(inplace=True, stands_for=bitwise_or_op)
 def bitwise_or_native(x: Tensor, y: Tensor) -> Tensor:
     return bitwise_or(x, y)
 
 
-@native(inplace=True, saves=bitwise_xor_op)
+@native(inplace=True, stands_for=bitwise_xor_op)
 def bitwise_xor_native(x: Tensor, y: Tensor) -> Tensor:
     return bitwise_xor(x, y)
 

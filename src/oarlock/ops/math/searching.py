@@ -295,12 +295,12 @@ def searchsorted_native(
     return searchsorted(sorted_sequence, values, out_int32, right)
 
 
-@native(legacy="where_index", saves=nonzero_op)
+@native(legacy="where_index", stands_for=nonzero_op)
 def nonzero_native(condition: Tensor) -> Tensor:
     return nonzero(condition)
 
 
-@native(results="Y", saves=masked_select_op)
+@native(results="Y", stands_for=masked_select_op)
 def masked_select_native(x: Tensor, mask: Tensor) -> Tensor:
     return masked_select(x, mask)
 

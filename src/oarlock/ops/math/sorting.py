@@ -290,7 +290,10 @@ def argsort_native(
 
 
 @native(
-    legacy=("top_k_v2", "top_k"), tensors={"k": "K"}, results=("Out", "Indices"), saves=top_k_op
+    legacy=("top_k_v2", "top_k"),
+    tensors={"k": "K"},
+    results=("Out", "Indices"),
+    stands_for=top_k_op,
 )
 def topk_native(
     x: Tensor, k: IntScalar = 1, axis: int = -1, largest: bool = True, sorted: bool = True

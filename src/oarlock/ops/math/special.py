@@ -213,14 +213,14 @@ def erf(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Ten
 
 
 digamma_native = unary("digamma", digamma, inplace=True)
-erf_native = unary("erf", erf, inplace=True, saves=erf_op)
-erfinv_native = unary("erfinv", erfinv, inplace=True, amp="wide", saves=erfinv_op)
-lgamma_native = unary("lgamma", lgamma, inplace=True, saves=lgamma_op)
+erf_native = unary("erf", erf, inplace=True, stands_for=erf_op)
+erfinv_native = unary("erfinv", erfinv, inplace=True, amp="wide", stands_for=erfinv_op)
+lgamma_native = unary("lgamma", lgamma, inplace=True, stands_for=lgamma_op)
 gammaln_native = unary("gammaln", lgamma, slots={"x": "x"}, results="out", inplace=True)
-i0_native = unary("i0", i0, slots={"x": "x"}, results="out", inplace=True, saves=i0_op)
-i0e_native = unary("i0e", i0e, slots={"x": "x"}, results="out", saves=i0e_op)
-i1_native = unary("i1", i1, slots={"x": "x"}, results="out", saves=i1_op)
-i1e_native = unary("i1e", i1e, slots={"x": "x"}, results="out", saves=i1e_op)
+i0_native = unary("i0", i0, slots={"x": "x"}, results="out", inplace=True, stands_for=i0_op)
+i0e_native = unary("i0e", i0e, slots={"x": "x"}, results="out", stands_for=i0e_op)
+i1_native = unary("i1", i1, slots={"x": "x"}, results="out", stands_for=i1_op)
+i1e_native = unary("i1e", i1e, slots={"x": "x"}, results="out", stands_for=i1e_op)
 
 
 @native(inplace=True)

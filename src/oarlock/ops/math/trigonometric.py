@@ -190,18 +190,18 @@ def tanh(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Te
 # Paddle's op types.
 
 
-acos_native = unary("acos", acos, inplace=True, amp="wide", saves=acos_op)
-acosh_native = unary("acosh", acosh, inplace=True, saves=acosh_op)
-asin_native = unary("asin", asin, inplace=True, amp="wide", saves=asin_op)
-asinh_native = unary("asinh", asinh, inplace=True, saves=asinh_op)
-atan_native = unary("atan", atan, inplace=True, saves=atan_op)
-atanh_native = unary("atanh", atanh, inplace=True, amp="wide", saves=atanh_op)
-cos_native = unary("cos", cos, inplace=True, saves=cos_op)
-cosh_native = unary("cosh", cosh, inplace=True, amp="wide", saves=cosh_op)
-sin_native = unary("sin", sin, inplace=True, saves=sin_op)
-sinh_native = unary("sinh", sinh, inplace=True, amp="wide", saves=sinh_op)
-tan_native = unary("tan", tan, inplace=True, amp="wide", saves=tan_op)
-tanh_native = unary("tanh", tanh, inplace=True, saves=tanh_op)
+acos_native = unary("acos", acos, inplace=True, amp="wide", stands_for=acos_op)
+acosh_native = unary("acosh", acosh, inplace=True, stands_for=acosh_op)
+asin_native = unary("asin", asin, inplace=True, amp="wide", stands_for=asin_op)
+asinh_native = unary("asinh", asinh, inplace=True, stands_for=asinh_op)
+atan_native = unary("atan", atan, inplace=True, stands_for=atan_op)
+atanh_native = unary("atanh", atanh, inplace=True, amp="wide", stands_for=atanh_op)
+cos_native = unary("cos", cos, inplace=True, stands_for=cos_op)
+cosh_native = unary("cosh", cosh, inplace=True, amp="wide", stands_for=cosh_op)
+sin_native = unary("sin", sin, inplace=True, stands_for=sin_op)
+sinh_native = unary("sinh", sinh, inplace=True, amp="wide", stands_for=sinh_op)
+tan_native = unary("tan", tan, inplace=True, amp="wide", stands_for=tan_op)
+tanh_native = unary("tanh", tanh, inplace=True, stands_for=tanh_op)
 
 
 @native(slots={"x": "X1", "y": "X2"})

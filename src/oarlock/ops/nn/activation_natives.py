@@ -45,20 +45,20 @@ from oarlock.ops.nn.activation import (
 )
 from oarlock.ops.nn.windows import names_channels_last
 
-relu_native = unary("relu", relu, inplace=True, saves=relu_op)
+relu_native = unary("relu", relu, inplace=True, stands_for=relu_op)
 relu6_native = unary("relu6", relu6, fixed={"threshold": 6})
-silu_native = unary("silu", silu, inplace=True, saves=silu_op)
-softsign_native = unary("softsign", softsign, saves=softsign_op)
-logsigmoid_native = unary("logsigmoid", log_sigmoid, saves=log_sigmoid_op)
+silu_native = unary("silu", silu, inplace=True, stands_for=silu_op)
+softsign_native = unary("softsign", softsign, stands_for=softsign_op)
+logsigmoid_native = unary("logsigmoid", log_sigmoid, stands_for=log_sigmoid_op)
 tanh_shrink_native = unary(
-    "tanh_shrink", tanhshrink, amp="wide", functions="tanhshrink", saves=tanhshrink_op
+    "tanh_shrink", tanhshrink, amp="wide", functions="tanhshrink", stands_for=tanhshrink_op
 )
 hardswish_native = unary(
     "hardswish",
     hardswish,
     legacy="hard_swish",
     fixed={"threshold": 6, "scale": 6, "offset": 3},
-    saves=hardswish_op,
+    stands_for=hardswish_op,
 )
 
 
@@ -72,12 +72,12 @@ def swiglu_native(x: Tensor, y: Tensor | None) -> Tensor:
     return swiglu(x, y)
 
 
-@native(saves=gelu_op)
+@native(stands_for=gelu_op)
 def gelu_native(x: Tensor, approximate: bool = False) -> Tensor:
     return gelu(x, approximate)
 
 
-@native(slots={"lambda_": "threshold"}, saves=mish_op)
+@native(slots={"lambda_": "threshold"}, stands_for=mish_op)
 def mish_native(x: Tensor, lambda_: float = 20.0) -> Tensor:
     """Softplus is taken for `x` above `lambda_`. From 20 up, that is within rounding."""
     return mish(x) if lambda_ >= 20 or lambda_ <= 0 else x * ops.tanh(softplus(x, 1, lambda_))
@@ -93,7 +93,7 @@ def celu_native(x: Tensor, alpha: float = 1.0) -> Tensor:
     return celu(x, alpha)
 
 
-@native(slots={"negative_slope": "alpha"}, inplace=True, saves=leaky_relu_op)
+@native(slots={"negative_slope": "alpha"}, inplace=True, stands_for=leaky_relu_op)
 def leaky_relu_native(x: Tensor, negative_slope: Float64 = 0.02) -> Tensor:
     return leaky_relu(x, negative_slope)
 
@@ -105,7 +105,7 @@ def selu_native(
     return selu(x, scale, alpha)
 
 
-@native(legacy="hard_sigmoid", saves=hardsigmoid_op)
+@native(legacy="hard_sigmoid", stands_for=hardsigmoid_op)
 def hardsigmoid_native(x: Tensor, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     return hardsigmoid(x, slope, offset)
 
@@ -125,12 +125,12 @@ def softshrink_native(x: Tensor, threshold: float = 0.5) -> Tensor:
     return softshrink(x, threshold)
 
 
-@native(amp="wide", saves=softplus_op)
+@native(amp="wide", stands_for=softplus_op)
 def softplus_native(x: Tensor, beta: Float64 = 1.0, threshold: Float64 = 20.0) -> Tensor:
     return softplus(x, beta, threshold)
 
 
-@native(legacy="brelu", inplace=True, saves=hardtanh_op)
+@native(legacy="brelu", inplace=True, stands_for=hardtanh_op)
 def hardtanh_native(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
     return hardtanh(x, t_min, t_max)
 

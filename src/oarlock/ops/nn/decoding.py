@@ -127,7 +127,7 @@ def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
 # Paddle's op types.
 
 
-@native(saves=gather_tree_op)
+@native(stands_for=gather_tree_op)
 def gather_tree_native(ids: Tensor, parents: Tensor) -> Tensor:
     return gather_tree(ids, parents)
 

@@ -10,7 +10,7 @@ from oarlock.ops.define import FloatScalar, Int64, Tensor, native
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.math.clipping import as_number
 from oarlock.ops.optimizers import updates
-from oarlock.ops.optimizers.steps import for_each, same_slots, stepped, updating
+from oarlock.ops.optimizers.common import for_each, same_slots, stepped, updating
 
 NUMBER_INPUTS = {"beta1": "Beta1Tensor", "beta2": "Beta2Tensor", "epsilon": "EpsilonTensor"}
 ADAM = updating(

@@ -10,7 +10,7 @@ from oarlock.ops.define import Float32s, Strings, Tensor, check_choice, native
 from oarlock.ops.linalg.norms import vector_norm
 from oarlock.ops.math.clipping import as_number
 from oarlock.ops.optimizers import updates
-from oarlock.ops.optimizers.steps import for_each, same_slots, stepped, updating
+from oarlock.ops.optimizers.common import for_each, same_slots, stepped, updating
 
 
 @native("sgd_", **updating("param", "master_param"))

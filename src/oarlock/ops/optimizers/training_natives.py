@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ops.define import FloatScalar, Int64, Tensor, native
 from oarlock.ops.math.clipping import as_number
-from oarlock.ops.optimizers.steps import same_slots
+from oarlock.ops.optimizers.common import same_slots
 from oarlock.ops.optimizers.updates import times_op
 
 AVERAGED = "sum_1", "sum_2", "sum_3", "num_accumulates", "old_num_accumulates", "num_updates"

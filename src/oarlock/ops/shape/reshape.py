@@ -212,12 +212,14 @@ def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
 # Paddle's op types.
 
 
-@native(legacy=("reshape2", "reshape"), tensors={"shape": ["Shape", "ShapeTensor"]}, inplace=True)
+@native(
+    legacy=("reshape2", "reshape"), tensors={"shape": ["Shape", "ShapeTensor"]}, inplace="rebind"
+)
 def reshape_native(x: Tensor, shape: IntArray = []) -> Tensor:
     return reshape(x, shape)
 
 
-@native(legacy=("squeeze2", "squeeze"), slots={"axis": "axes"}, inplace=True)
+@native(legacy=("squeeze2", "squeeze"), slots={"axis": "axes"}, inplace="rebind")
 def squeeze_native(x: Tensor, axis: IntArray = []) -> Tensor:
     return _squeezed(x, as_ints(axis))
 
@@ -226,13 +228,13 @@ def squeeze_native(x: Tensor, axis: IntArray = []) -> Tensor:
     legacy=("unsqueeze2", "unsqueeze"),
     slots={"axis": "axes"},
     tensors={"axis": ["AxesTensor", "AxesTensorList"]},
-    inplace=True,
+    inplace="rebind",
 )
 def unsqueeze_native(x: Tensor, axis: IntArray = []) -> Tensor:
     return unsqueeze(x, axis)
 
 
-@native(legacy="flatten_contiguous_range", inplace=True)
+@native(legacy="flatten_contiguous_range", inplace="rebind")
 def flatten_native(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     return flatten(x, start_axis, stop_axis)
 

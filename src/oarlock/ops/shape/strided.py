@@ -287,7 +287,7 @@ def tensor_unfold_native(input: Tensor, axis: Int64, size: Int64, step: Int64) -
     return unfold(input, axis, size, step)
 
 
-@native(slots={"input": "input"}, results="out", saves=reinterpret_op)
+@native(slots={"input": "input"}, results="out", stands_for=reinterpret_op)
 def view_dtype_native(input: Tensor, dtype: DTypeAttribute) -> Tensor:
     return view(input, dtype)
 
@@ -297,12 +297,12 @@ def view_shape_native(input: Tensor, dims: Int64s = []) -> Tensor:
     return view(input, dims)
 
 
-@native(legacy=None, inplace=True, saved=False)
+@native(legacy=None, inplace="rebind", saved=False)
 def legacy_reshape_native(x: Tensor, shape: IntArray) -> Tensor:
     return ops.reshape(x, shape)
 
 
-@native(slots={"x": "x", "source": "source"}, results="out", inplace=True, saved=False)
+@native(slots={"x": "x", "source": "source"}, results="out", inplace="rebind", saved=False)
 def set_native(
     x: Tensor, source: Tensor, dims: Int64s = [], stride: Int64s = [], offset: Int64 = 0
 ) -> Tensor:

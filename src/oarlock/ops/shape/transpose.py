@@ -150,7 +150,10 @@ Tensor.mT = property(_swap_last_axes, doc="A view with the last two axes swapped
 
 
 @native(
-    legacy=("transpose2", "transpose"), slots={"perm": "axis"}, inplace=True, hints="data_format"
+    legacy=("transpose2", "transpose"),
+    slots={"perm": "axis"},
+    inplace="rebind",
+    hints="data_format",
 )
 def transpose_native(x: Tensor, perm: Int32s) -> Tensor:
     return transpose(x, perm)

@@ -73,7 +73,7 @@ def imag(x: Tensor, name: str | None = None) -> Tensor:
 # Paddle's op types.
 
 
-conj_native = unary("conj", lambda x: distinct(conj(x), x), saves=conj_op)
+conj_native = unary("conj", lambda x: distinct(conj(x), x), stands_for=conj_op)
 real_native = unary("real", real)
 imag_native = unary("imag", imag)
 

@@ -58,7 +58,7 @@ class DecodeJpeg(Primitive):
 read_file_op, decode_jpeg_op = ReadFile(), DecodeJpeg()
 
 
-@native(saves=read_file_op)
+@native(stands_for=read_file_op)
 def read_file_native(
     filename: str, dtype: DTypeAttribute = uint8, place: PlaceAttribute = None
 ) -> Tensor:
@@ -67,6 +67,6 @@ def read_file_native(
     return read_file_op(filename=filename)
 
 
-@native(saves=decode_jpeg_op)
+@native(stands_for=decode_jpeg_op)
 def decode_jpeg_native(x: Tensor, mode: str = "unchanged", place: PlaceAttribute = None) -> Tensor:
     return decode_jpeg_op(x, mode=mode)
