@@ -83,9 +83,10 @@ def or_reference(kernel: Kernel, reference: Callable[[], Kernel]) -> Kernel:
             return kernel(*operands)
         except GenerationError as error:
             warn_of_fallback(error)
-        kernel = reference()
+        kernel = vars(run)["__wrapped__"] = reference()
         return kernel(*operands)
 
+    vars(run)["__wrapped__"] = kernel
     return run
 
 

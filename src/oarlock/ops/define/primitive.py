@@ -93,6 +93,7 @@ class Primitive(Op):
         kernel = self._kernels.get(_key([x._data for x in inputs], attrs))
         if kernel is None:
             return None
+        kernel = inspect.unwrap(kernel)  # a shortcut that fails takes the long way, with its guards
         return kernel, lambda inputs, result: self.record(inputs, result, attrs)
 
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
