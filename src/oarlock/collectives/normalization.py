@@ -13,7 +13,7 @@ from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.define.writes import update
 from oarlock.ops.math.reductions import reduced_shape
 from oarlock.ops.math.statistics import squared_gap_op
-from oarlock.ops.nn.normalization import batch_norm, channel_axis, moving_average_op
+from oarlock.ops.nn.normalization import channel_axis, moving_average_op, normalize_by
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.gradients import detach
 
@@ -44,7 +44,7 @@ def sync_batch_norm(
     centre = with_shape(mean, reduced_shape(x._shape, axes, keepdim=True))
     (squares,) = fused_sum_op(wide, centre, of=squared_gap_op, axes=axes)
     variance = total(with_shape(squares, mean._shape)) / count
-    result = batch_norm(x, mean, variance, weight, bias, False, momentum, epsilon, data_format)
+    result = normalize_by(x, mean, variance, weight, bias, epsilon, data_format)
     with ops.no_grad():
         for running, new in ((running_mean, mean), (running_var, variance)):
             update(moving_average_op, [running], new, momentum)

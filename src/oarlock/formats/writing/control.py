@@ -7,12 +7,14 @@ from typing import Any, cast
 
 from oarlock.compiler.control_ops import cond_ops, while_ops
 from oarlock.compiler.function import CompiledFunction
+from oarlock.core.dtypes import float32
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.writing import document
 from oarlock.formats.writing.document import Json
 from oarlock.formats.writing.program import ProgramWriter
 from oarlock.formats.writing.writer import current, rule
+from oarlock.ops.math.clipping import scale_native
 from oarlock.ops.tensor.assignment import assign_native
 
 
@@ -45,12 +47,19 @@ def _cond(out: Any, pred: Tensor, *operands: Tensor, **attrs: Any) -> list[Tenso
     return _control("1.if", out, [pred], regions)
 
 
+def _own_copy(x: Tensor) -> Tensor:
+    """With oneDNN, the result of `assign` keeps the layout that the last run's loop left in it."""
+    if x.dtype is float32:
+        unchanged = {"x": x, "scale": 1.0, "bias": -0.0, "bias_after_scale": True}
+        return _writer().write_call(scale_native, unchanged, [x._data])
+    return _writer().write_call(assign_native, {"x": x}, [x._data])
+
+
 @rule(*while_ops.values())
 def _while(
     out: Any, pred: Tensor, *operands: Tensor, body: CompiledFunction, results: Any
 ) -> list[Tensor]:
     count = len(results)
     # Paddle may free or overwrite what a loop starts from, so nothing else may read that.
-    starts = pred, *operands[:count]
-    firsts = [_writer().write_call(assign_native, {"x": x}, [x._data]) for x in starts]
+    firsts = [*map(_own_copy, (pred, *operands[:count]))]
     return _control("1.while", out, firsts, [_region(body, operands, count)])

@@ -192,6 +192,23 @@ def frozen_norm_op(
     return rescale_op(x, mean, norm_scale_op(variance, weight, epsilon), bias)
 
 
+def normalize_by(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    epsilon: float,
+    data_format: str,
+) -> Tensor:
+    """Normalise each channel by given statistics, through which gradients flow too."""
+    axis = channel_axis(x, data_format)
+    shape = reduced_shape(x._shape, all_but(x.ndim, axis), keepdim=True)
+    affine = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
+    given = [_checked(each, 0, shape, x, "a statistic") for each in (mean, variance)]
+    return frozen_norm_op(x, *given, *affine, axis=axis, epsilon=float(epsilon))
+
+
 def batch_norm_with_moments(
     x: Tensor,
     running_mean: Tensor,
@@ -214,11 +231,8 @@ def batch_norm_with_moments(
             )
 
     def frozen(x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any) -> Tensor:
-        weight, bias = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
         mean, variance = without_gradient(mean), without_gradient(variance)
-        given = [_checked(each, 0, shape, x, "a statistic") for each in (mean, variance)]
-        axis = channel_axis(x, data_format)
-        return frozen_norm_op(x, *given, weight, bias, axis=axis, epsilon=float(epsilon))
+        return normalize_by(x, mean, variance, weight, bias, epsilon, data_format)
 
     if not by_batch:
         return [frozen(x, running_mean, running_var, weight, bias)]
