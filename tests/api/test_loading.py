@@ -47,6 +47,7 @@ def hang(index):
 def test_a_seed_repeats_an_epoch(workers):
     def epoch():
         paddle.seed(1)
+        np.random.seed(1)  # which rules the shuffle, once any test has seeded it
         loader = io.DataLoader(Calls(noisy), batch_size=2, shuffle=True, num_workers=workers)
         return [(batch["index"].tolist(), batch["noise"].tolist()) for batch in loader]
 

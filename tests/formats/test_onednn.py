@@ -24,7 +24,7 @@ for name in sys.argv[1:]:
 def test_a_loop_leaves_its_start_alone_from_run_to_run_with_onednn(tmp_path):
     def grown(x):
         y = start = x + 1 if x.mean() > 0 else x * 0.5
-        while y.abs().sum() < 200:
+        while abs(y).sum() < 200:
             y = y * 2
         return y + start
 
@@ -38,5 +38,5 @@ def test_a_loop_leaves_its_start_alone_from_run_to_run_with_onednn(tmp_path):
         np.save(tmp_path / name, x)
     command = [os.environ["PADDLE_PYTHON"], "-c", WITH_ONEDNN, *inputs]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    for name, want in zip(inputs, (66, -76.5, 10002)):
-        np.testing.assert_array_equal(np.load(tmp_path / name), np.full_like(inputs[name], want))
+    for name, x in inputs.items():
+        np.testing.assert_array_equal(np.load(tmp_path / name), grown(x))
