@@ -82,6 +82,7 @@ lint: .venv/lint.ready
 stubs: .venv/lint.ready
 	$(BIN)/python tools/stubs.py
 	$(BIN)/python tools/op_types.py
+	$(BIN)/python tools/unavailable_names.py
 
 # ONLY picks rows by prefix, as in `make bench ONLY="small/ model/"`.
 bench: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready

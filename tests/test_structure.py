@@ -74,8 +74,9 @@ def test_the_stubs_for_editors_are_current(in_child):
     assert stale == "[]", "run `make stubs`"
 
 
-def test_the_list_of_op_types_is_current():
-    tool = runpy.run_path(str(SOURCE.parent / "tools" / "op_types.py"))
+@pytest.mark.parametrize("script", ["op_types.py", "unavailable_names.py"])
+def test_the_generated_pages_are_current(script):
+    tool = runpy.run_path(str(SOURCE.parent / "tools" / script))
     assert tool["PAGE"].read_text("utf-8") == tool["page"](), "run `make stubs`"
 
 

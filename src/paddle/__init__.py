@@ -81,3 +81,6 @@ def __dir__() -> list[str]:
     _load_names()
     modules = [module.name for module in pkgutil.iter_modules(__path__)]
     return sorted({*globals(), *_DEFERRED, *modules})
+
+
+_importlib.import_module("paddle._paths").complete(__name__)

@@ -558,12 +558,16 @@ BFloat16Tensor: Any
 BoolTensor: Any
 ByteTensor: Any
 CharTensor: Any
+CustomPlace: Any
 DoubleTensor: Any
 FloatTensor: Any
 HalfTensor: Any
+IPUPlace: Any
 IntTensor: Any
 LongTensor: Any
 ShortTensor: Any
+XPUPinnedPlace: Any
+XPUPlace: Any
 abs_ = _abs_
 acos_ = _acos_
 acosh_ = _acosh_
@@ -715,6 +719,7 @@ sub = _sub
 sub_ = _sub_
 subtract_ = _subtract_
 swapdims = _swapdims
+sysconfig: Any
 t_ = _t_
 take_along_dim = _take_along_dim
 tan_ = _tan_

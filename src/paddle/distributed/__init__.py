@@ -1,5 +1,6 @@
 """Training on several processes and machines, on MPI. See `docs/distributed.md`."""
 
+from paddle import _paths
 from paddle.distributed import communication, fleet, launch, parallel, sharding
 from paddle.distributed._spawning import spawn
 from paddle.distributed.communication import stream
@@ -57,3 +58,5 @@ from paddle.distributed.parallel import ParallelEnv
 
 # isort: split
 from paddle.distributed import collective
+
+_paths.complete(__name__)

@@ -1,5 +1,6 @@
 """Optimizers, and in `lr` the schedules of their learning rates."""
 
+from paddle import _paths
 from paddle.optimizer import lr
 from paddle.optimizer.adam import Adam, Adamax, AdamW, Lamb, NAdam, RAdam
 from paddle.optimizer.descent import ASGD, SGD, Adadelta, Adagrad, Momentum, RMSProp, Rprop
@@ -24,3 +25,5 @@ __all__ = [
     "Rprop",
     "lr",
 ]
+
+_paths.complete(__name__)
