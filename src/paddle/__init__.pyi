@@ -8,11 +8,13 @@ from . import common_ops_import as common_ops_import
 from . import compat as compat
 from . import core as core
 from . import cuda as cuda
+from . import dataset as dataset
 from . import device as device
 from . import distributed as distributed
 from . import distribution as distribution
 from . import fft as fft
 from . import framework as framework
+from . import geometric as geometric
 from . import hapi as hapi
 from . import incubate as incubate
 from . import inference as inference
@@ -30,6 +32,7 @@ from . import signal as signal
 from . import sparse as sparse
 from . import static as static
 from . import tensor as tensor
+from . import text as text
 from . import utils as utils
 from . import version as version
 from . import vision as vision

@@ -9,6 +9,7 @@ import os
 import pickle
 import tarfile
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -18,7 +19,6 @@ from scipy.io import savemat
 import paddle
 from paddle.utils import download
 from paddle.vision import datasets, models
-from paddle.vision.datasets import _published
 from paddle.vision.models import _weights
 
 RANDOM = np.random.default_rng(0)
@@ -183,7 +183,7 @@ def publish(tmp_path, monkeypatch):
     """Gives the address and checksum of a file in `tmp_path`. Downloads go to its `cache`."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(_published, "DATA_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(paddle.dataset.common, "DATA_HOME", str(tmp_path / "cache"))
     handler = functools.partial(Handler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -226,3 +226,68 @@ def test_pretrained_weights_are_downloaded_and_loaded(tmp_path, publish, monkeyp
     monkeypatch.setattr(_weights, "PUBLISHED", {"squeezenet1_1": publish(path)})
     for name, value in models.squeezenet1_1(pretrained=True).state_dict().items():
         np.testing.assert_array_equal(value, state[name])
+
+
+def packed(path, names):
+    """An archive whose files each hold their own name."""
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name in names:
+                archive.writestr(name, name)
+        return path
+    with tarfile.open(path, "w:gz") as archive:
+        for name in names:
+            (member := tarfile.TarInfo(name)).size = len(name.encode())
+            archive.addfile(member, io.BytesIO(name.encode()))
+    return path
+
+
+@pytest.mark.parametrize("name", ["data.zip", "data.tgz"])
+@pytest.mark.parametrize(
+    ("names", "found", "folder"),
+    [(["a.txt"], "a.txt", ""), (["猫/a", "猫/e/b"], "猫", ""), (["d/a", "b"], "data", "data")],
+)
+def test_a_downloaded_archive_is_unpacked(tmp_path, publish, name, names, found, folder):
+    url, md5 = publish(packed(tmp_path / name, names))
+    root = tmp_path / "root"
+    assert download.get_path_from_url(url, root, md5, decompress=False) == str(root / name)
+    for _ in range(2):
+        assert download.get_path_from_url(url, root, md5) == str(root / found)
+        assert [(root / folder / each).read_text("utf-8") for each in names] == names
+    assert sorted(os.listdir(root)) == sorted([name, found])
+
+
+@pytest.mark.parametrize("name", ["data.zip", "data.tgz"])
+def test_a_bad_archive_leaves_nothing(tmp_path, name):
+    (folder := tmp_path / "inner").mkdir()
+    for outside in ("../x", "a/../../x", str(tmp_path / "x"), "..\\x"):
+        with pytest.raises(ValueError, match="outside its folder"):
+            download._decompress(packed(folder / name, ["good", outside]))
+    (folder / name).write_text("a web page")
+    with pytest.raises(TypeError, match="neither a zip nor a tar"):
+        download._decompress(folder / name)
+    assert os.listdir(tmp_path) == ["inner"] and os.listdir(folder) == [name]
+
+
+def test_links_in_an_archive_become_copies_or_are_refused(tmp_path):
+    def unpacked(target):
+        with tarfile.open(tmp_path / "links.tar", "w") as archive:
+            (file := tarfile.TarInfo("d/a")).size = 1
+            archive.addfile(file, io.BytesIO(b"1"))
+            link = tarfile.TarInfo("d/b")
+            link.type, link.linkname = tarfile.SYMTYPE, target
+            archive.addfile(link)
+        return download._decompress(tmp_path / "links.tar")
+
+    with pytest.raises(ValueError, match="link to a file in"):
+        unpacked(str(tmp_path))
+    assert unpacked("a") == str(tmp_path / "d") and (tmp_path / "d" / "b").read_text() == "1"
+
+
+def test_the_cache_of_data_sets(tmp_path, publish):
+    (source := tmp_path / "words.txt").write_text("words")
+    url, md5 = publish(source)
+    path = paddle.dataset.common.download(url, "mine", md5, "w.txt")
+    assert path == str(tmp_path / "cache" / "mine" / "w.txt")
+    assert paddle.dataset.common.md5file(path) == md5
+    assert download._get_unique_endpoints(["b:2", "a:2", "b:1", "a:1"]) == {"a:1", "b:1"}

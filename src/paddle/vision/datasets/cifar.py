@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.formats.unpickling import Reader
-from paddle.vision.datasets._published import Published, members
+from paddle.utils._archives import members
+from paddle.vision.datasets._published import Published
 
 
 class Cifar10(Published):

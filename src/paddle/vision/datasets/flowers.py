@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from oarlock.core.interrupts import pass_interrupt
-from paddle.vision.datasets._published import Published, contents
+from paddle.utils._archives import contents
+from paddle.vision.datasets._published import Published
 
 DATA_URL = "http://paddlemodels.bj.bcebos.com/flowers/102flowers.tgz"
 LABEL_URL = "http://paddlemodels.bj.bcebos.com/flowers/imagelabels.mat"

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from paddle.vision.datasets._published import DAMAGED, Published
+from paddle.utils._archives import DAMAGED
+from paddle.vision.datasets._published import Published
 
 
 def _read_idx(path: Any, ndim: int) -> np.ndarray:
