@@ -40,7 +40,7 @@ from oarlock.core.places import CPUPlace as CPUPlace
 from oarlock.core.places import CUDAPlace as CUDAPlace
 from paddle.distributed.parallel import DataParallel as DataParallel
 from oarlock.ops.random.generator import Generator as Generator
-from paddle.nn.parameter import LazyGuard as LazyGuard
+from paddle.nn.initializer.lazy_init import LazyGuard as LazyGuard
 from paddle._mapping import MmapStorage as MmapStorage
 from paddle.hapi.model import Model as Model
 from paddle.nn.parameter import ParamAttr as ParamAttr

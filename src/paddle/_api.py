@@ -28,6 +28,7 @@ from oarlock.ops import *
 from oarlock.ops.nn.torch_softmax import softmax
 from oarlock.ops.shape.queries import shape
 from oarlock.ops.tensor.public_casts import *
+from paddle import _members
 from paddle._constants import *
 from paddle._flags import get_flags, set_flags
 from paddle._legacy import batch, disable_signal_handler

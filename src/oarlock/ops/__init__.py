@@ -5,6 +5,7 @@ from oarlock.ops.index.gather import *
 from oarlock.ops.index.getitem import *
 from oarlock.ops.index.scatter import *
 from oarlock.ops.index.select import *
+from oarlock.ops.linalg import determinants, least_squares, moments, powers  # for their methods
 from oarlock.ops.linalg.einsum import *
 from oarlock.ops.linalg.factors import cholesky
 from oarlock.ops.linalg.matmul import *
@@ -43,7 +44,7 @@ from oarlock.ops.shape.slice import *
 from oarlock.ops.shape.split import *
 from oarlock.ops.shape.strided import *
 from oarlock.ops.shape.transpose import *
-from oarlock.ops.tensor import hooks, public_casts
+from oarlock.ops.tensor import counts, hooks, memory, public_casts, undocumented
 from oarlock.ops.tensor.assignment import *
 from oarlock.ops.tensor.attributes import *
 from oarlock.ops.tensor.casts import *

@@ -20,6 +20,11 @@ def _squared_norm(x: Tensor) -> Tensor:
     return ops.sum(x * x)
 
 
+def _squared_l2_norm(x: Tensor) -> Tensor:
+    """Of shape [1], as the libraries that define their own clipping concatenate these."""
+    return ops.reshape(_squared_norm(x), [1])
+
+
 def _shrinkage(squared_norm: Tensor, limit: float) -> Tensor:
     norm = ops.sqrt(squared_norm)
     return ops.where(norm <= limit, 1.0, limit / norm)
@@ -43,6 +48,12 @@ class ClipGradBase:
             for p, g in params_grads
             if g is not None
         ]
+
+    def _pir_clip(self, params_grads: Pairs) -> Pairs:
+        """A Program is clipped as eager tensors are."""
+        return self._dygraph_clip(params_grads)
+
+    _static_clip = _pir_clip
 
     def _clip(self, grad: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define _dygraph_clip.")
@@ -78,6 +89,8 @@ class ClipGradByNorm(ClipGradBase):
 
 class ClipGradByGlobalNorm(ClipGradBase):
     """Scale all gradients alike, in place, so that their joint L2 norm is at most `clip_norm`."""
+
+    should_comm_on_shard_dim = False
 
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from oarlock import ops
 from oarlock.core.arrays import current_module
 from oarlock.core.dtypes import default_dtype
-from oarlock.core.interrupts import Guard, setting
 from oarlock.core.modes import untraced
+from oarlock.core.places import PlaceLike, as_place
 from oarlock.core.tensor import Tensor, memory_of, wrap
 from oarlock.ops.define import ArgumentTypeError, DTypeLike, ShapeLike, as_axis, as_dtype, as_shape
-from paddle.nn.initializer import Constant, XavierUniform
+from oarlock.ops.tensor.devices import relocate
+from oarlock.ops.tensor.memory import allocate
+from paddle.nn.initializer import Constant, Initializer, XavierUniform
 from paddle.nn.initializer.base import defaults
+from paddle.nn.initializer.lazy_init import LazyGuard as LazyGuard
 from paddle.regularizer import WeightDecayRegularizer
-from paddle.static.program import Derived, declare, is_building
+from paddle.static.program import Derived, declare, default_main_program, is_building
 from paddle.static.scope import Scope, global_scope, scope_guard
 from paddle.utils import unique_name
 
@@ -26,8 +32,8 @@ class Parameter(Tensor):
     ``Parameter(tensor)`` shares the tensor's elements; ``Parameter(shape, dtype)`` holds zeros.
     """
 
-    persistable = is_parameter = True
-    _init_func: Callable[[Tensor], Any] | None = None
+    persistable = is_parameter = _is_param = True
+    _init_func: Callable[..., Any] | None = None
 
     def __init__(self, data: Any = None, requires_grad: Any = True, **options: Any) -> None:
         with untraced():
@@ -53,6 +59,18 @@ class Parameter(Tensor):
         self.need_clip = options.get("need_clip", True)
         self.is_distributed = options.get("is_distributed", False)
 
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, **kwargs: Any) -> Self:
+        """Return a parameter on the memory of `tensor`, with options such as `trainable`."""
+        return cls(tensor, **kwargs)
+
+    def _copy_to(self, device: PlaceLike, blocking: bool = True) -> Parameter:
+        """Return a parameter of this name and these options, with a copy of the elements."""
+        twin = copy.deepcopy(self)
+        twin.name = self.name
+        relocate(twin, as_place(device))
+        return twin
+
     @property
     def trainable(self) -> bool:
         """The opposite of `stop_gradient`."""
@@ -74,11 +92,16 @@ class Parameter(Tensor):
         with scope_guard(scope or global_scope()):
             super().set_value(value)
 
+    def set_init_func(self, obj: Callable[..., Any]) -> None:
+        """Have `initialize` call ``obj(parameter, None)``."""
+        self._init_func = obj
+
     def initialize(self) -> None:
         """Run the initializer that `LazyGuard` put off."""
         if self._init_func is None:
             raise AssertionError(f"initialize: {self.name} is initialised already.")
-        self._init_func(self)
+        with untraced(grad_enabled=False):
+            self._init_func(allocate(self), None)
         self._init_func = None
 
     def __repr__(self) -> str:
@@ -168,11 +191,18 @@ class WeightNormParamAttr(ParamAttr):
         return v * (make_parameter(owner, sizes, attr, *options) / length(v))
 
 
-class LazyGuard(Guard):
-    """Parameters made in this block hold untouched zeros until their `initialize` is called."""
+def _initialize(initializer: Any, parameter: Tensor, block: Any = None) -> None:
+    """Paddle passes the block too. A program's own initializer may need it, or not take it."""
+    is_ours = type(initializer).__call__ is Initializer.__call__
+    if is_ours or not _needs_block(initializer):
+        initializer(parameter)
+    else:
+        initializer(parameter, block or default_main_program().global_block())
 
-    def __init__(self) -> None:
-        super().__init__(lambda: [setting(defaults, "lazy", True)])
+
+def _needs_block(initializer: Any) -> bool:
+    required = inspect.signature(initializer).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in required) > 1
 
 
 def make_parameter(
@@ -201,12 +231,13 @@ def make_parameter(
     chosen = attr.initializer or (defaults.bias if is_bias else defaults.weight)
     if (chosen := chosen or default_initializer) is None:
         chosen = XavierUniform() if parameter.dtype.is_inexact and not is_bias else Constant()
+    initialize = chosen if isinstance(chosen, Derived) else functools.partial(_initialize, chosen)
     if defaults.lazy:
-        parameter._init_func = chosen
+        parameter._init_func = functools.partial(_initialize, chosen)
     else:
         with untraced(grad_enabled=False):
-            chosen(parameter)
-    return declare(parameter, chosen) if is_building() and not defaults.lazy else parameter
+            initialize(parameter)
+    return declare(parameter, initialize) if is_building() and not defaults.lazy else parameter
 
 
 def create_parameter(

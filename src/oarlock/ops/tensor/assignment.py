@@ -16,7 +16,7 @@ from oarlock.core.places import as_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
-from oarlock.ir.sizes import Size, same_shape, shapes_differ
+from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     DType,
@@ -267,37 +267,6 @@ def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool =
     x = ops.zeros([0], dtype)
     x._name, x.persistable = name, persistable
     return x
-
-
-class DenseTensor:
-    """The handle by which older programs read and set a tensor's elements."""
-
-    def __init__(self, x: Tensor) -> None:
-        self._tensor = x
-
-    def set(self, array: Any, place: PlaceLike) -> None:
-        """Replace the elements, and the shape and dtype if those differ."""
-        with untraced(grad_enabled=False, place=as_place(place)):
-            store_result(self._tensor, ops.to_tensor(np.asarray(array)), ())
-
-    def shape(self) -> list[Size]:
-        return list(self._tensor._shape)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        with untraced():
-            return np.array(self._tensor, dtype, copy=copy)
-
-
-@method
-def get_tensor(self: Tensor) -> DenseTensor:
-    """Return a handle with `set` and `shape`, which NumPy can read."""
-    return DenseTensor(self)
-
-
-@method
-def value(self: Tensor) -> Tensor:
-    """Return this tensor, as in ``x.value().get_tensor()``."""
-    return self
 
 
 # Paddle's op types.

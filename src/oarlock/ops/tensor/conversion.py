@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -30,8 +29,11 @@ def to_number(x: Tensor, use: str) -> Any:
 
 
 @method
-def numpy(self: Tensor) -> Array:
-    """Return a copy as a NumPy array. bfloat16 comes as its bits, in uint16."""
+def numpy(self: Tensor, *hints: Any) -> Array:
+    """Return a copy as a NumPy array. bfloat16 comes as its bits, in uint16.
+
+    Paddle's own code passes a flag, which has no effect there either.
+    """
     return to_numpy(self)
 
 
@@ -86,6 +88,3 @@ def __len__(self: Tensor) -> int:
     if not self.ndim:
         raise NotScalarError("a 0-d tensor has no len(). Read it with item().")
     return self._shape[0]  # type: ignore[return-value]  # len() makes an unknown size raise
-
-
-Tensor.size = property(lambda self: math.prod(self._shape), doc="The number of elements.")

@@ -16,6 +16,7 @@ from oarlock.core.errors import SymbolicError
 from oarlock.core.interrupts import AtomicBlock, Steps, updating
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of, is_symbolic
+from oarlock.ir.graph import Value
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import as_tensors, method, public
 from oarlock.ops.define.views import copy_op, detached
@@ -107,16 +108,13 @@ def _seeds(outputs: Sequence[Tensor], given: Any) -> list[tuple[Node, Tensor]]:
         raise ValueError(f"{len(outputs)} outputs need as many gradients, got {len(grads)}.")
     seeds = []
     for y, grad in zip(outputs, grads):
-        if grad is not None and shapes_differ(grad._data.shape, y._data.shape):
+        if grad is not None and shapes_differ(grad._shape, y._shape):
             raise ValueError(
                 f"an output of shape {list(y._shape)} needs a gradient of that shape, "
                 f"got {list(grad._shape)}."
             )
         if (edge := edge_of(y)) is not None:
-            if grad is None:
-                grad = _ones_like(y)
-            same_dtype = grad._data.dtype is y._data.dtype
-            seeds.append((edge, grad if same_dtype else ops.cast(grad, y.dtype)))
+            seeds.append((edge, _ones_like(y) if grad is None else ops.cast(grad, y.dtype)))
     return seeds
 
 
@@ -149,7 +147,7 @@ def backward_finishers() -> dict[Any, Any]:
 def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool = False) -> None:
     """Accumulate gradients in the `grad` of every leaf that the tensors depend on."""
     outputs = _listed(tensors)
-    if any(map(is_symbolic, outputs)):
+    if any(isinstance(vars(y).get("_data"), Value) for y in outputs):  # a released one has none
         raise SymbolicError(
             "backward: a graph has no `grad` to fill. Use paddle.grad or paddle.static.gradients."
         )

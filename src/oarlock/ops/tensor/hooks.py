@@ -19,12 +19,12 @@ _hook_numbers = itertools.count()
 
 class HookHandle:
     def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
-        self._hooks, self._key = hooks, next(_hook_numbers)
-        hooks[self._key] = hook
+        self._hooks, self._hook_id = hooks, next(_hook_numbers)
+        hooks[self._hook_id] = hook
 
     def remove(self) -> bool:
         """Remove the hook, and say whether it was still there."""
-        return self._hooks.pop(self._key, None) is not None
+        return self._hooks.pop(self._hook_id, None) is not None
 
 
 def foreign(grad: Tensor, like: Any) -> Tensor:

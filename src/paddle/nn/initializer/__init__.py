@@ -1,5 +1,6 @@
 """Ways to fill a parameter. Pass one as a layer's `weight_attr`, or call it on a tensor."""
 
+from paddle.nn.initializer import lazy_init
 from paddle.nn.initializer.base import Initializer, calculate_gain, set_global_initializer
 from paddle.nn.initializer.fixed import (
     Assign,

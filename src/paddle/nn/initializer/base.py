@@ -13,6 +13,7 @@ from oarlock.core.tensor import Tensor, is_symbolic
 from oarlock.ir.sizes import Size
 from oarlock.ops.define import DType, Shape, check_choice
 from oarlock.ops.define.writes import store_result
+from oarlock.ops.tensor.memory import allocate
 
 
 class Initializer:
@@ -21,7 +22,7 @@ class Initializer:
     def __call__(self, param: Tensor, block: Any = None) -> Any:
         if not isinstance(param, Tensor):
             raise TypeError(f"{type(self).__name__}: expected a Tensor, got {param!r}.")
-        with (scoped if is_symbolic(param) else untraced)(grad_enabled=False):
+        with (scoped if is_symbolic(allocate(param)) else untraced)(grad_enabled=False):
             return self.forward(param, block)
 
     def forward(self, var: Tensor, block: Any = None) -> Any:
@@ -29,6 +30,11 @@ class Initializer:
 
     def _values(self, shape: Shape, dtype: DType) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define forward(var, block).")
+
+    def _check_block(self, block: Any) -> Any:
+        from paddle.static.program import default_main_program
+
+        return default_main_program().global_block() if block is None else block
 
     def _compute_fans(self, var: Tensor) -> tuple[Size, Size]:
         return fans(var._shape)

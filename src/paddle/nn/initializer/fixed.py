@@ -17,7 +17,7 @@ class ConstantInitializer(Initializer):
     def __init__(self, value: float = 0.0, force_cpu: bool = False) -> None:
         if value is None:
             raise ValueError("Constant: the value cannot be None.")
-        self._value = value
+        self._value, self._force_cpu = value, force_cpu
 
     def _values(self, shape: Shape, dtype: DType) -> Tensor:
         return ops.full(shape, self._value, dtype)

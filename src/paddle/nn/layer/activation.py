@@ -8,7 +8,7 @@ from oarlock.ops.define import Tensor
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import showing
+from paddle.nn.layer.options import accepting, alias, showing
 
 
 class CELU(Layer):
@@ -16,6 +16,7 @@ class CELU(Layer):
 
     def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._alpha = alpha
 
     def forward(self, x: Tensor) -> Tensor:
@@ -29,6 +30,7 @@ class ELU(Layer):
 
     def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._alpha = alpha
 
     def forward(self, x: Tensor) -> Tensor:
@@ -42,6 +44,7 @@ class GELU(Layer):
 
     def __init__(self, approximate: bool | str = False, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._approximate = approximate
 
     def forward(self, x: Tensor) -> Tensor:
@@ -53,8 +56,10 @@ class GELU(Layer):
 class GLU(Layer):
     """`glu` as a layer."""
 
+    @accepting(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._axis = axis
 
     def forward(self, x: Tensor) -> Tensor:
@@ -62,12 +67,16 @@ class GLU(Layer):
 
     extra_repr = showing("_axis")
 
+    dim = alias("_axis")
+
 
 class Hardshrink(Layer):
     """`hardshrink` as a layer."""
 
+    @accepting(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._threshold = threshold
 
     def forward(self, x: Tensor) -> Tensor:
@@ -75,12 +84,15 @@ class Hardshrink(Layer):
 
     extra_repr = showing("_threshold")
 
+    lambd = alias("_threshold")
+
 
 class Hardsigmoid(Layer):
     """`hardsigmoid` as a layer."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self.name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.hardsigmoid(x)
@@ -91,6 +103,7 @@ class Hardswish(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.hardswish(x)
@@ -101,6 +114,7 @@ class Hardtanh(Layer):
 
     def __init__(self, min: float = -1.0, max: float = 1.0, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._min, self._max = min, max
 
     def forward(self, x: Tensor) -> Tensor:
@@ -114,6 +128,7 @@ class LeakyReLU(Layer):
 
     def __init__(self, negative_slope: float = 0.01, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._negative_slope = negative_slope
 
     def forward(self, x: Tensor) -> Tensor:
@@ -127,6 +142,7 @@ class LogSigmoid(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.log_sigmoid(x)
@@ -137,6 +153,7 @@ class LogSoftmax(Layer):
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._axis = axis
 
     def forward(self, x: Tensor) -> Tensor:
@@ -150,6 +167,7 @@ class Maxout(Layer):
 
     def __init__(self, groups: int, axis: int = 1, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._groups, self._axis = groups, axis
 
     def forward(self, x: Tensor) -> Tensor:
@@ -163,6 +181,7 @@ class Mish(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.mish(x)
@@ -173,6 +192,7 @@ class ReLU(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(x)
@@ -183,6 +203,7 @@ class ReLU6(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu6(x)
@@ -198,6 +219,7 @@ class SELU(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._name = name
         self._scale, self._alpha = scale, alpha
 
     def forward(self, x: Tensor) -> Tensor:
@@ -211,6 +233,7 @@ class Sigmoid(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self.name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.sigmoid(x)
@@ -221,6 +244,7 @@ class Silu(Layer):
 
     def __init__(self, inplace: bool = False, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._inplace = inplace
 
     def forward(self, x: Tensor) -> Tensor:
@@ -234,6 +258,7 @@ class Softmax(Layer):
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._axis = axis
 
     def forward(self, x: Tensor) -> Tensor:
@@ -247,6 +272,7 @@ class Softplus(Layer):
 
     def __init__(self, beta: float = 1, threshold: float = 20, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._beta, self._threshold = beta, threshold
 
     def forward(self, x: Tensor) -> Tensor:
@@ -258,8 +284,10 @@ class Softplus(Layer):
 class Softshrink(Layer):
     """`softshrink` as a layer."""
 
+    @accepting(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._threshold = threshold
 
     def forward(self, x: Tensor) -> Tensor:
@@ -267,12 +295,15 @@ class Softshrink(Layer):
 
     extra_repr = showing("_threshold")
 
+    lambd = alias("_threshold")
+
 
 class Softsign(Layer):
     """`softsign` as a layer."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.softsign(x)
@@ -283,6 +314,7 @@ class Swish(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.swish(x)
@@ -293,6 +325,7 @@ class Tanh(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.tanh(x)
@@ -303,6 +336,7 @@ class Tanhshrink(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.tanhshrink(x)
@@ -313,6 +347,7 @@ class ThresholdedReLU(Layer):
 
     def __init__(self, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._threshold, self._value = threshold, value
 
     def forward(self, x: Tensor) -> Tensor:
@@ -326,6 +361,7 @@ class RReLU(Layer):
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
         self._lower, self._upper = lower, upper
 
     def forward(self, x: Tensor) -> Tensor:
@@ -339,6 +375,7 @@ class Softmax2D(Layer):
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        self._name = name
 
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim not in (3, 4):
@@ -358,6 +395,7 @@ class PReLU(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=self._helper.get_default_dtype())
+        self._name, self._weight_attr = name, weight_attr
         self._num_parameters, self._init, self._data_format = num_parameters, init, data_format
         self._weight = self.create_parameter(
             [num_parameters], weight_attr, default_initializer=Constant(init)

@@ -10,7 +10,7 @@ from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, Tensor
 from oarlock.ops.nn.embedding import padding_row
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import accepting, showing
+from paddle.nn.layer.options import accepting, alias, showing
 from paddle.nn.layer.padding import *  # noqa: F403 (Paddle keeps these in this module)
 from paddle.nn.parameter import Parameter
 
@@ -61,6 +61,7 @@ class Bilinear(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=self._helper.get_default_dtype())
+        self._name, self._weight_attr, self._bias_attr = name, weight_attr, bias_attr
         self._in1_features, self._in2_features = in1_features, in2_features
         self._out_features = out_features
         self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
@@ -74,6 +75,8 @@ class Bilinear(Layer):
 
 class Embedding(Layer):
     """A learned vector for each id. See `embedding`."""
+
+    _is_distributed = _remote_prefetch = False
 
     def __init__(
         self,
@@ -93,11 +96,12 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        self._name, self._weight_attr, self._device = name, weight_attr, device
         shape = [num_embeddings, embedding_dim]
         if min(shape) < 1 or (_weight is not None and _weight.shape != shape):
             given = "" if _weight is None else f" and a weight of shape {list(_weight.shape)}"
             raise ValueError(f"Embedding: expected positive sizes that fit, got {shape}{given}.")
-        self._num_embeddings, self._embedding_dim = shape
+        self._num_embeddings, self._embedding_dim = self._size = shape
         self._padding_idx = padding_row(padding_idx, num_embeddings)
         self._max_norm, self._norm_type = max_norm, norm_type
         self._sparse, self._scale_grad_by_freq = sparse, scale_grad_by_freq
@@ -128,6 +132,8 @@ class Embedding(Layer):
         options = showing(*padded, "_sparse", "_scale_grad_by_freq")(self)
         return f"{self._num_embeddings}, {self._embedding_dim}, {options}"
 
+    padding_idx = alias("_padding_idx")
+
 
 class Dropout(Layer):
     """`dropout` as a layer."""
@@ -141,6 +147,7 @@ class Dropout(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self.name = name
         self.p, self.inplace = p, inplace
         self.axis, self.mode = axis, mode
 
@@ -155,6 +162,7 @@ class Dropout2D(Layer):
 
     def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
+        self.name = name
         self.p, self.data_format = p, data_format
 
     def forward(self, input: Tensor) -> Tensor:
@@ -168,6 +176,7 @@ class Dropout3D(Layer):
 
     def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__()
+        self.name = name
         self.p, self.data_format = p, data_format
 
     def forward(self, input: Tensor) -> Tensor:
@@ -181,6 +190,7 @@ class AlphaDropout(Layer):
 
     def __init__(self, p: float = 0.5, name: str | None = None) -> None:
         super().__init__()
+        self.name = name
         self.p = p
 
     def forward(self, input: Tensor) -> Tensor:
@@ -194,6 +204,7 @@ class FeatureAlphaDropout(Layer):
 
     def __init__(self, p: float = 0.5, name: str | None = None) -> None:
         super().__init__()
+        self.name = name
         self.p = p
 
     def forward(self, input: Tensor) -> Tensor:
@@ -219,6 +230,7 @@ class Unflatten(Layer):
     @accepting(dim="axis", unflattened_size="shape")
     def __init__(self, axis: int, shape: ShapeLike, name: str | None = None) -> None:
         super().__init__()
+        self.name = name
         self.axis, self.shape = axis, shape
 
     def forward(self, input: Tensor) -> Tensor:

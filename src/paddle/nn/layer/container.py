@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import accepting
 from paddle.nn.parameter import Parameter
 
 
@@ -97,6 +98,7 @@ class Sequential(_Layers):
 class LayerList(_Layers):
     """A list of layers whose parameters its owner finds."""
 
+    @accepting(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         for number, layer in enumerate(() if sublayers is None else sublayers):
@@ -124,10 +126,17 @@ class LayerList(_Layers):
         del self[key]
         return layer
 
+    def _get_abs_idx(self, idx: int) -> int:
+        return _position(idx, len(self))
+
+    def _get_abs_string_index(self, idx: int) -> str:
+        return str(_position(idx, len(self)))
+
 
 class LayerDict(Layer):
     """An ordered dict of layers whose parameters its owner finds."""
 
+    @accepting(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)

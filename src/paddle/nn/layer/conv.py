@@ -20,10 +20,21 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.options import accepting, showing
 
 
+def _native_padding(conv: Any) -> tuple[list[Any], str]:
+    """The padding as Paddle's op takes it, which quantisers read from the layer."""
+    if isinstance(conv._padding, str):
+        return [0] * conv._rank, conv._padding.upper()
+    ones = (1,) * conv._rank
+    pairs = read_padding(conv._padding, ones, ones, ones, conv._channel_dim != 1)
+    is_even = all(before == after for before, after in pairs)
+    return [amount for pair in pairs for amount in pair[is_even:]], "EXPLICIT"
+
+
 class _ConvNd(Layer):
     """The settings and parameters of a convolution or its transpose."""
 
     _rank: int
+    _use_cudnn = False
 
     def __init__(
         self,
@@ -60,6 +71,9 @@ class _ConvNd(Layer):
         self._padding, self._padding_mode = padding, padding_mode
         self.output_padding, self._data_format = output_padding, data_format
         self._param_attr, self._bias_attr = weight_attr, bias_attr
+        self._device, self._op_type = device, f"conv{self._rank}d"
+        self._channel_dim = self._rank + 1 if data_format.endswith("C") else 1
+        self._updated_padding, self._padding_algorithm = _native_padding(self)
         if transposed:
             channels, default = [in_channels, out_channels // groups], None
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from oarlock.ops.define import Tensor
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import alias, showing
+from paddle.nn.layer.options import accepting, alias, showing
 
 
 class PairwiseDistance(Layer):
@@ -30,6 +30,7 @@ class PairwiseDistance(Layer):
 class CosineSimilarity(Layer):
     """`functional.cosine_similarity` as a layer."""
 
+    @accepting(dim="axis")
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
         super().__init__()
         self.axis, self.eps = axis, eps
@@ -40,3 +41,6 @@ class CosineSimilarity(Layer):
     extra_repr = showing("axis", "eps")
 
     dim = alias("axis")
+
+    _axis = alias("axis")
+    _eps = alias("eps")

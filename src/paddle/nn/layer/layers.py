@@ -25,6 +25,7 @@ from oarlock.ops.define.writes import rebind, write
 from oarlock.ops.tensor.attributes import get_default_dtype
 from oarlock.ops.tensor.devices import relocate
 from oarlock.ops.tensor.devices import to as converted
+from oarlock.ops.tensor.memory import allocate
 from paddle.nn.layer.members import HookRemoveHelper
 from paddle.nn.layer.tree import Tree
 from paddle.nn.parameter import Parameter, make_parameter
@@ -65,7 +66,8 @@ class Layer(Tree):
     """
 
     _helper = LayerObjectHelper()
-    _cast_to_low_precision = True
+    _cast_to_low_precision = _init_in_dynamic_mode = True
+    _built = False
     _keeps_float32 = False  # whether `float16` and `bfloat16` leave it alone by default
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None:
@@ -81,6 +83,8 @@ class Layer(Tree):
         self._state_dict_hooks: OrderedDict[int, Hook] = OrderedDict()
         self._hooks_with_kwargs: set[int] = set()
         self._hooks_always_called: set[int] = set()
+        if type(self)._build_once is not Layer._build_once:
+            Layer.register_forward_pre_hook(self, _build, with_kwargs=True)
 
     def full_name(self) -> str:
         """Return the name that its parameters' names start with, such as ``linear_0``."""
@@ -131,6 +135,11 @@ class Layer(Tree):
         if self._forward_pre_hooks or self._forward_post_hooks:
             return self.__call_with_hooks(inputs, kwargs)
         return self.forward(*inputs, **kwargs)
+
+    _dygraph_call_func = __call__
+
+    def _build_once(self, *args: Any, **kwargs: Any) -> None:
+        """A subclass may make its parameters here, from the arguments of its first call."""
 
     def __place_for(self, inputs: tuple[Any, ...]) -> places.Place:
         """Where the tensors that `forward` makes belong, whichever device is current."""
@@ -233,19 +242,51 @@ class Layer(Tree):
             found = found if (result := hook(found)) is None else result
         return found
 
-    def state_dict(
+    def _state_dict_impl(
         self,
         destination: StateDict | None = None,
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
+        include_non_persistable_buffer: bool = False,
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> StateDict:
+        found = OrderedDict() if destination is None else destination
+        options = use_hook, keep_vars, include_non_persistable_buffer
+        return self.__collect(found, include_sublayers, structured_name_prefix, *options)
+
+    def _obtain_parameters_buffers(
+        self,
+        destination: StateDict | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+    ) -> StateDict:
+        found = OrderedDict() if destination is None else destination
+        return self.__collect(found, include_sublayers, structured_name_prefix, False, True, False)
+
+    def get_extra_state(self) -> Any:
+        """PyTorch's hook for state that is no tensor. As in Paddle, nothing calls it."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state.")
+
+    def state_dict(
+        self,
+        destination: StateDict | None = None,
+        include_sublayers: bool | str = True,
+        structured_name_prefix: str | bool = "",
         use_hook: bool = True,
         keep_vars: bool = True,
         *,
         prefix: str | None = None,
     ) -> StateDict:
-        """Return the parameters and persistable buffers themselves, by their dotted paths."""
+        """Return the parameters and persistable buffers themselves, by their dotted paths.
+
+        PyTorch's order, ``(destination, prefix, keep_vars)``, is accepted too.
+        """
         found = OrderedDict() if destination is None else destination
-        prefix = structured_name_prefix if prefix is None else prefix
+        if isinstance(include_sublayers, str):
+            keep_vars = keep_vars if structured_name_prefix == "" else bool(structured_name_prefix)
+            prefix, include_sublayers = include_sublayers, True
+        prefix = str(structured_name_prefix) if prefix is None else prefix
         return self.__collect(found, include_sublayers, prefix, use_hook, keep_vars, False)
 
     def sharded_state_dict(self, structured_name_prefix: str = "") -> StateDict:
@@ -335,10 +376,12 @@ class Layer(Tree):
 
     # Dtypes and devices.
 
-    def __convert(self, dtype: DTypeLike, floats_only: bool, excluded: Any = ()) -> Self:
+    def __convert(
+        self, dtype: DTypeLike, floats_only: bool, excluded: Any = (), deep: bool = True
+    ) -> Self:
         dtype = as_dtype(dtype)
         excluded = tuple(excluded) if isinstance(excluded, list | tuple) else excluded
-        for layer in self.sublayers(include_self=True):
+        for layer in self.sublayers(include_self=True) if deep else [self]:
             if layer._keeps_float32 if excluded is None else isinstance(layer, excluded):
                 continue
             layer._dtype = dtype.label
@@ -355,13 +398,54 @@ class Layer(Tree):
         non_blocking: bool | None = None,
     ) -> Self:
         """Move the parameters, their gradients and the buffers, or convert the floats, in place."""
-        with untraced():  # an empty bool tensor shows what the arguments name
-            probes = [ops.zeros([0], dtypes.bool, device=p) for p in (CPU, *places.accelerators)]
-            first, *others = (converted(probe, device, dtype) for probe in probes)
-        if first._place is not CPU or (others and others[0]._place is CPU):
-            for x in (*self.parameters(), *self.buffers()):
-                relocate(x, first._place)
-        return self if first.dtype is dtypes.bool else self.__convert(first.dtype, True)
+        return Layer._to_impl(self, device, dtype, floating_only=True)
+
+    def _to_impl(
+        self,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+        include_sublayers: bool = True,
+        floating_only: bool = False,
+    ) -> Self:
+        place, dtype = _destination(device, dtype)
+        if place is not None:
+            for x in (*self.parameters(include_sublayers), *self.buffers(include_sublayers)):
+                relocate(x, place)
+        return (
+            self if dtype is None else self.__convert(dtype, floating_only, (), include_sublayers)
+        )
+
+    def _transform(
+        self, t: Tensor, device: PlaceLike, dtype: DTypeLike | None, blocking: bool | None
+    ) -> Tensor:
+        """Move and convert one tensor in place."""
+        place, dtype = _destination(device, dtype)
+        relocate(t, place or t._place)
+        _retype(t, dtype or t.dtype)
+        return t
+
+    def _apply(
+        self,
+        func: Callable[..., Any],
+        device: PlaceLike,
+        dtype: DTypeLike | None,
+        blocking: bool | None,
+        include_sublayers: bool = True,
+    ) -> None:
+        """Call `func` on each parameter and gradient, and replace each buffer by its result."""
+        for layer in self.sublayers(include_self=True) if include_sublayers else [self]:
+            with scoped(grad_enabled=False):
+                for x in layer._parameters.values():
+                    if x is not None:
+                        func(x, device, dtype, blocking)
+                        if x.grad is not None:
+                            func(x.grad, device, dtype, blocking)
+            for name, x in list(layer._buffers.items()):
+                if x is not None:
+                    layer._buffers[name] = func(x, device, dtype, blocking)
+            layer._dtype = dtype or layer._dtype
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:
         """Convert every parameter and buffer in place, integers included."""
@@ -419,6 +503,21 @@ class Layer(Tree):
         return self.astype(dst_type)
 
 
+def _build(layer: Layer, inputs: Any, kwargs: Any) -> None:
+    if not layer._built:
+        layer._build_once(*inputs, **kwargs)
+        layer._built = True
+
+
+def _destination(*given: Any) -> tuple[places.Place | None, dtypes.DType | None]:
+    """The place and the dtype that the arguments of `to` name, if any."""
+    with untraced():  # an empty bool tensor shows them
+        probes = [ops.zeros([0], dtypes.bool, device=p) for p in (CPU, *places.accelerators)]
+        first, *others = (converted(probe, *given) for probe in probes)
+    moves = first._place is not CPU or (others and others[0]._place is CPU)
+    return first._place if moves else None, None if first.dtype is dtypes.bool else first.dtype
+
+
 def _copy_in(pairs: dict[str, tuple[Tensor, Any]], assign: bool = False) -> None:
     with untraced(grad_enabled=False):
         for x, value in pairs.values():
@@ -426,7 +525,7 @@ def _copy_in(pairs: dict[str, tuple[Tensor, Any]], assign: bool = False) -> None
             value = ops.to_tensor(value) if fresh else value
             if assign:
                 _retype(x, value.dtype)
-            write(x, ops.cast(value, x.dtype), fresh=fresh)
+            write(allocate(x), ops.cast(value, x.dtype), fresh=fresh)
             if isinstance(x, Parameter):
                 x._init_func = None
 

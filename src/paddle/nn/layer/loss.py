@@ -11,6 +11,7 @@ from oarlock.ops.define import Tensor, check_choice
 from oarlock.ops.nn.class_losses import adaptive_log_probabilities
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
+from paddle.nn.layer.options import alias
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -30,6 +31,7 @@ class CrossEntropyLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self.name = name
         self.weight, self.ignore_index, self.reduction = weight, ignore_index, reduction
         self.soft_label, self.axis = soft_label, axis
         self.use_softmax, self.label_smoothing = use_softmax, label_smoothing
@@ -144,6 +146,7 @@ class NLLLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._name = name
         check_choice("reduction", reduction, REDUCTIONS)
         self._weight, self.ignore_index, self.reduction = weight, ignore_index, reduction
         self.name = name
@@ -156,6 +159,9 @@ class NLLLoss(Layer):
             ignore_index=self.ignore_index,
             reduction=self.reduction,
         )
+
+    _ignore_index = alias("ignore_index")
+    _reduction = alias("reduction")
 
 
 class PoissonNLLLoss(Layer):
@@ -172,6 +178,7 @@ class PoissonNLLLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._name = name
         check_choice("reduction", reduction, REDUCTIONS)
         self.log_input, self.full, self.epsilon = log_input, full, epsilon
         self.reduction, self.name = reduction, name
@@ -185,6 +192,11 @@ class PoissonNLLLoss(Layer):
             epsilon=self.epsilon,
             reduction=self.reduction,
         )
+
+    _epsilon = alias("epsilon")
+    _full = alias("full")
+    _log_input = alias("log_input")
+    _reduction = alias("reduction")
 
 
 class GaussianNLLLoss(Layer):
@@ -447,6 +459,8 @@ class HSigmoidLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._name, self._weight_attr, self._bias_attr = name, weight_attr, bias_attr
+        self._feature_size, self._is_custom, self._is_sparse = feature_size, is_custom, is_sparse
         if num_classes < 2 and not is_custom:
             raise ValueError(f"num_classes must be 2 or more, got {num_classes}.")
         self._num_classes, nodes = num_classes, num_classes if is_custom else num_classes - 1
@@ -480,6 +494,7 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._weight_attr, self._bias_attr = weight_attr, bias_attr
         self.cutoffs = [*cutoffs, n_classes]
         if not cutoffs or any(a >= b for a, b in itertools.pairwise([0, *self.cutoffs])):
             raise ValueError(f"cutoffs must rise from 1 to {n_classes - 1}, got {list(cutoffs)}.")

@@ -37,18 +37,21 @@ def _wide(dtype: DTypeLike) -> str:
     return dtypes.widened(as_dtype(dtype)).label
 
 
-def _check_rank(layer: Layer, x: Tensor) -> None:
-    if layer._ranks and x.ndim not in layer._ranks:
-        raise ValueError(
-            f"{type(layer).__name__}: expected {' or '.join(map(str, layer._ranks))} axes, got "
-            f"shape {list(x._shape)}."
-        )
+class _OfRanks(Layer):
+    _ranks: tuple[int, ...] = ()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if self._ranks and input.ndim not in self._ranks:
+            raise ValueError(
+                f"{type(self).__name__}: expected {' or '.join(map(str, self._ranks))} axes, got "
+                f"shape {list(input._shape)}."
+            )
 
 
-class _BatchNormBase(Layer):
+class _BatchNormBase(_OfRanks):
     """`batch_norm` with a learned weight and bias. The running statistics are frozen parameters."""
 
-    _ranks: tuple[int, ...] = ()
+    _fuse_with_relu = _in_place = False
 
     def __init__(
         self,
@@ -70,8 +73,11 @@ class _BatchNormBase(Layer):
         self._mean = _statistic(self, num_features, 0.0, name and f"{name}_mean")
         self._variance = _statistic(self, num_features, 1.0, name and f"{name}_variance")
 
+    def _check_data_format(self, input: str) -> None:
+        check_choice("data_format", input, CHANNELS_FIRST + CHANNELS_LAST)
+
     def forward(self, input: Tensor) -> Tensor:
-        _check_rank(self, input)
+        self._check_input_dim(input)
         state = self._mean, self._variance, self.weight, self.bias, self.training
         options = self._momentum, self._epsilon, self._data_format, self._use_global_stats
         return F.batch_norm(input, *state, *options)
@@ -183,6 +189,7 @@ class BatchNorm(Layer):
     """Batch normalisation at any rank, followed by the activation that `act` names."""
 
     _keeps_float32 = True
+    _fuse_with_relu = _in_place = False
 
     def __init__(
         self,
@@ -222,10 +229,8 @@ class BatchNorm(Layer):
         return getattr(F, _ACTS.get(self._act, self._act))(result) if self._act else result
 
 
-class _InstanceNormBase(Layer):
+class _InstanceNormBase(_OfRanks):
     """`instance_norm` with a learned `scale` and `bias`, or with neither."""
-
-    _ranks: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -243,7 +248,7 @@ class _InstanceNormBase(Layer):
         self.scale, self.bias = _affine(self, num_features, weight_attr, bias_attr, None)
 
     def forward(self, input: Tensor) -> Tensor:
-        _check_rank(self, input)
+        self._check_input_dim(input)
         options = self._momentum, self._epsilon, self._data_format
         return F.instance_norm(input, None, None, self.scale, self.bias, True, *options)
 
@@ -310,6 +315,7 @@ class LayerNorm(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        self._device = device
         self._normalized_shape, self._epsilon = list(as_shape(normalized_shape)), epsilon
         self._weight_attr = weight_attr if elementwise_affine else False
         self._bias_attr = bias_attr if elementwise_affine and bias else False
@@ -341,6 +347,7 @@ class GroupNorm(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        self._device = device
         check_choice("data_format", data_format, CHANNELS_FIRST + CHANNELS_LAST)
         self._num_groups, self._num_channels = num_groups, num_channels
         self._epsilon, self._data_format = epsilon, data_format
@@ -395,6 +402,7 @@ class LocalResponseNorm(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self.name = name
         self.size, self.alpha = size, alpha
         self.beta, self.k = beta, k
         self.data_format = data_format

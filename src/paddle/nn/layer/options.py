@@ -37,7 +37,7 @@ def accepting(**aliases: str) -> Callable[[Method], Method]:
 
 
 def alias(name: str) -> property:
-    """PyTorch's spelling of an option."""
+    """Another name of an option: PyTorch's, or the private one that Paddle has for it."""
     return property(
         lambda layer: getattr(layer, name), lambda layer, value: setattr(layer, name, value)
     )

@@ -35,6 +35,7 @@ class _PadnD(Layer):
     ) -> None:
         super().__init__()
         check_choice("mode", mode, ("constant", "reflect", "replicate", "circular"))
+        self._n_dim = rank
         self.padding = [padding] * 2 * rank if isinstance(padding, int) else padding
         self._mode, self.value, self._data_format = mode, value, data_format
 
@@ -56,6 +57,7 @@ class Pad1D(_PadnD):
         name: str | None = None,
     ) -> None:
         super().__init__(1, padding, mode, value, data_format)
+        self._name = name
 
 
 class ZeroPad1D(Pad1D):
@@ -65,6 +67,7 @@ class ZeroPad1D(Pad1D):
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
     ) -> None:
         super().__init__(padding, "constant", 0.0, data_format)
+        self._name = name
 
 
 class ConstantPad1D(Pad1D):
@@ -74,6 +77,7 @@ class ConstantPad1D(Pad1D):
         self, padding: ShapeLike, value: float, data_format: str = "NCL", name: str | None = None
     ) -> None:
         super().__init__(padding, "constant", value, data_format)
+        self._name = name
 
 
 class ReflectionPad1D(Pad1D):
@@ -83,6 +87,7 @@ class ReflectionPad1D(Pad1D):
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
     ) -> None:
         super().__init__(padding, "reflect", 0.0, data_format)
+        self._name = name
 
 
 class ReplicationPad1D(Pad1D):
@@ -92,6 +97,7 @@ class ReplicationPad1D(Pad1D):
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
     ) -> None:
         super().__init__(padding, "replicate", 0.0, data_format)
+        self._name = name
 
 
 class CircularPad1D(Pad1D):
@@ -101,6 +107,7 @@ class CircularPad1D(Pad1D):
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
     ) -> None:
         super().__init__(padding, "circular", 0.0, data_format)
+        self._name = name
 
 
 class Pad2D(_PadnD):
@@ -115,6 +122,7 @@ class Pad2D(_PadnD):
         name: str | None = None,
     ) -> None:
         super().__init__(2, padding, mode, value, data_format)
+        self._name = name
 
 
 class ZeroPad2D(Pad2D):
@@ -124,6 +132,7 @@ class ZeroPad2D(Pad2D):
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "constant", 0.0, data_format)
+        self._name = name
 
 
 class ConstantPad2D(Pad2D):
@@ -133,6 +142,7 @@ class ConstantPad2D(Pad2D):
         self, padding: ShapeLike, value: float, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "constant", value, data_format)
+        self._name = name
 
 
 class ReflectionPad2D(Pad2D):
@@ -142,6 +152,7 @@ class ReflectionPad2D(Pad2D):
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "reflect", 0.0, data_format)
+        self._name = name
 
 
 class ReplicationPad2D(Pad2D):
@@ -151,6 +162,7 @@ class ReplicationPad2D(Pad2D):
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "replicate", 0.0, data_format)
+        self._name = name
 
 
 class CircularPad2D(Pad2D):
@@ -160,6 +172,7 @@ class CircularPad2D(Pad2D):
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "circular", 0.0, data_format)
+        self._name = name
 
 
 class Pad3D(_PadnD):
@@ -174,6 +187,7 @@ class Pad3D(_PadnD):
         name: str | None = None,
     ) -> None:
         super().__init__(3, padding, mode, value, data_format)
+        self._name = name
 
 
 class ZeroPad3D(Pad3D):
@@ -183,6 +197,7 @@ class ZeroPad3D(Pad3D):
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "constant", 0.0, data_format)
+        self._name = name
 
 
 class ConstantPad3D(Pad3D):
@@ -192,6 +207,7 @@ class ConstantPad3D(Pad3D):
         self, padding: ShapeLike, value: float, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "constant", value, data_format)
+        self._name = name
 
 
 class ReflectionPad3D(Pad3D):
@@ -201,6 +217,7 @@ class ReflectionPad3D(Pad3D):
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "reflect", 0.0, data_format)
+        self._name = name
 
 
 class ReplicationPad3D(Pad3D):
@@ -210,6 +227,7 @@ class ReplicationPad3D(Pad3D):
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "replicate", 0.0, data_format)
+        self._name = name
 
 
 class CircularPad3D(Pad3D):
@@ -219,3 +237,4 @@ class CircularPad3D(Pad3D):
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
         super().__init__(padding, "circular", 0.0, data_format)
+        self._name = name

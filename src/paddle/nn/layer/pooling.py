@@ -9,7 +9,7 @@ from oarlock.ops.nn.adaptive_pooling import OutputSize
 from oarlock.ops.nn.windows import PaddingLike, Sizes
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import accepting, showing
+from paddle.nn.layer.options import accepting, alias, showing
 
 
 class _Pool(Layer):
@@ -48,6 +48,7 @@ class MaxPool1D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, "NCL")
+        self.name = name
         self.return_mask = return_mask
 
     def forward(self, x: Tensor) -> Any:
@@ -68,6 +69,7 @@ class MaxPool2D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.name = name
         self.return_mask = return_mask
 
     def forward(self, x: Tensor) -> Any:
@@ -88,6 +90,7 @@ class MaxPool3D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.name = name
         self.return_mask = return_mask
 
     def forward(self, x: Tensor) -> Any:
@@ -107,6 +110,7 @@ class AvgPool1D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, "NCL")
+        self.name = name
         self.exclusive = exclusive
 
     def forward(self, x: Tensor) -> Tensor:
@@ -128,6 +132,7 @@ class AvgPool2D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.name = name
         self.exclusive, self.divisor = exclusive, divisor_override
 
     def forward(self, x: Tensor) -> Tensor:
@@ -151,6 +156,7 @@ class AvgPool3D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.name = name
         self.exclusive, self.divisor = exclusive, divisor_override
 
     def forward(self, x: Tensor) -> Tensor:
@@ -173,6 +179,7 @@ class LPPool1D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.name = name
         self.norm_type = norm_type
 
     @accepting(input="x")
@@ -194,6 +201,7 @@ class LPPool2D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
+        self.name = name
         self.norm_type = norm_type
 
     @accepting(input="x")
@@ -214,6 +222,7 @@ class MaxUnPool1D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, False, data_format)
+        self.name = name
         self.output_size = output_size
 
     @accepting(input="x")
@@ -234,6 +243,7 @@ class MaxUnPool2D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, False, data_format)
+        self.name = name
         self.output_size = output_size
 
     @accepting(input="x")
@@ -254,6 +264,7 @@ class MaxUnPool3D(_Pool):
         name: str | None = None,
     ) -> None:
         super().__init__(kernel_size, stride, padding, False, data_format)
+        self.name = name
         self.output_size = output_size
 
     @accepting(input="x")
@@ -266,6 +277,7 @@ class AdaptiveAvgPool1D(Layer):
 
     def __init__(self, output_size: OutputSize, name: str | None = None) -> None:
         super().__init__()
+        self.name = name
         self._output_size = output_size
 
     @accepting(input="x")
@@ -273,6 +285,8 @@ class AdaptiveAvgPool1D(Layer):
         return F.adaptive_avg_pool1d(x, self._output_size)
 
     extra_repr = showing("_output_size")
+
+    output_size = alias("_output_size")
 
 
 class AdaptiveAvgPool2D(Layer):
@@ -282,6 +296,7 @@ class AdaptiveAvgPool2D(Layer):
         self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__()
+        self._name = name
         self._output_size, self._data_format = output_size, data_format
 
     @accepting(input="x")
@@ -289,6 +304,8 @@ class AdaptiveAvgPool2D(Layer):
         return F.adaptive_avg_pool2d(x, self._output_size, self._data_format)
 
     extra_repr = showing("_output_size")
+
+    output_size = alias("_output_size")
 
 
 class AdaptiveAvgPool3D(Layer):
@@ -298,6 +315,7 @@ class AdaptiveAvgPool3D(Layer):
         self, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
     ) -> None:
         super().__init__()
+        self._name = name
         self._output_size, self._data_format = output_size, data_format
 
     @accepting(input="x")
@@ -305,6 +323,8 @@ class AdaptiveAvgPool3D(Layer):
         return F.adaptive_avg_pool3d(x, self._output_size, self._data_format)
 
     extra_repr = showing("_output_size")
+
+    output_size = alias("_output_size")
 
 
 class AdaptiveMaxPool1D(Layer):
@@ -315,6 +335,7 @@ class AdaptiveMaxPool1D(Layer):
         self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
     ) -> None:
         super().__init__()
+        self.name = name
         self._output_size, self._return_mask = output_size, return_mask
 
     @accepting(input="x")
@@ -322,6 +343,10 @@ class AdaptiveMaxPool1D(Layer):
         return F.adaptive_max_pool1d(x, self._output_size, self._return_mask)
 
     extra_repr = showing("_output_size", "_return_mask")
+
+    output_size = alias("_output_size")
+    return_indices = alias("_return_mask")
+    return_mask = alias("_return_mask")
 
 
 class AdaptiveMaxPool2D(Layer):
@@ -332,6 +357,7 @@ class AdaptiveMaxPool2D(Layer):
         self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
     ) -> None:
         super().__init__()
+        self._name = name
         self._output_size, self._return_mask = output_size, return_mask
 
     @accepting(input="x")
@@ -339,6 +365,9 @@ class AdaptiveMaxPool2D(Layer):
         return F.adaptive_max_pool2d(x, self._output_size, self._return_mask)
 
     extra_repr = showing("_output_size", "_return_mask")
+
+    output_size = alias("_output_size")
+    return_indices = alias("_return_mask")
 
 
 class AdaptiveMaxPool3D(Layer):
@@ -349,6 +378,7 @@ class AdaptiveMaxPool3D(Layer):
         self, output_size: OutputSize, return_mask: bool = False, name: str | None = None
     ) -> None:
         super().__init__()
+        self._name = name
         self._output_size, self._return_mask = output_size, return_mask
 
     @accepting(input="x")
@@ -356,6 +386,9 @@ class AdaptiveMaxPool3D(Layer):
         return F.adaptive_max_pool3d(x, self._output_size, self._return_mask)
 
     extra_repr = showing("_output_size", "_return_mask")
+
+    output_size = alias("_output_size")
+    return_indices = alias("_return_mask")
 
 
 class FractionalMaxPool2D(Layer):
@@ -370,6 +403,7 @@ class FractionalMaxPool2D(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._name = name
         self._output_size, self._kernel_size = output_size, kernel_size
         self._random_u, self._return_mask = random_u, return_mask
 
@@ -393,6 +427,7 @@ class FractionalMaxPool3D(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self._name = name
         self._output_size, self._kernel_size = output_size, kernel_size
         self._random_u, self._return_mask = random_u, return_mask
 

@@ -10,6 +10,7 @@ from oarlock.ops.define import DTypeLike, Tensor, check_choice, surely, violated
 from oarlock.ops.nn.rnn import CELLS, Weights, rnn_layer, rnn_stack, rnn_step, running_steps
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.transpose import swap_axes
+from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Uniform
 from paddle.nn.layer.container import LayerList
 from paddle.nn.layer.layers import Layer
@@ -96,6 +97,9 @@ class _Cell(RNNCellBase):
             parameter.stop_gradient |= frozen
             setattr(self, name, parameter)
 
+    _gate_activation = staticmethod(ops.sigmoid)
+    _activation = staticmethod(ops.tanh)
+
     def _weights(self) -> Weights:
         own = [getattr(self, name) for name in WEIGHT_NAMES]
         own[2:] = [ops.zeros(own[0]._shape[:1], own[0].dtype) if b is None else b for b in own[2:]]
@@ -145,6 +149,10 @@ class SimpleRNNCell(_Cell):
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         super().__init__(f"RNN_{activation.upper()}", input_size, hidden_size, attrs)
         self.activation = activation
+
+    @property
+    def _activation_fn(self) -> Any:
+        return getattr(F, self.activation)
 
 
 class LSTMCell(_Cell):
@@ -278,6 +286,8 @@ class RNNBase(LayerList):
     Each weight has two keys in the state dict: ``weight_ih_l0`` and ``0.cell.weight_ih``.
     """
 
+    could_use_cudnn = True  # a hint, which programs clear to choose Paddle's slower path
+
     def __init__(
         self,
         mode: str,
@@ -322,6 +332,11 @@ class RNNBase(LayerList):
                 for name, attr in zip(WEIGHT_NAMES, attrs):
                     if attr is not False:
                         setattr(self, f"{name}_l{at}{suffix}", getattr(cell, name))
+
+    @property
+    def _all_weights(self) -> list[Any]:
+        """The matrices of all cells, and then their biases."""
+        return sorted(self.parameters(), key=lambda weight: weight.ndim == 1)
 
     def flatten_parameters(self) -> None:
         """A hint, with no effect: the weights need no particular layout."""

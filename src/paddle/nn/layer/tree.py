@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from oarlock.core.tensor import Tensor
 from paddle.nn.layer.members import Members
+from paddle.nn.layer.options import accepting
 from paddle.nn.parameter import Parameter
 
 STORES = ("_parameters", "_sub_layers", "_buffers")
@@ -203,22 +204,26 @@ class Tree:
                         seen.add(id(tensor))
                     yield dotted(path, name), tensor
 
+    @accepting(recurse="include_sublayers")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Yield the parameters with their dotted paths."""
         return self.__named("_parameters", prefix, include_sublayers, remove_duplicate)
 
+    @accepting(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """Return each parameter once."""
         return [x for _, x in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @accepting(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yield the buffers with their dotted paths. A tensor set as an attribute is one too."""
         return self.__named("_buffers", prefix, include_sublayers, remove_duplicate)
 
+    @accepting(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """Return each buffer once."""
         return [x for _, x in self.named_buffers(include_sublayers=include_sublayers)]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.ops.define import Tensor
-from oarlock.ops.nn.windows import Sizes
+from oarlock.ops.define import Tensor, check_choice
+from oarlock.ops.nn.windows import FORMATS, Sizes
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.options import alias, showing
@@ -112,12 +112,17 @@ class PixelShuffle(Layer):
         self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__()
+        check_choice("data_format", data_format, FORMATS[2])
+        self._name = name
         self.upscale_factor, self.data_format, self.name = upscale_factor, data_format, name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.pixel_shuffle(x, upscale_factor=self.upscale_factor, data_format=self.data_format)
 
     extra_repr = showing("upscale_factor", "data_format")
+
+    _upscale_factor = alias("upscale_factor")
+    _data_format = alias("data_format")
 
 
 class PixelUnshuffle(Layer):
@@ -127,6 +132,8 @@ class PixelUnshuffle(Layer):
         self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
     ) -> None:
         super().__init__()
+        check_choice("data_format", data_format, FORMATS[2])
+        self._name = name
         self.downscale_factor, self.data_format, self.name = downscale_factor, data_format, name
 
     def forward(self, x: Tensor) -> Tensor:
@@ -136,18 +143,26 @@ class PixelUnshuffle(Layer):
 
     extra_repr = showing("downscale_factor", "data_format")
 
+    _downscale_factor = alias("downscale_factor")
+    _data_format = alias("data_format")
+
 
 class ChannelShuffle(Layer):
     """`functional.channel_shuffle` as a layer."""
 
     def __init__(self, groups: int, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
+        check_choice("data_format", data_format, FORMATS[2])
+        self._name = name
         self.groups, self.data_format, self.name = groups, data_format, name
 
     def forward(self, x: Tensor) -> Tensor:
         return F.channel_shuffle(x, groups=self.groups, data_format=self.data_format)
 
     extra_repr = showing("groups", "data_format")
+
+    _groups = alias("groups")
+    _data_format = alias("data_format")
 
 
 class Unfold(Layer):
