@@ -51,6 +51,8 @@ class Adam(_Moments):
     Gradients are dense and every update is fused, so `lazy_mode` and `use_multi_tensor` are hints.
     """
 
+    _moment2_acc_max_str = "moment2_max"
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -69,6 +71,7 @@ class Adam(_Moments):
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._set_betas(beta1, beta2, epsilon)
         self._multi_precision, self._amsgrad = multi_precision, amsgrad
+        self._lazy_mode, self._use_multi_tensor = lazy_mode, use_multi_tensor
         if amsgrad:
             self._slot_names = (*self._slot_names, "moment2_max")
 
@@ -105,6 +108,8 @@ class AdamW(Adam):
     >>> round(w.item(), 4)
     0.5
     """
+
+    _use_lowprecision_moment = False
 
     def __init__(
         self,

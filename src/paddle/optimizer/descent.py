@@ -38,6 +38,7 @@ class Momentum(Optimizer):
     """Step against a fading sum of the gradients, each multiplied by `rescale_grad`."""
 
     _slot_names = ("velocity",)
+    _regularization_method, _regularization_coeff = "", 0.0  # a subclass gets penalised gradients
 
     def __init__(
         self,

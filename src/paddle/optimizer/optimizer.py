@@ -6,6 +6,7 @@ import numbers
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,10 @@ from oarlock.core.tensor import Array, Tensor, array_of, edge_of, memory_of, wra
 from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.assignment import clear_gradient
 from paddle.nn.clip import ClipGradBase
+from paddle.optimizer.accumulators import Accumulators
 from paddle.optimizer.lr import LRScheduler
 from paddle.optimizer.recording import IN_PROGRAM, real
-from paddle.optimizer.state import EAGER, Keeper, Slots
+from paddle.optimizer.state import EAGER, Keeper, Slots, fill
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddle.static.backward import OptimizerOps, append_backward, require_program
 from paddle.static.program import default_main_program, is_building, program_guard, program_of
@@ -44,7 +46,7 @@ def _penalty(decay: Any) -> Any:
     return decay
 
 
-class Optimizer:
+class Optimizer(Accumulators):
     """The base of optimizers.
 
     `parameters` holds tensors, or groups: dicts with ``params`` and options of their own. A
@@ -87,6 +89,8 @@ class Optimizer:
         self._grad_clip, self._name = grad_clip, name
         self.regularization = _penalty(weight_decay)
         self._slots: dict[Tensor, Slots] = {}
+        self._init_accumulators()
+        self._has_own_state = type(self)._apply is Optimizer._apply  # so `step` is a subclass's
         self._recorded: dict[Tensor, Slots] = {}  # for Programs
         self._parameter_list: list[Any] = list(parameters or ())
         self._param_groups: list[Any] = self._parameter_list
@@ -157,6 +161,13 @@ class Optimizer:
             )
         return Slots(param, targets, self._first_counters(dtype.type, group))
 
+    def _keep(self, slots: Slots) -> Slots:
+        self._slots[param := slots.param] = slots
+        if (master := slots.targets[0]) is not param:
+            master.name = f"{param.name}_fp32_master_0"
+            self._master_weights[param.name], self._mastered[master] = master, param
+        return slots
+
     def _refuse_graph(self, method: str) -> None:
         if state.mode.traces:
             raise NotImplementedError(
@@ -175,8 +186,15 @@ class Optimizer:
                 return Optimizer._step_group(self, group, pairs, keeper)
         if self._misfit is not None and keeper is EAGER:
             raise AssertionError(f"{type(self).__name__}.step: {self._misfit}")
-        if (clip := group.get("grad_clip", self._grad_clip)) is not None:
-            pairs = clip(keeper.to_clip(pairs))
+        if self._has_own_hooks():
+            return self._step_by_hooks(group, pairs)
+        self._update(group, self._clipped(group, pairs, keeper), keeper)
+
+    def _clipped(self, group: Group, pairs: Any, keeper: Keeper = EAGER) -> Pairs:
+        clip = group.get("grad_clip", self._grad_clip)
+        return pairs if clip is None else clip(keeper.to_clip(pairs))
+
+    def _update(self, group: Group, pairs: Pairs, keeper: Keeper) -> None:
         settings, rate = self._settings(group), keeper.rate(self)
         shared = self._group_penalty(group)
         for param, grad in pairs:
@@ -319,12 +337,17 @@ class Optimizer:
 
     def _named(self, slots: Slots) -> dict[str, Tensor]:
         """A parameter's state under its keys in a checkpoint."""
-        param, shape = slots.param, self._counter_shape(slots.param)
+        param = slots.param
         owner = param.name if slots.targets[0] is param else f"{param.name}_fp32_master_0"
-        tensors = [*slots.targets[1:], *(wrap(np.full(shape, n)) for n in slots.counters)]
-        for slot, tensor in zip([*self._slot_names, *self._counter_names], tensors):
+        tensors = self._by_slot(slots)
+        for slot, tensor in tensors.items():
             tensor.name = f"{owner}_{slot}_0"
-        return {tensor.name: tensor for tensor in tensors}
+        return {tensor.name: tensor for tensor in tensors.values()}
+
+    def _by_slot(self, slots: Slots) -> dict[str, Tensor]:
+        shape = self._counter_shape(slots.param)
+        tensors = [*slots.targets[1:], *(wrap(np.full(shape, n)) for n in slots.counters)]
+        return dict(zip([*self._slot_names, *self._counter_names], tensors)) | slots.shown
 
     def get_opti_var_name_list(self) -> list[str]:
         """The names of the tensors of state."""
@@ -337,7 +360,7 @@ class Optimizer:
                 "state_dict: this optimizer's state is in its Program. Use paddle.static.save."
             )
         named = [self._named(slots).items() for slots in self._slots.values()]
-        result: dict[str, Any] = dict(item for slot in zip(*named) for item in slot)
+        result: dict[str, Any] = dict(item for slot in zip_longest(*named) for item in slot if item)
         if len(result) < sum(map(len, named)):
             raise ValueError(
                 "state_dict: some parameters have the same name, so their state would be mixed "
@@ -346,7 +369,8 @@ class Optimizer:
         masters = {p.name: s.targets[0] for p, s in self._slots.items() if s.targets[0] is not p}
         for name, master in masters.items():
             master.name = f"{name}_fp32_master_0"
-        if masters:
+        result = self._accumulators_holder | result
+        if masters := self._waiting_masters | masters:
             result["master_weights"] = masters
         if isinstance(self._learning_rate, LRScheduler):
             result["LR_Scheduler"] = self._learning_rate.state_dict()
@@ -356,6 +380,9 @@ class Optimizer:
         """Take over a copy of the state. If it does not fit, nothing changes."""
         given = {k: v for k, v in state_dict.items() if k not in ("LR_Scheduler", "master_weights")}
         masters = state_dict.get("master_weights", {})
+        if self._has_own_hooks() or self._has_own_state:
+            self._hold(given, masters)
+            return self._set_schedule(state_dict)
         loaded, problems, missing, unused = {}, [], dict[str, Tensor](), dict(given)
         for group in self._groups():
             for param in group["params"]:
@@ -371,16 +398,15 @@ class Optimizer:
                     missing |= dict.fromkeys(list(named)[:1], param)
                     continue
                 for (key, target), value in zip(named.items(), values):
-                    problems += _fill(key, target, value)
+                    problems += fill(key, target, value)
                 counters = list(named.values())[len(self._slot_names) :]
                 for at, counter in enumerate(counters[: len(slots.counters)]):
                     slots.counters[at] = next(array_of(counter).flat, slots.counters[at])
                 loaded[param] = slots
         if problems:
             raise AssertionError(f"set_state_dict: the state does not fit: {'; '.join(problems)}.")
-        if isinstance(self._learning_rate, LRScheduler) and "LR_Scheduler" in state_dict:
-            self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
-        self._slots, self._misfit = loaded, None
+        self._set_schedule(state_dict)
+        self._replace_slots(loaded.values())
         if not (unused and missing):
             return
         trained = [key for key, param in missing.items() if edge_of(param) is not None]
@@ -390,11 +416,22 @@ class Optimizer:
             "model under paddle.utils.unique_name.guard()."
         )
         if not loaded or _have_shifted(unused, [param.name for param in loaded], trained):
-            self._slots, self._misfit = {}, misfit  # no fault yet: it may only be for predicting
+            self._replace_slots(())
+            self._misfit = misfit  # no fault yet: it may only be for predicting
         elif trained:  # such as a new head on a trained body
             warnings.warn(f"set_state_dict: some parameters start afresh: {misfit}", stacklevel=2)
 
     load_state_dict = set_state_dict
+
+    def _set_schedule(self, state_dict: Mapping[str, Any]) -> None:
+        if isinstance(self._learning_rate, LRScheduler) and "LR_Scheduler" in state_dict:
+            self._learning_rate.set_state_dict(state_dict["LR_Scheduler"])
+
+    def _replace_slots(self, kept: Iterable[Slots]) -> None:
+        self._slots, self._misfit = {}, None
+        self._init_accumulators()
+        for slots in kept:
+            self._keep(slots)
 
 
 def _have_shifted(unused: Iterable[str], matched: Iterable[str], missing: Iterable[str]) -> bool:
@@ -415,14 +452,3 @@ def _have_shifted(unused: Iterable[str], matched: Iterable[str], missing: Iterab
         for kind in old.keys() & both.keys() & new.keys()
         for number in both[kind]
     )
-
-
-def _fill(key: str, target: Tensor, value: Any) -> list[str]:
-    """Copy the value into the target, or say what is wrong with it."""
-    if value is None:
-        return [f"{key} is missing"]
-    array = array_of(value if isinstance(value, Tensor) else ops.to_tensor(value))
-    if array.shape != target._shape and not array.size == target._data.size == 1:
-        return [f"{key} has shape {list(array.shape)} instead of {list(target._shape)}"]
-    memory_of(target)[...] = beside(array.reshape(target._shape), target._data)
-    return []

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from oarlock.core.tensor import Tensor, memory_of, wrap
+from oarlock import ops
+from oarlock.core.arrays import beside
+from oarlock.core.tensor import Tensor, array_of, memory_of, wrap
+from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.devices import relocate
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ class Slots:
     targets: list[Tensor]
     # NumPy scalars, which round as the tensors in a checkpoint do, so a resumed run is exact.
     counters: list[Any]
+    # By name, the state that a library has asked for or added. A counter then lives in its tensor.
+    shown: dict[str, Tensor] = field(default_factory=dict)
 
 
 class Keeper:
@@ -45,7 +50,11 @@ class Keeper:
     ) -> tuple[Slots, Tensor]:
         """The parameter's slots, which its first step makes, and its gradient, ready for a rule."""
         if (slots := optimizer._slots.get(param)) is None:
-            slots = optimizer._slots[param] = optimizer._new_slots(param, group)
+            slots = optimizer._keep(optimizer._new_slots(param, group))
+        if slots.shown:
+            for at, name in enumerate(optimizer._counter_names):
+                if name in slots.shown:
+                    slots.counters[at] = next(array_of(slots.shown[name]).flat, slots.counters[at])
         if type(slots.targets[-1]._data) is not type(param._data):  # the model has moved
             for target in slots.targets:
                 relocate(target, param._place)
@@ -55,6 +64,21 @@ class Keeper:
 
     def put_back(self, optimizer: Optimizer, slots: Slots) -> None:
         """Keep the counters that a rule has left in the slots from `take`."""
+        if slots.shown:
+            for name, counter in zip(optimizer._counter_names, slots.counters):
+                if name in slots.shown:
+                    write(slots.shown[name], ops.full_like(slots.shown[name], counter.item()))
 
 
 EAGER = Keeper()
+
+
+def fill(key: str, target: Tensor, value: Any) -> list[str]:
+    """Copy the value into the target, or say what is wrong with it."""
+    if value is None:
+        return [f"{key} is missing"]
+    array = array_of(value if isinstance(value, Tensor) else ops.to_tensor(value))
+    if array.shape != target._shape and not array.size == target._data.size == 1:
+        return [f"{key} has shape {list(array.shape)} instead of {list(target._shape)}"]
+    memory_of(target)[...] = beside(array.reshape(target._shape), target._data)
+    return []
