@@ -72,7 +72,7 @@ def methods() -> str:
 def names() -> str:
     packages = [m.name for m in pkgutil.iter_modules(paddle.__path__) if not m.name.startswith("_")]
     lines = ["from typing import Any", *(f"from . import {name} as {name}" for name in packages)]
-    others = ["__version__: str"]
+    others = ["__version__: str", "__git_commit__: str"]
     for name in sorted(set(dir(paddle)) - set(packages)):
         if name.startswith("_"):
             continue

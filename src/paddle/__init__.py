@@ -10,6 +10,7 @@ import os as _os
 from typing import Any as _Any
 
 __version__ = "3.3.1"  # the level of Paddle's interface; `oarlock.__version__` is this project's
+__git_commit__ = "0" * 40  # programs log which commit of Paddle's was built, and none was
 
 
 def _refuse_mixed_install() -> None:
@@ -64,6 +65,8 @@ def _load_names() -> None:
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "paddle":  # as in `from paddle import paddle`
+        return _importlib.import_module(name)
     if name.isidentifier() and _finder.find_spec(f"paddle.{name}"):
         return _importlib.import_module(f"paddle.{name}")
     if name in _DEFERRED:

@@ -4,7 +4,6 @@ from . import amp as amp
 from . import autograd as autograd
 from . import base as base
 from . import callbacks as callbacks
-from . import common_ops_import as common_ops_import
 from . import compat as compat
 from . import core as core
 from . import cuda as cuda
@@ -25,6 +24,7 @@ from . import metric as metric
 from . import nn as nn
 from . import onnx as onnx
 from . import optimizer as optimizer
+from . import pir as pir
 from . import pir_utils as pir_utils
 from . import profiler as profiler
 from . import regularizer as regularizer
@@ -39,12 +39,14 @@ from . import vision as vision
 from oarlock.core.places import CPUPlace as CPUPlace
 from oarlock.core.places import CUDAPlace as CUDAPlace
 from paddle.distributed.parallel import DataParallel as DataParallel
+from paddle.device._streams import Event as Event
 from oarlock.ops.random.generator import Generator as Generator
 from paddle.nn.initializer.lazy_init import LazyGuard as LazyGuard
 from paddle._mapping import MmapStorage as MmapStorage
 from paddle.hapi.model import Model as Model
 from paddle.nn.parameter import ParamAttr as ParamAttr
 from oarlock.core.tensor import Size as Size
+from paddle.device._streams import Stream as Stream
 from oarlock.core.tensor import Tensor as Tensor
 from oarlock.ops.math.arithmetic import abs as abs
 from oarlock.ops.math.arithmetic import abs as _abs_
@@ -125,6 +127,7 @@ from oarlock.ops.random.sampling import cauchy_ as cauchy_
 from oarlock.ops.linalg.norms import cdist as cdist
 from oarlock.ops.math.arithmetic import ceil as ceil
 from oarlock.ops.math.arithmetic import ceil as _ceil_
+from paddle.base.data_feeder import check_shape as check_shape
 from oarlock.ops.linalg.factors import cholesky as cholesky
 from oarlock.ops.shape.split import chunk as chunk
 from oarlock.ops.math.clipping import clip as _clamp
@@ -160,6 +163,7 @@ from oarlock.ops.math.scans import cumsum as cumsum
 from oarlock.ops.math.scans import cumsum_ as cumsum_
 from oarlock.ops.math.scans import cumulative_trapezoid as cumulative_trapezoid
 from oarlock.ops.math.trigonometric import deg2rad as deg2rad
+from paddle.device import device_guard as device_guard
 from oarlock.ops.shape.diagonals import diag as diag
 from oarlock.ops.shape.diagonals import diag_embed as diag_embed
 from oarlock.ops.shape.diagonals import diagflat as diagflat
@@ -240,9 +244,11 @@ from paddle.amp._casting import get_autocast_dtype as _get_autocast_cpu_dtype
 from paddle.amp._casting import get_autocast_dtype as get_autocast_dtype
 from paddle.amp._casting import get_autocast_dtype as _get_autocast_gpu_dtype
 from oarlock.ops.random.generator import get_cuda_rng_state as get_cuda_rng_state
+from paddle.device import get_cudnn_version as get_cudnn_version
 from paddle.device import get_default_device as get_default_device
 from oarlock.ops.tensor.attributes import get_default_dtype as get_default_dtype
 from oarlock.ops.tensor.devices import get_device as get_device
+from paddle.device import get_device_module as get_device_module
 from paddle._flags import get_flags as get_flags
 from oarlock.ops.random.generator import get_rng_state as get_rng_state
 from oarlock.ops.tensor.gradients import grad as grad
@@ -557,9 +563,11 @@ from oarlock.ops.math.logic import where_ as where_
 from oarlock.ops.tensor.creation import zeros as zeros
 from oarlock.ops.tensor.creation import zeros_like as zeros_like
 __version__: str
+__git_commit__: str
 BFloat16Tensor: Any
 BoolTensor: Any
 ByteTensor: Any
+CUDAPinnedPlace: Any
 CharTensor: Any
 CustomPlace: Any
 DoubleTensor: Any
@@ -599,6 +607,7 @@ ceil_ = _ceil_
 cfloat: dtype
 clamp = _clamp
 clamp_ = _clamp_
+common_ops_import: Any
 complex128: dtype
 complex64: dtype
 concatenate = _concatenate
@@ -727,6 +736,7 @@ t_ = _t_
 take_along_dim = _take_along_dim
 tan_ = _tan_
 tanh_ = _tanh_
+tensorrt: Any
 transpose_ = _transpose_
 tril_ = _tril_
 triu_ = _triu_

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 # These would change what a program computes or raises, so they can only keep their defaults.
@@ -12,12 +12,18 @@ DEFAULTS: dict[str, Any] = {
     "FLAGS_benchmark": False,
     "FLAGS_call_stack_level": 1,
     "FLAGS_check_nan_inf_level": 0,
+    "FLAGS_cpu_deterministic": False,
+    "FLAGS_cudnn_deterministic": False,
+    "FLAGS_cudnn_exhaustive_search": False,
     "FLAGS_eager_delete_tensor_gb": 0.0,
     "FLAGS_enable_pir_api": True,
+    "FLAGS_enable_pir_in_executor": False,
+    "FLAGS_flash_attn_version": 2,
     "FLAGS_fraction_of_cpu_memory_to_use": 1.0,
     "FLAGS_fraction_of_gpu_memory_to_use": 0.92,
     "FLAGS_paddle_num_threads": 1,
     "FLAGS_use_accuracy_compatible_kernel": False,
+    "FLAGS_use_cinn": False,
     "FLAGS_use_mkldnn": False,
     "FLAGS_use_onednn": False,
     "FLAGS_use_stride_kernel": True,
@@ -47,3 +53,19 @@ def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
         if name not in _values:
             raise ValueError(f"get_flags: {name!r} has no value. Give it one with set_flags.")
     return {name: _values[name] for name in names}
+
+
+class Flags(Mapping[str, Any]):
+    """The same switches, to be read and set by subscript."""
+
+    def __getitem__(self, name: str) -> Any:
+        return _values[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        set_flags({name: value})
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_values)
+
+    def __len__(self) -> int:
+        return len(_values)

@@ -1,5 +1,7 @@
 """The GPU's streams and memory, under the path and the names that PyTorch has for them."""
 
+from oarlock.core.places import PlaceLike, accelerators, as_place, set_current
+from paddle import _paths
 from paddle.device import (
     Event,
     Stream,
@@ -41,3 +43,16 @@ __all__ = [
     "stream",
     "synchronize",
 ]
+
+
+def is_initialized() -> bool:
+    """Whether the program has used a GPU yet."""
+    return bool(accelerators)
+
+
+def set_device(device: PlaceLike) -> None:
+    """Put new tensors on that GPU."""
+    set_current(as_place(device))
+
+
+_paths.complete(__name__)

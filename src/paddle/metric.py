@@ -11,6 +11,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.tensor import Tensor
 from oarlock.ops.metrics.classification import hit_rate, label_hits
+from paddle import _paths
 
 __all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
 
@@ -187,3 +188,6 @@ class Auc(_Binary):
         positive, negative = self._stat_pos[::-1], self._stat_neg[::-1]
         area = negative @ (positive.cumsum() - positive / 2)
         return area / max(positive.sum() * negative.sum(), 1)
+
+
+_paths.complete(__name__)

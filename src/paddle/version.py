@@ -8,7 +8,9 @@ rc = "0"
 cuda_version = cudnn_version = cinn_version = "False"  # Paddle's spelling of "absent"
 nccl_version = "0"
 with_mkl = "OFF"
-hip = None
+hip = hip_version = None
+is_tagged, tensorrt_version = True, "None"
+commit = paddle.__git_commit__
 
 
 def cuda() -> str:
@@ -22,6 +24,11 @@ cudnn = cinn = xpu = xpu_xre = xpu_xccl = xpu_xhpc = cuda
 def nccl() -> str:
     """Return the version of NCCL, which is "0" as it is not used."""
     return nccl_version
+
+
+def tensorrt() -> str:
+    """Return "None", as TensorRT is not used."""
+    return tensorrt_version
 
 
 def mkl() -> str:

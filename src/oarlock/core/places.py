@@ -51,10 +51,16 @@ class Place:
     def is_xpu_place(self) -> bool:
         return False
 
-    is_custom_place = is_cuda_pinned_place = is_xpu_place
+    is_custom_place = is_cuda_pinned_place = is_xpu_pinned_place = is_ipu_place = is_xpu_place
 
     def gpu_device_id(self) -> int:
         return self.index
+
+    def set_place(self, place: PlaceLike) -> None:
+        """Make a blank ``Place()`` name that device."""
+        if type(self) is not Place:
+            raise TypeError(f"set_place: {self} cannot change. Make a new core.Place().")
+        self.kind = as_place(place).kind
 
     def _equals(self, other: object) -> bool:
         return self == other

@@ -2,11 +2,280 @@
 
 # For each path below `paddle`, where its names are and which they are. "" is `paddle` itself.
 ALIASES: dict[str, dict[str, str]] = {
+    "": {
+        "base.data_feeder": "check_shape",
+        "device": "Event Stream device_guard get_cudnn_version get_device_module",
+    },
+    "amp.auto_cast": {
+        "": "autocast get_autocast_dtype is_autocast_enabled",
+        "amp": "amp_decorate amp_guard auto_cast decorate",
+        "amp._casting": "_in_amp_guard _in_pure_fp16_guard amp_global_state amp_state",
+    },
+    "autograd.autograd": {"autograd": "hessian jacobian"},
+    "autograd.saved_tensors_hooks": {"autograd": "saved_tensors_hooks"},
+    "base": {
+        "base.core": "DenseTensor _Scope",
+        "base.data_feeder": "DataFeeder",
+        "device": "is_compiled_with_cinn is_compiled_with_xpu",
+        "nn.initializer": "set_global_initializer",
+        "static": "WeightNormParamAttr append_backward cuda_places device_guard",
+        "utils": "require_version",
+    },
+    "base.compiler": {"static": "CompiledProgram"},
+    "base.core": {
+        "": "Size broadcast_shape disable_signal_handler finfo iinfo",
+        "device": (
+            "get_all_custom_device_type get_all_device_type get_available_custom_device "
+            "get_available_device is_compiled_with_cinn is_compiled_with_custom_device "
+            "is_compiled_with_distribute is_compiled_with_ipu"
+        ),
+        "inference": "PredictorPool create_predictor get_version",
+        "static": "CompiledProgram Executor",
+    },
+    "base.dygraph": {"base.tracer": "Tracer"},
+    "base.dygraph.base": {"": "enable_grad is_grad_enabled set_grad_enabled"},
+    "base.dygraph.tracer": {"base.tracer": "Tracer"},
+    "base.framework": {
+        "": "disable_signal_handler",
+        "base.core": "DataType",
+        "device": (
+            "is_compiled_with_cinn is_compiled_with_cuda is_compiled_with_distribute "
+            "is_compiled_with_rocm is_compiled_with_xpu"
+        ),
+        "nn.parameter": "Parameter",
+        "static": "cpu_places cuda_places device_guard name_scope",
+        "utils": "require_version",
+    },
+    "base.initializer": {"nn.initializer": "set_global_initializer"},
+    "base.libpaddle": {
+        "base.core": (
+            "AmpLevel CPUPlace CUDAPlace DataType DenseTensor EOFException EnforceNotMet "
+            "Generator GeneratorState Place Scope Size VarDesc eager"
+        )
+    },
+    "base.libpaddle.pir": {"pir": "Block Operation Program Value"},
+    "base.param_attr": {"static": "WeightNormParamAttr"},
+    "base.unique_name": {"utils.unique_name": "UniqueNameGenerator generate guard switch"},
+    "common_ops_import": {
+        "base": "core",
+        "base.core": "VarDesc",
+        "base.data_feeder": "check_dtype check_type check_variable_and_dtype convert_dtype",
+        "base.framework": (
+            "Variable _create_tensor _dygraph_tracer convert_np_dtype_to_dtype_ "
+            "default_main_program device_guard dygraph_only in_dygraph_mode"
+        ),
+        "framework": "LayerHelper ParamAttr in_dynamic_mode",
+    },
+    "cuda": {
+        "": (
+            "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor "
+            "IntTensor LongTensor ShortTensor amp"
+        ),
+        "device": (
+            "current_device device get_rng_state is_bf16_supported is_current_stream_capturing "
+            "manual_seed manual_seed_all max_memory_reserved reset_max_memory_allocated "
+            "reset_max_memory_reserved set_rng_state"
+        ),
+    },
+    "device": {
+        "": (
+            "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor "
+            "IntTensor LongTensor ShortTensor amp"
+        )
+    },
+    "device.cpu": {"device": "get_rng_state manual_seed set_rng_state"},
+    "device.cuda": {"device": "get_rng_state manual_seed set_rng_state"},
+    "distributed.collective": {"distributed": "is_available"},
+    "distributed.communication.all_gather": {"distributed": "all_gather all_gather_object"},
+    "distributed.communication.all_reduce": {"distributed": "all_reduce"},
+    "distributed.communication.all_to_all": {"distributed": "alltoall alltoall_single"},
+    "distributed.communication.broadcast": {"distributed": "broadcast broadcast_object_list"},
+    "distributed.communication.gather": {"distributed": "gather"},
+    "distributed.communication.group": {"distributed": "barrier wait"},
+    "distributed.communication.recv": {"distributed": "irecv recv recv_object_list"},
+    "distributed.communication.reduce": {"distributed": "ReduceOp reduce"},
+    "distributed.communication.reduce_scatter": {"distributed": "reduce_scatter"},
+    "distributed.communication.scatter": {"distributed": "scatter scatter_object_list"},
+    "distributed.communication.send": {"distributed": "isend send send_object_list"},
+    "distributed.communication.stream.all_gather": {
+        "distributed.communication.stream": "all_gather"
+    },
+    "distributed.communication.stream.all_reduce": {
+        "distributed.communication.stream": "all_reduce"
+    },
+    "distributed.communication.stream.all_to_all": {
+        "distributed.communication.stream": "alltoall alltoall_single"
+    },
+    "distributed.communication.stream.broadcast": {"distributed.communication.stream": "broadcast"},
+    "distributed.communication.stream.gather": {"distributed.communication.stream": "gather"},
+    "distributed.communication.stream.recv": {"distributed.communication.stream": "recv"},
+    "distributed.communication.stream.reduce": {"distributed.communication.stream": "reduce"},
+    "distributed.communication.stream.reduce_scatter": {
+        "distributed.communication.stream": "reduce_scatter"
+    },
+    "distributed.communication.stream.scatter": {"distributed.communication.stream": "scatter"},
+    "distributed.communication.stream.send": {"distributed.communication.stream": "send"},
+    "distributed.fleet.base.role_maker": {"distributed.fleet": "PaddleCloudRoleMaker"},
+    "distributed.parallel": {"distributed": "get_rank get_world_size"},
+    "distributed.sharding.group_sharded": {
+        "distributed.sharding": "group_sharded_parallel save_group_sharded_model"
+    },
+    "distributed.spawn": {"distributed": "spawn"},
+    "framework": {
+        "": "disable_signal_handler",
+        "base.dygraph": "base",
+        "base.framework": (
+            "Block Parameter _create_tensor _current_expected_place _current_expected_place_ "
+            "_dygraph_tracer _get_paddle_place _no_check_dy2st_diff _set_expected_place "
+            "dygraph_not_support dygraph_only in_pir_executor_mode"
+        ),
+        "framework.io": "async_save clear_async_save_task_queue load save",
+        "static.program": "is_parameter",
+    },
+    "framework.dtype": {"": "finfo iinfo"},
+    "framework.framework": {"": "get_default_dtype set_default_dtype"},
+    "framework.io": {"base.framework": "EagerParamBase Variable _current_expected_place"},
+    "framework.random": {
+        "": "Generator get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state"
+    },
     "geometric.math": {"geometric": "segment_max segment_mean segment_min segment_sum"},
     "geometric.message_passing": {"geometric": "send_u_recv send_ue_recv send_uv"},
     "geometric.message_passing.send_recv": {"geometric": "send_u_recv send_ue_recv send_uv"},
     "geometric.reindex": {"geometric": "reindex_graph reindex_heter_graph"},
     "geometric.sampling": {"geometric": "sample_neighbors weighted_sample_neighbors"},
     "geometric.sampling.neighbors": {"geometric": "sample_neighbors weighted_sample_neighbors"},
+    "hapi.dynamic_flops": {"": "flops"},
+    "io.dataloader": {
+        "io": (
+            "BatchSampler ChainDataset ComposeDataset ConcatDataset Dataset "
+            "DistributedBatchSampler IterableDataset RandomSampler Sampler SequenceSampler Subset"
+            " SubsetRandomSampler TensorDataset WeightedRandomSampler random_split"
+        )
+    },
+    "io.dataloader.batch_sampler": {
+        "io": "BatchSampler DistributedBatchSampler",
+        "io.sampler": "_InfiniteIterableSampler",
+    },
+    "io.dataloader.collate": {"io.dataloader": "default_collate_fn default_convert_fn"},
+    "io.dataloader.dataloader_iter": {
+        "io.dataloader": (
+            "_DataLoaderIterBase _DataLoaderIterMultiProcess _DataLoaderIterSingleProcess "
+            "_DatasetKind default_collate_fn default_convert_fn"
+        )
+    },
+    "io.dataloader.dataset": {
+        "io": (
+            "ChainDataset ComposeDataset ConcatDataset Dataset IterableDataset Subset "
+            "TensorDataset random_split"
+        )
+    },
+    "io.dataloader.sampler": {
+        "io": "RandomSampler Sampler SequenceSampler SubsetRandomSampler WeightedRandomSampler"
+    },
+    "io.dataloader.worker": {
+        "io": "get_worker_info",
+        "io._workers": "WorkerInfo",
+        "io.dataloader": "_DatasetKind",
+    },
+    "io.reader": {"io": "DataLoader", "io.dataloader": "use_pinned_memory"},
+    "jit.api": {
+        "jit": "TranslatedLayer load save",
+        "jit.translator": "ProgramTranslator unwrap_decorators",
+    },
+    "jit.dy2static.logging_utils": {"jit": "set_code_level set_verbosity"},
+    "jit.dy2static.program_translator": {
+        "jit": "enable_to_static",
+        "jit.api": "StaticFunction",
+        "jit.concrete": "ConcreteProgram",
+        "jit.translator": "ProgramTranslator unwrap_decorators",
+    },
+    "jit.dy2static.utils": {"jit.translator": "func_to_source_code"},
+    "metric.metrics": {"metric": "Accuracy Auc Metric Precision Recall accuracy"},
+    "nn.functional.common": {"nn.functional": "class_center_sample"},
+    "nn.functional.sdpa": {"nn.functional": "scaled_dot_product_attention"},
+    "nn.initializer.assign": {"nn.initializer": "Assign"},
+    "nn.initializer.bilinear": {"nn.initializer": "Bilinear"},
+    "nn.initializer.constant": {"nn.initializer": "Constant"},
+    "nn.initializer.dirac": {"nn.initializer": "Dirac"},
+    "nn.initializer.initializer": {"nn.initializer": "calculate_gain"},
+    "nn.initializer.kaiming": {"nn.initializer": "KaimingNormal KaimingUniform"},
+    "nn.initializer.normal": {"nn.initializer": "Normal TruncatedNormal"},
+    "nn.initializer.orthogonal": {"nn.initializer": "Orthogonal"},
+    "nn.initializer.uniform": {"nn.initializer": "Uniform"},
+    "nn.initializer.xavier": {"nn.initializer": "XavierNormal XavierUniform"},
+    "nn.layer.common": {
+        "nn": "CosineSimilarity Fold Unfold Upsample UpsamplingBilinear2D UpsamplingNearest2D"
+    },
+    "nn.utils.clip_grad_norm_": {"nn.utils": "clip_grad_norm_"},
+    "nn.utils.clip_grad_value_": {"nn.utils": "clip_grad_value_"},
+    "nn.utils.spectral_norm_hook": {"nn.utils": "spectral_norm"},
+    "nn.utils.weight_norm_hook": {"nn.utils": "remove_weight_norm weight_norm"},
+    "onnx.export": {"onnx": "export"},
+    "optimizer.adadelta": {"optimizer": "Adadelta"},
+    "optimizer.adagrad": {"optimizer": "Adagrad"},
+    "optimizer.adamax": {"optimizer": "Adamax"},
     "optimizer.adamw": {"optimizer": "AdamW"},
+    "optimizer.asgd": {"optimizer": "ASGD"},
+    "optimizer.lamb": {"optimizer": "Lamb"},
+    "optimizer.momentum": {"optimizer": "Momentum"},
+    "optimizer.nadam": {"optimizer": "NAdam"},
+    "optimizer.radam": {"optimizer": "RAdam"},
+    "optimizer.rmsprop": {"optimizer": "RMSProp"},
+    "optimizer.rprop": {"optimizer": "Rprop"},
+    "optimizer.sgd": {"optimizer": "SGD"},
+    "pir.core": {
+        "base.core": "DataType VarDesc",
+        "base.framework": "convert_np_dtype_to_dtype_",
+        "static": "Program default_main_program default_startup_program program_guard",
+    },
+    "profiler.profiler_statistic": {"profiler": "SortedKeys"},
+    "profiler.utils": {"profiler": "RecordEvent"},
+    "sparse.binary": {
+        "sparse": "add divide is_same_shape mask_as masked_matmul matmul multiply mv subtract"
+    },
+    "sparse.creation": {"sparse": "sparse_coo_tensor sparse_csr_tensor"},
+    "sparse.multiary": {"sparse": "addmm"},
+    "sparse.nn.functional.activation": {"sparse.nn.functional": "leaky_relu relu relu6 softmax"},
+    "sparse.nn.functional.conv": {
+        "sparse.nn.functional": (
+            "conv2d conv3d subm_conv2d subm_conv2d_igemm subm_conv3d subm_conv3d_igemm"
+        )
+    },
+    "sparse.nn.functional.pooling": {"sparse.nn.functional": "max_pool3d"},
+    "sparse.nn.functional.transformer": {"sparse.nn.functional": "attention"},
+    "sparse.nn.layer.activation": {"sparse.nn": "LeakyReLU ReLU ReLU6 Softmax"},
+    "sparse.nn.layer.conv": {"sparse.nn": "Conv2D Conv3D SubmConv2D SubmConv3D"},
+    "sparse.nn.layer.norm": {"sparse.nn": "BatchNorm SyncBatchNorm"},
+    "sparse.nn.layer.pooling": {"sparse.nn": "MaxPool3D"},
+    "sparse.unary": {
+        "sparse": (
+            "abs asin asinh atan atanh cast coalesce deg2rad expm1 isnan log1p neg pca_lowrank "
+            "pow rad2deg reshape sin sinh slice sqrt square sum tan tanh transpose"
+        )
+    },
+    "static": {"nn.parameter": "Parameter"},
+    "static.amp.bf16": {"static.amp": "bf16_guard decorate_bf16"},
+    "static.amp.decorator": {"static.amp": "OptimizerWithMixedPrecision decorate"},
+    "static.amp.fp16_lists": {"static.amp": "AutoMixedPrecisionLists CustomOpLists"},
+    "static.amp.fp16_utils": {"static.amp": "fp16_guard"},
+    "static.input": {"static": "InputSpec data"},
+    "static.io": {
+        "static": (
+            "deserialize_persistables deserialize_program load load_from_file "
+            "load_inference_model load_program_state normalize_program save save_inference_model "
+            "save_to_file serialize_persistables serialize_program set_program_state"
+        )
+    },
+    "static.nn": {"static": "create_parameter"},
+    "static.nn.common": {"static": "ExponentialMovingAverage py_func"},
+    "static.nn.control_flow": {"static": "Print"},
+    "static.nn.metric": {"static": "accuracy auc"},
+    "static.nn.static_pylayer": {"static.nn": "static_pylayer"},
+    "tensor": {"": "einsum"},
+    "tensor.compat_softmax": {"": "softmax"},
+    "tensor.creation": {"": "MmapStorage create_parameter", "static": "create_global_var"},
+    "tensor.einsum": {"": "einsum"},
+    "utils": {"utils.environments": "strtobool"},
+    "utils.deprecated": {"utils": "deprecated"},
+    "utils.lazy_import": {"utils": "try_import"},
 }

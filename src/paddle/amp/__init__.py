@@ -1,5 +1,6 @@
 """Mixed precision on a GPU. As in Paddle, on a CPU it is off, and no dtype changes."""
 
+from paddle import _paths
 from paddle.amp import debugging
 from paddle.amp._casting import (
     auto_cast,
@@ -14,3 +15,6 @@ from paddle.amp.grad_scaler import AmpScaler, GradScaler
 
 amp_guard, amp_decorate = auto_cast, decorate
 get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype
+
+
+_paths.complete(__name__)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection
+from types import SimpleNamespace
 from typing import Any
 
 from oarlock.core import dtypes, places
-from oarlock.core.interrupts import AtomicBlock, guarding
+from oarlock.core.interrupts import AtomicBlock, guarding, updating
 from oarlock.core.state import scoped, state
 from oarlock.core.trees import tree_leaves
 from oarlock.ops.define import DTypeLike, as_dtype, check_choice
 from oarlock.ops.define.writes import rebind
 from paddle import nn
 from paddle.amp._lists import policy
+
+_innermost = threading.local()
 
 
 @guarding
@@ -36,7 +40,28 @@ def auto_cast(
             raise NotImplementedError("auto_cast: on a GPU use level O1 or O2, with use_promote.")
         lists = custom_white_list or (), custom_black_list or ()
         chosen = policy(level.upper(), as_dtype(dtype.lower()), *lists)
-    return [scoped(autocast=chosen)]
+    asked = {"enable": enable, "level": level, "dtype": dtype, "use_promote": use_promote}
+    asked |= {"custom_white_list": custom_white_list, "custom_black_list": custom_black_list}
+    return [scoped(autocast=chosen), updating(vars(_innermost), {"arguments": asked})]
+
+
+def amp_state() -> dict[str, Any] | None:
+    """The arguments of the `auto_cast` that this thread is in, even where it casts nothing."""
+    return vars(_innermost).get("arguments")
+
+
+def amp_global_state() -> SimpleNamespace:
+    """What libraries ask of mixed precision: its dtype, and that gradients have no master copy."""
+    dtype = (amp_state() or {"dtype": "float32"})["dtype"]
+    return SimpleNamespace(amp_dtype=dtype, use_master_grad=False, model_parameters=[])
+
+
+def _in_amp_guard() -> bool:
+    return state.autocast is not None and state.autocast.level == "O1"
+
+
+def _in_pure_fp16_guard() -> bool:
+    return state.autocast is not None and state.autocast.level == "O2"
 
 
 def autocast(

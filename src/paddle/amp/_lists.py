@@ -28,6 +28,7 @@ def _functions(op_types: Collection[str]) -> frozenset[str]:
 class Policy(NamedTuple):
     """What `state.autocast` holds. An op in neither set promotes its operands as usual."""
 
+    level: str
     dtype: DType
     narrow: frozenset[str]
     wide: frozenset[str]
@@ -43,4 +44,4 @@ class Policy(NamedTuple):
 def policy(level: str, dtype: DType, white: Collection[str], black: Collection[str]) -> Policy:
     narrow, wide = _functions(white), _functions(black)
     usual = _marked("always_wide") if level == "O2" else _marked("always_wide", "wide")
-    return Policy(dtype, (_marked("narrow") - wide) | narrow, (usual - narrow) | wide)
+    return Policy(level, dtype, (_marked("narrow") - wide) | narrow, (usual - narrow) | wide)

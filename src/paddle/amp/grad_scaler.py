@@ -23,6 +23,8 @@ STATE = (
 class GradScaler:
     """Guards float16 gradients against underflow. Until a GPU is in use, it is off."""
 
+    _skipped = False
+
     def __init__(
         self,
         enable: bool = True,
@@ -69,7 +71,8 @@ class GradScaler:
     def _may_step(self, optimizer: Any) -> bool:
         if id(optimizer) not in self._overflowed:
             self.unscale_(optimizer)
-        return not self._overflowed.get(id(optimizer))
+        self._skipped = bool(self._overflowed.get(id(optimizer)))
+        return not self._skipped
 
     def step(self, optimizer: Any) -> None:
         """Let the optimizer take its step, unless a gradient has overflowed."""
@@ -87,6 +90,15 @@ class GradScaler:
             self._scale, self._decr_count = self._scale * self._decr_ratio, 0
         elif self._incr_count >= self._incr_every_n_steps:
             self._scale, self._incr_count = self._scale * self._incr_ratio, 0
+
+    _unscale, _update = unscale_, update
+
+    @property
+    def _cache_found_inf(self) -> bool:
+        """Whether the last step was skipped. Trainers ask, and then hold their schedule."""
+        return self._skipped
+
+    _cache_founf_inf = _cache_found_inf  # Paddle's spelling
 
     def minimize(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         """`step` and `update` in one, through the optimizer's `minimize`."""

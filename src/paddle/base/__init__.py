@@ -4,10 +4,12 @@ import importlib as _importlib
 from typing import Any as _Any
 
 from oarlock.core.places import CPUPlace
+from paddle import _paths
 from paddle._flags import get_flags, set_flags
 from paddle.base import (
     backward,
     core,
+    data_feeder,
     dygraph,
     executor,
     framework,
@@ -31,7 +33,6 @@ from paddle.static import (
     program_guard,
     scope_guard,
 )
-from paddle.utils import unique_name
 
 
 def __getattr__(name: str) -> _Any:
@@ -39,3 +40,6 @@ def __getattr__(name: str) -> _Any:
         raise AttributeError(f"module 'paddle.base' has no attribute {name!r}", name=name)
     module = _importlib.import_module("paddle.base.param_attr")  # loading the layers takes a while
     return module.ParamAttr if name == "ParamAttr" else module
+
+
+_paths.complete(__name__)

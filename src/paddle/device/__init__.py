@@ -6,8 +6,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from oarlock.core.places import Place, PlaceLike, set_current
+from oarlock.core.places import Place, PlaceLike, as_place, set_current
+from oarlock.ops.random.generator import Generator, GeneratorState
 from oarlock.ops.tensor.devices import Device, get_device
+from paddle import _paths
 from paddle.device import cuda
 from paddle.device._streams import set_stream
 from paddle.device.cuda import (
@@ -30,8 +32,52 @@ from paddle.device.cuda import (
     synchronize,
 )
 
-device = device_guard = Device
-StreamContext = stream_guard
+StreamContext = stream = stream_guard
+_convert_to_place = device_to_place = as_place
+
+
+def device_guard(device: PlaceLike = None) -> Device:
+    """A block in which this thread's new tensors live on that device."""
+    return Device(device)
+
+
+def current_device() -> int:
+    """The number of the device in use. A process uses the first of its kind."""
+    return as_place(None).index
+
+
+def get_rng_state(device: PlaceLike = None) -> GeneratorState:
+    """Return the state of the one generator, for `set_rng_state`."""
+    return Generator(device).get_state()
+
+
+def set_rng_state(new_state: GeneratorState, device: PlaceLike = None) -> None:
+    """Go back to the point that `get_rng_state` saved."""
+    Generator(device).set_state(new_state)
+
+
+def manual_seed(seed: int) -> None:
+    """`paddle.seed`: all devices share one generator."""
+    Generator().manual_seed(seed)
+
+
+manual_seed_all = manual_seed
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """Whether the current device computes in bfloat16. A processor computes in float32."""
+    return as_place(None).is_gpu_place()
+
+
+def is_current_stream_capturing() -> bool:
+    """False: no CUDA graph is ever captured."""
+    return False
+
+
+def get_device_module(device: PlaceLike = None) -> ModuleType:
+    """The module with that device's functions. This one serves both kinds."""
+    as_place(device)
+    return sys.modules[__name__]
 
 
 def set_device(device: PlaceLike) -> Place:
@@ -102,3 +148,7 @@ class _Callable(ModuleType):
 
 
 sys.modules[__name__].__class__ = _Callable
+device = Device
+
+
+_paths.complete(__name__)

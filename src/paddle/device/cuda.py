@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from oarlock.core import backend, places
 from oarlock.core.places import PlaceLike
+from paddle import _paths
 from paddle.device._streams import (
     Event,
     Stream,
@@ -111,3 +112,6 @@ def empty_cache() -> None:
     """Give the pool's free blocks back to the driver."""
     for place in places.accelerators:
         gpu(place).allocator.release()
+
+
+_paths.complete(__name__)

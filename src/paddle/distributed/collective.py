@@ -1,5 +1,6 @@
 """Groups and the collectives with gradients, under the path that model code imports."""
 
+from paddle import _paths
 from paddle.distributed.communication.group import Group, _get_global_group, new_group
 from paddle.distributed.fleet.layers.mpu.mp_ops import (
     _c_concat,
@@ -17,3 +18,6 @@ __all__ = [
     "_mp_allreduce",
     "new_group",
 ]
+
+
+_paths.complete(__name__)

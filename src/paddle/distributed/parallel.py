@@ -13,6 +13,7 @@ from oarlock.collectives.reducer import Reducer
 from oarlock.collectives.tensors import broadcast_all
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
+from paddle import _paths
 from paddle.distributed.communication._calls import member
 from paddle.distributed.communication.group import Group, _ranks_of, init_parallel_env
 from paddle.nn.layer.layers import Layer
@@ -154,3 +155,6 @@ class DataParallel(Wrapper):
 
     def apply_collective_grads(self) -> None:
         """Do nothing more: backward has already averaged. Older scripts call this."""
+
+
+_paths.complete(__name__)

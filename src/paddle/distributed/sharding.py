@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from paddle import _paths
 from paddle.distributed._optimizer import ParallelOptimizer
 from paddle.distributed.communication.group import Group, _alone, _ranks_of
 from paddle.distributed.parallel import DataParallel
@@ -62,3 +63,6 @@ def save_group_sharded_model(model: Layer, output: Any, optimizer: Any = None) -
         if optimizer is not None:
             save(state, os.path.join(output, "model.pdopt"))
     ranks.drain().barrier()
+
+
+_paths.complete(__name__)

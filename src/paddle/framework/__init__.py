@@ -6,6 +6,7 @@ from oarlock.core.places import CPUPlace
 from oarlock.ops import grad, no_grad
 from oarlock.ops.random.generator import seed
 from oarlock.ops.tensor.attributes import get_default_dtype
+from paddle import _paths
 from paddle._flags import get_flags, set_flags
 from paddle.base import core
 from paddle.base.core import CUDAPlace
@@ -21,3 +22,5 @@ from paddle.static.program import disable_static, enable_static, in_dynamic_mode
 
 # isort: split
 from paddle.nn.parameter import ParamAttr, create_parameter  # layers import the names above
+
+_paths.complete(__name__)

@@ -19,6 +19,7 @@ from oarlock.formats import checkpoints, file_types, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
 from oarlock.ops.tensor.creation import read_array
+from paddle import _paths
 from paddle.framework import _saves
 from paddle.static.program import Program
 
@@ -168,3 +169,6 @@ def _snapshot(value: Any) -> Any:
 def clear_async_save_task_queue() -> None:
     """Wait for the saves in the background, and raise if one failed."""
     _saves.finish()
+
+
+_paths.complete(__name__)

@@ -1,5 +1,6 @@
 """Running a saved model: make a `Config`, then `create_predictor`."""
 
+from paddle import _paths
 from paddle.inference.config import Config, PlaceType, PrecisionType
 from paddle.inference.predictor import (
     DataType,
@@ -23,3 +24,6 @@ __all__ = [
     "get_num_bytes_of_data_type",
     "get_version",
 ]
+
+
+_paths.complete(__name__)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.core.places import CPU, Place, as_place
@@ -22,8 +22,8 @@ class Config:
 
     A tar or zip archive that holds one model may stand for the folder.
 
-    Switches for Paddle's passes, memory reuse, logging and oneDNN are hints: they read back as
-    they were set, and change nothing.
+    Switches for Paddle's passes, memory reuse, logging, oneDNN and other engines are hints, and
+    change nothing.
     """
 
     Precision = PrecisionType
@@ -135,7 +135,9 @@ class Config:
     def use_xpu(self) -> bool:
         return False
 
-    tensorrt_engine_enabled = use_xpu
+    tensorrt_engine_enabled = tensorrt_dynamic_shape_enabled = tensorrt_dla_enabled = use_xpu
+    onnxruntime_enabled = openvino_engine_enabled = tuned_tensorrt_dynamic_shape = use_xpu
+    mkldnn_int8_enabled = onednn_int8_enabled = shape_range_info_collected = use_xpu
 
     def summary(self) -> str:
         rows = {
@@ -210,3 +212,56 @@ class Config:
 
     def delete_pass(self, name: str) -> None:
         self._hints["deleted_passes"] = [*self._hints.get("deleted_passes", ()), name]
+
+    def pass_builder(self) -> PassBuilder:
+        return self._hints.setdefault("passes", PassBuilder())
+
+
+class PassBuilder:
+    """A list of the names of Paddle's passes. It is a hint, and starts empty."""
+
+    def __init__(self, passes: Sequence[str] = ()) -> None:
+        self.set_passes(passes)
+
+    def set_passes(self, passes: Sequence[str]) -> None:
+        self._names = list(passes)
+
+    def all_passes(self) -> list[str]:
+        return list(self._names)
+
+    def append_pass(self, name: str) -> None:
+        self._names.append(name)
+
+    def insert_pass(self, index: int, name: str) -> None:
+        self._names.insert(index, name)
+
+    def delete_pass(self, name: str) -> None:
+        self._names = [other for other in self._names if other != name]
+
+    def __repr__(self) -> str:
+        return repr(self._names)
+
+
+# These choose another engine or tune one, or allow less precision. A Paddle that was built without
+# that engine takes them and runs the model as usual, and so do we.
+_ENGINE_HINTS = """disable_mkldnn_fc_passes disable_onednn_fc_passes disable_onnxruntime enable_cinn
+    enable_custom_passes enable_mkldnn_bfloat16 enable_mkldnn_int8 enable_onednn_bfloat16
+    enable_onednn_int8 enable_onnxruntime enable_openvino_engine enable_ort_optimization
+    enable_profile enable_save_optim_model enable_tensorrt_engine enable_tensorrt_memory_optim
+    enable_tuned_tensorrt_dynamic_shape exp_disable_mixed_precision_ops exp_disable_tensorrt_ops
+    exp_enable_mixed_precision_ops exp_enable_use_cutlass set_bfloat16_op
+    set_tensorrt_optimization_level set_trt_dynamic_shape_info switch_ir_debug
+    use_optimized_model"""
+
+
+def _hint(name: str) -> Callable[..., None]:
+    def note(self: Config, *args: Any, **kwargs: Any) -> None:
+        """A hint: `summary` shows it, and the model runs as it would without."""
+        self._hints[name] = [*args, *kwargs.values()]
+
+    note.__name__ = name
+    return note
+
+
+for _name in _ENGINE_HINTS.split():
+    setattr(Config, _name, _hint(_name))

@@ -1,5 +1,6 @@
 """Data sets, samplers and the loader."""
 
+from paddle import _paths
 from paddle.io.dataloader import DataLoader, get_worker_info
 from paddle.io.dataset import (
     ChainDataset,
@@ -20,3 +21,5 @@ from paddle.io.sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+
+_paths.complete(__name__)

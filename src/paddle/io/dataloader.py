@@ -7,7 +7,7 @@ import itertools
 import numbers
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,14 @@ from oarlock import ops
 from oarlock.core.modes import untraced
 from oarlock.core.places import as_place
 from oarlock.core.tensor import Tensor
+from paddle import _paths
 from paddle.io._workers import Workers, get_worker_info
 from paddle.io.dataset import IterableDataset, Unsized
-from paddle.io.sampler import BatchSampler, batches, check_batch_size
+from paddle.io.sampler import BatchSampler, _InfiniteIterableSampler, batches, check_batch_size
 
 __all__ = ["DataLoader", "default_collate_fn", "get_worker_info"]
+
+_hints: dict[str, bool] = {}
 
 
 def default_collate_fn(batch: Sequence[Any]) -> Any:
@@ -47,6 +50,26 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
         f"DataLoader: cannot batch a {type(first).__name__}. Return arrays, tensors, numbers or "
         "text, or pass a collate_fn."
     )
+
+
+def default_convert_fn(batch: Any) -> Any:
+    """What a loader without batches does to a sample: its sequences become lists."""
+    if isinstance(batch, Mapping):
+        return {key: default_convert_fn(field) for key, field in batch.items()}
+    is_nested = isinstance(batch, Sequence) and not isinstance(batch, str | bytes)
+    return [*map(default_convert_fn, batch)] if is_nested else batch
+
+
+def use_pinned_memory(*args: bool) -> bool | None:
+    """A hint that reads back as it was set: CuPy pins what it uploads by itself."""
+    if not args:
+        return _hints.get("pinned")
+    (_hints["pinned"],) = args
+    return None
+
+
+class _DatasetKind:
+    MAP, ITER = 0, 1
 
 
 def _as_tensors(batch: Any) -> Any:
@@ -128,6 +151,7 @@ class DataLoader:
                     "DataLoader: an IterableDataset takes no shuffle or batch_sampler."
                 )
             batch_size = None if batch_size is None else check_batch_size(batch_size)
+            batch_sampler = batch_size and _InfiniteIterableSampler(dataset, batch_size)
         elif batch_sampler is not None:
             if batch_size != 1 or shuffle or drop_last:
                 raise AssertionError(
@@ -143,6 +167,9 @@ class DataLoader:
         self.collate_fn, self.worker_init_fn = collate_fn, worker_init_fn
         self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch_factor, timeout
         self.use_buffer_reader, self.use_shared_memory = use_buffer_reader, use_shared_memory
+        self.reader_buffer_size, self.pin_memory = reader_buffer_size, False
+        is_stream = isinstance(dataset, IterableDataset)
+        self.dataset_kind = _DatasetKind.ITER if is_stream else _DatasetKind.MAP
         self._persistent_workers, self._epochs = persistent_workers, 0
         self._idle: Workers | None = None
 
@@ -158,19 +185,21 @@ class DataLoader:
             tasks = itertools.repeat(self._epochs)
         else:
             tasks = iter(self.batch_sampler if self.auto_collate_batch else range(len(self)))
-        return _Epoch(self, (self._in_workers if self.num_workers else self._here)(tasks))
+        if self.num_workers:
+            return _DataLoaderIterMultiProcess(self, self._in_workers(tasks))
+        return _DataLoaderIterSingleProcess(self, self._here(tasks))
 
     def __call__(self) -> Iterator[Any]:
         return iter(self)
 
-    def _here(self, tasks: Iterator[Any]) -> Iterator[Any]:
+    def _here(self, tasks: Iterator[Any]) -> Generator[Any, None, None]:
         fetch = _Fetcher(self)
         for task in tasks:
             if not (found := fetch(task)):
                 return
             yield found[0]
 
-    def _in_workers(self, tasks: Iterator[Any]) -> Iterator[Any]:
+    def _in_workers(self, tasks: Iterator[Any]) -> Generator[Any, None, None]:
         count, idle, self._idle = self.num_workers, self._idle, None
         workers = idle or Workers(count, self.dataset, _Fetcher(self), self.worker_init_fn)
         waiting: collections.deque[int] = collections.deque()
@@ -195,11 +224,19 @@ class DataLoader:
                 workers.close()
 
 
-class _Epoch:
-    def __init__(self, loader: DataLoader, found: Iterator[Any]) -> None:
-        self._loader, self._found = loader, found
+class _DataLoaderIterBase:
+    """One epoch. Libraries test for these classes, and read the loader's options from them."""
 
-    def __iter__(self) -> _Epoch:
+    def __init__(self, loader: DataLoader, found: Generator[Any, None, None]) -> None:
+        self._loader, self._found = loader, found
+        options = "dataset batch_sampler collate_fn drop_last num_workers places dataset_kind"
+        vars(self).update({f"_{name}": getattr(loader, name) for name in options.split()})
+
+    def _try_shutdown_all(self) -> None:
+        """End the epoch, and its workers."""
+        self._found.close()
+
+    def __iter__(self) -> _DataLoaderIterBase:
         return self
 
     def __len__(self) -> int:
@@ -212,3 +249,14 @@ class _Epoch:
             return batch
         fields = batch if isinstance(batch, list) else [batch]
         return [{x.name: field for x, field in zip(loader.feed_list, fields, strict=True)}]
+
+
+class _DataLoaderIterSingleProcess(_DataLoaderIterBase):
+    pass
+
+
+class _DataLoaderIterMultiProcess(_DataLoaderIterBase):
+    pass
+
+
+_paths.complete(__name__)

@@ -144,6 +144,8 @@ def check_batch_size(size: Any) -> int:
 class BatchSampler(Sampler[list[int]]):
     """Lists of `batch_size` indices, of a data set or from a sampler."""
 
+    _acc_steps = 1  # how many such batches are handed out as one
+
     def __init__(
         self,
         dataset: Any = None,
@@ -162,13 +164,24 @@ class BatchSampler(Sampler[list[int]]):
         self.batch_size, self.drop_last = check_batch_size(batch_size), drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        return batches(self.sampler, self.batch_size, self.drop_last)
+        return batches(self.sampler, self.batch_size * self._acc_steps, self.drop_last)
 
     def _count(self, samples: int) -> int:
-        return (samples + (0 if self.drop_last else self.batch_size - 1)) // self.batch_size
+        size = self.batch_size * self._acc_steps
+        return (samples + (0 if self.drop_last else size - 1)) // size
 
     def __len__(self) -> int:
         return self._count(len(self.sampler))
+
+
+class _InfiniteIterableSampler:
+    """The `batch_sampler` of a loader on a stream, which has a size and no indices."""
+
+    def __init__(self, dataset: Any, batch_size: int = 1) -> None:
+        self.dataset, self.batch_size = dataset, batch_size
+
+    def __iter__(self) -> Iterator[list[None]]:
+        return itertools.repeat([None] * self.batch_size)
 
 
 class DistributedBatchSampler(BatchSampler):
@@ -203,7 +216,8 @@ class DistributedBatchSampler(BatchSampler):
         whole = self.total_size - self.total_size % (self.batch_size * self.nranks)
         own = order[:whole].reshape(-1, self.nranks, self.batch_size)[:, self.local_rank]
         rest = np.split(order[whole:], self.nranks)[self.local_rank]
-        return batches(own.ravel().tolist() + rest.tolist(), self.batch_size, self.drop_last)
+        size = self.batch_size * self._acc_steps
+        return batches(own.ravel().tolist() + rest.tolist(), size, self.drop_last)
 
     def __len__(self) -> int:
         return self._count(self.num_samples)

@@ -4,6 +4,7 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from paddle import _paths
 from paddle.jit import marker
 from paddle.jit.api import (
     enable_to_static,
@@ -30,3 +31,6 @@ def __getattr__(name: str) -> _Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_DEFERRED})
+
+
+_paths.complete(__name__)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import functools
+import inspect
+import textwrap
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oarlock.compiler import debug
 from oarlock.compiler.control import let_vary
@@ -14,10 +16,14 @@ from oarlock.compiler.recorder import Paths
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
-from oarlock.core.trees import tree_map
+from oarlock.core.trees import tree_leaves, tree_map
 from oarlock.ir.sizes import surely
 from oarlock.ir.text import render
+from paddle import _paths
 from paddle.jit._traced import WholeGraphs, convert_whole, name_of
+
+if TYPE_CHECKING:
+    from paddle.jit.concrete import ConcreteProgram
 
 _switches = {"enabled": True}
 
@@ -44,6 +50,7 @@ class StaticFunction:
         self._graphs = WholeGraphs(function, input_spec) if full_graph else None
         self._paths = Paths(name_of(function))
         self._last_call: Any = None  # its (args, kwargs), for saving without an `input_spec`
+        self._concrete: ConcreteProgram | None = None
 
     def _like(self, function: Callable[..., Any]) -> StaticFunction:
         return StaticFunction(function, self._input_spec, self._graphs is not None)
@@ -85,6 +92,33 @@ class StaticFunction:
     def get_traced_count(self) -> int:
         """How many graphs it holds."""
         return self._paths.compiled if self._graphs is None else len(self._graphs.traces)
+
+    def concrete_program_specify_input_spec(
+        self, input_spec: Sequence[Any] | None = None, *hints: Any, **more_hints: Any
+    ) -> ConcreteProgram:
+        """The function as a Program: on these inputs, or on its own specs, or as last called."""
+        from paddle.jit.concrete import concrete_program  # it loads the layers
+
+        self._concrete = concrete_program(self, input_spec, self._concrete)
+        return self._concrete
+
+    def get_concrete_program(self, *args: Any, **kwargs: Any) -> tuple[ConcreteProgram, Any]:
+        """The Program for these tensors or InputSpecs, and what runs it, which is this function."""
+        bound = inspect.signature(self.dygraph_function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        return self.concrete_program_specify_input_spec(bound.args), self
+
+    concrete_program = property(concrete_program_specify_input_spec)
+    main_program = property(lambda self: self.concrete_program.main_program)
+    inputs = property(lambda self: self.concrete_program.inputs)
+    outputs = property(lambda self: tree_leaves(self.concrete_program.outputs, by_key=True))
+    _dygraph_function = property(lambda self: self.dygraph_function)
+    class_instance = property(lambda self: getattr(self.dygraph_function, "__self__", None))
+
+    @property
+    def code(self) -> str:
+        """The function's source, as it was written."""
+        return textwrap.dedent(inspect.getsource(self.dygraph_function))
 
     def __str__(self) -> str:
         """With ``full_graph=True``, the graph of each trace so far."""
@@ -171,3 +205,6 @@ def set_verbosity(level: int = 0, also_to_stdout: bool = False) -> None:
 def set_code_level(level: int = 100, also_to_stdout: bool = False) -> None:
     """As `set_verbosity`. What a function becomes is shown as its graph."""
     set_verbosity(level, also_to_stdout)
+
+
+_paths.complete(__name__)

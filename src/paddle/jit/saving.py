@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from oarlock.core.interrupts import AtomicBlock, guarding, updating
 from oarlock.core.modes import within
-from oarlock.core.spec import Spec
-from oarlock.core.tensor import Tensor, graph_value, is_symbolic
-from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.core.tensor import Tensor, graph_value
+from oarlock.core.trees import tree_leaves
 from oarlock.formats import models, writing
 from oarlock.ir.graph import Graph, Value
-from oarlock.ir.sizes import fixed_shape, surely
+from oarlock.ir.sizes import surely
 from oarlock.ir.tracer import Tracer
 from oarlock.ops.tensor.creation import to_tensor
-from paddle.jit._traced import listed
 from paddle.jit.api import StaticFunction
-from paddle.jit.conversion import convert
+from paddle.jit.tracing import call_on_specs, declared_inputs, keeping_buffers, parts_of
 from paddle.jit.translated_layer import TranslatedLayer
 from paddle.nn import Layer
 from paddle.static.models import weights_of
-from paddle.static.specs import InputSpec, symbolic
+from paddle.static.specs import InputSpec
 
 HINTS = {"clip_extra", "combine_params", "skip_prune_program", "with_hook"}
 PRUNING = {"output_spec", "input_names_after_prune"}
@@ -75,52 +70,9 @@ def _unwrapped(layer: Any) -> Any:
     return layer._layers if type(layer).__name__ == "DataParallel" else layer
 
 
-def _parts(layer: Any) -> list[Any]:
-    owner = getattr(getattr(layer, "dygraph_function", layer), "__self__", layer)
-    return owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
-
-
 @guarding
 def _evaluating(layer: Any) -> list[AtomicBlock]:
-    return [updating(vars(part), {"training": False}) for part in _parts(layer)]
-
-
-@contextlib.contextmanager
-def _keeping_buffers(layer: Any) -> Iterator[None]:
-    """A block after which no layer holds a tensor of the trace."""
-    parts = _parts(layer)
-    before = [{**vars(part), **part._buffers} for part in parts]
-    try:
-        yield
-    finally:
-        for part, earlier in zip(parts, before):
-            for name, x in list(part._buffers.items()):
-                if x is None or not is_symbolic(x):
-                    continue
-                if name not in earlier or not isinstance(earlier[name], Tensor | None):
-                    delattr(part, name)  # it was absent, or no buffer
-                if name in earlier:
-                    setattr(part, name, earlier[name])
-
-
-def _declared(function: Any, caller: str) -> tuple[Sequence[Any], dict[str, Any]]:
-    """The positional and keyword arguments that a function knows of by itself."""
-    if isinstance(function, TranslatedLayer):
-        return function._input_spec(), {}
-    function = function.forward if isinstance(function, Layer) else function
-    if isinstance(function, StaticFunction):
-        if function._input_spec is not None:
-            return function._input_spec, {}
-        if function._last_call is not None:
-            return function._last_call
-    try:
-        inspect.signature(function).bind()
-    except TypeError:
-        raise ValueError(
-            f"{caller}: the inputs are unknown. Pass input_spec, or call the to_static function "
-            "first."
-        ) from None
-    return [], {}
+    return [updating(vars(part), {"training": False}) for part in parts_of(layer)]
 
 
 def _before_pruning(
@@ -133,8 +85,10 @@ def _before_pruning(
     """
     function = function.forward if isinstance(function, Layer) else function
     whole = function._input_spec if isinstance(function, StaticFunction) else None
-    if whole is None or len(given) >= len(whole):
+    if whole is None or len(given) > len(whole):
         return given, set()
+    if len(given) == len(whole):
+        return _whole_dicts(given, whole)
 
     def is_same(a: Any, b: Any) -> bool:
         if isinstance(a, InputSpec) and isinstance(b, InputSpec):
@@ -151,6 +105,18 @@ def _before_pruning(
     return (given, set()) if left or (left_out and not prunes) else (specs, left_out)
 
 
+def _whole_dicts(given: Sequence[Any], whole: Sequence[Any]) -> tuple[list[Any], set[str | None]]:
+    """A dict that has only some of the keys which `to_static` was told of gets the rest back."""
+    specs, left_out = [], set[str | None]()
+    for own, known in zip(given, whole):
+        if isinstance(own, dict) and isinstance(known, dict) and own.keys() < known.keys():
+            rest = {key: spec for key, spec in known.items() if key not in own}
+            left_out |= {x.name or key for key, x in rest.items() if isinstance(x, InputSpec)}
+            own = known | own
+        specs.append(own)
+    return specs, left_out
+
+
 def trace(
     function: Any, input_spec: Any, configs: dict[str, Any], caller: str = "save"
 ) -> tuple[Graph, dict[Value, str], dict[Value, writing.Weight]]:
@@ -160,49 +126,11 @@ def trace(
     if not isinstance(input_spec, list | tuple | None):
         raise TypeError(f"{caller}: input_spec must be a list, got {type(input_spec).__name__}.")
     function = _unwrapped(function)
-    specs, named = _declared(function, caller) if input_spec is None else (input_spec, {})
+    specs, named = declared_inputs(function, caller) if input_spec is None else (input_spec, {})
     specs, left_out = _before_pruning(function, specs, configs)
-    signature = inspect.signature(function.forward if isinstance(function, Layer) else function)
-    parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
-    tracer, inputs = Tracer(), dict[Value, str]()
-
-    def declare(spec: Any, default: str) -> Any:
-        if isinstance(spec, Tensor | np.ndarray | Spec):
-            spec = InputSpec(fixed_shape(spec.shape), spec.dtype)
-        if not isinstance(spec, InputSpec):
-            return spec
-        if spec.name in inputs.values():
-            raise ValueError(f"{caller}: two inputs are named {spec.name!r}.")
-        name = spec.name or (f"{default}_{len(inputs)}" if default in inputs.values() else default)
-        x = tracer.input(symbolic(spec), name)
-        inputs[graph_value(x)] = name
-        return x
-
-    def declare_all(tree: Any, default: str) -> Any:
-        """An input in a dict is named after its key."""
-        if not isinstance(tree, dict):
-            return tree_map(
-                lambda item: (declare_all if isinstance(item, dict) else declare)(item, default),
-                tree,
-                lambda item: isinstance(item, list | tuple),
-            )
-        declared = tree.copy()
-        for key in sorted(tree):
-            declared[key] = declare_all(tree[key], str(key))
-        return declared
-
-    with _evaluating(function), _keeping_buffers(function), within(tracer, grad_enabled=False):
-        args = [*map(declare_all, specs, [*parameters, *["x"] * len(specs)])]
-        keys = dict.fromkeys([*parameters, *named])  # inputs come in the signature's order
-        kwargs = {key: declare_all(named[key], key) for key in keys if key in named}
-        try:
-            returned = tree_map(listed, convert(function)(*args, **kwargs))
-        except TypeError as error:
-            error.add_note(
-                f"{caller}: input_spec made {len(inputs)} inputs for the parameters {parameters}. "
-                "It takes an InputSpec or an example for each, as in [InputSpec([None, 4])]."
-            )
-            raise
+    tracer = Tracer()
+    with _evaluating(function), keeping_buffers(function), within(tracer, grad_enabled=False):
+        inputs, returned = call_on_specs(function, specs, named, tracer, caller)
         results = [y for y in tree_leaves(returned, by_key=True) if y is not None]
         outputs = [
             graph_value(tracer.lift(y if isinstance(y, Tensor) else to_tensor(y))) for y in results
@@ -223,7 +151,7 @@ def _warn_of_writes(function: Any, tracer: Tracer, caller: str) -> None:
     written = {id(capture.source) for capture in tracer.written()}
     names = [
         f"{type(part).__name__}.{name}"
-        for part in _parts(function)
+        for part in parts_of(function)
         for name, x in (*part._buffers.items(), *part._parameters.items())
         if id(x) in written
     ]

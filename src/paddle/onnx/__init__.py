@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from paddle import _paths
 from paddle.jit import saving, translated_layer
 from paddle.nn import Layer
 
@@ -58,3 +59,6 @@ def export(
         )
     if configs.get("enable_onnx_checker"):
         onnx.checker.check_model(file)
+
+
+_paths.complete(__name__)

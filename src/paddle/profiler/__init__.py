@@ -1,5 +1,6 @@
 """Where the time goes: a table by op, and a trace for Chrome's viewer or Perfetto."""
 
+from paddle import _paths
 from paddle.profiler.events import RecordEvent
 from paddle.profiler.profiler import (
     Profiler,
@@ -20,3 +21,6 @@ __all__ = [
     "export_chrome_tracing",
     "make_scheduler",
 ]
+
+
+_paths.complete(__name__)

@@ -29,6 +29,7 @@ from oarlock.ops.sparse.arithmetic import (
 from oarlock.ops.sparse.creation import mask_as, sparse_coo_tensor, sparse_csr_tensor
 from oarlock.ops.sparse.products import addmm, masked_matmul, matmul, mv, pca_lowrank
 from oarlock.ops.sparse.shaping import coalesce, reshape, slice, sum, transpose
+from paddle import _paths
 from paddle.sparse import nn
 
 __all__ = [
@@ -70,3 +71,6 @@ __all__ = [
     "tanh",
     "transpose",
 ]
+
+
+_paths.complete(__name__)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from oarlock.core.tensor import Tensor as Variable
+from paddle import _paths
 from paddle.static.backward import append_backward, gradients
 from paddle.static.executor import Executor
 from paddle.static.models import *
@@ -53,12 +54,15 @@ _DEFERRED = {
 
 
 def __getattr__(name: str) -> _Any:
-    if name == "nn":
-        return _importlib.import_module("paddle.static.nn")
+    if name in ("amp", "nn"):
+        return _importlib.import_module(f"paddle.static.{name}")
     if name not in _DEFERRED:
         raise AttributeError(f"module 'paddle.static' has no attribute {name!r}", name=name)
     return getattr(_importlib.import_module(_DEFERRED[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_DEFERRED, "nn"})
+    return sorted({*globals(), *_DEFERRED, "amp", "nn"})
+
+
+_paths.complete(__name__)

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from oarlock.compiler.function import CompiledFunction
+from oarlock.compiler.passes.dce import prune
 from oarlock.core.cache import BoundedCache
 from oarlock.core.dtypes import DTypeLike, default_dtype
 from oarlock.core.interrupts import AtomicBlock, guarding, setting, updating
-from oarlock.core.modes import set_default
+from oarlock.core.modes import set_default, within
 from oarlock.core.places import PlaceLike, set_current
 from oarlock.core.state import State, state
-from oarlock.core.tensor import Tensor, array_of, memory_of, wrap
+from oarlock.core.tensor import Tensor, array_of, graph_value, memory_of, wrap
+from oarlock.core.trees import tree_leaves
+from oarlock.ir.graph import Graph
 from oarlock.ir.sizes import same_shape
 from oarlock.ir.text import render
+from oarlock.ir.tracer import snapshot
 from oarlock.ops.define import check_choice
 from oarlock.ops.random.generator import generator
+from paddle.static.operations import Operation, operations
 from paddle.static.scope import Scope, fitted, global_scope, named, replace, scope_guard
 from paddle.static.specs import InputSpec, symbolic
 from paddle.static.tracer import ProgramTracer
@@ -98,6 +104,67 @@ class Program:
 
     def num_ops(self) -> int:
         return len(self._tracer.graph.nodes)
+
+    @property
+    def ops(self) -> list[Operation]:
+        """The inputs, the state and the ops, in order. Changing the list changes nothing."""
+        return list(operations(self))
+
+    def _prune(self, targets: Any) -> Program:
+        """A copy with only what the targets need, inputs and parameters included."""
+        copy = self.clone()
+        tracer, graph = copy._tracer, copy._tracer.graph
+        with within(tracer):
+            found = [self.var(x) if isinstance(x, str) else x for x in tree_leaves(targets)]
+            outputs = [graph_value(tracer.lift(x)) for x in found if isinstance(x, Tensor)]
+        needed = prune(Graph(graph.inputs, graph.nodes, outputs), effects=False)
+        tracer.graph = Graph(needed.inputs, needed.nodes)
+        kept = {*needed.inputs, *(y for node in needed.nodes for y in node.outputs)}
+        tracer.results = [x for x in tracer.results if x._data in kept]
+        tracer.captures = {
+            key: capture._replace(proxy=snapshot(capture.start))
+            for key, capture in tracer.captures.items()
+            if capture.start._data in kept
+        }
+        copy._feeds = {name: feed for name, feed in self._feeds.items() if feed[2] in kept}
+        copy._declared = {k: x for k, x in self._declared.items() if id(x) in tracer.captures}
+        return copy
+
+    def _prune_with_input(self, feeded_var_names: Any, targets: Any) -> Program:
+        pruned = self._prune(targets)
+        if inner := set(tree_leaves(feeded_var_names)) - self._feeds.keys():
+            raise NotImplementedError(
+                f"_prune_with_input: {sorted(inner)} are no inputs. To start from a tensor in the "
+                "middle, give it to save_inference_model as one of feed_vars."
+            )
+        return pruned
+
+    @contextlib.contextmanager
+    def _optimized_guard(self, param_and_grads: Any = None) -> Iterator[None]:
+        """Label a block's ops as an optimizer's. It is a hint: ops have no roles."""
+        yield
+
+    _lr_schedule_guard = _optimized_guard
+
+    def _sync_with_cpp(self) -> None:
+        """There is only one copy of a Program, so it is in step already."""
+
+    def global_seed(self, seed: int = 0) -> None:
+        self.random_seed = seed
+
+    def parameters_num(self) -> int:
+        return len(self.all_parameters())
+
+    def get_all_parameter_values(self) -> dict[str, Tensor]:
+        return {x.name: x for x in self.all_parameters()}
+
+    def get_parameter_value_by_name(self, name: str) -> Tensor:
+        return self.var(name)
+
+    @property
+    def vars(self) -> dict[str, Tensor]:
+        """The tensors that have a name."""
+        return {x._name: x for x in self.list_vars() if x._name is not None}
 
     def clone(self, for_test: bool = False) -> Program:
         """A copy on the same parameters, from which this Program's tensors can be fetched too.

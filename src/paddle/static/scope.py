@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,14 @@ class Scope:
     def var(self, name: str) -> _Variable:
         """The variable of this name, made if it is new."""
         return self.find_var(name) or self._variables.setdefault(name, _Variable())
+
+    def local_var_names(self) -> list[str]:
+        return [*named, *self._variables]
+
+    def erase(self, names: Sequence[str]) -> None:
+        """Forget the variables that `var` made. State lives as long as its Program does."""
+        for name in names:
+            self._variables.pop(name, None)
 
     def find_var(self, name: str) -> _Variable | None:
         """The variable of this name, or None."""

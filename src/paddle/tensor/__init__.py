@@ -5,6 +5,7 @@ from types import ModuleType as _ModuleType
 from typing import Any as _Any
 
 import paddle as _paddle
+from paddle import _paths
 from paddle.tensor import (
     array,
     attribute,
@@ -34,3 +35,6 @@ class _Callable(_ModuleType):
 
 
 _sys.modules[__name__].__class__ = _Callable
+
+
+_paths.complete(__name__)

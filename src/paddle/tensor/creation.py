@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops as _ops
 from oarlock.ops.define import DTypeLike, Operand, ShapeLike, Tensor
+from paddle import _paths
 from paddle.tensor._names import finder as _finder
 
 __getattr__ = _finder(__name__)
@@ -19,3 +20,6 @@ def fill_constant(
 ) -> Tensor:
     """`paddle.full` with the older order of arguments."""
     return _ops.full(shape, value, dtype, out=out)
+
+
+_paths.complete(__name__)

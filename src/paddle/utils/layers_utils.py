@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from oarlock.core.tensor import Tensor
 from oarlock.core.trees import tree_leaves, tree_map
 
 
@@ -68,3 +69,29 @@ def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
     """Apply `func` to the matching leaves of the structures, and nest the results as the first."""
     leaves = zip(*map(flatten, structure), strict=True)
     return pack_sequence_as(structure[0], [func(*group) for group in leaves])
+
+
+def convert_to_list(value: Any, n: int, name: str, dtype: type = int) -> list[Any]:
+    """Return `n` values, from one or from a sequence of that many."""
+    items = list(value) if isinstance(value, Iterable) else [value] * n
+    if len(items) != n:
+        raise ValueError(f"{name} must be one {dtype.__name__} or {n} of them, got {value!r}.")
+    for item in items:
+        try:
+            isinstance(item, Tensor) or dtype(item)
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} must hold {dtype.__name__}s, got {value!r}.") from None
+    return items
+
+
+def convert_shape_to_list(shape: Any) -> list[int]:
+    """Return the sizes as Python's integers."""
+    return [*map(int, shape)]
+
+
+def _contain_var(list_or_tuple: Sequence[Any]) -> bool:
+    return any(isinstance(item, Tensor) for item in list_or_tuple)
+
+
+def _is_symmetric_padding(padding: Sequence[int], data_dim: int) -> bool:
+    return len(padding) != 2 * data_dim or list(padding[::2]) == list(padding[1::2])

@@ -30,6 +30,9 @@ def generate(key: str) -> str:
     return generator(key)
 
 
+generate_with_ignorable_key = generate
+
+
 def switch(
     new_generator: Callable[[str], str] | None = None, new_para_name_checker: None = None
 ) -> tuple[Callable[[str], str], None]:

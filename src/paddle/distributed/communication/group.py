@@ -9,6 +9,7 @@ from typing import Any
 
 from oarlock.collectives import job, placement
 from oarlock.collectives.communicator import Communicator
+from paddle import _paths
 
 BACKENDS = (None, "auto", "gloo", "mpi", "nccl")  # hints: MPI serves them all
 
@@ -151,3 +152,6 @@ def destroy_process_group(group: Group | None = None) -> None:
 def _alone() -> Group:
     """The group of just this rank."""
     return Group(0, -1, [get_rank()], _Registry.alone.process_group, "_alone")
+
+
+_paths.complete(__name__)

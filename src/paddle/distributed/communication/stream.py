@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock.core.tensor import Tensor
+from paddle import _paths
 from paddle.distributed.communication import batch_isend_irecv as _pairs
 from paddle.distributed.communication import collectives as _all
 from paddle.distributed.communication._calls import ReduceOp, Task
@@ -151,3 +152,6 @@ def recv(
 ) -> Task:
     """See `paddle.distributed.recv`."""
     return _pairs.recv(tensor, src, group, sync_op)
+
+
+_paths.complete(__name__)

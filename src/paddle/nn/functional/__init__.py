@@ -2,6 +2,7 @@
 
 from oarlock.ops import pdist
 from oarlock.ops.nn.attention import scaled_dot_product_attention
+from paddle import _paths
 from paddle.nn.functional.activation import *
 from paddle.nn.functional.common import *
 from paddle.nn.functional.conv import *
@@ -17,3 +18,5 @@ from paddle.nn.functional.loss import *
 from paddle.nn.functional.norm import *
 from paddle.nn.functional.pooling import *
 from paddle.nn.functional.vision import *
+
+_paths.complete(__name__)

@@ -7,3 +7,6 @@ from oarlock.ops.nn.interpolate import *
 from oarlock.ops.nn.linear import *
 from oarlock.ops.nn.padding import *
 from oarlock.ops.nn.patches import fold, unfold
+from paddle import _paths
+
+_paths.complete(__name__)

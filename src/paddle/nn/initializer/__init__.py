@@ -1,5 +1,6 @@
 """Ways to fill a parameter. Pass one as a layer's `weight_attr`, or call it on a tensor."""
 
+from paddle import _paths
 from paddle.nn.initializer import lazy_init
 from paddle.nn.initializer.base import Initializer, calculate_gain, set_global_initializer
 from paddle.nn.initializer.fixed import (
@@ -25,3 +26,5 @@ from paddle.nn.initializer.random import (
     XavierNormal,
     XavierUniform,
 )
+
+_paths.complete(__name__)

@@ -8,6 +8,7 @@ from oarlock import ops
 from oarlock.core.modes import untraced
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, Tensor
 from oarlock.ops.nn.embedding import padding_row
+from paddle import _paths
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.options import accepting, alias, showing
@@ -237,3 +238,6 @@ class Unflatten(Layer):
         return ops.unflatten(input, self.axis, self.shape)
 
     extra_repr = showing("axis", "shape")
+
+
+_paths.complete(__name__)

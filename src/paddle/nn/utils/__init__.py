@@ -1,5 +1,6 @@
 """Reparametrising a layer's weight, and treating many parameters as one."""
 
+from paddle import _paths
 from paddle.nn.utils.reparametrize import remove_weight_norm, spectral_norm, weight_norm
 from paddle.nn.utils.transform_parameters import (
     clip_grad_norm_,
@@ -7,3 +8,5 @@ from paddle.nn.utils.transform_parameters import (
     parameters_to_vector,
     vector_to_parameters,
 )
+
+_paths.complete(__name__)

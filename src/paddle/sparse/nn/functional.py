@@ -2,6 +2,7 @@
 
 from oarlock.ops.sparse.activation import attention, leaky_relu, relu, relu6, softmax
 from oarlock.ops.sparse.windows import conv2d, conv3d, max_pool3d, subm_conv2d, subm_conv3d
+from paddle import _paths
 
 subm_conv2d_igemm, subm_conv3d_igemm = subm_conv2d, subm_conv3d  # Paddle's other GPU algorithm
 
@@ -19,3 +20,6 @@ __all__ = [
     "subm_conv3d",
     "subm_conv3d_igemm",
 ]
+
+
+_paths.complete(__name__)

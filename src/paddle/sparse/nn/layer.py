@@ -9,7 +9,7 @@ from oarlock.ops.define import Tensor, check_choice
 from oarlock.ops.nn.windows import FORMATS, PaddingLike, Sizes, per_axis
 from oarlock.ops.sparse.tensor import distinct
 from oarlock.ops.sparse.windows import sites
-from paddle import nn
+from paddle import _paths, nn
 from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.options import showing
 from paddle.sparse.nn import functional as F
@@ -268,3 +268,6 @@ class SubmConv3D(_Conv):
         check_choice("backend", backend, (None, "igemm"))
         geometry = kernel_size, stride, padding, dilation, groups, padding_mode, data_format
         super().__init__(in_channels, out_channels, *geometry, weight_attr, bias_attr)
+
+
+_paths.complete(__name__)

@@ -1,5 +1,6 @@
 """Layers as functions that make their own parameters, and control flow, for Programs."""
 
+from paddle import _paths
 from paddle.static.callbacks import py_func, static_pylayer
 from paddle.static.nn import common, control_flow
 from paddle.static.nn.common import (
@@ -20,3 +21,5 @@ from paddle.static.nn.common import (
     spectral_norm,
 )
 from paddle.static.nn.control_flow import case, cond, switch_case, while_loop
+
+_paths.complete(__name__)

@@ -14,6 +14,7 @@ from oarlock.ir.sizes import Dim, fixed_shape
 from oarlock.ops.define import DTypeLike, as_axis, check_choice
 from oarlock.ops.nn.convolution_natives import row_conv_native
 from oarlock.ops.nn.normalization import channel_axis
+from paddle import _paths
 from paddle.nn import SpectralNorm
 from paddle.nn import functional as F
 from paddle.nn.initializer import Constant, Normal
@@ -341,3 +342,6 @@ def row_conv(
     shape = [future_context_size + 1, input._shape[-1]]
     weight = _Maker("row_conv", None, input.dtype).weight(shape, param_attr)
     return _activated(row_conv_native(input, weight), act)
+
+
+_paths.complete(__name__)

@@ -9,6 +9,7 @@ from typing import Any
 from oarlock.compiler import control
 from oarlock.compiler.effects import when_run
 from oarlock.core.tensor import Tensor, array_of
+from paddle import _paths
 
 Branch = Callable[[], Any]
 
@@ -99,3 +100,6 @@ def Assert(
             raise ValueError(f"Assert: the condition is false. Data: {[x.tolist() for x in shown]}")
 
     when_run(check, cond, *(data or ()))
+
+
+_paths.complete(__name__)
