@@ -5,7 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
 
-.PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs
+.PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
 .PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
 .PHONY: bench bench-compiled bench-ocr bench-distributed footprint
 
@@ -83,6 +83,10 @@ stubs: .venv/lint.ready
 	$(BIN)/python tools/stubs.py
 	$(BIN)/python tools/op_types.py
 	$(BIN)/python tools/unavailable_names.py
+
+# `oarlock check` tells from this list whether Paddle has a name that Oarlock lacks.
+paddle-names: .venv/test.ready .venv/peers/paddle/ready
+	$(BIN)/python tools/paddle_names.py $(PADDLE)
 
 # ONLY picks rows by prefix, as in `make bench ONLY="small/ model/"`.
 bench: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready

@@ -214,8 +214,60 @@ def test_check_follows_names(oarlock, script, found):
     Path("script.py").write_text(script)
     needed = [name for name in found if "optional" not in name]
     *lines, last = oarlock("check script.py", int(bool(needed))).splitlines()
-    assert [line.partition(": paddle.")[2] for line in lines] == found
+    short = [line.partition(" (")[0] + " (optional)" * ("(optional" in line) for line in lines]
+    assert [line.partition(": paddle.")[2] for line in short] == found
     assert last.startswith(f"{len(needed)} missing")
+
+
+BOTH = "Paddle 3.3 lacks it too"
+
+
+@pytest.mark.parametrize(
+    ("script", "notes", "status"),
+    [
+        ("paddle.base.framework.IrNode", "stops the import", 1),
+        ("def f(): paddle.base.framework.IrNode", "stops a call", 1),
+        ("def f(): paddle.fluid\nclass A(paddle.fluid.Layer): ...", f"stops the import; {BOTH}", 1),
+        ("def f(x=paddle.nn.Gone): ...", f"stops the import; {BOTH}", 1),
+        ("if __name__ == '__main__': paddle.Tensor.gone", f"stops a call; {BOTH}", 1),
+        ("paddle.framework.core.gone", f"stops the import; {BOTH}", 1),
+        ("def f(x: paddle.gone): ...\nif TYPE_CHECKING: import paddle.lost", None, 0),
+        ("isinstance(x, paddle.XPUPlace)", "not called; unavailable: Oarlock runs on", 0),
+        ("from paddle import XPUPlace as X\ndef f(): X(0)", "stops a call; unavailable", 1),
+        ("x.y.start_heter_trainer()", "stops a call if it is a member of Executor", 0),
+        ("x.start_heter_trainer()\ndef start_heter_trainer(): ...", None, 0),
+    ],
+)
+def test_check_says_what_a_name_stops(oarlock, script, notes, status):
+    Path("script.py").write_text(f"from __future__ import annotations\nimport paddle\n{script}")
+    *lines, _ = oarlock("check script.py", status).splitlines()
+    assert len(lines) == (notes is not None)
+    assert all(f"({notes}" in line and (BOTH in line) == (BOTH in notes) for line in lines)
+
+
+@pytest.mark.parametrize("name", ["detect", "detect.models", "My_Detector"])
+def test_check_finds_an_installed_package(oarlock, monkeypatch, name):
+    files = {"detect/__init__.py": "raise SystemExit", "detect/models.py": "import paddle.gone"}
+    files["my_detector-1.dist-info/METADATA"] = "Name: my-detector"
+    files["my_detector-1.dist-info/top_level.txt"] = "detect"
+    for path, text in files.items():
+        Path("site", path).parent.mkdir(parents=True, exist_ok=True)
+        Path("site", path).write_text(text)
+    monkeypatch.syspath_prepend("site")
+    assert "models.py:1: paddle.gone" in oarlock(f"check {name}", 1)
+    assert "cannot read no_such_package" in oarlock("check no_such_package", 2)
+
+
+@pytest.mark.paddle
+def test_check_knows_what_paddle_has(in_child):
+    stale = in_child(f"""
+        import os, runpy
+        from paddle._command.checking import _only_in_paddle
+        tool = runpy.run_path({str(ROOT / "tools" / "paddle_names.py")!r})
+        asked, listed = tool["only_in_paddle"](os.environ["PADDLE_PYTHON"]), _only_in_paddle()
+        print([owner for owner in listed if set(asked.get(owner, ())) - listed[owner]])
+    """)
+    assert stale == "[]", "run `make paddle-names`"
 
 
 def test_check_reads_a_folder_as_python_would(capsys):
@@ -233,7 +285,11 @@ def test_check_reads_a_folder_as_python_would(capsys):
     assert main(["check", "a"]) == 2
     out, err = capsys.readouterr()
     out, err = out.replace(os.sep, "/"), err.replace(os.sep, "/")
-    assert out == "a/gbk.PY:3: paddle.gone\na/b/bom.py:1: paddle.lost\n2 missing names in 2 files\n"
+    assert [re.split(r" \(|: 2", line)[0] for line in out.splitlines()] == [
+        "a/gbk.PY:3: paddle.gone",
+        "a/b/bom.py:1: paddle.lost",
+        "2 missing names in 2 files",
+    ]
     assert "cannot read a/old.py" in err and not os.path.exists("ran")
 
 
@@ -255,7 +311,7 @@ def test_check_reads_notebooks(capsys):
     Path("nb/old.ipynb").write_text(json.dumps({"worksheets": []}))
     assert main(["check", "nb"]) == 2
     out, err = (text.replace(os.sep, "/") for text in capsys.readouterr())
-    assert out.splitlines()[:2] == [
+    assert [line.partition(" (")[0] for line in out.splitlines()[:2]] == [
         "nb/a.IPYNB:cell 4:4: paddle.gone",
         "nb/a.IPYNB:cell 5:3: paddle.lost",
     ]

@@ -57,7 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("output", help="the .json or .onnx file to write")
     convert.add_argument("--opset", type=_positive, metavar="N", help="the least ONNX opset")
     check = command("check", "checking", "list the Paddle names in scripts that Oarlock lacks")
-    check.add_argument("paths", nargs="+", metavar="PATH", help="a script or a folder")
+    check.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a script, a folder or an installed package"
+    )
     return parser
 
 

@@ -136,7 +136,8 @@ ALIASES: dict[str, dict[str, str]] = {
     "framework.framework": {"": "get_default_dtype set_default_dtype"},
     "framework.io": {"base.framework": "EagerParamBase Variable _current_expected_place"},
     "framework.random": {
-        "": "Generator get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state"
+        "base.framework": "_manual_program_seed",
+        "": "Generator get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state",
     },
     "geometric.math": {"geometric": "segment_max segment_mean segment_min segment_sum"},
     "geometric.message_passing": {"geometric": "send_u_recv send_ue_recv send_uv"},

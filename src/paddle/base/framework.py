@@ -124,6 +124,10 @@ def flag_guard(flag_name: str, flag_value: Any) -> Iterator[None]:
         set_flags(before)
 
 
+def _manual_program_seed(seed: int) -> None:
+    default_main_program().random_seed = default_startup_program().random_seed = seed
+
+
 def dtype_is_floating(dtype: DTypeLike) -> bool:
     return as_dtype(dtype).is_floating_point
 
