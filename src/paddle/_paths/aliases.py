@@ -146,6 +146,28 @@ ALIASES: dict[str, dict[str, str]] = {
     "geometric.sampling": {"geometric": "sample_neighbors weighted_sample_neighbors"},
     "geometric.sampling.neighbors": {"geometric": "sample_neighbors weighted_sample_neighbors"},
     "hapi.dynamic_flops": {"": "flops"},
+    "incubate.asp.supported_layer_list": {"incubate.asp": "add_supported_layer"},
+    "incubate.framework.random": {
+        "incubate.framework": "get_rng_state register_rng_state_as_index set_rng_state"
+    },
+    "incubate.jit.inference_decorator": {"incubate.jit": "inference is_inference_mode"},
+    "incubate.nn.functional.embedding_grad_add_to": {
+        "incubate.nn.functional": "embedding_grad_add_to_"
+    },
+    "incubate.nn.functional.fp8": {"incubate.nn.functional": "fused_swiglu_weighted_bwd"},
+    "incubate.nn.functional.fused_dot_product_attention": {
+        "incubate.nn.functional": "cudnn_flash_attention fused_dot_product_attention"
+    },
+    "incubate.nn.functional.fused_matmul_bias": {
+        "incubate.nn.functional": "fused_linear fused_linear_activation fused_matmul_bias"
+    },
+    "incubate.nn.layer.fused_transformer": {"incubate.nn": "FusedMultiTransformer"},
+    "incubate.optimizer.functional.bfgs": {"incubate.optimizer.functional": "minimize_bfgs"},
+    "incubate.optimizer.functional.lbfgs": {"incubate.optimizer.functional": "minimize_lbfgs"},
+    "incubate.optimizer.lbfgs": {"optimizer": "LBFGS"},
+    "nn.functional.moe_permute": {"nn.functional": "moe_permute"},
+    "nn.functional.moe_unpermute": {"nn.functional": "moe_unpermute"},
+    "nn.functional.sparse_attention": {"nn.functional": "sparse_attention"},
     "io.dataloader": {
         "io": (
             "BatchSampler ChainDataset ComposeDataset ConcatDataset Dataset "
@@ -280,3 +302,14 @@ ALIASES: dict[str, dict[str, str]] = {
     "utils.deprecated": {"utils": "deprecated"},
     "utils.lazy_import": {"utils": "try_import"},
 }
+
+# Each of these has a module of its own name.
+_FUSED = """
+batched_gemm blha_get_max_len build_src_rank_and_local_expert_id cal_aux_loss
+cross_entropy_with_softmax_bwd_w_downcast expand_modality_expert_id fast_ln fast_rms_norm
+fused_bias_act fused_dropout_add fused_gate_attention fused_layer_norm fused_partial_rope
+fused_rms_norm fused_rms_norm_ext fused_rotary_position_embedding int_bincount
+masked_multihead_attention moe_combine moe_combine_no_weight moe_gate_dispatch
+moe_gate_dispatch_permute swiglu variable_length_memory_efficient_attention
+"""
+ALIASES |= {f"incubate.nn.functional.{n}": {"incubate.nn.functional": n} for n in _FUSED.split()}

@@ -45,7 +45,7 @@ def _heads_first(xs: Sequence[Tensor]) -> list[Tensor]:
     return [swap_axes(x, 1, 2) for x in xs]
 
 
-def _narrowed(mask: Tensor | None, seen: Tensor) -> Tensor:
+def narrowed(mask: Tensor | None, seen: Tensor) -> Tensor:
     """A mask of bools, or of floats to add, that also hides what is not `seen`."""
     if mask is None:
         return seen
@@ -62,10 +62,10 @@ def _scores(xs: Sequence[Tensor], mask: Tensor | None, causal_from: Any, scale: 
     q, k = (ops.cast(x, dtypes.widened(x.dtype)) for x in _heads_first(xs[:2]))
     scale = q._shape[3] ** -0.5 if scale is None else scale
     scores = ops.matmul(q, repeat_heads(k, q._shape[1]), transpose_y=True) * scale
-    mask = mask if causal_from is None else _narrowed(mask, _past(q, k, causal_from))
+    mask = mask if causal_from is None else narrowed(mask, _past(q, k, causal_from))
     if mask is None:
         return scores
-    return _narrowed(scores, mask) if mask.dtype is dtypes.bool else scores + mask
+    return narrowed(scores, mask) if mask.dtype is dtypes.bool else scores + mask
 
 
 def _attend(
@@ -73,7 +73,7 @@ def _attend(
 ) -> Tensor:
     q, k, v = _heads_first(xs)
     if causal_from is not None and not (type(causal_from) is int and causal_from >= 0):
-        mask, causal_from = _narrowed(mask, _past(q, k, causal_from)), None  # it may hide every key
+        mask, causal_from = narrowed(mask, _past(q, k, causal_from)), None  # it may hide every key
     return ops.clone(swap_axes(attend(q, k, v, mask, rate, causal_from, scale), 1, 2))
 
 
@@ -184,6 +184,47 @@ def attend_unpadded(
         for batch, part in _each_sequence(xs, asking, offered, mask)
     ]
     return _joined(parts, asking, xs[0]._shape[0])
+
+
+def attend_in_window(
+    xs: Sequence[Tensor],
+    offsets: Sequence[Tensor],
+    used: Sequence[Tensor | None],
+    window: Sequence[int],
+    scale: float | None,
+    cap: float,
+) -> tuple[Tensor, Tensor]:
+    """`attend_unpadded` of the `used` start of each sequence, and [heads, total] log-sums.
+
+    The `window` says how far a query sees back and ahead, where -1 is no limit. A positive `cap`
+    bounds the scores softly, with tanh.
+    """
+    spans = [_spans(ends, x._shape[0]) for ends, x in zip(offsets, xs)]
+    asking, offered = (_shortened(own, counts) for own, counts in zip(spans, used))
+    results, sums = [], []
+    for batch, _ in _each_sequence(xs, asking, offered, None):
+        grid, seen = (batch[0]._shape[1], batch[1]._shape[1]), None
+        ahead = positions(grid, 1) - positions(grid, 0) - (grid[1] - grid[0])
+        for distance, limit in zip((-ahead, ahead), window):
+            seen = seen if limit < 0 else narrowed(seen, distance <= limit)
+        scores = _scores(batch, None, None, scale)
+        capped = ops.tanh(scores / cap) * cap if cap > 0 else scores
+        bias = capped - scores if cap > 0 else None
+        results.append(
+            _attend(batch, bias if seen is None else narrowed(bias, seen), 0, None, scale)
+        )
+        with ops.no_grad():
+            total = ops.logsumexp(capped if seen is None else narrowed(capped, seen), -1, True)
+        sums.append(swap_axes(total, 1, 2))
+    result, log_sums = (_joined(parts, asking, xs[0]._shape[0]) for parts in (results, sums))
+    return result, ops.clone(ops.t(ops.squeeze(log_sums, 2)))
+
+
+def _shortened(spans: list[Span], counts: Tensor | None) -> list[Span]:
+    if counts is None:
+        return spans
+    pairs = zip(spans, as_ints(counts), strict=True)
+    return [(start, -dim_max(-size, -count), 1) for (start, size, _), count in pairs]
 
 
 # Paddle's op types.
@@ -349,9 +390,7 @@ def memory_efficient_attention_native(
     if query.ndim != 4 or violated(query._shape[0] != 1):
         raise ValueError(f"offsets need a query of [1, total, heads, size]: {list(query._shape)}.")
     asking, offered = _spans(cu_seqlens_q, query._shape[1]), _spans(cu_seqlens_k, key._shape[1])
-    if seqlen_k is not None:
-        counts = zip(offered, as_ints(seqlen_k), strict=True)
-        offered = [(start, -dim_max(-size, -count), 1) for (start, size, _), count in counts]
+    offered = _shortened(offered, seqlen_k)
     firsts = [0] * len(asking) if causal_diagonal is None else as_ints(causal_diagonal)
     sequences = _each_sequence([along(x, 0, 0) for x in xs], asking, offered, bias)
     parts = [
@@ -387,5 +426,5 @@ def variable_length_memory_efficient_attention_native(
     asking, offered = within(query, seq_lens), within(key, kv_seq_lens + pre_cache_length)
     key, value = (ops.where(offered, x, 0) for x in (key, value))  # padding may hold NaN
     mask = None if mask is None else _corner_of(mask, query._shape[2], key._shape[2])
-    mask = _narrowed(mask, swap_axes(offered, 2, 3))
+    mask = narrowed(mask, swap_axes(offered, 2, 3))
     return ops.where(asking, attend(query, key, value, mask, 0.0, 0 if causal else None, scale), 0)

@@ -33,7 +33,7 @@ def _wide_sum(x: Tensor, *others: Tensor | None) -> Tensor:
     return sum((ops.cast(y, wide) for y in others if y is not None), ops.cast(x, wide))
 
 
-def _rounded(
+def rounded(
     x: Tensor, dtype: dtypes.DType, scale: float, round_type: int, high: float, low: float
 ) -> Tensor:
     """To `dtype`, or with a positive `scale` to int8. Round type 0 takes ties to even, 1 from 0."""
@@ -63,7 +63,7 @@ def fused_rms_norm_quant_native(
     """The RMS norm of ``x + residual + bias``, that sum, and each row's factor."""
     total = _wide_sum(x, residual, bias)
     y, _, squares = normalize_from(total, norm_weight, norm_bias, epsilon, begin_norm_axis, False)
-    y = _rounded(y, x.dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
+    y = rounded(y, x.dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
     return y, ops.cast(total, x.dtype), ops.rsqrt(squares + epsilon)
 
 
@@ -91,7 +91,7 @@ def fused_bias_residual_layernorm_native(
     if norm_weight is None and norm_bias is None:
         y = ops.clone(ops.cast(total, x.dtype))
     else:
-        y = _rounded(y, x.dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
+        y = rounded(y, x.dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
     return y, ops.cast(total, x.dtype), ops.ravel(mean), ops.rsqrt(ops.ravel(spread) + epsilon)
 
 
@@ -124,4 +124,4 @@ def fused_bias_act_native(
         x, dtype = ops.cast(x, dtypes.float32) * dequant_scales, COMPUTE_DTYPES[compute_dtype]
     y = _wide_sum(ACTIVATIONS[act_method](_wide_sum(x, bias)), shift)
     y = y if smooth is None else y * smooth
-    return _rounded(y, dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
+    return rounded(y, dtype, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from oarlock import ops
+from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
 from oarlock.ops.tensor.gradients import detach
+from paddle import _paths
 
 
 class AsyncLoad:
@@ -30,3 +34,31 @@ def async_offload(src_tensor: Tensor, async_load: AsyncLoad) -> tuple[Tensor, As
 
 
 async_reload = async_offload
+
+
+def async_offload_with_offset(
+    src_tensor: Tensor,
+    dst_tensor: Tensor,
+    src_offset: int,
+    dst_offset: int,
+    offload_size: int,
+    async_loader: AsyncLoad,
+) -> AsyncLoad:
+    """Copy `offload_size` elements from one vector into another, and return the task."""
+    for x, offset in (src_tensor, src_offset), (dst_tensor, dst_offset):
+        if x.ndim != 1 or not 0 <= offset <= offset + offload_size <= x._shape[0]:
+            raise ValueError(
+                f"async_offload_with_offset: shape {list(x._shape)} is no vector with "
+                f"{offload_size} elements from {offset}."
+            )
+    with scoped(grad_enabled=False):
+        part = src_tensor[src_offset : src_offset + offload_size]
+        dst_tensor[dst_offset : dst_offset + offload_size] = part
+    return async_loader
+
+
+def enable_activation_offload(model: Any, enable: bool = True, retry_times: int = 1) -> None:
+    """A hint to move saved activations to main memory when a GPU's runs out. It has no effect."""
+
+
+_paths.complete(__name__)
