@@ -1,6 +1,7 @@
 # Written by tools/stubs.py. Do not edit.
 from typing import Any
 from . import amp as amp
+from . import audio as audio
 from . import autograd as autograd
 from . import base as base
 from . import callbacks as callbacks
@@ -13,8 +14,10 @@ from . import distributed as distributed
 from . import distribution as distribution
 from . import fft as fft
 from . import framework as framework
+from . import functional as functional
 from . import geometric as geometric
 from . import hapi as hapi
+from . import hub as hub
 from . import incubate as incubate
 from . import inference as inference
 from . import io as io
@@ -27,9 +30,11 @@ from . import optimizer as optimizer
 from . import pir as pir
 from . import pir_utils as pir_utils
 from . import profiler as profiler
+from . import reader as reader
 from . import regularizer as regularizer
 from . import signal as signal
 from . import sparse as sparse
+from . import special as special
 from . import static as static
 from . import tensor as tensor
 from . import text as text
@@ -93,6 +98,7 @@ from oarlock.ops.shape.reshape import atleast_3d as atleast_3d
 from paddle.amp._casting import autocast as autocast
 from oarlock.ops.linalg.matmul import baddbmm as baddbmm
 from oarlock.ops.linalg.matmul import baddbmm as _baddbmm_
+from oarlock.ops.math.tapers import bartlett_window as bartlett_window
 from paddle._legacy import batch as batch
 from oarlock.ops.random.discrete import bernoulli as bernoulli
 from oarlock.ops.random.discrete import bernoulli_ as bernoulli_
@@ -112,6 +118,7 @@ from oarlock.ops.math.bits import bitwise_right_shift as bitwise_right_shift
 from oarlock.ops.math.bits import bitwise_right_shift_ as bitwise_right_shift_
 from oarlock.ops.math.logic import bitwise_xor as bitwise_xor
 from oarlock.ops.math.logic import bitwise_xor as _bitwise_xor_
+from oarlock.ops.math.tapers import blackman_window as blackman_window
 from oarlock.ops.shape.diagonals import block_diag as block_diag
 from oarlock.ops.linalg.matmul import bmm as bmm
 from oarlock.ops.shape.broadcast import broadcast_shape as broadcast_shape
@@ -259,6 +266,8 @@ from oarlock.ops.math.logic import greater_than as greater_than
 from oarlock.ops.math.logic import greater_than as _greater_than_
 from oarlock.ops.nn.normalization import group_norm as group_norm
 from oarlock.ops.math.logic import greater_than as _gt
+from oarlock.ops.math.tapers import hamming_window as hamming_window
+from oarlock.ops.math.tapers import hann_window as hann_window
 from oarlock.ops.math.arithmetic import heaviside as heaviside
 from oarlock.ops.math.histograms import histogram as histogram
 from oarlock.ops.math.histograms import histogram_bin_edges as histogram_bin_edges
@@ -308,6 +317,7 @@ from oarlock.ops.math.logic import isnan as isnan
 from oarlock.ops.math.logic import isneginf as isneginf
 from oarlock.ops.math.logic import isposinf as isposinf
 from oarlock.ops.math.logic import isreal as isreal
+from oarlock.ops.math.tapers import kaiser_window as kaiser_window
 from oarlock.ops.linalg.matmul import kron as kron
 from oarlock.ops.math.sorting import kthvalue as kthvalue
 from oarlock.ops.nn.normalization import layer_norm as layer_norm

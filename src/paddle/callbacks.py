@@ -8,6 +8,7 @@ from paddle.hapi.callbacks import (
     ProgBarLogger,
     ReduceLROnPlateau,
 )
+from paddle.hapi.trackers import VisualDL, WandbCallback
 
 __all__ = [
     "Callback",
@@ -16,4 +17,6 @@ __all__ = [
     "ModelCheckpoint",
     "ProgBarLogger",
     "ReduceLROnPlateau",
+    "VisualDL",
+    "WandbCallback",
 ]

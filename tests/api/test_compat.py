@@ -97,3 +97,13 @@ def test_environment_variables(monkeypatch):
     assert flag.get() is False
     flag.delete()
     assert flag.get() is True
+
+
+def test_the_modules_of_pytorch():
+    x = paddle.to_tensor([[0.0, np.log(3)]], "float32")
+    np.testing.assert_allclose(paddle.special.softmax(x, dim=1), [[0.25, 0.75]], 1e-6)
+    assert [part.shape for part in paddle.functional.split(paddle.ones([5]), 3)] == [[3], [2]]
+    attention = paddle.nn.attention
+    with attention.sdpa_kernel(flash := attention.SDPBackend.FLASH_ATTENTION):
+        assert attention._cur_sdpa_kernel_backends() == [flash]
+    assert attention._cur_sdpa_kernel_backends() == [attention.SDPBackend.MATH]

@@ -291,3 +291,66 @@ def test_the_cache_of_data_sets(tmp_path, publish):
     assert path == str(tmp_path / "cache" / "mine" / "w.txt")
     assert paddle.dataset.common.md5file(path) == md5
     assert download._get_unique_endpoints(["b:2", "a:2", "b:1", "a:1"]) == {"a:1", "b:1"}
+
+
+def test_the_readers_of_images(tmp_path, monkeypatch):
+    made = {"cifar": cifar(tmp_path), "mnist": mnist(tmp_path), "voc2012": voc(tmp_path)}
+    monkeypatch.setattr(
+        paddle.dataset.common, "download", lambda url, name, md5: made[name]["labels" in url]
+    )
+    for read, data, want in [
+        (paddle.dataset.mnist.train, datasets.MNIST, lambda x: x.ravel() / 127.5 - 1),
+        (
+            paddle.dataset.cifar.train10,
+            datasets.Cifar10,
+            lambda x: x.transpose(2, 0, 1).ravel() / 255,
+        ),
+        (paddle.dataset.voc2012.train, datasets.VOC2012, lambda x: x),
+    ]:
+        for (x, y), (image, label) in zip(read()(), data(backend="cv2"), strict=True):
+            np.testing.assert_allclose(x, want(image), atol=1e-6)
+            np.testing.assert_array_equal(np.ravel(y), np.ravel(label))
+
+
+HUBCONF = '''
+dependencies = ["numpy"]
+from hub_sizes import WIDTH as _width
+
+def net(outputs=1):
+    """A layer."""
+    import paddle
+    return paddle.nn.Linear(_width, outputs)
+'''
+
+
+def test_the_hub(tmp_path, publish, monkeypatch):
+    with zipfile.ZipFile(source := tmp_path / "me-nets-main.zip", "w") as archive:
+        archive.writestr("nets-main/hubconf.py", HUBCONF)
+        archive.writestr("nets-main/hub_sizes.py", "WIDTH = 3")
+    address = publish(source)[0].replace(source.name, "{}-{}-{}.zip")
+    monkeypatch.setattr(paddle.hapi.hub, "_HOSTS", {"github": (address, "main")})
+    monkeypatch.setattr(paddle.hapi.hub, "HUB_DIR", str(tmp_path / "hub"))
+    assert paddle.hub.list("me/nets") == ["net"]
+    source.unlink()
+    with pytest.raises(RuntimeError, match="404"):
+        paddle.hub.list("me/nets", force_reload=True)
+    assert paddle.hub.help("me/nets:main", "net") == "A layer."
+    folder = tmp_path / "hub" / "me_nets_main"
+    assert paddle.hub.load(folder, "net", "local", outputs=2).weight.shape == [3, 2]
+    with pytest.raises(RuntimeError, match=r"It has \['net'\]"):
+        paddle.hub.load(folder, "nets", "local")
+    (folder / "hubconf.py").write_text("dependencies = ['numpy', 'no_such.package']")
+    with pytest.raises(RuntimeError, match="dependencies: no_such"):
+        paddle.hub.list(folder, "local")
+
+
+def test_weights_from_an_address(tmp_path, publish):
+    paddle.save({"w": paddle.ones([2])}, path := tmp_path / "w.pdparams")
+    with zipfile.ZipFile(tmp_path / "w.zip", "w") as archive:
+        archive.write(path, path.name)
+    load = functools.partial(paddle.hub.load_state_dict_from_url, model_dir=tmp_path / "cache")
+    assert load(publish(tmp_path / "w.zip")[0], map_location="cpu")["w"].tolist() == [1, 1]
+    path = path.rename(tmp_path / f"w-{hashlib.sha256(path.read_bytes()).hexdigest()[:8]}.pdparams")
+    assert isinstance(load(publish(path)[0], check_hash=True, map_location="np")["w"], np.ndarray)
+    with pytest.raises(RuntimeError, match="SHA-256"):
+        load(publish(path.rename(tmp_path / "w-00000000.pdparams"))[0], check_hash=True)

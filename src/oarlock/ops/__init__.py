@@ -26,6 +26,7 @@ from oarlock.ops.math.searching import *
 from oarlock.ops.math.sorting import *
 from oarlock.ops.math.special import *
 from oarlock.ops.math.statistics import *
+from oarlock.ops.math.tapers import *
 from oarlock.ops.math.trigonometric import *
 from oarlock.ops.math.unique import *
 from oarlock.ops.random.categorical import *

@@ -139,12 +139,18 @@ ALIASES: dict[str, dict[str, str]] = {
         "base.framework": "_manual_program_seed",
         "": "Generator get_cuda_rng_state get_rng_state seed set_cuda_rng_state set_rng_state",
     },
+    "audio.backends.init_backend": {
+        "audio.backends": "get_current_backend list_available_backends set_backend"
+    },
+    "compat.nn.functional.sdpa": {"compat.nn.functional": "scaled_dot_product_attention"},
+    "compat.nn.transformer": {"compat.nn": "MultiheadAttention"},
     "geometric.math": {"geometric": "segment_max segment_mean segment_min segment_sum"},
     "geometric.message_passing": {"geometric": "send_u_recv send_ue_recv send_uv"},
     "geometric.message_passing.send_recv": {"geometric": "send_u_recv send_ue_recv send_uv"},
     "geometric.reindex": {"geometric": "reindex_graph reindex_heter_graph"},
     "geometric.sampling": {"geometric": "sample_neighbors weighted_sample_neighbors"},
     "geometric.sampling.neighbors": {"geometric": "sample_neighbors weighted_sample_neighbors"},
+    "hapi.callbacks": {"hapi.trackers": "VisualDL WandbCallback"},
     "hapi.dynamic_flops": {"": "flops"},
     "incubate.asp.supported_layer_list": {"incubate.asp": "add_supported_layer"},
     "incubate.framework.random": {

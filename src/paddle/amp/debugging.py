@@ -14,6 +14,7 @@ from oarlock.ops.define.observers import observe
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.math.numerics import inspect_numbers
 from oarlock.ops.tensor.hooks import register_hook
+from paddle.amp._comparing import compare_accuracy
 
 __all__ = [
     "DebugMode",
@@ -21,6 +22,7 @@ __all__ = [
     "check_layer_numerics",
     "check_numerics",
     "collect_operator_stats",
+    "compare_accuracy",
     "disable_operator_stats_collection",
     "disable_tensor_checker",
     "enable_operator_stats_collection",

@@ -58,6 +58,9 @@ def disable_compat() -> None:
         builtins.__import__ = _plain_import
 
 
+enable_torch_proxy, disable_torch_proxy = enable_compat, disable_compat
+
+
 def extend_torch_proxy_blocked_modules(modules: Iterable[str]) -> None:
     """Let these packages keep the real `torch` too."""
     _blocked.update(_names(modules))

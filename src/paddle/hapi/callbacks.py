@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.ops.define import check_choice
+from paddle import _paths
 
 Logs = dict[str, Any] | None
 
@@ -243,3 +244,6 @@ class ReduceLROnPlateau(_Monitor):
             self.wait, self.cooldown_counter = 0, self.cooldown
             if self.verbose:
                 print(f"Lowering the learning rate to {rate:g}.")
+
+
+_paths.complete(__name__)

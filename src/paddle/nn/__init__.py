@@ -1,6 +1,6 @@
 """Layers to build neural networks from."""
 
-from paddle.nn import functional, init, initializer, quant, utils
+from paddle.nn import attention, functional, init, initializer, quant, utils
 from paddle.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from paddle.nn.decode import BeamSearchDecoder, dynamic_decode
 from paddle.nn.layer import loss

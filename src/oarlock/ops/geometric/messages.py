@@ -9,11 +9,14 @@ from oarlock.core import dtypes
 from oarlock.ops.define import (
     IntArray,
     Size,
+    Spec,
     Tensor,
     as_int,
     as_ints,
     check_choice,
+    composite,
     native,
+    saves,
     violated,
 )
 from oarlock.ops.define.checks import checked_ids_op, require_op
@@ -51,13 +54,27 @@ def _messages(x: Tensor, y: Tensor, how: str) -> Tensor:
     return x + y if how == "ADD" else x * y
 
 
+@composite(widens=False)
+def extreme_received_op(rows: Tensor, index: Tensor, empty: Tensor, *, how: str) -> Tensor:
+    places = broadcast(with_shape(index, (rows._shape[0], *[1] * (rows.ndim - 1))), rows._shape)
+    return put_elements(empty, places, rows, 0, how, False)
+
+
+@extreme_received_op.gradient
+@saves("out", "rows", "index")
+def _extreme_gradient(
+    grad: Tensor, out: Tensor, rows: Tensor, index: Tensor, empty: Spec, *, how: str
+) -> tuple[Tensor, None, None]:
+    """Each of equal winners gets the whole gradient, as in `max`."""
+    return ops.where(rows == ops.gather(out, index), ops.gather(grad, index), 0), None, None
+
+
 def _received(rows: Tensor, index: Tensor, count: Size, how: str) -> Tensor:
     check_choice("the reduction", how, ("SUM", "MEAN", "MAX", "MIN"))
     _check_edges(rows, index := _nodes(index, count))
     empty, ones = ops.zeros([count, *rows._shape[1:]], rows.dtype), [1] * (rows.ndim - 1)
     if how in ("MAX", "MIN"):
-        places = broadcast(with_shape(index, (rows._shape[0], *ones)), rows._shape)
-        return put_elements(empty, places, rows, 0, f"a{how.lower()}", False)
+        return extreme_received_op(rows, index, empty, how=f"a{how.lower()}")
     total = ops.index_add(empty, index, 0, rows)
     if how == "SUM":
         return total

@@ -10,6 +10,7 @@ from oarlock.ops.nn import attention, padding, patches
 from oarlock.ops.nn.torch_softmax import softmax
 from oarlock.ops.nn.windows import FORMATS, Sizes
 from oarlock.ops.shape.transpose import swap_axes
+from paddle import _paths
 
 __all__ = ["softmax"]
 
@@ -67,3 +68,6 @@ def unfold(
 ) -> Tensor:
     """Return each patch of the images as a column."""
     return patches.unfold(input, kernel_size, stride, padding, dilation)
+
+
+_paths.complete(__name__)
