@@ -33,11 +33,12 @@ OPS = [
             f"send_u_recv_{how}",
             lambda x, *ends, how=how: _C_ops.send_u_recv(x, *ends, how, [0]),
             lambda x, sources, targets, how=how: received(x[sources], targets, len(x), how),
-            [([3, 2], SOURCES, TARGETS)],
+            [([3, 2], SOURCES, targets)],
             WIDE,
             order=1,
         )
-        for how in ("SUM", "MAX")
+        # A repeated edge ties with itself, and `api/test_geometric.py` has the gradient of ties.
+        for how, targets in [("SUM", TARGETS), ("MAX", np.array([1, 2, 1, 2]))]
     ],
     Op(
         "send_ue_recv",

@@ -65,9 +65,12 @@ def save(
     sample_rate: int,
     channels_first: bool = True,
     encoding: str | None = None,
-    bits_per_sample: int | None = None,
+    bits_per_sample: int | None = 16,
     **kwargs: Any,
 ) -> None:
-    """Write [channels, frames] to a file. Floats from -1 to 1 span the range of whole numbers."""
+    """Write [channels, frames] to a file. Floats from -1 to 1 span the range of whole numbers.
+
+    With soundfile, ``bits_per_sample=None`` leaves the choice to the format and to `src`'s dtype.
+    """
     kwargs |= {"encoding": encoding, "bits_per_sample": bits_per_sample}
     _BACKENDS[_current].save(filepath, src, sample_rate, channels_first, **kwargs)

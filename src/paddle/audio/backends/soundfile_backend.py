@@ -63,8 +63,10 @@ def load(
 def _subtype(format: str, dtype: str, encoding: str | None, bits: int | None) -> str | None:
     import soundfile
 
-    if encoding is None and bits is None:
+    if encoding is None and (bits is None or not soundfile.check_format(format, "PCM_16")):
         return _WAV_SUBTYPES.get(dtype, "FLOAT") if format == "WAV" else None
+    if encoding in ("PCM_U", "PCM_F", "ULAW", "ALAW") and bits == 16:  # only `save`'s default
+        bits = None
     for subtype, (own_encoding, own_bits) in _SUBTYPES.items():
         fits = encoding in (None, own_encoding, subtype) and bits in (None, own_bits)
         if fits and soundfile.check_format(format, subtype):
