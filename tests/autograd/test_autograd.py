@@ -271,3 +271,16 @@ def test_hessians_of_a_batch():
     assert blocks[1][1].tolist() == [[[0]], [[0]]]
     with pytest.raises(ValueError, match="one number"):
         autograd.hessian(x, x, 0)
+
+
+def test_set_value_through_a_view_does_not_stop_backward():
+    """PaddleScience reweighs its losses so. The gradient is Paddle's, at the new weights."""
+    weights, x = paddle.ones([2]), paddle.to_tensor(3.0, stop_gradient=False)
+    loss = weights[0] * x + weights[1] * x
+    for at in range(2):
+        weights[at].set_value(paddle.to_tensor(5.0))
+    assert paddle.grad(loss, x, retain_graph=True)[0].item() == 10
+    weights[0] = 1.0
+    weights[1].set_value(paddle.to_tensor(1.0))
+    with pytest.raises(RuntimeError, match="changed in place"):
+        loss.backward()

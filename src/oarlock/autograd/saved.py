@@ -33,12 +33,17 @@ class Saved:
         x._storage = self.storage
         return x
 
+    def _is_excused(self) -> bool:
+        """Paddle lets a gradient read what `set_value` wrote, and libraries rely on that."""
+        first, last = self.storage.excused
+        return first <= self.version and last == self.storage.version
+
     def restore(self, op: str, edge: Node | None) -> Tensor:
         if self.unpack is not None:
             x = wrap(self.unpack(self.data)._data)
         elif isinstance(self.data, Spec):  # a graph's values never change
             x = wrap(self.data)
-        elif self.version == self.storage.version:
+        elif self.version == self.storage.version or self._is_excused():
             x = self._tensor()
         else:
             raise GradientError(

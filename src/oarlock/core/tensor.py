@@ -63,6 +63,7 @@ class Storage:
     __slots__ = (
         "__weakref__",
         "derived",
+        "excused",
         "exported",
         "saves",
         "shared",
@@ -73,6 +74,7 @@ class Storage:
 
     def __init__(self, shared: bool = False) -> None:
         self.version = 0  # bumped by every write
+        self.excused = (0, 0)  # only `set_value` wrote between these versions
         self.shared = shared  # whether another tensor or library sees this memory
         self.exported = False  # whether another library may write to it, uncounted
         self.derived: Any = None  # see `derived.py`

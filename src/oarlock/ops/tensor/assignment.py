@@ -113,7 +113,8 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
 def set_value(self: Tensor, value: Any) -> None:
     """Replace the elements by those of an array or tensor of the same shape and dtype.
 
-    No gradient is recorded, and a static Program does not defer it.
+    No gradient is recorded, and a static Program does not defer it. A backward pass that needs the
+    old elements gets them, or the new ones if a view shares them.
     """
     traced = any(isinstance(x, Tensor) and is_symbolic(x) for x in (self, value))
     block = untraced if state.mode.hides_dims and not traced else scoped
@@ -127,6 +128,9 @@ def set_value(self: Tensor, value: Any) -> None:
                 f"{Spec.of(value._data)}. Convert the value with astype or reshape."
             )
         write(self, value, fresh=fresh)
+        if (storage := self._storage) is not None and storage.shared:
+            (first, last), before = storage.excused, storage.version - 1
+            storage.excused = first if last == before else before, storage.version
 
 
 @method
