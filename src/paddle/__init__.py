@@ -46,7 +46,7 @@ _DEFERRED = {
         "paddle.amp",
     ),
     **dict.fromkeys(["Model", "flops", "summary"], "paddle.hapi"),
-    **dict.fromkeys(["enable_compat", "disable_compat"], "paddle.compat.proxy"),
+    **dict.fromkeys(["enable_compat", "disable_compat", "use_compat_guard"], "paddle.compat.proxy"),
     "adaptive_avg_pool1d": "paddle.nn.functional",
     "DataParallel": "paddle.distributed.parallel",
     "LazyGuard": "paddle.nn.parameter",

@@ -559,6 +559,7 @@ from oarlock.ops.math.unique import unique_consecutive as unique_consecutive
 from oarlock.ops.shape.reshape import unsqueeze as unsqueeze
 from oarlock.ops.shape.reshape import unsqueeze as _unsqueeze_
 from oarlock.ops.shape.split import unstack as unstack
+from paddle.compat.proxy import use_torch_proxy_guard as _use_compat_guard
 from oarlock.ops.tensor.constructors import vander as vander
 from oarlock.ops.math.statistics import var as var
 from oarlock.ops.linalg.matmul import vecdot as vecdot
@@ -751,7 +752,9 @@ transpose_ = _transpose_
 tril_ = _tril_
 triu_ = _triu_
 trunc_ = _trunc_
+uint16: dtype
 uint32: dtype
 uint64: dtype
 uint8: dtype
 unsqueeze_ = _unsqueeze_
+use_compat_guard = _use_compat_guard

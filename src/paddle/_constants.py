@@ -8,6 +8,7 @@ newaxis = None
 short, int, long = dtypes.int16, dtypes.int32, dtypes.int64
 half, float, double = dtypes.float16, dtypes.float32, dtypes.float64
 cfloat, cdouble = dtypes.complex64, dtypes.complex128
+uint16 = dtypes.bfloat16  # Paddle stores one as the other
 
 __all__ = [
     "cdouble",
@@ -23,4 +24,5 @@ __all__ = [
     "newaxis",
     "pi",
     "short",
+    "uint16",
 ]

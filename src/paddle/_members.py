@@ -17,11 +17,18 @@ def _block(x: Tensor) -> Any:
 
 
 @method
-def create_parameter(shape: Tensor, dtype: Any, *args: Any, **kwargs: Any) -> Any:
+def create_parameter(
+    shape: Tensor,
+    dtype: Any,
+    name: str | None = None,
+    attr: Any = None,
+    is_bias: bool = False,
+    default_initializer: Any = None,
+) -> Any:
     """`paddle.create_parameter`, with this tensor as the shape."""
     from paddle.nn import parameter
 
-    return parameter.create_parameter(shape, dtype, *args, **kwargs)
+    return parameter.create_parameter(shape, dtype, name, attr, is_bias, default_initializer)
 
 
 Tensor.block = property(_block)

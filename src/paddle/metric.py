@@ -58,6 +58,8 @@ def accuracy(
     name: str | None = None,
 ) -> Tensor:
     """The share of rows whose label is among their `k` best scores."""
+    if input.ndim < 2:
+        raise ValueError(f"accuracy: expected scores of [rows, classes], got {list(input._shape)}.")
     share, *counts = hit_rate(_hits(input, label, k))
     for target, count in zip((correct, total), counts):
         if target is not None:

@@ -93,6 +93,8 @@ def as_dtype(dtype: DTypeLike) -> DType:
         return known
     if dtype is None:
         raise TypeError("a dtype is needed, got None. Pass one such as 'float32'.")
+    if isinstance(dtype, str) and (known := BY_NAME.get(dtype.lower())):
+        return known
     numpy = np.dtype(dtype).newbyteorder("=")
     return bfloat16 if numpy == np.uint16 else dtype_of(numpy)
 

@@ -81,3 +81,6 @@ def use_torch_proxy_guard(
         disable_compat()
         if scopes:
             enable_compat(scope=scopes, blocked_modules=blocked)
+
+
+use_compat_guard = use_torch_proxy_guard

@@ -200,3 +200,5 @@ ReplicationPad1d, ReplicationPad2d, ReplicationPad3d = (
 ZeroPad1d, ZeroPad2d, ZeroPad3d = ZeroPad1D, ZeroPad2D, ZeroPad3D
 LPPool1d, LPPool2d = LPPool1D, LPPool2D
 MaxUnpool1d, MaxUnpool2d, MaxUnpool3d = MaxUnPool1D, MaxUnPool2D, MaxUnPool3D
+UpsamplingBilinear2d, UpsamplingNearest2d = UpsamplingBilinear2D, UpsamplingNearest2D
+HuberLoss = SmoothL1Loss

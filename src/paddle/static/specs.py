@@ -57,7 +57,7 @@ class InputSpec:
         return isinstance(other, InputSpec) and self._fields() == other._fields()
 
     def __hash__(self) -> int:
-        return hash(self._fields())
+        return hash((self.shape, self.dtype, self.stop_gradient))
 
     def __repr__(self) -> str:
         return "InputSpec(shape={}, dtype={}, name={}, stop_gradient={})".format(*self._fields())

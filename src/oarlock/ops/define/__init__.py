@@ -19,6 +19,7 @@ from oarlock.ops.define.arguments import (
     as_tensors,
     check_choice,
     check_index_dtype,
+    truncated,
 )
 from oarlock.ops.define.composite import composite
 from oarlock.ops.define.elementwise import elementwise, scalar

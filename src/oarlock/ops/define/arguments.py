@@ -42,15 +42,23 @@ def as_operand(x: Any) -> Any:
 
 
 def as_int(value: Any, what: str = "the value") -> Size:
-    """An integer, from a one-element tensor too. In a graph, that may give a Dim."""
+    """An integer, from a one-element tensor too. In a graph, that may give a Dim.
+
+    As in Paddle, a tensor of floats is cut to a whole number, except in a Program.
+    """
     if type(value) is int or isinstance(value, Dim):
         return value
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = truncated(value.item())
     if isinstance(value, Tensor):
-        if value.dtype.is_inexact or any(violated(size != 1) for size in value._shape):
+        dtype = value.dtype
+        is_refused = dtype.is_inexact and (dtype.is_complex or state.mode.hides_dims)
+        if is_refused or any(violated(size != 1) for size in value._shape):
             raise ArgumentTypeError(
                 f"{what} must be one integer, got a tensor of {Spec.of(value._data)}."
             )
         if not state.mode.knows(value):
+            value = ops.cast(value, dtypes.int64) if dtype.is_inexact else value
             return read_size_op(value)._shape[0]
         return int(array_of(value).item())
     try:
@@ -59,14 +67,21 @@ def as_int(value: Any, what: str = "the value") -> Size:
         raise ArgumentTypeError(f"{what} must be an integer, got {value!r}.") from None
 
 
+def truncated(value: Any) -> Any:
+    """For the integer arguments where Paddle takes a float too, such as ``topk(x, 0.3 * n)``."""
+    return int(value) if isinstance(value, float | np.floating) else value
+
+
 def as_ints(values: Any, what: str = "each value") -> tuple[Size, ...]:
-    """A tuple of integers from one, from a sequence, or from a 0-d or 1-d tensor."""
-    if isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim):
+    """A tuple of integers from one, from a sequence, or from the elements of an array or tensor."""
+    if isinstance(values, list | tuple | range):
         return tuple([value if type(value) is int else as_int(value, what) for value in values])
-    if isinstance(values, Tensor) and values.ndim == 1:
-        if state.mode.knows(values):
-            return as_ints(array_of(values).tolist(), what)
-        return as_ints(ops.unbind(values), what)
+    if isinstance(values, np.ndarray):
+        return as_ints([*map(truncated, values.reshape(-1).tolist())], what)
+    if isinstance(values, Tensor) and values.ndim:
+        if state.mode.knows(values) and not (values.dtype.is_inexact and state.mode.hides_dims):
+            return as_ints(array_of(values), what)
+        return as_ints(ops.unbind(values if values.ndim == 1 else ops.flatten(values)), what)
     return (as_int(values, what),)
 
 

@@ -11,7 +11,17 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.dtypes import int32, int64
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import Array, Dim, Primitive, Spec, Tensor, native, public, violated
+from oarlock.ops.define import (
+    Array,
+    Dim,
+    Primitive,
+    Spec,
+    Tensor,
+    native,
+    public,
+    truncated,
+    violated,
+)
 from oarlock.ops.detection.roi import box_counts
 
 
@@ -180,6 +190,8 @@ def nms(
     if top_k is not None and violated(top_k < 0):
         raise ValueError(f"top_k cannot be negative, got {top_k}. Pass None to keep all.")
     count, threshold = boxes._shape[0], float(iou_threshold)
+    if category_idxs is not None and category_idxs.ndim == 2:
+        category_idxs = ops.squeeze(category_idxs, 1)
     for given in (scores, category_idxs):
         if given is not None and shapes_differ(given._shape, (count,)):
             raise ValueError(
@@ -198,7 +210,7 @@ def nms(
         ]
         found = [ops.gather(g, nms_op(ops.gather(ranked, g), threshold=threshold)) for g in groups]
         kept = ops.sort(ops.concat(found)) if found else order[:0]
-    return ops.gather(order, kept[:top_k])
+    return ops.gather(order, kept[: truncated(top_k)])
 
 
 @public()

@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     native,
     public,
     saves,
+    truncated,
     violated,
 )
 from oarlock.ops.define.checks import OutOfRangeError
@@ -182,7 +183,9 @@ def gather(
     >>> paddle.gather(paddle.to_tensor([[1, 2], [3, 4]]), paddle.to_tensor([1, 1])).tolist()
     [[3, 4], [3, 4]]
     """
-    axis = ops.define.arguments.axis_of(x, 0 if axis is None else axis)
+    if type(axis) is not int:
+        axis = 0 if axis is None else truncated(axis)
+    axis = ops.define.arguments.axis_of(x, axis)
     result = gather_op(x, as_index_vector(index), axis=axis)
     return result if index.ndim else with_shape(result, (*x._shape[:axis], *x._shape[axis + 1 :]))
 

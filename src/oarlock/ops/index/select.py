@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.ir.sizes import dim_max, shapes_differ
+from oarlock.ir.sizes import broadcast_shapes, dim_max, shapes_differ
 from oarlock.ops.define import (
     ArgumentTypeError,
     Array,
@@ -108,6 +108,8 @@ def index_put(
     value: Tensor,
     accumulate: bool = False,
     name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Return `x` after ``x[indices] = value``, or with `accumulate` after adding each value."""
     picks = [t if t.ndim else ravel(t) for t in as_tensors(indices)]
@@ -210,6 +212,7 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = No
     """Put the first elements of `value`, in row-major order, where the broadcast `mask` holds."""
     if mask.dtype is not dtypes.bool:
         raise ArgumentTypeError(f"the mask must be bool, got {mask.dtype.label}.")
+    x = broadcast(x, broadcast_shapes(x._shape, mask._shape))
     (places,) = mask_indices_op(broadcast(mask, x._shape), flat=True)
     source, count = ravel(as_value(value, x)), places._shape[0]
     if violated(count > source._shape[0]):

@@ -103,7 +103,7 @@ def pinv(
     x: Tensor, rcond: float | Tensor = 1e-15, hermitian: bool = False, name: str | None = None
 ) -> Tensor:
     """Return the pseudo-inverse. Singular values up to `rcond` times the largest count as zero."""
-    return pinv_op(floating(x), _double(rcond), hermitian=bool(hermitian))
+    return pinv_op(floating(x), _double(as_number(rcond)), hermitian=bool(hermitian))
 
 
 @public()

@@ -35,7 +35,7 @@ from oarlock.ops.shape.reshape import with_shape
 
 def as_number(value: Any) -> Any:
     """An operand. A tensor of one element counts as a number, so its shape and width do not."""
-    value = as_operand(value)
+    value = as_operand(float(value) if type(value) is str else value)  # YAML reads 1e-5 as text
     if isinstance(value, Tensor) and value.ndim and surely(math.prod(value._shape) == 1):
         return with_shape(value, [])
     return value
@@ -76,7 +76,7 @@ def scale(
 @public(method=True)
 def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
     """Add `value` in place to a tensor of one element."""
-    if violated(math.prod(x._shape) != 1):
+    if violated(math.prod(x._shape) > 1):
         raise ValueError(f"expected one element, got shape {list(x._shape)}. Use add_ instead.")
     return apply_in_place(ops.add, x, _coefficient(value, x))
 

@@ -27,6 +27,7 @@ from oarlock.ops.define import (
     as_int,
     native,
     public,
+    truncated,
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
@@ -214,7 +215,7 @@ def bincount(
 ) -> Tensor:
     """Count how often each integer from 0 up occurs in a vector, or add up their weights."""
     given = () if weights is None else (weights,)
-    return bincount_op(x, *given, minlength=as_int(minlength, "minlength"))
+    return bincount_op(x, *given, minlength=as_int(truncated(minlength), "minlength"))
 
 
 # Paddle's op types.

@@ -203,13 +203,13 @@ def isinf_op(x: Tensor) -> Tensor:
 
 
 @public(method=True)
-def isnan(x: Tensor, name: str | None = None) -> Tensor:
+def isnan(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return whether each element is NaN."""
     return isnan_op(x)
 
 
 @public(method=True)
-def isinf(x: Tensor, name: str | None = None) -> Tensor:
+def isinf(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return whether each element is an infinity of either sign."""
     return isinf_op(x)
 
@@ -222,7 +222,7 @@ def isfinite_op(x: Tensor) -> Tensor:
 
 
 @public(method=True)
-def isfinite(x: Tensor, name: str | None = None) -> Tensor:
+def isfinite(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """Return whether each element is neither NaN nor an infinity."""
     return isfinite_op(x)
 
@@ -260,6 +260,8 @@ def isclose(
     atol: float = 1e-08,
     equal_nan: bool = False,
     name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Return whether ``abs(x - y) <= atol + rtol * abs(y)`` for each pair."""
     if not x.dtype.is_inexact:

@@ -176,7 +176,17 @@ def _in(x: Tensor, dtype: DTypeLike | None) -> Tensor:
     return x if dtype is None else ops.cast(x, dtype)
 
 
-@public(method=True)
+def _keepdim_first(name: str, args: Any, kwargs: Any) -> Any:
+    """PyTorch's order is ``sum(input, dim, keepdim, dtype)``."""
+    if len(args) > 2 and isinstance(args[2], bool):
+        return None, args[:2], dict(zip(("keepdim", "dtype", "name"), args[2:]), **kwargs)
+    return None
+
+
+_keepdim_first.plain_until = 2  # type: ignore[attr-defined]
+
+
+@public(method=True, route=_keepdim_first)
 def sum(
     x: Tensor,
     axis: AxesLike = None,
@@ -191,8 +201,6 @@ def sum(
     >>> paddle.to_tensor([[1, 2], [3, 4]]).sum(axis=0).tolist()
     [4, 6]
     """
-    if isinstance(dtype, bool):  # PyTorch's order: sum(input, dim, keepdim)
-        dtype, keepdim = None, dtype
     return _in(sum_op(_in(x, dtype), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim)), dtype)
 
 

@@ -28,6 +28,7 @@ from oarlock.ops.define import (
     native,
     public,
     saves,
+    truncated,
     violated,
 )
 from oarlock.ops.define.arguments import axis_of
@@ -176,7 +177,7 @@ def _scan(
         return ops.cast(_scan(op, ops.cast(x, dtype), axis), dtype)
     if axis is None:
         return op(flat(x), axis=0)
-    axis = as_axis(axis, x.ndim)
+    axis = as_axis(axis if type(axis) is int else truncated(axis), x.ndim)
     return op(x, axis=axis) if x.ndim else with_shape(op(flat(x), axis=0), [])
 
 
@@ -285,7 +286,7 @@ def diff(
     out: Tensor | None = None,
 ) -> Tensor:
     """Subtract each element from the next, `n` times over, after joining on the given ends."""
-    axis, n = axis_of(x, axis), as_int(n, "n")
+    axis, n = axis_of(x, axis), as_int(truncated(n), "n")
     if n < 1:
         raise ValueError(f"n must be at least 1, got {n}.")
     if prepend is not None or append is not None:

@@ -29,6 +29,7 @@ from oarlock.ops.define import (
     native,
     public,
     saves,
+    truncated,
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
@@ -67,7 +68,7 @@ argmax_op, argmin_op = ArgExtreme("argmax"), ArgExtreme("argmin")
 
 
 def _arg_extreme(op: ArgExtreme, x: Tensor, axis: Any, keepdim: bool, dtype: DTypeLike) -> Tensor:
-    at = None if axis is None else as_axis(axis, x.ndim)
+    at = None if axis is None else as_axis(axis if type(axis) is int else truncated(axis), x.ndim)
     if at is not None and x.ndim:
         found = op(x, axis=at, keepdim=bool(keepdim))
     else:
@@ -83,6 +84,8 @@ def argmax(
     keepdim: bool = False,
     dtype: DTypeLike = "int64",
     name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Return where the first largest element is, along `axis` or in the flattened tensor."""
     return _arg_extreme(argmax_op, x, axis, keepdim, dtype)
@@ -95,6 +98,8 @@ def argmin(
     keepdim: bool = False,
     dtype: DTypeLike = "int64",
     name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Return where the first smallest element is, along `axis` or in the flattened tensor."""
     return _arg_extreme(argmin_op, x, axis, keepdim, dtype)

@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     native,
     public,
     saves,
+    truncated,
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
@@ -247,7 +248,7 @@ def topk(
     >>> [part.tolist() for part in paddle.to_tensor([4, 9, 1, 7]).topk(2)]
     [[9, 7], [1, 3]]
     """
-    axis, k = as_axis(-1 if axis is None else axis, x.ndim), as_int(k, "k")
+    axis, k = as_axis(-1 if axis is None else axis, x.ndim), as_int(truncated(k), "k")
     found = top_k_op(x if x.ndim else flat(x), k=k, axis=axis, largest=bool(largest))
     return TopKResult(*(found if x.ndim else [with_shape(part, []) for part in found]))
 

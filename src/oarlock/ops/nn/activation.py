@@ -174,9 +174,15 @@ def gelu_op(x: Tensor, *, approximate: bool) -> Tensor:
 
 
 @public()
-def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
+def gelu(
+    x: Tensor,
+    approximate: bool | str = False,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """Return `x` times the normal distribution function, which True or "tanh" approximates."""
-    check_choice("approximate", approximate, (False, True, "none", "tanh"))
+    check_choice("approximate", approximate, (False, True, "none", "tanh", None))
     return gelu_op(x, approximate=approximate in (True, "tanh"))
 
 
@@ -246,7 +252,14 @@ def softplus_op(x: Tensor, beta: Tensor, threshold: Tensor) -> Tensor:
 
 
 @public()
-def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
+def softplus(
+    x: Tensor,
+    beta: float = 1,
+    threshold: float = 20,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """Return ``log(1 + exp(beta * x)) / beta``, or `x` where ``beta * x`` exceeds `threshold`."""
     return softplus_op(x, beta, threshold)
 

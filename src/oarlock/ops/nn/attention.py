@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import broadcast_shapes, shapes_differ
@@ -165,6 +167,8 @@ def scaled_dot_product_attention(
         raise ValueError(
             f"{query._shape[-2]} query heads meet {key._shape[-2]} key heads. Pass enable_gqa=True."
         )
+    if isinstance(attn_mask, np.ndarray):
+        attn_mask = ops.to_tensor(attn_mask)
     if attn_mask is not None and attn_mask.dtype.is_integer:
         raise ArgumentTypeError(
             f"attn_mask must be bool, or floats to add, got {attn_mask.dtype.label}. "

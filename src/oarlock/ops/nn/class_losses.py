@@ -222,7 +222,7 @@ def tree_scores(
         if num_classes < 2:
             raise ValueError(f"num_classes must be 2 or more, got {num_classes}.")
         leaf = _classes(label, (input._shape[0], num_classes), 1) + num_classes
-        above = leaf // 2 ** ops.arange((num_classes - 1).bit_length())
+        above = leaf // 2 ** ops.arange((int(num_classes) - 1).bit_length())
         path_table, path_code = above // 2 - 1, above % 2
     on_path = ops.cumsum(ops.cast(path_table < 0, dtypes.int64), 1) == 0
     nodes = ops.where(on_path, path_table, 0)

@@ -17,12 +17,14 @@ from oarlock.ops.define import (
     Array,
     Primitive,
     Shape,
+    Size,
     Spec,
     Tensor,
     as_int,
     public,
     saves,
     surely,
+    truncated,
     violated,
 )
 from oarlock.ops.define.arguments import IntLike
@@ -175,6 +177,19 @@ def _attrs(
     return {"stride": strides, "padding": pairs, "dilation": gaps, "groups": groups}
 
 
+def _only_broadcasts(bias: Shape, channels: Size) -> bool:
+    return len(bias) != 1 or (surely(bias[0] == 1) and not surely(channels == 1))
+
+
+def _lined_up(bias: Tensor, rank: int, channels_last: bool) -> Tensor:
+    """A bias with fewer axes than the result starts at its channels, as in Paddle."""
+    if bias.ndim >= rank + 2 or channels_last:
+        return bias
+    if bias.ndim == 2 and surely(bias._shape[0] == 1):  # a row of channels
+        bias = with_shape(bias, bias._shape[1:])
+    return with_shape(bias, [*bias._shape, *[1] * (rank + 1 - bias.ndim)])
+
+
 def convolve(
     rank: int,
     x: Tensor,
@@ -188,6 +203,9 @@ def convolve(
 ) -> Tensor:
     last = is_channels_last(x, rank, data_format)
     attrs = _attrs(x, weight, stride, padding, dilation, groups, last)
+    if bias is not None and _only_broadcasts(bias._shape, weight._shape[0]):
+        result = convolve(rank, x, weight, None, stride, padding, dilation, groups, data_format)
+        return result + _lined_up(bias, rank, last)
     x, *parameters = promoted(x, weight) if bias is None else promoted(x, weight, bias)
     return in_format(lambda x: conv_op(x, *parameters, **attrs), x, last)
 
@@ -211,7 +229,7 @@ def convolve_transposed(
         x._shape[1:-1] if last else x._shape[2:], weight._shape[2:], *list(attrs.values())[:3]
     )
     least = [(n - 1) * s + gap * (k - 1) + 1 - sum(pair) for n, k, s, pair, gap in axes]
-    extra = per_axis(output_padding, rank, "output_padding", 0)
+    extra = per_axis(truncated(output_padding), rank, "output_padding", 0)
     if output_size is not None and any(extra):
         raise ValueError("pass output_size or output_padding, not both.")
     size = (
@@ -229,9 +247,10 @@ def convolve_transposed(
 
     def transposed(x: Tensor) -> Tensor:
         result = conv_transpose_op(x, weight, size=size, **attrs)
-        return (
-            result if bias is None else result + with_shape(bias, [result._shape[1], *[1] * rank])
-        )
+        if bias is None:
+            return result
+        count = 1 if surely(math.prod(bias._shape) == 1) else result._shape[1]
+        return result + with_shape(bias, [count, *[1] * rank])
 
     return in_format(transposed, x, last)
 

@@ -60,7 +60,7 @@ def class_column(label: Tensor, scores: Shape, axis: int) -> Tensor:
 
 def hard_losses(log_p: Tensor, label: Tensor, axis: int, ignore_index: int) -> Any:
     """The losses, the class numbers with ignored ones as 0, and which are not ignored."""
-    label = ops.cast(label, dtypes.int64) if label.dtype.is_floating_point else label
+    label = ops.cast(label, dtypes.int64) if label.dtype.kind in "fb" else label
     column = class_column(label, shape := log_p._shape, axis)
     ids = checked_ids_op(column, count=shape[axis], what="label", ignored=ignore_index)
     kept = column != ignore_index
@@ -108,6 +108,8 @@ def cross_entropy(
     classes = input._shape[axis := axis_of(input, axis)]
     if weight is not None and shapes_differ(weight._shape, [classes]):
         raise ValueError(f"weight must have shape [{classes}], got {list(weight._shape)}.")
+    if weight is not None and weight.dtype is dtypes.float64:
+        input = ops.cast(input, dtypes.float64)
     wide = ops.cast(input, dtypes.widened(dtypes.inexact(input.dtype)))
     log_p = log_softmax_op(wide, axis=axis) if use_softmax else log_probability_op(wide)
     weight = None if weight is None else ops.cast(weight, wide.dtype)

@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     native,
     public,
     surely,
+    truncated,
     violated,
 )
 from oarlock.ops.define.arguments import axis_of
@@ -102,7 +103,7 @@ def embedding(
 @public()
 def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:
     """Add a last axis that holds 1 at each class number. -1 classes means as many as `x` needs."""
-    count = as_int(num_classes, "num_classes")
+    count = as_int(truncated(num_classes), "num_classes")
     if type(count) is int and count == -1:
         count = as_int(ops.max(x)) + 1
     ids = checked_ids_op(x, count=count, what="class number")
@@ -114,7 +115,7 @@ def sequence_mask(
     x: Tensor, maxlen: IntLike | None = None, dtype: DTypeLike = "int64", name: str | None = None
 ) -> Tensor:
     """Add a last axis that holds 1 within each length. No or a negative `maxlen` is the longest."""
-    count = -1 if maxlen is None else as_int(maxlen, "maxlen")
+    count = -1 if maxlen is None else as_int(truncated(maxlen), "maxlen")
     if surely(count < 0):
         count = 0 if surely(math.prod(x._shape) == 0) else as_int(ops.cast(ops.max(x), "int64"))
     return ops.cast(ops.arange(count) < ops.unsqueeze(x, -1), dtype)
@@ -135,7 +136,9 @@ def label_smooth(
     classes = label._shape[axis_of(label, -1)]
     if prior_dist is None:
         return label_smooth_op(label, 1 if surely(classes == 0) else 1 / classes, epsilon)
-    return label_smooth_op(label, with_shape(without_gradient(prior_dist), [classes]), epsilon)
+    prior = without_gradient(prior_dist)
+    is_number = surely(math.prod(prior._shape) == 1)
+    return label_smooth_op(label, with_shape(prior, [] if is_number else [classes]), epsilon)
 
 
 # Paddle's op types.

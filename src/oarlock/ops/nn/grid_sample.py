@@ -94,6 +94,8 @@ def grid_sample(
     padding_mode: str = "zeros",
     align_corners: bool = True,
     name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Read [N, C, H, W] at a grid of [N, h, w, 2], or [N, C, D, H, W] at [N, d, h, w, 3]."""
     check_choice("mode", mode, ("bilinear", "nearest"))
@@ -118,15 +120,13 @@ def grid_sample(
 def affine_grid(
     theta: Tensor, out_shape: ShapeLike, align_corners: bool = True, name: str | None = None
 ) -> Tensor:
-    """Return the grid for `grid_sample` of affine maps, [N, 2, 3] or [N, 3, 4]."""
+    """Return the grid for `grid_sample` of affine maps, [N, 2, 3] or [N, 3, 4].
+
+    Only the spatial sizes of `out_shape` count.
+    """
     shape = as_shape(out_shape)
     sizes, rank = shape[2:], len(shape) - 2
-    if (
-        rank not in (2, 3)
-        or theta.ndim != 3
-        or shapes_differ(theta._shape[1:], (rank, rank + 1))
-        or violated(theta._shape[0] != shape[0])
-    ):
+    if rank not in (2, 3) or theta.ndim != 3 or shapes_differ(theta._shape[1:], (rank, rank + 1)):
         raise ValueError(
             "expected theta of [N, 2, 3] for [N, C, H, W], or [N, 3, 4] for [N, C, D, H, W], "
             f"got {list(theta._shape)} for {list(shape)}."

@@ -13,7 +13,16 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
-from oarlock.ops.define import REAL_FLOAT, SAME, Tensor, check_choice, elementwise, public, surely
+from oarlock.ops.define import (
+    REAL_FLOAT,
+    SAME,
+    Tensor,
+    check_choice,
+    elementwise,
+    public,
+    surely,
+)
+from oarlock.ops.define.arguments import as_operand
 from oarlock.ops.define.checks import require_op
 from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.nn.activation import log_sigmoid_op, relu_op
@@ -267,6 +276,7 @@ def multi_label_soft_margin_loss(
     name: str | None = None,
 ) -> Tensor:
     """Return the binary cross entropy of logits, averaged over the last axis first."""
+    input, label = promoted(input, as_operand(label))
     each = reduced(bce_with_logits_op(input, _like(label, input), 1.0), "none", weight)
     return reduced(ops.mean(each, -1), reduction)
 
@@ -299,6 +309,7 @@ def poisson_nll_loss(
     """The negative log-likelihood of counts at a rate. `full` adds Stirling's ``log(label!)``."""
     _check_epsilon(epsilon)
     attrs: Any = {"log_input": bool(log_input), "full": bool(full)}
+    input, label = promoted(input, as_operand(label))
     return reduced(poisson_nll_op(input, _like(label, input), epsilon, **attrs), reduction)
 
 

@@ -309,7 +309,14 @@ def _lp_pool(rank: int, x: Tensor, p: float, *window: Any, ceil_mode: bool, layo
     return ops.cast(total if p == 1 else root_op(total, 1 / p), x.dtype)
 
 
-@public()
+def _ceil_mode_fifth(name: str, args: Any, kwargs: Any) -> Any:
+    """PyTorch has no padding there."""
+    if len(args) == 5 and isinstance(args[4], bool):
+        return None, args[:4], kwargs | {"ceil_mode": args[4]}
+    return None
+
+
+@public(route=_ceil_mode_fifth)
 def lp_pool1d(
     x: Tensor,
     norm_type: float,
@@ -325,7 +332,7 @@ def lp_pool1d(
     return _lp_pool(1, x, norm_type, *window, ceil_mode=ceil_mode, layout=data_format)
 
 
-@public()
+@public(route=_ceil_mode_fifth)
 def lp_pool2d(
     x: Tensor,
     norm_type: float,

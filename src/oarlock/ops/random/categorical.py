@@ -22,6 +22,7 @@ from oarlock.ops.define import (
     native,
     public,
     scalar,
+    truncated,
     violated,
 )
 from oarlock.ops.random.generator import (
@@ -81,7 +82,7 @@ def multinomial(
     out: Tensor | None = None,
 ) -> Tensor:
     """Draw positions along the last axis, with chances in proportion to the weights `x`."""
-    count = as_int(num_samples, "num_samples")
+    count = as_int(truncated(num_samples), "num_samples")
     return multinomial_op(key_of(), x, count=count, replacement=bool(replacement))
 
 

@@ -33,6 +33,7 @@ from oarlock.ops.define import (
     as_shape,
     public,
     spread,
+    truncated,
 )
 from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.creation import dtype_or
@@ -127,7 +128,8 @@ __all__ = ["Generator", "rand"]
 @public(also=["manual_seed"])
 def seed(seed: int) -> Generator:
     """Restart the random numbers, so that a run repeats."""
-    return generator.manual_seed(int(as_int(seed, "the seed")))
+    number = int(seed) if isinstance(seed, str) else truncated(seed)  # as from the environment
+    return generator.manual_seed(int(as_int(number, "the seed")))
 
 
 @public()

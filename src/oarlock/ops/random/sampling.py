@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.state import scoped
@@ -207,7 +209,7 @@ def normal(
     out: Tensor | None = None,
 ) -> Tensor:
     """Draw from normal distributions. Tensors for `mean` or `std` set the shape and dtype."""
-    mean, std = as_operand(mean), as_operand(std)
+    mean, std = (as_operand(x[()] if isinstance(x, np.ndarray) else x) for x in (mean, std))
     tensors = [x for x in (mean, std) if isinstance(x, Tensor)]
     if not tensors:
         if shape is None:

@@ -84,7 +84,9 @@ def expand(x: Tensor, shape: ShapeLike, name: str | None = None) -> Tensor:
 
 
 @public(method=True)
-def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+def expand_as(
+    x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """Return a copy of `x` broadcast to the shape of `y`."""
     return copy_op(broadcast(x, y._shape))
 

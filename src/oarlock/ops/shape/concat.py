@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from oarlock.ops.define import (
     native,
     public,
     saves,
+    truncated,
 )
 from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.shape.reshape import with_depth, with_rank, with_shape
@@ -104,7 +106,7 @@ def concat(
             xs = [t for t in xs if not same_shape(t._shape, (0,))]
             break
     known = type(axis) is int and 0 <= axis < rank == xs[0].ndim
-    return concat_op(*xs, axis=axis if known else axis_of(xs[0], axis))
+    return concat_op(*xs, axis=axis if known else axis_of(xs[0], truncated(axis)))
 
 
 @public(method=True, aliases={"tensors": "x"})
@@ -115,26 +117,33 @@ def stack(
     if type(x) is not list and isinstance(x, TensorArray):
         return x.stack(axis)
     xs = promoted(*as_tensors(x))
-    return stack_op(*xs, axis=as_axis(axis, xs[0].ndim + 1))
+    return stack_op(*xs, axis=as_axis(0 if axis is None else axis, xs[0].ndim + 1))
+
+
+def _stackable(x: Any) -> list[Tensor]:
+    """These functions take NumPy's arrays too."""
+    if isinstance(x, list | tuple):
+        x = [ops.to_tensor(t) if isinstance(t, np.ndarray) else t for t in x]
+    return as_tensors(x)
 
 
 @public(aliases={"tensors": "x"})
 def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join along axis 1, or end to end if the tensors are vectors or numbers."""
-    xs = [with_rank(t, 1) for t in as_tensors(x)]
+    xs = [with_rank(t, 1) for t in _stackable(x)]
     return concat(xs, int(xs[0].ndim > 1))
 
 
 @public(also=["row_stack"], aliases={"tensors": "x"})
 def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join along axis 0, with vectors as rows."""
-    return concat([with_rank(t, 2) for t in as_tensors(x)])
+    return concat([with_rank(t, 2) for t in _stackable(x)])
 
 
 @public(aliases={"tensors": "x"})
 def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """Join along axis 2, after `atleast_3d`."""
-    return concat([with_depth(t) for t in as_tensors(x)], 2)
+    return concat([with_depth(t) for t in _stackable(x)], 2)
 
 
 @public(aliases={"tensors": "x"})

@@ -122,7 +122,13 @@ def _plane(ndim: int, first: int, second: int) -> Plane:
 
 @public(method=True, aliases={"dim1": "axis1", "dim2": "axis2"})
 def diagonal(
-    x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+    x: Tensor,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Return a view of a diagonal of two axes, as the last axis. Positive offsets are above."""
     return diagonal_op(x, offset=as_int(offset, "offset"), axes=_plane(x.ndim, axis1, axis2))

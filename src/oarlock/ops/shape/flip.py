@@ -20,6 +20,7 @@ from oarlock.ops.define import (
     native,
     public,
     spread,
+    truncated,
 )
 from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.define.views import copy_op
@@ -63,7 +64,7 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None 
     plane = [axis_of(x, axis) for axis in as_ints(axes, "each axis")]
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"expected two different axes of shape {list(x._shape)}, got {axes}.")
-    if not (turns := as_int(k, "k") % 4):
+    if not (turns := as_int(truncated(k), "k") % 4):
         return x
     flipped = _reversed(x, [[], plane[1:], plane, plane[:1]][turns])
     return copy_op(swap_axes(flipped, *plane) if turns % 2 else flipped)
@@ -71,7 +72,12 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None 
 
 @public(method=True)
 def roll(
-    x: Tensor, shifts: ShapeLike, axis: int | Sequence[int] | None = None, name: str | None = None
+    x: Tensor,
+    shifts: ShapeLike,
+    axis: int | Sequence[int] | None = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Shift elements along each axis, or in row-major order. Those that leave come in again.
 

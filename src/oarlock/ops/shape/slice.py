@@ -189,7 +189,8 @@ def slice_scatter(
     name: str | None = None,
 ) -> Tensor:
     """Return `x` with what `strided_slice` would show replaced by `value`, which broadcasts."""
-    return put_slice_op(x, as_value(value, x), index=_ranges(x, axes, starts, ends, strides))
+    source = ops.index.getitem.fit_rank(as_value(value, x), x.ndim)
+    return put_slice_op(x, source, index=_ranges(x, axes, starts, ends, strides))
 
 
 @public(method=True, aliases={"src": "values"})

@@ -65,8 +65,17 @@ def swap_axes(x: Tensor, first: int, second: int) -> Tensor:
     return transpose_op(x, perm=tuple(perm))
 
 
+def _completed(perm: tuple[int, ...], ndim: int) -> tuple[int, ...]:
+    """A permutation of the leading axes alone leaves the others where they are."""
+    return (*perm, *range(len(perm), ndim)) if sorted(perm) == [*range(len(perm))] else perm
+
+
 def _two_axes(name: str, args: Any, kwargs: Any) -> Any:
-    if "dim0" in kwargs or "dim1" in kwargs or (len(args) == 3 and isinstance(args[1], int)):
+    if (
+        "dim0" in kwargs
+        or "dim1" in kwargs
+        or (len(args) == 3 and isinstance(args[1], int | np.integer))
+    ):
         return lambda input, dim0, dim1: swap_axes(input, dim0, dim1), args, kwargs
     return None
 
@@ -78,7 +87,8 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     ``transpose(x, dim0, dim1)`` swaps two.
     """
     ndim = x.ndim
-    return transpose_op(x, perm=tuple([as_axis(axis, ndim) for axis in as_ints(perm, "each axis")]))
+    axes = tuple([as_axis(axis, ndim) for axis in as_ints(perm, "each axis")])
+    return transpose_op(x, perm=axes if len(axes) == ndim else _completed(axes, ndim))
 
 
 @public(method=True, inplace="rebind")
@@ -105,7 +115,9 @@ def _swap_last_axes(x: Tensor) -> Tensor:
 @public(method=True, route=spread(1))
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     """Reorder the axes, which may be given one by one."""
-    return transpose_op(input, perm=tuple([as_axis(axis, input.ndim) for axis in as_ints(dims)]))
+    ndim = input.ndim
+    axes = tuple([as_axis(axis, ndim) for axis in as_ints(dims)])
+    return transpose_op(input, perm=axes if len(axes) == ndim else _completed(axes, ndim))
 
 
 def _swap(input: Tensor, dim0: int, dim1: int) -> Tensor:

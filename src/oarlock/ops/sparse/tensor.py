@@ -198,7 +198,7 @@ class SparseTensor(Tensor):
         """Return this tensor, of 2 or 3 axes, as CSR."""
         return self if self._csr else by_element(self).coalesce()._laid_out(csr=True)
 
-    def numpy(self) -> Array:
+    def numpy(self, force: bool = False) -> Array:
         """Return all the elements as a NumPy array."""
         return to_numpy(self.to_dense())
 
@@ -211,7 +211,7 @@ class SparseTensor(Tensor):
         check_on_host(as_place("gpu" if device_id is None else device_id))
         return self
 
-    def clone(self, name: str | None = None) -> SparseTensor:
+    def clone(self, name: str | None = None, *, memory_format: object = None) -> SparseTensor:
         return self._with(ops.clone(self._values))
 
     def detach(self) -> SparseTensor:

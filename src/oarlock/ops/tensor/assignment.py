@@ -135,13 +135,22 @@ def set_value(self: Tensor, value: Any) -> None:
 
 @method
 def copy_(
-    self: Tensor, src: Tensor, blocking: bool = True, *, non_blocking: bool = False
+    self: Tensor,
+    src: Tensor | None = None,
+    blocking: bool = True,
+    non_blocking: bool = False,
+    *,
+    other: Tensor | None = None,
 ) -> Tensor:
-    """Take the elements and the shape of `src`, in this tensor's dtype. No gradient is recorded."""
-    if not isinstance(src, Tensor):
+    """Take the elements and the shape of `src` (or `other`). No gradient is recorded.
+
+    This tensor keeps its dtype, unless it is empty, as ``Tensor()`` is.
+    """
+    if not isinstance(src := other if src is None else src, Tensor):
         raise not_a_tensor(src)
     with scoped(grad_enabled=False):
-        value = as_value(src, self)
+        is_blank = same_shape(self._shape, (0,)) and not same_shape(src._shape, (0,))
+        value = src if is_blank else as_value(src, self)
         if same_shape(value._shape, self._shape):
             write(self, value)
         else:

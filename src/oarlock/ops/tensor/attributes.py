@@ -21,8 +21,9 @@ from oarlock.ops.define import (
     as_dtype,
     method,
     public,
+    views,
 )
-from oarlock.ops.define.views import copy_op, export, is_contiguous
+from oarlock.ops.define.views import copy_op, export
 from oarlock.ops.define.writes import is_shared
 
 __all__ = ["finfo", "iinfo"]
@@ -34,7 +35,7 @@ def _dtype(x: Tensor) -> dtypes.DType:
     return x.dtype
 
 
-@public(method=True)
+@public(method=True, aliases={"obj": "x"})
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a Tensor."""
     return isinstance(x, Tensor)
@@ -79,8 +80,8 @@ def get_default_dtype() -> str:
 class finfo:
     """The limits of a floating-point dtype, or of the parts of a complex one."""
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        real = dtypes.real_of(as_dtype(dtype))
+    def __init__(self, dtype: Any = None, *, type: DTypeLike | None = None) -> None:
+        real = dtypes.real_of(as_dtype(dtype if type is None else type))
         if not real.is_floating_point:
             raise ValueError(f"finfo: expected a floating-point dtype, got {real}. Use iinfo.")
         if real.numpy.kind == "f" and real.itemsize > 1:
@@ -113,9 +114,18 @@ class iinfo:
 
 
 @method
-def contiguous(self: Tensor) -> Tensor:
-    """Return this tensor if it is row-major without gaps, and otherwise a copy that is."""
-    return self if is_contiguous(self) else copy_op(self)
+def contiguous(self: Tensor, memory_format: Any = None) -> Tensor:
+    """Return this tensor if it is row-major without gaps, and otherwise a copy that is.
+
+    `memory_format` is a hint.
+    """
+    return self if views.is_contiguous(self) else copy_op(self)
+
+
+@method
+def is_contiguous(self: Tensor, memory_format: Any = None) -> bool:
+    """Whether the elements lie in row-major order without gaps. `memory_format` is a hint."""
+    return views.is_contiguous(self)
 
 
 def _memory(x: Tensor) -> Array:
@@ -127,7 +137,9 @@ def _memory(x: Tensor) -> Array:
 @method
 def stride(self: Tensor, dim: int | None = None) -> Any:
     """Return the step in elements along each axis, or along one."""
-    if is_contiguous(self) and not (is_shared(self) and not is_symbolic(self) and self._data.size):
+    if views.is_contiguous(self) and not (
+        is_shared(self) and not is_symbolic(self) and self._data.size
+    ):
         steps = [math.prod(self._shape[axis + 1 :]) for axis in range(self.ndim)]
     else:
         array = _memory(self)
@@ -171,7 +183,6 @@ def is_same_shape(self: Tensor, y: Tensor) -> bool:
     return self._shape == y._shape
 
 
-method(is_contiguous)
 _constant("is_dense", True, "Whether it holds all of its elements.")
 for _kind in ("sparse", "sparse_coo", "sparse_csr", "selected_rows", "dist"):
     _constant(f"is_{_kind}", False, "False for a dense tensor.")

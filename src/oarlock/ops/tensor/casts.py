@@ -48,8 +48,8 @@ def astype(self: Tensor, dtype: DTypeLike) -> Tensor:
 
 
 @public(method=True)
-def clone(x: Tensor, name: str | None = None) -> Tensor:
-    """Return a copy through which gradients flow."""
+def clone(x: Tensor, name: str | None = None, *, memory_format: object = None) -> Tensor:
+    """Return a copy through which gradients flow. `memory_format` is a hint."""
     return copy_op(x)
 
 

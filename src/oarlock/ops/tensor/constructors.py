@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     as_shape,
     method,
     public,
+    truncated,
     violated,
 )
 from oarlock.ops.define.views import detached
@@ -73,7 +74,7 @@ def _wide(value: Operand, dtype: DType) -> Tensor:
 
 
 def _spaced(start: Operand, stop: Operand, num: IntLike, dtype: DType) -> Tensor:
-    return linspace_op(_wide(start, dtype), _wide(stop, dtype), size=as_shape([num])[0])
+    return linspace_op(_wide(start, dtype), _wide(stop, dtype), size=as_shape([truncated(num)])[0])
 
 
 @public(aliases={"end": "stop", "steps": "num"})

@@ -29,10 +29,10 @@ def to_number(x: Tensor, use: str) -> Any:
 
 
 @method
-def numpy(self: Tensor, *hints: Any) -> Array:
+def numpy(self: Tensor, force: bool = False) -> Array:
     """Return a copy as a NumPy array. bfloat16 comes as its bits, in uint16.
 
-    Paddle's own code passes a flag, which has no effect there either.
+    `force` is a hint: any tensor can be read.
     """
     return to_numpy(self)
 
@@ -78,7 +78,8 @@ def __complex__(self: Tensor) -> complex:
 
 @method
 def __index__(self: Tensor) -> int:
-    if self.dtype.is_inexact:
+    """As in Paddle, a float is cut to a whole number."""
+    if self.dtype.is_complex:
         raise ArgumentTypeError(f"an index must be an integer, got a {self.dtype.label} tensor.")
     return int(to_number(self, "an index"))
 

@@ -330,6 +330,14 @@ def computed_range(bounds: Sequence[Any], dtype: DType, with_end: bool) -> Tenso
         return ops.cast(first + stride * counted, dtype)
 
 
+def _bounds_in(dtype: DType, *bounds: Any) -> tuple[Any, ...]:
+    """Paddle cuts the bounds of a range of integers to whole numbers before it counts the steps."""
+    is_cut = dtype.is_integer and not any(isinstance(bound, Dim) for bound in bounds)
+    if is_cut and all(map(math.isfinite, bounds)) and abs(bounds[2]) >= 1:
+        return tuple(map(int, bounds))
+    return bounds
+
+
 @public()
 def arange(
     start: Operand = 0,
@@ -354,6 +362,8 @@ def arange(
     first, last, stride = map(as_bound, bounds)
     if violated(stride == 0):
         raise ValueError("step cannot be 0.")
+    if dtype is not None and float in map(type, (first, last, stride)):
+        first, last, stride = _bounds_in(as_dtype(dtype), first, last, stride)
     whole = float not in map(number_type, (first, last, stride))
     if whole or any(isinstance(bound, Dim) for bound in (first, last, stride)):
         size = -quotient(first - last, stride)

@@ -62,6 +62,7 @@ class GLU(Layer):
         self._name = name
         self._axis = axis
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.glu(x, self._axis)
 
@@ -79,6 +80,7 @@ class Hardshrink(Layer):
         self._name = name
         self._threshold = threshold
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.hardshrink(x, self._threshold)
 
@@ -290,6 +292,7 @@ class Softshrink(Layer):
         self._name = name
         self._threshold = threshold
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.softshrink(x, self._threshold)
 

@@ -103,7 +103,7 @@ class Embedding(Layer):
             given = "" if _weight is None else f" and a weight of shape {list(_weight.shape)}"
             raise ValueError(f"Embedding: expected positive sizes that fit, got {shape}{given}.")
         self._num_embeddings, self._embedding_dim = self._size = shape
-        self._padding_idx = padding_row(padding_idx, num_embeddings)
+        self._padding_idx, row = padding_idx, padding_row(padding_idx, num_embeddings)
         self._max_norm, self._norm_type = max_norm, norm_type
         self._sparse, self._scale_grad_by_freq = sparse, scale_grad_by_freq
         if _weight is not None:
@@ -112,7 +112,7 @@ class Embedding(Layer):
             self.weight = self.create_parameter(shape, weight_attr, dtype, device=device)
             if padding_idx is not None:
                 with untraced(grad_enabled=False):
-                    self.weight[self._padding_idx] = 0
+                    self.weight[row] = 0
         if _freeze:
             self.weight.trainable = False
 

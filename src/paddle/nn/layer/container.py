@@ -46,6 +46,7 @@ class _Layers(Layer):
         for number, (name, layer) in enumerate(entries):
             self.add_sublayer(str(number) if str(name).isdecimal() else name, layer)
 
+    @accepting(module="sublayer")
     def append(self, sublayer: Layer) -> Self:
         """Add a layer at the end."""
         number = len(self)
@@ -54,12 +55,14 @@ class _Layers(Layer):
         self.add_sublayer(str(number), sublayer)
         return self
 
+    @accepting(modules="sublayers")
     def extend(self, sublayers: Iterable[Layer]) -> Self:
         """Add layers at the end."""
         for layer in list(sublayers):
             self.append(layer)
         return self
 
+    @accepting(module="sublayer")
     def insert(self, index: int, sublayer: Layer) -> Self:
         """Add a layer before `index`, and number all of them again."""
         if not isinstance(sublayer, Layer | None):
@@ -174,6 +177,7 @@ class LayerDict(Layer):
     def values(self) -> Iterable[Any]:
         return self._sub_layers.values()
 
+    @accepting(modules="sublayers")
     def update(self, sublayers: Any) -> None:
         """Add or replace layers, from a dict or from (key, layer) pairs."""
         for key, layer in _pairs(sublayers):

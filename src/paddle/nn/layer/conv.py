@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from oarlock.core.locks import cached_property
 from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, check_choice
 from oarlock.ops.nn.windows import (
     FORMATS,
@@ -20,16 +21,6 @@ from paddle.nn.layer.layers import Layer
 from paddle.nn.layer.options import accepting, showing
 
 
-def _native_padding(conv: Any) -> tuple[list[Any], str]:
-    """The padding as Paddle's op takes it, which quantisers read from the layer."""
-    if isinstance(conv._padding, str):
-        return [0] * conv._rank, conv._padding.upper()
-    ones = (1,) * conv._rank
-    pairs = read_padding(conv._padding, ones, ones, ones, conv._channel_dim != 1)
-    is_even = all(before == after for before, after in pairs)
-    return [amount for pair in pairs for amount in pair[is_even:]], "EXPLICIT"
-
-
 class _ConvNd(Layer):
     """The settings and parameters of a convolution or its transpose."""
 
@@ -42,19 +33,21 @@ class _ConvNd(Layer):
         out_channels: int,
         kernel_size: Sizes,
         transposed: bool,
-        stride: Sizes,
-        padding: PaddingLike,
-        padding_mode: str,
-        output_padding: Sizes,
-        dilation: Sizes,
-        groups: int,
-        weight_attr: Any,
-        bias_attr: Any,
-        data_format: str,
+        dims: int,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        padding_mode: str = "zeros",
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        data_format: str = "NCHW",
         device: PlaceLike = None,
         dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__(dtype=dtype or self._helper.get_default_dtype())
+        self._rank = dims
         check_choice("data_format", data_format, FORMATS[self._rank])
         check_choice("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
         if weight_attr is False:
@@ -73,7 +66,7 @@ class _ConvNd(Layer):
         self._param_attr, self._bias_attr = weight_attr, bias_attr
         self._device, self._op_type = device, f"conv{self._rank}d"
         self._channel_dim = self._rank + 1 if data_format.endswith("C") else 1
-        self._updated_padding, self._padding_algorithm = _native_padding(self)
+        self._padding_algorithm = padding.upper() if isinstance(padding, str) else "EXPLICIT"
         if transposed:
             channels, default = [in_channels, out_channels // groups], None
         else:
@@ -83,6 +76,15 @@ class _ConvNd(Layer):
             [*channels, *self._kernel_size], weight_attr, dtype, False, default, device
         )
         self.bias = self.create_parameter([out_channels], bias_attr, dtype, True, device=device)
+
+    @cached_property
+    def _updated_padding(self) -> list[Any]:
+        """The padding as Paddle's op takes it, which quantisers read from the layer."""
+        ones = (1,) * self._rank
+        padding = 0 if isinstance(self._padding, str) else self._padding
+        pairs = read_padding(padding, ones, ones, ones, self._channel_dim != 1)
+        is_even = all(before == after for before, after in pairs)
+        return [amount for pair in pairs for amount in pair[is_even:]]
 
     def extra_repr(self) -> str:
         ones = [1] * self._rank
@@ -154,7 +156,7 @@ class Conv1D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NCL",
     ) -> None:
-        window = kernel_size, False, stride, padding, padding_mode, 0, dilation, groups
+        window = kernel_size, False, 1, stride, padding, padding_mode, 0, dilation, groups
         bias_attr = bias_attr if bias else False
         super().__init__(
             in_channels, out_channels, *window, weight_attr, bias_attr, data_format, device, dtype
@@ -180,7 +182,7 @@ class Conv1DTranspose(_ConvTranspose):
         bias_attr: Any = None,
         data_format: str = "NCL",
     ) -> None:
-        window = kernel_size, True, stride, padding, "zeros", output_padding, dilation, groups
+        window = kernel_size, True, 1, stride, padding, "zeros", output_padding, dilation, groups
         super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)
 
 
@@ -207,7 +209,7 @@ class Conv2D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NCHW",
     ) -> None:
-        window = kernel_size, False, stride, padding, padding_mode, 0, dilation, groups
+        window = kernel_size, False, 2, stride, padding, padding_mode, 0, dilation, groups
         bias_attr = bias_attr if bias else False
         super().__init__(
             in_channels, out_channels, *window, weight_attr, bias_attr, data_format, device, dtype
@@ -233,7 +235,7 @@ class Conv2DTranspose(_ConvTranspose):
         bias_attr: Any = None,
         data_format: str = "NCHW",
     ) -> None:
-        window = kernel_size, True, stride, padding, "zeros", output_padding, dilation, groups
+        window = kernel_size, True, 2, stride, padding, "zeros", output_padding, dilation, groups
         super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)
 
 
@@ -260,7 +262,7 @@ class Conv3D(_Conv):
         bias_attr: Any = None,
         data_format: str = "NCDHW",
     ) -> None:
-        window = kernel_size, False, stride, padding, padding_mode, 0, dilation, groups
+        window = kernel_size, False, 3, stride, padding, padding_mode, 0, dilation, groups
         bias_attr = bias_attr if bias else False
         super().__init__(
             in_channels, out_channels, *window, weight_attr, bias_attr, data_format, device, dtype
@@ -286,5 +288,5 @@ class Conv3DTranspose(_ConvTranspose):
         bias_attr: Any = None,
         data_format: str = "NCDHW",
     ) -> None:
-        window = kernel_size, True, stride, padding, "zeros", output_padding, dilation, groups
+        window = kernel_size, True, 3, stride, padding, "zeros", output_padding, dilation, groups
         super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)

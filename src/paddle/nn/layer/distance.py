@@ -11,6 +11,7 @@ from paddle.nn.layer.options import accepting, alias, showing
 class PairwiseDistance(Layer):
     """`functional.pairwise_distance` as a layer."""
 
+    @accepting(eps="epsilon")
     def __init__(
         self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
     ) -> None:
@@ -18,6 +19,7 @@ class PairwiseDistance(Layer):
         self.p, self.epsilon, self.keepdim = p, epsilon, keepdim
         self.name = name
 
+    @accepting(x1="x", x2="y")
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return F.pairwise_distance(x, y, p=self.p, epsilon=self.epsilon, keepdim=self.keepdim)
 

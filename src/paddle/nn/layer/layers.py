@@ -27,6 +27,7 @@ from oarlock.ops.tensor.devices import relocate
 from oarlock.ops.tensor.devices import to as converted
 from oarlock.ops.tensor.memory import allocate
 from paddle.nn.layer.members import HookRemoveHelper
+from paddle.nn.layer.options import accepting
 from paddle.nn.layer.tree import Tree
 from paddle.nn.parameter import Parameter, make_parameter
 from paddle.utils import unique_name
@@ -274,18 +275,20 @@ class Layer(Tree):
         include_sublayers: bool | str = True,
         structured_name_prefix: str | bool = "",
         use_hook: bool = True,
-        keep_vars: bool = True,
+        keep_vars: bool | None = None,
         *,
         prefix: str | None = None,
     ) -> StateDict:
         """Return the parameters and persistable buffers themselves, by their dotted paths.
 
-        PyTorch's order, ``(destination, prefix, keep_vars)``, is accepted too.
+        PyTorch's order, ``(destination, prefix, keep_vars)``, is accepted too. As there, the
+        tensors are then detached by default.
         """
         found = OrderedDict() if destination is None else destination
         if isinstance(include_sublayers, str):
             keep_vars = keep_vars if structured_name_prefix == "" else bool(structured_name_prefix)
             prefix, include_sublayers = include_sublayers, True
+        keep_vars = prefix is None if keep_vars is None else keep_vars
         prefix = str(structured_name_prefix) if prefix is None else prefix
         return self.__collect(found, include_sublayers, prefix, use_hook, keep_vars, False)
 
@@ -337,6 +340,7 @@ class Layer(Tree):
                 used.add(key)
         return pairs, IncompatibleKeys(missing, [key for key in state if key not in used]), misfits
 
+    @accepting(stat_dict="state_dict")
     def set_state_dict(
         self, state_dict: Mapping[str, Any], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:

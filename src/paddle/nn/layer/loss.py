@@ -11,7 +11,7 @@ from oarlock.ops.define import Tensor, check_choice
 from oarlock.ops.nn.class_losses import adaptive_log_probabilities
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import alias
+from paddle.nn.layer.options import accepting, alias
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -36,6 +36,7 @@ class CrossEntropyLoss(Layer):
         self.soft_label, self.axis = soft_label, axis
         self.use_softmax, self.label_smoothing = use_softmax, label_smoothing
 
+    @accepting(target="label")
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         options = self.soft_label, self.axis, self.use_softmax, self.label_smoothing
         return F.cross_entropy(
@@ -82,6 +83,7 @@ class SmoothL1Loss(Layer):
         self.reduction, self.delta, self.is_huber = reduction, delta, is_huber
         self.name = name
 
+    @accepting(target="label")
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.smooth_l1_loss(
             input, label, reduction=self.reduction, delta=self.delta, is_huber=self.is_huber

@@ -215,7 +215,11 @@ class BatchNorm(Layer):
                 f'BatchNorm: act must name an activation, such as "relu", got {act!r}.'
             )
         self._act, self._is_test, self._momentum, self._epsilon = act, is_test, momentum, epsilon
-        self._param_attr, self._bias_attr, self._data_layout = param_attr, bias_attr, data_layout
+        self._param_attr, self._bias_attr, self._data_layout = (
+            param_attr,
+            bias_attr,
+            data_layout.upper(),
+        )
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
         self.weight, self.bias = _affine(self, num_channels, param_attr, bias_attr, self._dtype)
         self._mean = _statistic(self, num_channels, 0.0, moving_mean_name)

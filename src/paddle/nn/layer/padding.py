@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from oarlock.ops.define import ShapeLike, Tensor, check_choice
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
@@ -36,7 +38,7 @@ class _PadnD(Layer):
         super().__init__()
         check_choice("mode", mode, ("constant", "reflect", "replicate", "circular"))
         self._n_dim = rank
-        self.padding = [padding] * 2 * rank if isinstance(padding, int) else padding
+        self.padding = [padding] * 2 * rank if isinstance(padding, int | np.integer) else padding
         self._mode, self.value, self._data_format = mode, value, data_format
 
     def forward(self, x: Tensor) -> Tensor:

@@ -178,6 +178,9 @@ class LPPool1D(_Pool):
         data_format: str = "NCL",
         name: str | None = None,
     ) -> None:
+        if isinstance(padding, bool):  # PyTorch's order
+            ceil_mode = padding
+            padding = 0
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
         self.name = name
         self.norm_type = norm_type
@@ -200,6 +203,9 @@ class LPPool2D(_Pool):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
+        if isinstance(padding, bool):  # PyTorch's order
+            ceil_mode = padding
+            padding = 0
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
         self.name = name
         self.norm_type = norm_type

@@ -251,6 +251,7 @@ class Tree:
         """Return the buffer at a dotted path."""
         return self.__find("_buffers", target, "buffer")
 
+    @accepting(module="layer")
     def set_sublayer(self, target: str, layer: Any, strict: bool = False) -> None:
         """Put `layer` at a dotted path. If `strict`, it must replace one."""
         if not target or not isinstance(layer, Tree):

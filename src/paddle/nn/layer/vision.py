@@ -8,7 +8,7 @@ from oarlock.ops.define import Tensor, check_choice
 from oarlock.ops.nn.windows import FORMATS, Sizes
 from paddle.nn import functional as F
 from paddle.nn.layer.layers import Layer
-from paddle.nn.layer.options import alias, showing
+from paddle.nn.layer.options import accepting, alias, showing
 
 
 class Upsample(Layer):
@@ -70,6 +70,7 @@ class UpsamplingNearest2D(Layer):
         self.size, self.scale_factor, self.data_format = size, scale_factor, data_format
         self.name = name
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.interpolate(
             x, size=self.size, scale_factor=self.scale_factor, data_format=self.data_format
@@ -92,6 +93,7 @@ class UpsamplingBilinear2D(Layer):
         self.size, self.scale_factor, self.data_format = size, scale_factor, data_format
         self.name = name
 
+    @accepting(input="x")
     def forward(self, x: Tensor) -> Tensor:
         return F.interpolate(
             x,
@@ -195,6 +197,13 @@ class Unfold(Layer):
 class Fold(Layer):
     """`functional.fold` as a layer."""
 
+    @accepting(
+        output_size="output_sizes",
+        kernel_size="kernel_sizes",
+        stride="strides",
+        padding="paddings",
+        dilation="dilations",
+    )
     def __init__(
         self,
         output_sizes: Sizes,
