@@ -172,4 +172,30 @@ def test_private_options_of_layers_take_effect():
     assert pool(shuffle(paddle.ones([1, 4, 3, 3]))).shape == [1, 1, 3, 3]
     conv = nn.Conv2D(1, 1, 3, padding=[1, 2], data_format="NHWC")
     assert (conv._updated_padding, conv._channel_dim) == ([1, 2], 3)
+    assert conv._reversed_padding_repeated_twice == [2, 2, 1, 1]
+    assert nn.init._calculate_fan_in_and_fan_out(conv.weight) == (9, 9)
     assert nn.Conv2D(1, 1, 3, padding="same")._padding_algorithm == "SAME"
+
+
+def test_inner_constructors_of_a_tensor(x):
+    assert paddle.Tensor(x.get_tensor()).data_ptr() == x.data_ptr()
+    made = paddle.Tensor(paddle.int32, [2, 3], "a", x.type, True)
+    assert (made.shape, made.dtype, made.name) == ([2, 3], paddle.int32, "a") and made.persistable
+    assert paddle.Tensor(dtype="float64", dims=[], type=x.type).shape == []
+
+
+def test_the_helper_of_a_layer_runs_op_types(x):
+    helper = nn.Layer()._helper
+    out = helper.create_variable_for_type_inference(helper.input_dtype(x))
+    helper.append_op("scale", {"X": x}, {"Out": out}, {"scale": -1.0, "bias": 1.0})
+    assert helper.append_activation(out, "relu").tolist() == [[1, 0, 0], [0, 0, 0]]
+
+
+def test_tables_of_hooks():
+    layer = nn.ReLU()
+    layer.register_forward_pre_hook(print)
+    handle = layer.register_forward_post_hook(print, with_kwargs=True)
+    assert layer._forward_post_hooks_with_kwargs_flag == {handle._hook_id: True}
+    assert not (
+        layer._forward_pre_hooks_with_kwargs_flag or layer._forward_post_hooks_always_called
+    )

@@ -122,3 +122,8 @@ def test_layers_take_torch_arguments():
 def test_a_subclass_of_the_base_of_convolutions():
     conv = nn.layer.conv._ConvNd(2, 4, 3, False, 2, stride=2)
     assert (conv.weight.shape, conv._stride) == ([4, 2, 3, 3], [2, 2])
+
+
+def test_the_gradient_of_a_number_may_have_shape_one():
+    w = t([1.0, 2.0], stop_gradient=False)
+    assert paddle.grad(w.sum(), w, t([2.0]))[0].tolist() == [2, 2]

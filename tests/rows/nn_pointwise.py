@@ -48,6 +48,7 @@ def entropy_row(label, weight=None, ignore=-100, reduction="mean", smoothing=0.0
         lambda x, y: entropy(x, y, weight, ignore, reduction, smoothing),
         [([2, 3, 2], label)],
         USUAL,
+        result=None if weight is None else always("float64"),  # the weights' dtype, as in Paddle
         labels=(1,),
         domain=(0.1, 3),
     )

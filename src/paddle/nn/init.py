@@ -5,8 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.ir.sizes import Size
 from paddle.nn import initializer
 from paddle.nn.initializer import calculate_gain as calculate_gain
+from paddle.nn.initializer.base import fans
+
+
+def _calculate_fan_in_and_fan_out(var: Tensor) -> tuple[Size, Size]:
+    return fans(var._shape)
 
 
 def _filled(tensor: Tensor, fill: initializer.Initializer) -> Tensor:

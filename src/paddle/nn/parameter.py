@@ -134,6 +134,21 @@ class ParamAttr:
         self.regularizer, self.trainable = regularizer, trainable
         self.do_model_average, self.need_clip = do_model_average, need_clip
 
+    def _set_default_initializer(self, initializer: Any) -> None:
+        self.initializer = self.initializer or initializer
+
+    def _set_default_param_initializer(self) -> None:
+        self._set_default_initializer(XavierUniform())
+
+    def _set_default_bias_initializer(self) -> None:
+        self._set_default_initializer(Constant())
+
+    def _to_kwargs(self, with_initializer: bool = False) -> dict[str, Any]:
+        """Return the options as `Parameter` takes them."""
+        names = ["name", "regularizer", "trainable", "do_model_average", "need_clip"]
+        options = {name: getattr(self, name) for name in names + ["initializer"] * with_initializer}
+        return options | {"optimize_attr": {"learning_rate": self.learning_rate}}
+
     @staticmethod
     def _to_attr(arg: Any) -> Any:
         """A ParamAttr from a name, an initializer, a regularizer or None. False stays False."""
@@ -218,16 +233,8 @@ def make_parameter(
         return None
     if isinstance(attr, WeightNormParamAttr):
         return attr._weight(owner, shape, dtype, is_bias, default_initializer)
-    parameter = Parameter(
-        shape=shape,
-        dtype=dtype,
-        name=attr.name or unique_name.generate(f"{owner}.{'b' if is_bias else 'w'}"),
-        trainable=attr.trainable,
-        optimize_attr={"learning_rate": attr.learning_rate},
-        regularizer=attr.regularizer,
-        do_model_average=attr.do_model_average,
-        need_clip=attr.need_clip,
-    )
+    name = attr.name or unique_name.generate(f"{owner}.{'b' if is_bias else 'w'}")
+    parameter = Parameter(shape=shape, dtype=dtype, **attr._to_kwargs() | {"name": name})
     chosen = attr.initializer or (defaults.bias if is_bias else defaults.weight)
     if (chosen := chosen or default_initializer) is None:
         chosen = XavierUniform() if parameter.dtype.is_inexact and not is_bias else Constant()

@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core.errors import ArgumentTypeError
 from oarlock.ir.sizes import Dim, Size
@@ -222,6 +224,7 @@ def tensordot(x: Tensor, y: Tensor, axes: Any = 2, name: str | None = None) -> T
 
     One list names the same axes of both; two lists name those of `x`, then those of `y`.
     """
+    axes = axes.tolist() if isinstance(axes, np.ndarray) else axes
     first, second = _paired_axes(axes, x.ndim, y.ndim)
     pairs = {as_axis(b, y.ndim): as_axis(a, x.ndim) for a, b in zip(first, second)}
     if len(set(pairs.values())) < len(first):

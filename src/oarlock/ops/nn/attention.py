@@ -130,7 +130,10 @@ def attend(
         bias = [with_shape(ops.cast(mask, q.dtype), (*[1] * (4 - mask.ndim), *mask._shape))]
     if scale is None:
         scale = 1.0 if surely(size == 0) else size**-0.5
-    attrs: Any = {"scale": scale, "causal_from": causal_from}
+    attrs: Any = {
+        "scale": scale.item() if isinstance(scale, np.ndarray) else scale,
+        "causal_from": causal_from,
+    }
     if not dropout_p:
         return attention_op(q, k, v, *bias, **attrs)
     weights = attention_weights(q, k, *bias, **attrs)

@@ -363,7 +363,7 @@ def instance_norm(
     """Normalise each channel of each sample. As in Paddle, running statistics play no part."""
     if not use_input_stats:
         raise NotImplementedError("use_input_stats=False is not supported. Use batch_norm.")
-    axis = channel_axis(x, data_format)
+    axis = channel_axis(x, (data_format or "NCHW").upper())
     return normalize_over(x, weight, bias, all_but(x.ndim, 0, axis), all_but(x.ndim, axis), eps)[0]
 
 

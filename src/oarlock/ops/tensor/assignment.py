@@ -24,6 +24,7 @@ from oarlock.ops.define import (
     FloatScalar,
     Operand,
     PlaceLike,
+    ShapeLike,
     Tensor,
     as_dtype,
     method,
@@ -36,6 +37,7 @@ from oarlock.ops.define.writes import check_writable, rebind, store_result, writ
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import as_value, holds_tensors
 from oarlock.ops.tensor.devices import moved
+from oarlock.ops.tensor.memory import DenseTensor
 
 
 class MismatchError(ValueError, AssertionError):
@@ -73,12 +75,22 @@ def __init__(
     zero_copy: bool = False,
     name: str | None = None,
     stop_gradient: bool = True,
+    dims: ShapeLike | None = None,
+    type: Any = None,
 ) -> None:
     """``Tensor()`` is empty, ``Tensor(2, 3)`` has that shape, and a list gives float32.
 
     An array is copied unless `zero_copy` is set, and a tensor is shared without its gradient.
+    Paddle's inner form, ``Tensor(dtype, dims, name, type, persistable)``, holds zeros.
     """
     args = (*[given for given in (data, value) if given is not None], *args)
+    if args and isinstance(args[0], DType):
+        inner: Any = (*args, *(dims, name, type, persistable)[len(args) - 1 :])
+        (dtype, dims, name, type, persistable), args = inner, ()
+    if dims is not None:
+        args = (ops.zeros(dims, dtype),)
+    elif args and isinstance(args[0], DenseTensor):
+        args = (args[0]._tensor, *args[1:])
     if len(args) > 1 and isinstance(args[0], np.ndarray):
         options: Any = (
             *args[1:],

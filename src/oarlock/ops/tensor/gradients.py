@@ -17,7 +17,7 @@ from oarlock.core.interrupts import AtomicBlock, Steps, updating
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, edge_of, is_symbolic
 from oarlock.ir.graph import Value
-from oarlock.ir.sizes import shapes_differ
+from oarlock.ir.sizes import shapes_differ, surely
 from oarlock.ops.define import as_tensors, method, public
 from oarlock.ops.define.views import copy_op, detached
 from oarlock.ops.tensor.creation import full_op
@@ -102,12 +102,18 @@ def _listed(tensors: Any) -> list[Tensor]:
     return [state.mode.lift(x) for x in listed]
 
 
+def _is_one_number(x: Tensor) -> bool:
+    return all(surely(size == 1) for size in x._shape)
+
+
 def _seeds(outputs: Sequence[Tensor], given: Any) -> list[tuple[Node, Tensor]]:
     grads = [given] if isinstance(given, Tensor) else list(given or [None] * len(outputs))
     if len(grads) != len(outputs):
         raise ValueError(f"{len(outputs)} outputs need as many gradients, got {len(grads)}.")
     seeds = []
     for y, grad in zip(outputs, grads):
+        if grad is not None and grad.ndim != y.ndim and _is_one_number(grad) and _is_one_number(y):
+            grad = ops.reshape(grad, y._shape)  # older programs give a loss the shape [1]
         if grad is not None and shapes_differ(grad._shape, y._shape):
             raise ValueError(
                 f"an output of shape {list(y._shape)} needs a gradient of that shape, "

@@ -9,8 +9,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oarlock.autograd.nodes import Leaf
-from oarlock.core.tensor import Array, array_of, edge_of, storage_of
+from oarlock.core.tensor import Array, array_of, edge_of, storage_of, wrap
 from oarlock.ops.define import DTypeLike, PlaceLike, Size, Tensor, method
 from oarlock.ops.tensor import assignment, conversion, devices, hooks, memory
 
@@ -50,7 +52,7 @@ def _use_gpudnn(self: Tensor, use_gpudnn: bool = True) -> Tensor:
 def _getitem_from_offset(self: Tensor, *position: int) -> Array:
     """`item`, as a 0-d array."""
     array = array_of(self)
-    return array.dtype.type(array.item(*position))[...]
+    return conversion.to_numpy(wrap(np.array(array.item(*position), array.dtype)))
 
 
 @method

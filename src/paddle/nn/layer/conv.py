@@ -9,6 +9,7 @@ from oarlock.core.locks import cached_property
 from oarlock.ops.define import DTypeLike, PlaceLike, Tensor, check_choice
 from oarlock.ops.nn.windows import (
     FORMATS,
+    Padding,
     PaddingLike,
     Sizes,
     is_channels_last,
@@ -64,7 +65,8 @@ class _ConvNd(Layer):
         self._padding, self._padding_mode = padding, padding_mode
         self.output_padding, self._data_format = output_padding, data_format
         self._param_attr, self._bias_attr = weight_attr, bias_attr
-        self._device, self._op_type = device, f"conv{self._rank}d"
+        is_depthwise = dims == 2 and 1 != in_channels == groups
+        self._device, self._op_type = device, f"{'depthwise_' * is_depthwise}conv{dims}d"
         self._channel_dim = self._rank + 1 if data_format.endswith("C") else 1
         self._padding_algorithm = padding.upper() if isinstance(padding, str) else "EXPLICIT"
         if transposed:
@@ -77,14 +79,23 @@ class _ConvNd(Layer):
         )
         self.bias = self.create_parameter([out_channels], bias_attr, dtype, True, device=device)
 
+    def __pairs(self) -> Padding:
+        ones = (1,) * self._rank
+        padding = 0 if isinstance(self._padding, str) else self._padding
+        return read_padding(padding, ones, ones, ones, self._channel_dim != 1)
+
     @cached_property
     def _updated_padding(self) -> list[Any]:
         """The padding as Paddle's op takes it, which quantisers read from the layer."""
-        ones = (1,) * self._rank
-        padding = 0 if isinstance(self._padding, str) else self._padding
-        pairs = read_padding(padding, ones, ones, ones, self._channel_dim != 1)
-        is_even = all(before == after for before, after in pairs)
-        return [amount for pair in pairs for amount in pair[is_even:]]
+        if self._padding_mode != "zeros":
+            return [0] * self._rank
+        is_even = all(before == after for before, after in self.__pairs())
+        return [amount for pair in self.__pairs() for amount in pair[is_even:]]
+
+    @cached_property
+    def _reversed_padding_repeated_twice(self) -> list[Any]:
+        """The padding as `pad` takes it."""
+        return [amount for pair in reversed(self.__pairs()) for amount in pair]
 
     def extra_repr(self) -> str:
         ones = [1] * self._rank

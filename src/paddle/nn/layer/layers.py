@@ -22,11 +22,11 @@ from oarlock.core.state import state as engine_state
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.ops.define import DTypeLike, PlaceLike, ShapeLike, as_dtype
 from oarlock.ops.define.writes import rebind, write
-from oarlock.ops.tensor.attributes import get_default_dtype
 from oarlock.ops.tensor.devices import relocate
 from oarlock.ops.tensor.devices import to as converted
 from oarlock.ops.tensor.memory import allocate
-from paddle.nn.layer.members import HookRemoveHelper
+from paddle.nn.layer.helper import LayerObjectHelper
+from paddle.nn.layer.members import HookRemoveHelper, flags_of
 from paddle.nn.layer.options import accepting
 from paddle.nn.layer.tree import Tree
 from paddle.nn.parameter import Parameter, make_parameter
@@ -44,12 +44,6 @@ def in_declarative_mode() -> bool:
 class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
-
-
-class LayerObjectHelper:
-    """What layers written for Paddle read from `self._helper`."""
-
-    get_default_dtype = staticmethod(get_default_dtype)
 
 
 class Layer(Tree):
@@ -192,6 +186,11 @@ class Layer(Tree):
         return HookRemoveHelper(self._forward_post_hooks, hook, prepend, *flags)
 
     register_forward_hook = register_forward_post_hook
+
+    # Paddle's tables of those options, by the hook's number.
+    _forward_pre_hooks_with_kwargs_flag = flags_of("_forward_pre_hooks", "_hooks_with_kwargs")
+    _forward_post_hooks_with_kwargs_flag = flags_of("_forward_post_hooks", "_hooks_with_kwargs")
+    _forward_post_hooks_always_called = flags_of("_forward_post_hooks", "_hooks_always_called")
 
     # Training.
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import types
 import weakref
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any
 
 _hook_numbers = itertools.count()
@@ -72,3 +74,13 @@ class HookRemoveHelper:
         self._hooks.pop(self._hook_id, None)
         for flagged in self._flags:
             flagged.discard(self._hook_id)
+
+
+def flags_of(hooks: str, flagged: str) -> property:
+    """A read-only table of the hooks of one kind that have an option."""
+
+    def flags(layer: Any) -> Mapping[int, bool]:
+        numbers = getattr(layer, hooks).keys() & getattr(layer, flagged)
+        return types.MappingProxyType(dict.fromkeys(numbers, True))
+
+    return property(flags)

@@ -206,6 +206,7 @@ class LPPool2D(_Pool):
         if isinstance(padding, bool):  # PyTorch's order
             ceil_mode = padding
             padding = 0
+        stride = kernel_size if stride is None else stride
         super().__init__(kernel_size, stride, padding, ceil_mode, data_format)
         self.name = name
         self.norm_type = norm_type
