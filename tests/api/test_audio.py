@@ -148,7 +148,7 @@ def test_other_formats_need_soundfile(tmp_path):
             audio.load(file)
     pytest.importorskip("soundfile")
     other = audio.backends.soundfile_backend
-    other.save(tmp_path / "a.ogg", other.load(path)[0], 8000, bits_per_sample=16)
+    other.save(tmp_path / "a.ogg", other.load(path)[0], 8000)
     assert other.info(tmp_path / "a.ogg").encoding == "VORBIS"
     other.save(tmp_path / "a.flac", other.load(path)[0], 8000, bits_per_sample=24)
     close(other.load(tmp_path / "a.flac")[0], SOUND, atol=1e-6)

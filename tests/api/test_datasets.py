@@ -307,7 +307,8 @@ def test_the_readers_of_images(tmp_path, monkeypatch):
         ),
         (paddle.dataset.voc2012.train, datasets.VOC2012, lambda x: x),
     ]:
-        for (x, y), (image, label) in zip(read()(), data(backend="cv2"), strict=True):
+        samples = list(read()())[:: -1 if data is datasets.Cifar10 else 1]  # the archive's order
+        for (x, y), (image, label) in zip(samples, data(backend="cv2"), strict=True):
             np.testing.assert_allclose(x, want(image), atol=1e-6)
             np.testing.assert_array_equal(np.ravel(y), np.ravel(label))
 

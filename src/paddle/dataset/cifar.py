@@ -7,28 +7,29 @@ from paddle.dataset.common import Reader
 from paddle.vision.datasets import Cifar10, Cifar100
 
 
-def _flat(image: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, int]:
-    return image.transpose(2, 0, 1).ravel().astype(np.float32) / 255, int(label)
+def _reader(data: Cifar10, cycle: bool = False) -> Reader:
+    samples = [sample for batch in data._batches.values() for sample in batch]
+    return reader_of(samples, lambda x, y: (x.astype(np.float32) / 255, int(y)), cycle)
 
 
 def train10(cycle: bool = False) -> Reader:
     """A reader of CIFAR-10's training samples, endless with `cycle`."""
-    return reader_of(Cifar10(mode="train", backend="cv2"), _flat, cycle)
+    return _reader(Cifar10(mode="train"), cycle)
 
 
 def test10(cycle: bool = False) -> Reader:
     """A reader of CIFAR-10's test samples, endless with `cycle`."""
-    return reader_of(Cifar10(mode="test", backend="cv2"), _flat, cycle)
+    return _reader(Cifar10(mode="test"), cycle)
 
 
 def train100() -> Reader:
     """A reader of CIFAR-100's training samples."""
-    return reader_of(Cifar100(mode="train", backend="cv2"), _flat)
+    return _reader(Cifar100(mode="train"))
 
 
 def test100() -> Reader:
     """A reader of CIFAR-100's test samples."""
-    return reader_of(Cifar100(mode="test", backend="cv2"), _flat)
+    return _reader(Cifar100(mode="test"))
 
 
 def fetch() -> None:

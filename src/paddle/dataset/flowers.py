@@ -25,9 +25,8 @@ train_mapper, test_mapper = (functools.partial(default_mapper, each) for each in
 
 def _reader(mode: str, mapper: Any, cycle: bool = False) -> Reader:
     data = Flowers(mode=mode)
-    samples = [
-        (data._photos[PHOTO_FILE.format(n)], int(data.labels[n - 1]) - 1) for n in data.indexes
-    ]
+    labels = {PHOTO_FILE.format(n): int(data.labels[n - 1]) - 1 for n in data.indexes}
+    samples = [(photo, labels[name]) for name, photo in data._photos.items()]
     return reader_of(samples, lambda *sample: mapper(sample), cycle)
 
 

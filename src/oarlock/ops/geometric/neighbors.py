@@ -68,7 +68,7 @@ class SampleEdges(Primitive):
         self, key: Spec, row: Spec, colptr: Spec, nodes: Spec, *weights: Spec, size: int
     ) -> tuple[Spec, Spec]:
         _check_ids(row, colptr, nodes)
-        if weights and violated(weights[0].size != row.size):
+        if weights and violated(weights[0].size < row.size):
             raise ValueError(f"{row.size} edges need a weight each, got {weights[0].size}.")
         return Spec((Dim.fresh(),), int64), Spec(nodes.shape, int32)
 

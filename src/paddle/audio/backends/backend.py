@@ -1,5 +1,6 @@
 """Reading and writing sound files through the chosen back end."""
 
+import functools
 import importlib.util
 from typing import Any
 
@@ -59,18 +60,10 @@ def load(
     return _BACKENDS[_current].load(filepath, *options, **kwargs)
 
 
-def save(
-    filepath: Any,
-    src: Tensor,
-    sample_rate: int,
-    channels_first: bool = True,
-    encoding: str | None = None,
-    bits_per_sample: int | None = 16,
-    **kwargs: Any,
-) -> None:
+@functools.wraps(wave_backend.save, assigned=())  # for its signature
+def save(*args: Any, **kwargs: Any) -> None:
     """Write [channels, frames] to a file. Floats from -1 to 1 span the range of whole numbers.
 
-    With soundfile, ``bits_per_sample=None`` leaves the choice to the format and to `src`'s dtype.
+    Each back end has its own options and defaults: see its `save`.
     """
-    kwargs |= {"encoding": encoding, "bits_per_sample": bits_per_sample}
-    _BACKENDS[_current].save(filepath, src, sample_rate, channels_first, **kwargs)
+    _BACKENDS[_current].save(*args, **kwargs)

@@ -11,9 +11,9 @@ from paddle.audio.backends._common import AudioInfo, check_span, frames_of, path
 
 # libsndfile's subtypes, with their encodings and bits. Lossy ones have no fixed number of bits.
 _SUBTYPES = {
-    "PCM_16": ("PCM_S", 16),
-    "PCM_24": ("PCM_S", 24),
     "PCM_32": ("PCM_S", 32),
+    "PCM_24": ("PCM_S", 24),
+    "PCM_16": ("PCM_S", 16),
     "PCM_U8": ("PCM_U", 8),
     "PCM_S8": ("PCM_S", 8),
     "FLOAT": ("PCM_F", 32),
@@ -63,10 +63,8 @@ def load(
 def _subtype(format: str, dtype: str, encoding: str | None, bits: int | None) -> str | None:
     import soundfile
 
-    if encoding is None and (bits is None or not soundfile.check_format(format, "PCM_16")):
+    if encoding is None and bits is None:
         return _WAV_SUBTYPES.get(dtype, "FLOAT") if format == "WAV" else None
-    if encoding in ("PCM_U", "PCM_F", "ULAW", "ALAW") and bits == 16:  # only `save`'s default
-        bits = None
     for subtype, (own_encoding, own_bits) in _SUBTYPES.items():
         fits = encoding in (None, own_encoding, subtype) and bits in (None, own_bits)
         if fits and soundfile.check_format(format, subtype):

@@ -52,7 +52,8 @@ class MultiheadAttention(nn.Layer):
         self._is_packed = self.kdim == self.vdim == embed_dim
 
         def make(shape: list[int], first: Any, wanted: bool = True) -> Any:
-            return self.create_parameter(shape, wanted and None, dtype, False, first, device)
+            is_bias = len(shape) != 2  # which names it, and so its keys in an optimizer's state
+            return self.create_parameter(shape, wanted and None, dtype, is_bias, first, device)
 
         packed, zeros = self._is_packed, nn.initializer.Constant(0)
         self.in_proj_weight = make(
@@ -67,8 +68,6 @@ class MultiheadAttention(nn.Layer):
         self.bias_k = make([1, 1, embed_dim], nn.initializer.XavierNormal(), add_bias_kv)
         self.bias_v = make([1, 1, embed_dim], nn.initializer.XavierNormal(), add_bias_kv)
         self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
-        if bias:
-            zeros(self.out_proj.bias)
 
     def _heads(self, inputs: list[Tensor]) -> list[Tensor]:
         """The projections as [batch, heads, length, size], with the added keys and values."""

@@ -31,13 +31,12 @@ class Cifar10(Published):
         super().__init__(mode, ("train", "test"), transform, backend)
         self.data_file = self._file(data_file, self.data_url, self.data_md5, download)
         prefix = self._BATCHES[self.mode == "test"]
-        self.data: list[Any] = []
-        for _, data in sorted(
-            members(self.data_file, lambda name: os.path.basename(name).startswith(prefix))
-        ):
+        self._batches: dict[str, list[Any]] = {}  # in the archive's order
+        for name, data in members(self.data_file, lambda n: os.path.basename(n).startswith(prefix)):
             batch = Reader().load(io.BytesIO(data))
             batch = {os.fsdecode(key): value for key, value in batch.items()}
-            self.data += zip(batch["data"], batch[self._LABELS], strict=True)
+            self._batches[name] = list(zip(batch["data"], batch[self._LABELS], strict=True))
+        self.data = [sample for name in sorted(self._batches) for sample in self._batches[name]]
         if not self.data:
             raise ValueError(f"{self.data_file} holds no {prefix}. Give a copy of {self.data_url}.")
 
