@@ -32,6 +32,11 @@ def test_size_is_a_number_and_a_method(x):
         count(2)
 
 
+def test_a_size_in_a_checkpoint(x, tmp_path):
+    paddle.save({"count": x.size}, path := str(tmp_path / "state"))
+    assert paddle.load(path) == {"count": 6}
+
+
 @pytest.mark.parametrize("full_graph", [False, True])
 def test_size_in_a_graph(full_graph):
     def flat(x):

@@ -30,7 +30,8 @@ _NAMES, _NUMBERS, _ITEMS = (str, type), (int, float), (list, tuple)
 
 # What a file may name, and the types of the arguments that it may call each with.
 INERT: dict[str, Any] = {
-    **dict.fromkeys(["builtins.bool", "builtins.int", "builtins.float", "builtins.str"], ()),
+    **dict.fromkeys(["builtins.bool", "builtins.float", "builtins.str"], ()),
+    "builtins.int": int,  # as a tensor's `size` is stored
     **dict.fromkeys(["builtins.list", "builtins.tuple", "builtins.set"], _ITEMS),
     "builtins.frozenset": _ITEMS,
     "builtins.dict": (),
