@@ -80,6 +80,7 @@ def test_attention_of_several_heads(need_weights):
     heads = [slice(2), slice(2, 4)]
     weights = [softmax(q[:, h] @ k[:, h].T / 2**0.5 + mask, 1) for h in heads]
     want = np.hstack([w @ v[:, h] for w, h in zip(weights, heads)]) @ own["out_proj.weight"].T
+    want += own["out_proj.bias"]
     got, seen = layer(T(X[:, None]), *[T(memory[:, None])] * 2, T(hidden[None]), need_weights)
     assert_allclose(got.numpy()[:, 0], want, atol=1e-5)
     assert (

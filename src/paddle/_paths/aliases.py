@@ -168,9 +168,15 @@ ALIASES: dict[str, dict[str, str]] = {
         "incubate.nn.functional": "fused_linear fused_linear_activation fused_matmul_bias"
     },
     "incubate.nn.layer.fused_transformer": {"incubate.nn": "FusedMultiTransformer"},
+    "incubate.operators": {
+        "incubate": "graph_khop_sampler graph_reindex graph_sample_neighbors graph_send_recv "
+        "softmax_mask_fuse softmax_mask_fuse_upper_triangle"
+    },
     "incubate.optimizer.functional.bfgs": {"incubate.optimizer.functional": "minimize_bfgs"},
     "incubate.optimizer.functional.lbfgs": {"incubate.optimizer.functional": "minimize_lbfgs"},
     "incubate.optimizer.lbfgs": {"optimizer": "LBFGS"},
+    "incubate.tensor": {"geometric": "segment_max segment_mean segment_min segment_sum"},
+    "incubate.tensor.math": {"geometric": "segment_max segment_mean segment_min segment_sum"},
     "nn.functional.moe_permute": {"nn.functional": "moe_permute"},
     "nn.functional.moe_unpermute": {"nn.functional": "moe_unpermute"},
     "nn.functional.sparse_attention": {"nn.functional": "sparse_attention"},
@@ -319,3 +325,5 @@ masked_multihead_attention moe_combine moe_combine_no_weight moe_gate_dispatch
 moe_gate_dispatch_permute swiglu variable_length_memory_efficient_attention
 """
 ALIASES |= {f"incubate.nn.functional.{n}": {"incubate.nn.functional": n} for n in _FUSED.split()}
+_GRAPHS = "graph_khop_sampler graph_reindex graph_sample_neighbors graph_send_recv"
+ALIASES |= {f"incubate.operators.{name}": {"incubate": name} for name in _GRAPHS.split()}

@@ -47,6 +47,7 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
     },
     "Oarlock compiles no C++ extensions. Write the op in Python, with `oarlock.elementwise` or a "
     "`PyLayer`": {
+        "compat": "paddle_triton_fun",
         "sysconfig": "get_include get_lib",
         "utils.cpp_extension": (
             "BuildExtension CUDAExtension CppExtension get_build_directory load setup"
