@@ -352,3 +352,36 @@ def test_masked_attention_writes_each_rows_own_position():
     np.testing.assert_array_equal(kept, cache)
     with pytest.raises(ValueError, match="cache is full"):
         F.masked_multihead_attention(T(x).flatten(1), kept, sequence_lengths=ints([1, 4]))
+
+
+def test_paged_attention_mixes_prompts_and_steps():
+    random = np.random.default_rng(0)
+    x, angles = random.normal(size=(2, 5, 4, 2)), random.normal(size=(5, 1, 1))
+    turned = (x[..., :3, :1] + 1j * x[..., :3, 1:]) * np.exp(1j * angles)
+    q, k = np.split(np.concatenate([turned.real, turned.imag], -1), [2], 2)
+    expected = attention(q, k, x[:, :, 3:], np.tril(np.ones((5, 5), bool))).reshape(2, 5, 4)
+    caches = [paddle.full([6, 1, 2, 2], np.nan, "float64") for _ in range(2)]
+    waves, tables = (
+        T(np.stack([np.cos(angles), np.sin(angles)])[:, None]),
+        ints([[4, 0, 2], [1, 5, -1]]),
+    )
+
+    def attend(tokens, *lengths):
+        offsets = [None] * 4
+        return F.block_multihead_attention(
+            T(tokens).flatten(1), *caches, *map(ints, lengths), *offsets, tables, rope_emb=waves
+        )[0]
+
+    np.testing.assert_allclose(attend(x[0, :4], [4, 0], [0, 0], [4, 0]), expected[0, :4])
+    mixed = attend(np.concatenate([x[0, 4:], x[1, :3]]), [0, 3], [4, 0], [1, 3])
+    np.testing.assert_allclose(mixed, np.concatenate([expected[0, 4:], expected[1, :3]]))
+    with pytest.raises(IndexError, match="each block"):
+        attend(x[1, 4:], [0, 0], [0, 4], [0, 1])
+
+
+def test_parts_of_matrices_and_shuffled_rows():
+    layers, x = paddle.incubate.layers, paddle.arange(60).reshape([20, 3])
+    assert layers.partial_concat([x, -x], -2)[0].tolist() == [1, 2, -1, -2]
+    assert layers.partial_sum([x, x], 1, 1)[:2].tolist() == [[2], [8]]
+    shuffled = layers.shuffle_batch(x).tolist()
+    assert shuffled != x.tolist() and sorted(shuffled) == x.tolist()

@@ -220,3 +220,13 @@ def test_offloading_a_part():
     assert target.tolist() == [0, 2, 3, 0]
     with pytest.raises(ValueError, match="3 elements from 2"):
         manipulation.async_offload_with_offset(*arguments, 3, None)
+
+
+def test_paddles_lookahead_state_leaves_the_inner_optimizers_alone():
+    w = weight()
+    inner = momentum([w])
+    w.sum().backward()
+    inner.step()
+    optimizer = incubate.LookAhead(inner)
+    optimizer.set_state_dict({f"{w.name}_slow_0": np.float32([3])})
+    assert [x.item() for x in optimizer.state_dict().values()] == [1, 3, 0]

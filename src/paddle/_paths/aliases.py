@@ -157,6 +157,9 @@ ALIASES: dict[str, dict[str, str]] = {
         "incubate.framework": "get_rng_state register_rng_state_as_index set_rng_state"
     },
     "incubate.jit.inference_decorator": {"incubate.jit": "inference is_inference_mode"},
+    "incubate.layers.nn": {
+        "incubate.layers": "correlation partial_concat partial_sum shuffle_batch"
+    },
     "incubate.nn.functional.embedding_grad_add_to": {
         "incubate.nn.functional": "embedding_grad_add_to_"
     },
@@ -317,7 +320,8 @@ ALIASES: dict[str, dict[str, str]] = {
 
 # Each of these has a module of its own name.
 _FUSED = """
-batched_gemm blha_get_max_len build_src_rank_and_local_expert_id cal_aux_loss
+batched_gemm blha_get_max_len block_multihead_attention
+build_src_rank_and_local_expert_id cal_aux_loss
 cross_entropy_with_softmax_bwd_w_downcast expand_modality_expert_id fast_ln fast_rms_norm
 fused_bias_act fused_dropout_add fused_gate_attention fused_layer_norm fused_partial_rope
 fused_rms_norm fused_rms_norm_ext fused_rotary_position_embedding int_bincount
@@ -325,5 +329,5 @@ masked_multihead_attention moe_combine moe_combine_no_weight moe_gate_dispatch
 moe_gate_dispatch_permute swiglu variable_length_memory_efficient_attention
 """
 ALIASES |= {f"incubate.nn.functional.{n}": {"incubate.nn.functional": n} for n in _FUSED.split()}
-_GRAPHS = "graph_khop_sampler graph_reindex graph_sample_neighbors graph_send_recv"
-ALIASES |= {f"incubate.operators.{name}": {"incubate": name} for name in _GRAPHS.split()}
+_OPERATORS = ALIASES["incubate.operators"]["incubate"]
+ALIASES |= {f"incubate.operators.{n}": {"incubate": n} for n in _OPERATORS.split()}

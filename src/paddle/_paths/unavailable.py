@@ -15,6 +15,7 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         "device.xpu": "device_count empty_cache max_memory_allocated set_debug_level synchronize",
         "inference": "XpuConfig",
         "static": "IpuCompiledProgram IpuStrategy ipu_shard_guard set_ipu_shard xpu_places",
+        "incubate.nn.functional": "block_multihead_attention_xpu",
         "incubate.tensor.manipulation": "create_xpu_async_load",
     },
     "Oarlock reaches a GPU through CuPy alone, without pinned tensors, CUDA graphs, CUDA IPC or "
@@ -35,9 +36,6 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         "incubate.nn.functional.fp8": "fp8_gemm_blockwise fp8_quant_blockwise fused_act_dequant "
         "fused_stack_transpose_quant fused_transpose_split_quant "
         "fused_transpose_wlch_split_quant fused_weighted_swiglu_act_quant",
-    },
-    "Oarlock has no paged cache of keys and values. Use `masked_multihead_attention`": {
-        "incubate.nn.functional": "block_multihead_attention block_multihead_attention_xpu",
     },
     "Oarlock has no GPU kernels that are fused with communication. Use `moe_gate_dispatch`, `Lamb` "
     "and the layers of `fleet`": {

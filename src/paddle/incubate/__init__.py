@@ -7,6 +7,7 @@ from paddle.incubate import (
     autotune,
     framework,
     jit,
+    layers,
     multiprocessing,
     nn,
     optimizer,

@@ -55,7 +55,8 @@ class Wrapper(Optimizer):
             )
             if slot in rest:  # Paddle keeps no count
                 own |= {slot: rest.pop(slot), counter: rest.pop(counter, np.zeros(1, np.int64))}
-        self.inner_optimizer.set_state_dict(rest)
+        if rest or not own:  # Paddle saves the inner optimizer apart
+            self.inner_optimizer.set_state_dict(rest)
         super().set_state_dict(own)
 
     load_state_dict = set_state_dict

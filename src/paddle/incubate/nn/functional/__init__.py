@@ -33,6 +33,7 @@ from paddle.incubate.nn.functional._norms import (
     fused_rms_norm,
     fused_rms_norm_ext,
 )
+from paddle.incubate.nn.functional._paged_attention import block_multihead_attention
 from paddle.incubate.nn.functional._products import (
     batched_gemm,
     cross_entropy_with_softmax_bwd_w_downcast,
