@@ -37,3 +37,23 @@ def test_one_profiler_records_at_a_time():
         profiler.Profiler().start()
     with pytest.raises(NotImplementedError, match="profile_memory"):
         profiler.Profiler(profile_memory=True)
+
+
+def test_a_trace_in_protobuf_is_read_back_as_a_tree(tmp_path):
+    x, export = paddle.ones([4, 3]), profiler.export_protobuf(tmp_path, "worker")
+    with (
+        profiler.Profiler(on_trace_ready=export, record_shapes=True) as p,
+        profiler.RecordEvent("猫"),
+    ):
+        paddle.exp(x)
+    (path,) = tmp_path.glob("worker*.paddle_trace.pb")
+    (root,) = (result := profiler.load_profiler_result(path)).get_data().values()
+    (block,) = root.children_node[0].children_node
+    (op,) = block.children_node
+    assert (block.name, op.name, op.input_shapes) == ("猫", "exp", {"inputs": [[4, 3]]})
+    p.export(tmp_path / "direct.json"), result.save(tmp_path / "again.json")
+    assert (tmp_path / "direct.json").read_text() == (tmp_path / "again.json").read_text()
+    for damaged in (b"", path.read_bytes()[:-3], b"{}"):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="not a whole trace"):
+            profiler.load_profiler_result(path)

@@ -17,6 +17,7 @@ from oarlock.formats.description import (
     checked_shape,
     operation_of,
 )
+from oarlock.formats.messages import message_class
 from oarlock.ops.define.native import by_legacy_name
 from oarlock.ops.tensor.array_natives import create_array_native
 
@@ -44,21 +45,7 @@ TYPED_VALUES = [f"{kind}_values" for kind in ("bool", "fp32", "fp64", "int32", "
 
 @functools.cache
 def _program_class() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    file = descriptor_pb2.FileDescriptorProto(name="program.proto", syntax="proto2")
-    for message_name, fields in SCHEMA.items():
-        message = file.message_type.add(name=message_name)
-        for number, kind, name in (text.split(":") for text in fields.split()):
-            field = message.field.add(name=name, number=int(number))
-            field.label = field.LABEL_REPEATED if "*" in kind else field.LABEL_OPTIONAL
-            if (kind := kind.rstrip("*")) in SCHEMA:
-                field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = getattr(field, f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Program"))
+    return message_class(SCHEMA, "Program")
 
 
 class _Attributes(Mapping[str, Any]):

@@ -7,8 +7,10 @@ from paddle.profiler.profiler import (
     ProfilerState,
     ProfilerTarget,
     export_chrome_tracing,
+    export_protobuf,
     make_scheduler,
 )
+from paddle.profiler.results import TracerEventType, load_profiler_result
 from paddle.profiler.tables import SortedKeys, SummaryView
 
 __all__ = [
@@ -19,6 +21,8 @@ __all__ = [
     "SortedKeys",
     "SummaryView",
     "export_chrome_tracing",
+    "export_protobuf",
+    "load_profiler_result",
     "make_scheduler",
 ]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import json
 import os
 import platform
 import time
@@ -11,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from oarlock.formats.files import replacing
 from oarlock.ops.define import check_choice
 from paddle.profiler.events import STEP, Event, Recording
+from paddle.profiler.results import ProfilerResult, trees
 from paddle.profiler.tables import NANOSECONDS, SortedKeys, SummaryView, table
 
 
@@ -64,11 +63,19 @@ def export_chrome_tracing(
     dir_name: str, worker_name: str | None = None
 ) -> Callable[[Profiler], None]:
     """An `on_trace_ready` that writes each trace to a new file in this folder."""
+    return _exporter(dir_name, worker_name, "json")
 
+
+def export_protobuf(dir_name: str, worker_name: str | None = None) -> Callable[[Profiler], None]:
+    """`export_chrome_tracing` in Paddle's own format, which `load_profiler_result` reads."""
+    return _exporter(dir_name, worker_name, "pb")
+
+
+def _exporter(dir_name: str, worker_name: str | None, format: str) -> Callable[[Profiler], None]:
     def export(profiler: Profiler) -> None:
         worker = worker_name or f"host_{platform.node()}pid_{os.getpid()}"
-        name = f"{worker}_time_{datetime.now():%Y_%m_%d_%H_%M_%S_%f}.paddle_trace.json"
-        profiler.export(os.path.join(dir_name, name))
+        name = f"{worker}_time_{datetime.now():%Y_%m_%d_%H_%M_%S_%f}.paddle_trace.{format}"
+        profiler.export(os.path.join(dir_name, name), format)
 
     return export
 
@@ -171,23 +178,8 @@ class Profiler:
         return f" batch_cost: {seconds / steps:.5f} s ips: {rate}"
 
     def export(self, path: str = "", format: str = "json") -> None:
-        """Write the latest trace in Chrome's format."""
-        check_choice("Profiler.export: format", format, ["json"])
-        events = [
-            {
-                "name": event.name,
-                "cat": event.kind,
-                "ph": "X",
-                "pid": os.getpid(),
-                "tid": event.thread,
-                "ts": event.start / 1000,
-                "dur": (event.end - event.start) / 1000,
-                "args": {} if event.shapes is None else {"input_shapes": event.shapes},
-            }
-            for event in self._events
-        ]
-        with replacing(path) as file:
-            file.write(json.dumps({"displayTimeUnit": "ms", "traceEvents": events}).encode())
+        """Write the latest trace, as "json" for Chrome's viewer or as "pb", Paddle's protobuf."""
+        ProfilerResult(trees(self._events)).save(path, format)
 
     def summary(
         self,
