@@ -76,6 +76,17 @@ def branching(x):
     return y, count
 
 
+def filled_slices(x):
+    """Two of the slices are empty, and one only for this input."""
+    y = x * 2
+    y[:, 0:-4] = 1.0
+    y[x.shape[0] // 100 * 100 + 50 :] = 5.0
+    y[1:, 2] = x[0, :1]
+    y[0, None, ::-2] = x[1:2, :2]
+    y[:, :1] = x[:, 3:]
+    return y
+
+
 def by_length(x):
     total = P.zeros_like(x[0])
     for at in range(P.shape(x)[0]):
@@ -178,6 +189,7 @@ ZOO = {
     "lstm": (lambda: Model(recurrent, nn.LSTM(4, 3, 2, "bidirect")), SEQUENCE),
     "gru": (lambda: Model(recurrent, nn.GRU(4, 3, direction="bidirect")), SEQUENCE, np.array([5, 3])),
     "simple_rnn": (lambda: Model(recurrent, nn.SimpleRNN(4, 3, time_major=True)), SEQUENCE),
+    "filled slices": (lambda: Model(filled_slices), X),
     "branching": (lambda: Model(branching), X),
     "by_length": (lambda: Model(by_length), X),
     "decoding": (lambda: Model(decoding, nn.GRUCell(4, 4), nn.Linear(4, 3)), SEQUENCE),

@@ -305,6 +305,11 @@ INDEXING = [
         lambda x: replaced(x, np.s_[:, 1::2], [7, 8]),
     ),
     row(
+        "set_value with a new axis",
+        lambda x: C.set_value(x, [0, 1], [1, 4], [1, 2], [0, 1], [0], [1], [1, 2], [7.0, 8.0]),
+        lambda x: replaced(x, np.s_[0, None, 1::2], [[7, 8]]),
+    ),
+    row(
         "index_elementwise_get",
         lambda x, i: C.index_elementwise_get(x, [i], *by_columns(x), True, False),
         lambda x, i: x[1:, i],

@@ -14,7 +14,7 @@ from oarlock.core import dtypes
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Tensor
 from oarlock.formats.onnx.writer import FORMS, current, element_type, form, node, rule
-from oarlock.formats.writing.tensors import LAST, is_fixed
+from oarlock.formats.writing.tensors import LAST, is_fixed, put_slice
 from oarlock.ir.sizes import Dim, Shape, same_shape, surely
 from oarlock.ops.index.gather import gather_native, take_along_axis_native
 from oarlock.ops.index.scatter import put_along_axis_native
@@ -49,9 +49,12 @@ from oarlock.ops.shape.flip import flip_native
 from oarlock.ops.shape.repeat import repeated_positions_op, tile_native
 from oarlock.ops.shape.reshape import reshape_native, with_shape
 from oarlock.ops.shape.slice import (
+    Index,
     along,
+    put_slice_op,
     set_value_with_tensor_native,
     slice_native,
+    slice_op,
     strided_slice_native,
 )
 from oarlock.ops.shape.split import split_native
@@ -185,6 +188,13 @@ def _placed(x: Tensor, value: Tensor, ranges: Sequence[Any]) -> Tensor:
         return ops.concat([*before, part, *after], axis)
     index = with_shape(ops.arange(size) * step + start, (size, *[1] * (x.ndim - axis - 1)))
     return node("ScatterElements", x._data, x, broadcast(index, part._shape), part, axis=axis)
+
+
+@rule(put_slice_op)
+def _put_slice(out: Spec, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
+    """The form below takes the slice's sizes from the value."""
+    shape = slice_op.infer(Spec(x._shape, x.dtype), index=index).shape
+    return put_slice(out, x, broadcast(value, shape), index=index)
 
 
 @form(set_value_with_tensor_native)

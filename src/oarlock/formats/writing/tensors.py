@@ -234,13 +234,28 @@ def _slice(out: Spec, x: Tensor, *, index: Index) -> Tensor:
     return with_shape(pir(flip_native, x, axis=backward) if backward else x, out.shape)
 
 
+def _on_every_axis(shape: Shape, rank: int, index: Index) -> list[Any]:
+    """A shape that broadcasts to a slice, with the axes of the tensor that is sliced."""
+    sizes = list(shape)
+    whole = [()] * (rank - sum(item is not None for item in index))
+    found = []
+    for item in reversed([*index, *whole]):
+        size = sizes.pop() if sizes and (item is None or type(item) is tuple) else 1
+        if item is not None:
+            found.append(size)
+    return found[::-1]
+
+
 @rule(put_slice_op)
-def _put_slice(out: Spec, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
+def put_slice(out: Spec, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
+    """Paddle's kernel refuses an empty value, so it is left to broadcast one to an empty slice."""
     ranges, backward, shape = _ranges(x, index)
-    value = with_shape(broadcast(value, slice_op.infer(graph_value(x), index=index).shape), shape)
+    if any(surely(size == 0) for size in shape):
+        return x
+    value = with_shape(value, _on_every_axis(value._shape, x.ndim, index))
     value = ops.cast(pir(flip_native, value, axis=backward) if backward else value, x.dtype)
     if not ranges["axes"]:
-        return value
+        return broadcast(value, x._shape)
     return pir(set_value_with_tensor_native, x, value, results=[out], **ranges)
 
 

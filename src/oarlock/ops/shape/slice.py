@@ -397,8 +397,12 @@ def set_value_with_tensor_native(
 ) -> Tensor:
     ends = _open_ended(x, axes, ends, decrease_axes)
     part = strided_slice(x, axes, starts, ends, steps)
-    seen = _without(part, decrease_axes)
-    seen = ops.unsqueeze(seen, none_axes) if none_axes else seen
+    # `none_axes` are positions in the index, where an axis that is dropped still counts.
+    dropped = {as_axis(axis, x.ndim) for axis in decrease_axes}
+    sizes = [None if axis in dropped else size for axis, size in enumerate(part._shape)]
+    for axis in none_axes:
+        sizes.insert(axis, 1)
+    seen = with_shape(part, [size for size in sizes if size is not None])
     while values.ndim > seen.ndim and surely(values._shape[0] == 1):
         values = with_shape(values, values._shape[1:])
     if decrease_axes or none_axes:
