@@ -127,3 +127,31 @@ def test_a_subclass_of_the_base_of_convolutions():
 def test_the_gradient_of_a_number_may_have_shape_one():
     w = t([1.0, 2.0], stop_gradient=False)
     assert paddle.grad(w.sum(), w, t([2.0]))[0].tolist() == [2, 2]
+
+
+def test_a_number_is_added_to_a_list_of_shape_one():
+    number = t(1.0, stop_gradient=False)
+    total = paddle.add_n([number, t([2.0]), number])
+    total.backward()
+    assert total.tolist() == [4] and number.grad.item() == 2
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda whole, real: nn.Conv2D(whole(2), whole(4), whole(3), groups=whole(2)),
+        lambda whole, real: nn.Conv2DTranspose(whole(2), whole(4), whole(3), whole(2)),
+        lambda whole, real: nn.BatchNorm2D(whole(2), real(0.5), real(0.25)),
+        lambda whole, real: nn.Dropout(real(0.25)),
+        lambda whole, real: nn.Dropout2D(real(0.25)),
+        lambda whole, real: nn.AlphaDropout(real(0.25)),
+    ],
+)
+def test_layers_take_numpys_numbers(make):
+    def results(whole, real):
+        paddle.seed(0)
+        layer = make(whole, real)
+        return [layer(t(IMAGE)), *layer.state_dict().values()]
+
+    for got, want in zip(results(np.int64, np.float32), results(int, float), strict=True):
+        np.testing.assert_allclose(got.numpy(), want.numpy(), rtol=1e-6, strict=True)

@@ -297,7 +297,10 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
     types: list[Any] = [op, *attrs.items()]
     for x in (*targets, *operands):
         if type(x) is not float:  # most operands are, and their positions are implied
-            x = x._data if isinstance(x, Tensor) else x
+            if isinstance(x, Tensor):
+                x = x._data
+            elif isinstance(x, np.generic):
+                x = x.item()
             if type(x) is np.ndarray or on_gpu(x):
                 types.append((len(arrays), type(x), x.dtype, x.ndim == 0))
             else:

@@ -342,14 +342,14 @@ def add_n_op(*terms: Tensor) -> Tensor:
 
 @public(method=True)
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Add up a list of tensors of one shape."""
-    first, *rest = as_tensors([inputs] if isinstance(inputs, Tensor) else inputs)
+    """Add up a list of tensors of one shape. A 0-d tensor goes with any shape of one element."""
+    terms = as_tensors([inputs] if isinstance(inputs, Tensor) else inputs)
+    single = (1,) * max((term.ndim for term in terms), default=0)
+    first, *rest = [ops.reshape(x, single) if single and not x.ndim else x for x in terms]
     for term in rest:
         if shapes_differ(term._shape, first._shape):
-            raise ValueError(
-                f"shapes must be equal, got {list(first._shape)} and {list(term._shape)}. "
-                "Use add to broadcast."
-            )
+            shapes = [list(x._shape) for x in terms]
+            raise ValueError(f"shapes must be equal, got {shapes}. Use add to broadcast.")
     return add_n_op(*promoted(first, *rest)) if rest else ops.clone(first)
 
 

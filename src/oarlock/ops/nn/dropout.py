@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dispatch import not_a_tensor
@@ -43,7 +45,7 @@ def alpha_dropout_op(kept: Tensor, x: Tensor, scale: Tensor, shift: Tensor) -> T
 def _check(x: Tensor, p: Any) -> None:
     if not isinstance(x, Tensor):
         raise not_a_tensor(x)
-    if not isinstance(p, int | float | Tensor):
+    if not isinstance(p, int | float | np.integer | np.floating | Tensor):
         raise ArgumentTypeError(f"p must be a number, got {p!r}.")
     if not isinstance(p, Tensor) and not 0 <= p <= 1:
         raise ValueError(f"p must be from 0 to 1, got {p}.")
@@ -64,7 +66,9 @@ def _kept(x: Tensor, p: Any, axes: Any, seed: Tensor | int | None = None) -> Ten
 
 
 def _rate(x: Tensor, p: Any) -> Any:
-    return ops.cast(ops.reshape(p, []), dtypes.widened(x.dtype)) if isinstance(p, Tensor) else p
+    if isinstance(p, Tensor):
+        return ops.cast(ops.reshape(p, []), dtypes.widened(x.dtype))
+    return float(p)
 
 
 def _drop(x: Tensor, kept: Tensor, p: Any, upscale: bool) -> Tensor:

@@ -65,7 +65,7 @@ class _ConvNd(Layer):
         self._padding, self._padding_mode = padding, padding_mode
         self.output_padding, self._data_format = output_padding, data_format
         self._param_attr, self._bias_attr = weight_attr, bias_attr
-        is_depthwise = dims == 2 and 1 != in_channels == groups
+        is_depthwise = dims == 2 and bool(1 != in_channels == groups)
         self._device, self._op_type = device, f"{'depthwise_' * is_depthwise}conv{dims}d"
         self._channel_dim = self._rank + 1 if data_format.endswith("C") else 1
         self._padding_algorithm = padding.upper() if isinstance(padding, str) else "EXPLICIT"
