@@ -47,9 +47,11 @@ class DType:
 
 class _ByArrayType(dict[Any, DType]):
     def __missing__(self, key: np.dtype[Any]) -> DType:
-        if key.name not in BY_NAME or not key.isnative:
+        # NumPy's name for bool is that of its scalar type, which libraries can change.
+        name = "bool" if key.kind == "b" else key.name
+        if name not in BY_NAME or not key.isnative:
             raise TypeError(f"dtype {key} is not supported. Use one of: {', '.join(BY_NAME)}.")
-        return self.setdefault(key, BY_NAME[key.name])
+        return self.setdefault(key, BY_NAME[name])
 
 
 BY_NAME: dict[str, DType] = {}

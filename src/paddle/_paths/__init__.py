@@ -76,17 +76,23 @@ def complete(path: str) -> None:
         if name in names:
             return vars(module).setdefault(name, names[name]())
         if fallback is None:
+            if name.isidentifier() and _has_file(module, name):  # Paddle imports all its modules
+                return importlib.import_module(f"{path}.{name}")
             raise AttributeError(f"module {path!r} has no attribute {name!r}", name=name)
         return fallback(name)
 
     vars(module).update(__getattr__=find, __dir__=lambda: sorted({*listing(), *names}))
     below = [other.removeprefix(f"{path}.") for other in _names() if other.startswith(f"{path}.")]
     for child in dict.fromkeys(other.partition(".")[0] for other in below):
-        has_file = getattr(module, "__path__", None) and importlib.util.find_spec(f"{path}.{child}")
-        if not has_file:
+        if not _has_file(module, child):
             made = _make_module(f"{path}.{child}")
             if child not in names:  # a function may have its module's name, and then wins
                 vars(module).setdefault(child, made)
+
+
+def _has_file(module: ModuleType, child: str) -> bool:
+    is_package = vars(module).get("__path__") and not child.startswith("__")
+    return bool(is_package and importlib.util.find_spec(f"{module.__name__}.{child}"))
 
 
 def _make_module(path: str) -> ModuleType:

@@ -85,6 +85,11 @@ ALIASES: dict[str, dict[str, str]] = {
     },
     "device.cpu": {"device": "get_rng_state manual_seed set_rng_state"},
     "device.cuda": {"device": "get_rng_state manual_seed set_rng_state"},
+    "distributed": {
+        "distributed.parallel": "DataParallel",
+        "distributed.sharding": "group_sharded_parallel save_group_sharded_model",
+    },
+    "distributed.auto_parallel": {"distributed.auto_parallel.process_mesh": "create_mesh"},
     "distributed.collective": {"distributed": "is_available"},
     "distributed.communication.all_gather": {"distributed": "all_gather all_gather_object"},
     "distributed.communication.all_reduce": {"distributed": "all_reduce"},
@@ -93,7 +98,10 @@ ALIASES: dict[str, dict[str, str]] = {
     "distributed.communication.gather": {"distributed": "gather"},
     "distributed.communication.group": {"distributed": "barrier wait"},
     "distributed.communication.recv": {"distributed": "irecv recv recv_object_list"},
-    "distributed.communication.reduce": {"distributed": "ReduceOp reduce"},
+    "distributed.communication.reduce": {
+        "distributed": "ReduceOp reduce",
+        "distributed.communication._calls": "_get_reduce_op",
+    },
     "distributed.communication.reduce_scatter": {"distributed": "reduce_scatter"},
     "distributed.communication.scatter": {"distributed": "scatter scatter_object_list"},
     "distributed.communication.send": {"distributed": "isend send send_object_list"},
@@ -116,6 +124,27 @@ ALIASES: dict[str, dict[str, str]] = {
     "distributed.communication.stream.scatter": {"distributed.communication.stream": "scatter"},
     "distributed.communication.stream.send": {"distributed.communication.stream": "send"},
     "distributed.fleet.base.role_maker": {"distributed.fleet": "PaddleCloudRoleMaker"},
+    "distributed.fleet.auto": {
+        "distributed.auto_parallel.process_mesh": "ProcessMesh create_mesh get_mesh set_mesh"
+    },
+    "distributed.fleet.meta_optimizers.dygraph_optimizer.hybrid_parallel_optimizer": {
+        "distributed.fleet.meta_optimizers": "HybridParallelOptimizer"
+    },
+    "distributed.fleet.meta_parallel.parallel_layers.mp_layers": {
+        "distributed.fleet.layers.mpu": "ColumnParallelLinear ParallelCrossEntropy "
+        "RowParallelLinear VocabParallelEmbedding"
+    },
+    "distributed.fleet.meta_parallel.parallel_layers.random": {
+        "distributed.fleet.layers.mpu.random": "MODEL_PARALLEL_RNG RNGStatesTracker "
+        "get_rng_state_tracker model_parallel_random_seed"
+    },
+    "distributed.fleet.model": {
+        "distributed.fleet": "distributed_model",
+        "distributed.fleet.meta_parallel": "PipelineLayer PipelineParallel TensorParallel",
+    },
+    "distributed.flex_checkpoint.dcp.save_state_dict": {
+        "distributed.flex_checkpoint.dcp.utils": "dedup_key_in_dict"
+    },
     "distributed.parallel": {"distributed": "get_rank get_world_size"},
     "distributed.sharding.group_sharded": {
         "distributed.sharding": "group_sharded_parallel save_group_sharded_model"

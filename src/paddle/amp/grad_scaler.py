@@ -63,6 +63,7 @@ class GradScaler:
         params = [p for group in optimizer._groups() for p in group["params"]]
         with scoped(grad_enabled=False, autocast=None):
             grads = [grad for _, grad in optimizer._with_gradients(params)]
+            grads += [g for p in params if (g := getattr(p, "main_grad", None)) is not None]
             for grad in grads:
                 write(grad, grad * (1 / self._scale), fresh=True)
             checks = [ops.all(ops.isfinite(grad)) for grad in grads]

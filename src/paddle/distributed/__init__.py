@@ -1,8 +1,30 @@
 """Training on several processes and machines, on MPI. See `docs/distributed.md`."""
 
 from paddle import _paths
-from paddle.distributed import communication, fleet, launch, parallel, sharding
+from paddle.distributed import (
+    auto_parallel,
+    communication,
+    fleet,
+    launch,
+    parallel,
+    parallel_helper,
+    sharding,
+    utils,
+)
 from paddle.distributed._spawning import spawn
+from paddle.distributed.auto_parallel import (
+    ProcessMesh,
+    get_mesh,
+    in_auto_parallel_align_mode,
+    set_mesh,
+)
+from paddle.distributed.auto_parallel.placement_type import (
+    Partial,
+    Placement,
+    ReduceType,
+    Replicate,
+    Shard,
+)
 from paddle.distributed.communication import stream
 from paddle.distributed.communication._calls import ReduceOp
 from paddle.distributed.communication.batch_isend_irecv import (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,7 +13,8 @@ from oarlock.collectives.tensors import broadcast_all
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, array_of, edge_of
 from paddle.distributed.communication.group import Group, _ranks_of, get_world_size
-from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict, ShardedWeight
+from paddle.distributed.flex_checkpoint.dcp._optimizer_state import sharded_state
+from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm, ClipGradByNorm, Pairs
 from paddle.optimizer import LBFGS, Optimizer
 
@@ -59,11 +59,13 @@ class ParallelOptimizer:
     """
 
     def __init__(self, optimizer: Any, sharding: Group | None, model: Group) -> None:
+        stepper = optimizer._stepper if isinstance(optimizer, ParallelOptimizer) else optimizer
         optimizer = getattr(optimizer, "_inner_opt", optimizer)
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"expected an optimizer, got {optimizer!r}.")
         vars(self).update(
             _inner_opt=optimizer,
+            _stepper=stepper,  # that, or a wrapper of it such as `MixPrecisionOptimizer`
             _sharding=_ranks_of(sharding),
             _model=_ranks_of(model),
             _stepped=set(),
@@ -78,7 +80,7 @@ class ParallelOptimizer:
         self._drop_foreign_state()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_inner_opt"), name)
+        return getattr(object.__getattribute__(self, "_stepper"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._inner_opt, name, value)
@@ -121,7 +123,7 @@ class ParallelOptimizer:
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
         with self._stepping():
-            return self._inner_opt.step(*args, **kwargs)
+            return self._stepper.step(*args, **kwargs)
 
     def minimize(self, *args: Any, **kwargs: Any) -> Any:
         with self._stepping():
@@ -158,24 +160,4 @@ class ParallelOptimizer:
 
     def sharded_state_dict(self, model_sharded_state_dict: ShardedStateDict) -> ShardedStateDict:
         """This rank's state under the model's keys. Loading a checkpoint into it sets the state."""
-        weights = {w.local_tensor: w for w in reversed(model_sharded_state_dict.values())}
-        inner, found = self._inner_opt, {}
-        for slots in self._own_slots():
-            weight = weights[slots.param]
-            names = [*inner._slot_names, *inner._counter_names]
-            tensors = dict(zip(names, inner._named(slots).values()))
-            if slots.targets[0] is not slots.param:
-                tensors["w"] = slots.targets[0]
-            for name, x in tensors.items():
-                key, place = f"{weight.key}.{name}_0", (weight.global_shape, weight.global_offset)
-                if x._shape != slots.param._shape or name in inner._counter_names:
-                    place = x._shape, (0,) * x.ndim
-                found[key] = ShardedWeight(key, x, x._shape, *place)
-                if name in inner._counter_names:
-                    at = inner._counter_names.index(name)
-                    found[key]._loaded = functools.partial(_set_counter, slots.counters, at, x)
-        return found
-
-
-def _set_counter(counters: list[Any], at: int, x: Tensor) -> None:
-    counters[at] = array_of(x).flat[0]
+        return sharded_state(self._inner_opt, self._own_slots(), model_sharded_state_dict)

@@ -5,6 +5,7 @@ from paddle.distributed.communication.group import Group, _get_global_group, new
 from paddle.distributed.fleet.layers.mpu.mp_ops import (
     _c_concat,
     _c_identity,
+    _c_lookup_table,
     _c_split,
     _mp_allreduce,
 )
@@ -13,6 +14,7 @@ __all__ = [
     "Group",
     "_c_concat",
     "_c_identity",
+    "_c_lookup_table",
     "_c_split",
     "_get_global_group",
     "_mp_allreduce",

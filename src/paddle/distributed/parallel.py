@@ -14,6 +14,7 @@ from oarlock.collectives.tensors import broadcast_all
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 from paddle import _paths
+from paddle.distributed import parallel_helper as parallel_helper
 from paddle.distributed.communication._calls import member
 from paddle.distributed.communication.group import Group, _ranks_of, init_parallel_env
 from paddle.nn.layer.layers import Layer

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -153,6 +153,12 @@ class AdamW(Adam):
 
     def _group_penalty(self, group: Group) -> Any:
         return self.regularization
+
+    def sharded_state_dict(self, model_sharded_state_dict: Mapping[str, Any]) -> dict[str, Any]:
+        """The state so far, under the model's keys. Loading a checkpoint into it sets the state."""
+        from paddle.distributed.flex_checkpoint.dcp._optimizer_state import sharded_state
+
+        return sharded_state(self, self._slots.values(), dict(model_sharded_state_dict))
 
     def _settings(self, group: Group) -> Sequence[Any]:
         return self._options(group, "beta1", "beta2", "epsilon", "weight_decay")

@@ -22,6 +22,11 @@ from paddle.distributed.communication.group import Group, _get_global_group, _ra
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _get_reduce_op(reduce_op: int, func_name: str | None = None) -> int:
+    """The back end's code for a reduction, which is the same."""
+    return reduce_op
+
+
 class ReduceOp:
     """How the ranks' elements combine."""
 

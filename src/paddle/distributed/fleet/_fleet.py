@@ -7,14 +7,15 @@ import os
 from typing import Any
 
 from oarlock.collectives import placement
-from paddle.distributed._optimizer import ParallelOptimizer
 from paddle.distributed.communication import group as groups
 from paddle.distributed.communication.collectives import barrier
 from paddle.distributed.fleet.base import topology
 from paddle.distributed.fleet.base.distributed_strategy import DEGREES, DistributedStrategy
+from paddle.distributed.fleet.base.util_factory import UtilBase
 from paddle.distributed.fleet.layers.mpu.random import model_parallel_random_seed
-from paddle.distributed.fleet.meta_parallel import PipelineLayer, PipelineParallel
-from paddle.distributed.parallel import DataParallel, ParallelEnv, sync_params_buffers
+from paddle.distributed.fleet.meta_optimizers import HybridParallelOptimizer
+from paddle.distributed.fleet.meta_parallel import PipelineLayer, PipelineParallel, TensorParallel
+from paddle.distributed.parallel import DataParallel, ParallelEnv
 from paddle.nn import Layer, SyncBatchNorm
 
 AXIS_OF = {"dp": "data", "pp": "pipe", "sharding": "sharding", "sep": "sep", "mp": "model"}
@@ -47,6 +48,8 @@ class Fleet:
     """The state behind the functions of `fleet`."""
 
     _hcg: topology.HybridCommunicateGroup  # absent until `init`, which libraries test for
+    _role_maker: PaddleCloudRoleMaker | None = None
+    util = UtilBase()
 
     def init(
         self,
@@ -61,6 +64,7 @@ class Fleet:
         self._user_defined_strategy = strategy = strategy or DistributedStrategy()
         grid = _grid(strategy, groups.get_world_size())
         groups.init_parallel_env()
+        self._role_maker = role_maker or PaddleCloudRoleMaker(is_collective=True)
         self._hcg = topology._HYBRID_PARALLEL_GROUP = topology.HybridCommunicateGroup(grid)
         groups._Registry.data_group = self._hcg._batch_group
         if self._hcg.get_model_parallel_world_size() > 1:
@@ -81,10 +85,11 @@ class Fleet:
         if hcg.nranks > 1:
             if strategy.sync_batch_norm:
                 model = SyncBatchNorm.convert_sync_batchnorm(model)
-            if (group := hcg.get_model_parallel_group()).nranks > 1:
-                sync_params_buffers(model, group, group.ranks[0], is_model_parallel=True)
-            sizes = strategy.fuse_grad_size_in_MB, strategy.last_comm_group_size_MB
-            wrapped = DataParallel(model, None, *sizes, group=hcg._batch_group)
+            if hcg.get_model_parallel_world_size() > 1:
+                wrapped = TensorParallel(model, hcg, strategy)
+            else:
+                sizes = strategy.fuse_grad_size_in_MB, strategy.last_comm_group_size_MB
+                wrapped = DataParallel(model, None, *sizes, group=hcg._batch_group)
         if isinstance(model, PipelineLayer):
             return PipelineParallel(model, hcg, strategy, runner=wrapped)
         return wrapped
@@ -92,8 +97,7 @@ class Fleet:
     def distributed_optimizer(self, optimizer: Any, strategy: Any = None) -> Any:
         """Clip by the norms of whole tensors, and share the state out by `sharding_degree`."""
         hcg = self.get_hybrid_communicate_group()
-        sharding, model = hcg.get_sharding_parallel_group(), hcg.get_model_parallel_group()
-        return ParallelOptimizer(optimizer, sharding, model)
+        return HybridParallelOptimizer(optimizer, hcg, strategy or self._user_defined_strategy)
 
     def distributed_scaler(self, scaler: Any) -> Any:
         """Return `scaler`: on a CPU its scale is 1, so the ranks have nothing to agree on."""

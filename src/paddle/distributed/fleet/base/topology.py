@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from paddle import _paths
 from paddle.distributed.communication.group import (
     Group,
     _alone,
@@ -152,3 +153,6 @@ def model_group(group: Group | None = None) -> Group:
     if group is not None:
         return group
     return _HYBRID_PARALLEL_GROUP._groups["model"] if _HYBRID_PARALLEL_GROUP else _alone()
+
+
+_paths.complete(__name__)

@@ -9,6 +9,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core.tensor import Tensor
 from oarlock.core.trees import tree_map
+from paddle import _paths
 from paddle.distributed.parallel import DataParallel, Wrapper
 
 
@@ -64,3 +65,6 @@ class PipelineParallel(Wrapper):
             if compute_loss:
                 return sum(self._layers._loss_fn[0](*pair) for pair in results) / len(results)
         return [output for output, _ in results]
+
+
+_paths.complete(__name__)

@@ -6,9 +6,14 @@ backward opens runs the function again, which fills them all in order.
 
 from __future__ import annotations
 
+import contextlib
+import random
+import warnings
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from oarlock.autograd.saved import Saved
 from oarlock.core.errors import GradientError
@@ -32,12 +37,45 @@ class _Input:
 
 
 def _streams() -> Any:
-    return current_state(), get_rng_state_tracker().get_states_tracker()
+    named = get_rng_state_tracker().get_states_tracker()
+    return [current_state()], named, np.random.get_state(), random.getstate()
 
 
-def _set_streams(default: Any, named: Any) -> None:
-    generator.set_state(default)
+def _set_streams(default: Any, named: Any, of_numpy: Any, of_python: Any) -> None:
+    generator.set_state(default[0])
     get_rng_state_tracker().set_states_tracker(named)
+    if of_numpy is not None:
+        np.random.set_state(of_numpy)
+    if of_python is not None:
+        random.setstate(of_python)
+
+
+@contextlib.contextmanager
+def switch_rng_state_tracker(
+    rng_state: Any,
+    tracker: Any,
+    numpy_state: Any = None,
+    random_state: Any = None,
+    custom_state: Any = None,
+    custom_get_state_func: Callable[[], Any] | None = None,
+    custom_set_state_func: Callable[[Any], Any] | None = None,
+) -> Iterator[None]:
+    """A block that draws from earlier states of the random streams, and then puts them back."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(_set_streams, *_streams())
+        _set_streams(rng_state, tracker, numpy_state, random_state)
+        if custom_state is not None and custom_get_state_func and custom_set_state_func:
+            stack.callback(custom_set_state_func, custom_get_state_func())
+            custom_set_state_func(custom_state)
+        yield
+
+
+def check_recompute_necessary(inputs: Sequence[Any]) -> None:
+    """Warn if there are tensors among a function's arguments, and none needs a gradient."""
+    flat = [x for item in inputs for x in (item if isinstance(item, tuple) else [item])]
+    tensors = [x for x in flat if isinstance(x, Tensor)]
+    if tensors and all(edge_of(x) is None for x in tensors):
+        warnings.warn("recompute: none of the arguments needs a gradient.", stacklevel=2)
 
 
 class _Replay:
@@ -68,14 +106,12 @@ class _Replay:
             again.append(((x._shape, x.dtype), saved := Saved(x)))
             return saved
 
-        now, hooks = _streams(), (keep, lambda saved: saved.restore("recompute", None))
-        try:
-            _set_streams(*self.streams or now)
-            with scoped(grad_enabled=True, saved_hooks=hooks, autocast=self.autocast):
-                self.function(*args, **kwargs)
-        finally:
-            if self.streams:
-                _set_streams(*now)
+        hooks = keep, lambda saved: saved.restore("recompute", None)
+        with (
+            switch_rng_state_tracker(*self.streams) if self.streams else contextlib.nullcontext(),
+            scoped(grad_enabled=True, saved_hooks=hooks, autocast=self.autocast),
+        ):
+            self.function(*args, **kwargs)
         pairs = [(slot, found) for ref, found in zip(self.slots, again) if (slot := ref())]
         if len(again) != len(self.slots) or any(slot.spec != spec for slot, (spec, _) in pairs):
             raise GradientError(
@@ -89,8 +125,8 @@ class _Replay:
 def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Return ``function(*args, **kwargs)``, keeping only its arguments until backward.
 
-    Random ops repeat their draws, unless ``preserve_rng_state=False``. `use_reentrant` and
-    `offload_indices` are hints. Under ``full_graph=True`` this is a plain call.
+    Random ops, NumPy and `random` repeat their draws, unless ``preserve_rng_state=False``.
+    `use_reentrant` and `offload_indices` are hints. Under ``full_graph=True`` this is a plain call.
     """
     same_draws = kwargs.pop("preserve_rng_state", True)
     for hint in ("use_reentrant", "offload_indices"):

@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock import ops
 from oarlock.core.tensor import Tensor
+from paddle import _paths
 from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group
 from paddle.distributed.fleet.base.topology import model_group
@@ -84,3 +85,6 @@ class RowSequenceParallelLinear(RowParallelLinear):
     def _part(self, *args: Any, **kwargs: Any) -> Any:
         _require_one(self.model_parallel_group)
         return super()._part(*args, **kwargs)
+
+
+_paths.complete(__name__)

@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock.collectives.tensors import overwrite
 from oarlock.core.tensor import Tensor, wrap
+from paddle import _paths
 from paddle.distributed.communication.group import Group, _ranks_of, is_initialized
 from paddle.distributed.flex_checkpoint.dcp._reading import Stored, block, open_checkpoint
 from paddle.distributed.flex_checkpoint.dcp._rules import Tensors, rewrite
@@ -124,3 +125,6 @@ def load_merged_state_dict(
     stored: Tensors = dict(open_checkpoint(path, unique_id)[0])
     rewrite(stored, aoa_config or {}, {})
     return {k: _whole(x) for k, x in stored.items() if x is not None and k.startswith(prefix or "")}
+
+
+_paths.complete(__name__)

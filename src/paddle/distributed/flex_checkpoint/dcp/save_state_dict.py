@@ -16,6 +16,7 @@ from oarlock import ops
 from oarlock.core.tensor import Tensor, array_of, wrap
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
+from paddle import _paths
 from paddle.distributed.communication._calls import member
 from paddle.distributed.communication.group import Group, _ranks_of
 from paddle.distributed.flex_checkpoint.dcp.metadata import (
@@ -134,3 +135,6 @@ def _commit(index: Metadata, folder: str, number: int) -> None:
     for name in set(os.listdir(folder)) - used:
         if re.fullmatch(rf"\d+_{number}\.(distcp|safetensors)", name):
             os.remove(os.path.join(folder, name))
+
+
+_paths.complete(__name__)

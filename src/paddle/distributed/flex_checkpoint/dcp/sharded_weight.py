@@ -65,8 +65,7 @@ def as_sharded(key: str, x: Tensor | ShardedWeight) -> ShardedWeight:
         return _cut(key, x, *x._cut)
     if getattr(x, "is_distributed", False) and hasattr(x, "split_axis"):
         return shard_weight(key, x, x.split_axis, None)
-    shape = fixed_shape(x._shape)
-    return ShardedWeight(key, x, shape, shape, (0,) * x.ndim)
+    return make_replicated_sharded_weight(key, x)
 
 
 def shard_weight(key: str, weight: Tensor, axis: int, group: Group | None) -> ShardedWeight:
@@ -88,3 +87,26 @@ def build_sharded_state_dict(
         else as_sharded(prefix + key, x)
         for key, x in state_dict.items()
     }
+
+
+def make_replicated_sharded_weight(key: str, tensor: Tensor) -> ShardedWeight:
+    """Describe a tensor that every rank has whole."""
+    shape = fixed_shape(tensor._shape)
+    return ShardedWeight(key, tensor, shape, shape, (0,) * tensor.ndim)
+
+
+def make_tp_sharded_weight_for_checkpoint(
+    key: str, tensor: Tensor, tensor_parallel_axis: int = 0
+) -> ShardedWeight:
+    """Describe a tensor that the tensor-parallel group splits along an axis."""
+    return shard_weight(key, tensor, tensor_parallel_axis, None)
+
+
+def create_sharded_weight_with_new_local(
+    new_key: str, new_local_tensor: Tensor, reference_tensor: ShardedWeight
+) -> ShardedWeight:
+    """Describe a tensor that is split as `reference_tensor` is."""
+    like = reference_tensor
+    return ShardedWeight(
+        new_key, new_local_tensor, like.local_shape, like.global_shape, like.global_offset
+    )

@@ -6,12 +6,26 @@ import contextlib
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from paddle import _paths
+from paddle.autograd import PyLayer
 from paddle.distributed.communication.group import Group
 from paddle.distributed.fleet.base.topology import model_group
 from paddle.distributed.fleet.layers.mpu import mp_ops
 from paddle.distributed.fleet.layers.mpu.random import MODEL_PARALLEL_RNG, get_rng_state_tracker
 from paddle.nn import Layer
 from paddle.nn import functional as F
+
+
+class MPScale(PyLayer):
+    """Divides a bias that each rank adds by their number. Its gradient stays whole."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mp_degree: int) -> Tensor:
+        return x / mp_degree
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad
 
 
 class _Split(Layer):
@@ -144,3 +158,6 @@ class ParallelCrossEntropy(_Split):
         return mp_ops._c_softmax_with_cross_entropy(
             input, label, self.model_parallel_group, ignore_index=self.ignore_index
         )
+
+
+_paths.complete(__name__)

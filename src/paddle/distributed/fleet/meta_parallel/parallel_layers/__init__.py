@@ -1,5 +1,6 @@
 """Tensor-parallel layers, and pipelines of one stage."""
 
+from paddle import _paths
 from paddle.distributed.fleet.layers.mpu import (
     ColumnParallelLinear,
     ParallelCrossEntropy,
@@ -15,3 +16,5 @@ from paddle.distributed.fleet.meta_parallel.parallel_layers.pp_layers import (
     PipelineLayer,
     SharedLayerDesc,
 )
+
+_paths.complete(__name__)

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from paddle import _paths
 from paddle.distributed.fleet.recompute import recompute
 from paddle.nn import Layer, LayerDict
 
@@ -128,3 +129,6 @@ def _tie(layer: Layer, old: Any, new: Any) -> None:
     for owner in layer.sublayers(include_self=True):
         for name in [name for name, x in owner._parameters.items() if x is old]:
             setattr(owner, name, new)
+
+
+_paths.complete(__name__)

@@ -1,0 +1,99 @@
+"""Gradients of 16-bit parameters that accumulate in float32, as each parameter's `main_grad`."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from oarlock import ops
+from oarlock.core.dtypes import float32
+from oarlock.core.state import scoped
+from oarlock.core.tensor import Tensor, edge_of
+from oarlock.ops.define.writes import write
+from oarlock.ops.tensor.assignment import clear_gradient
+from oarlock.ops.tensor.undocumented import _register_backward_hook
+from paddle.distributed.communication.group import get_world_size
+from paddle.distributed.parallel import Wrapper
+from paddle.nn import Layer
+
+
+def _follow(param: Tensor) -> None:
+    """Move each gradient that reaches `param` into its `main_grad`."""
+    reference = weakref.ref(param)  # the parameter owns the hook
+
+    def move() -> None:
+        if (own := reference()) is None or (grad := own.grad) is None:
+            return
+        with scoped(grad_enabled=False, autocast=None):
+            if (total := vars(own)["main_grad"]) is None:
+                vars(own)["main_grad"] = ops.assign(ops.cast(grad, float32))
+            else:
+                write(total, total + ops.cast(grad, total.dtype))
+        clear_gradient(own, False)
+
+    vars(param)["main_grad"] = None
+    if edge_of(param) is not None:
+        _register_backward_hook(param, move)
+
+
+class MixPrecisionLayer(Wrapper):
+    """Makes backward add to each parameter's float32 `main_grad`, and leave its `grad` None.
+
+    That lasts even if this wrapper is dropped. Step with a `MixPrecisionOptimizer`.
+    """
+
+    def __init__(self, layers: Layer, dtype: str = "float16") -> None:
+        if dtype not in ("float16", "bfloat16"):
+            raise AssertionError(
+                f"MixPrecisionLayer: dtype must be 'float16' or 'bfloat16', got {dtype!r}."
+            )
+        if get_world_size() > 1:
+            raise NotImplementedError(
+                "MixPrecisionLayer: ranks do not average `main_grad`. Train without it: in a "
+                "Trainer, set amp_master_grad=False."
+            )
+        super().__init__(layers)
+        self._dtype = dtype
+        for param in layers.parameters():
+            if not hasattr(param, "main_grad"):
+                _follow(param)
+
+
+class MixPrecisionOptimizer:
+    """Stands for an optimizer, and steps with each parameter's `main_grad`."""
+
+    def __init__(self, optimizer: Any) -> None:
+        self._inner_opt = optimizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_inner_opt"), name)
+
+    def step(self) -> None:
+        """A parameter that has no `main_grad`, such as one that was thawed later, uses `grad`."""
+        pairs = []
+        for param in self._inner_opt._all_parameters():
+            if edge_of(param) is not None:
+                main = getattr(param, "main_grad", None)
+                pairs.append((param, param.grad if main is None else main))
+        with scoped(autocast=None):
+            self._inner_opt.apply_gradients(pairs)
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        self._inner_opt.clear_grad(set_to_zero)
+        for param in self._inner_opt._all_parameters():
+            if (main := getattr(param, "main_grad", None)) is None:
+                continue
+            if set_to_zero:
+                write(main, ops.zeros_like(main))
+            else:
+                param.main_grad = None
+
+
+class MixPrecisionScaler:
+    """Stands for a `GradScaler`, which unscales a `main_grad` by itself."""
+
+    def __init__(self, scaler: Any) -> None:
+        self._inner_scaler = scaler
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_inner_scaler"), name)

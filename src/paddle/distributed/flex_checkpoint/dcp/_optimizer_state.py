@@ -1,0 +1,46 @@
+"""An optimizer's state under its model's keys, which do not depend on the names of parameters."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from oarlock.core.tensor import Tensor, array_of
+from paddle.distributed.flex_checkpoint.dcp.sharded_weight import (
+    ShardedStateDict,
+    create_sharded_weight_with_new_local,
+    make_replicated_sharded_weight,
+)
+from paddle.optimizer import Optimizer
+from paddle.optimizer.state import Slots
+
+
+def sharded_state(
+    optimizer: Optimizer, all_slots: Iterable[Slots], model: ShardedStateDict
+) -> ShardedStateDict:
+    """Describe each tensor of state. A tied weight's goes under the first of its keys."""
+    weights = {w.local_tensor: w for w in reversed(model.values())}
+    by_name = {x.name: w for x, w in weights.items()}  # a library may hand over copies
+    counters, found = optimizer._counter_names, {}
+    for slots in all_slots:
+        param = slots.param
+        if (weight := weights.get(param) or by_name.get(param.name)) is None:
+            raise KeyError(f"sharded_state_dict: the model's state lacks {param.name}.")
+        tensors = optimizer._by_slot(slots)
+        if slots.targets[0] is not param:
+            tensors["w"] = slots.targets[0]
+        for name, x in tensors.items():
+            key = f"{weight.key}.{name}_0"
+            if x._shape == weight.local_shape and name not in counters:
+                found[key] = create_sharded_weight_with_new_local(key, x, weight)
+            else:
+                found[key] = make_replicated_sharded_weight(key, x)
+            if name in counters:
+                at = counters.index(name)
+                found[key]._loaded = functools.partial(_set_counter, slots.counters, at, x)
+    return found
+
+
+def _set_counter(counters: list[Any], at: int, x: Tensor) -> None:
+    counters[at] = array_of(x).flat[0]
