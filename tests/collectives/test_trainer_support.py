@@ -197,3 +197,24 @@ def test_what_libraries_do_at_import(in_child):
         print(codes.check_naninf(mask / 0.0) == codes.LOSS_INF_ERROR)
     """)
     assert printed.split() == ["paddle.bool", "paddle.bool", "paddle.framework.io", "True"]
+
+
+def test_inner_helpers_of_loading_and_searching():
+    io = paddle.framework.io
+    loaded = {"w": [np.arange(2)], "epoch": 3}
+    parsed = io._parse_every_object(loaded, io._transformed_from_lodtensor, io._to_LodTensor)
+    assert parsed["w"][0].shape() == [2] and parsed["epoch"] == 3
+    found = paddle.tensor.search._restrict_nonzero(paddle.to_tensor([[0, 1], [1, 0]]), 2)
+    assert found.tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_checkpoints_index_opens_with_plain_load(tmp_path):
+    dist.save_state_dict({"w": paddle.ones([2, 3])}, tmp_path)
+    index = paddle.load(tmp_path / "0.metadata")
+    assert index.state_dict_metadata["w"][0].global_shape == (2, 3)
+
+
+@pytest.mark.parametrize("caught", [AttributeError, AssertionError])
+def test_libraries_learn_that_fleet_has_not_started(caught):
+    with pytest.raises(caught, match=r"fleet\.init"):
+        fleet.Fleet().get_hybrid_communicate_group()

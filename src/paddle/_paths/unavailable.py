@@ -42,6 +42,7 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
     },
     "Oarlock has no GPU kernels that are fused with communication. Use `moe_gate_dispatch`, `Lamb` "
     "and the layers of `fleet`": {
+        "base.core": "EagerReducer eager_assign_group_by_size",
         "distributed.fleet.layers.mpu.mp_layers": "InnerOverlapLinear",
         "distributed.fleet.utils.sequence_parallel_utils": "SPInnerOverlapLinear",
         "incubate": "DistributedFusedLamb",
@@ -77,6 +78,7 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         "distributed.auto_parallel.moe_utils": "_cal_local_shape",
         "distributed.auto_parallel.ring_attention": "shard_seq_load_balance",
         "distributed.fleet.auto": "Engine Strategy recompute shard_op shard_tensor",
+        "profiler.utils": "switch_job_schedule_profiler",
         "distributed.flex_checkpoint.dcp.load_state_dict": "_load_state_dict "
         "get_rank_to_read_files",
     },
@@ -101,6 +103,9 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         "distributed.fleet.meta_parallel.pipeline_parallel": "PipelineDatasetPreprocessor "
         "PipelineParallelWithInterleave",
         "distributed.fleet.meta_parallel.zero_bubble_utils": "EventStore SplitBWLinear",
+    },
+    "Oarlock does not run PaddleFleet, whose models need its CUDA kernels": {
+        "distributed.fleet.meta_parallel": "LayerSpec NoPipelineParallel build_spec_layer",
     },
     "Oarlock's jobs are collective ones on MPI, without parameter servers, RPC, Gloo or HDFS": {
         "distributed": "BoxPSDataset CountFilterEntry InMemoryDataset ProbabilityEntry "

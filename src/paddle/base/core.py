@@ -14,7 +14,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.ops.random.generator import Generator, GeneratorState
 from oarlock.ops.tensor.attributes import TensorKind
 from oarlock.ops.tensor.gradients import backward_finishers
-from paddle import _flags, _paths
+from paddle import _flags, _legacy_C_ops, _paths
 from paddle.device import device_count as get_cuda_device_count
 from paddle.device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
 from paddle.device._streams import gpu
@@ -136,6 +136,7 @@ def _add_backward_final_hook(hook: Callable[[], Any]) -> None:
 
 eager = SimpleNamespace(
     Tensor=Tensor,
+    ops=SimpleNamespace(legacy=_legacy_C_ops),
     register_saved_tensors_hooks=_register_saved_tensors_hooks,
     reset_saved_tensors_hooks=_reset_saved_tensors_hooks,
     _add_backward_final_hook=_add_backward_final_hook,

@@ -15,6 +15,7 @@ from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.places import move
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
+from oarlock.core.trees import is_container, tree_map
 from oarlock.formats import checkpoints, file_types, tensors
 from oarlock.formats.files import replacing
 from oarlock.formats.unpickling import Refused
@@ -22,6 +23,9 @@ from oarlock.ops.tensor.creation import read_array
 from paddle import _paths
 from paddle.framework import _saves
 from paddle.static.program import Program
+from paddle.static.scope import DenseTensor
+
+OWN_RECORDS: list[type] = []  # Paddle's dataclasses, which `load` rebuilds once they are imported
 
 
 def _check_options(function: str, given: dict[str, Any], *known: str) -> None:
@@ -131,7 +135,8 @@ def load(path: Any, **configs: Any) -> Any:
             if head[:1] != b"\x80":
                 raise ValueError(f"it starts with {head!r}" if head else "it is empty")
             keep_names = configs.get("keep_name_table", False)
-            return checkpoints.read(file, tensor, configs.get("allow", ()), keep_names)
+            allowed = [*OWN_RECORDS, *configs.get("allow", ())]
+            return checkpoints.read(file, tensor, allowed, keep_names)
         except Refused as error:
             raise Refused(f"load: {source} {error}") from None
         except MemoryError:
@@ -145,6 +150,24 @@ def load(path: Any, **configs: Any) -> Any:
                 f"load: {source} is damaged or is not a checkpoint ({str(error) or repr(error)}). "
                 "Save or download it again."
             ) from error
+
+
+def _transformed_from_lodtensor(obj: Any) -> bool:
+    return isinstance(obj, np.ndarray)
+
+
+def _to_LodTensor(ndarray: Array) -> DenseTensor:
+    (tensor := DenseTensor()).set(ndarray, state.place)
+    return tensor
+
+
+def _parse_every_object(obj: Any, condition_func: Any, convert_func: Any) -> Any:
+    """Convert each part of a loaded checkpoint that meets the condition."""
+    return tree_map(
+        lambda x: convert_func(x) if condition_func(x) else x,
+        obj,
+        lambda x: is_container(x) and not condition_func(x),
+    )
 
 
 def async_save(

@@ -21,6 +21,10 @@ from paddle.nn import Layer, SyncBatchNorm
 AXIS_OF = {"dp": "data", "pp": "pipe", "sharding": "sharding", "sep": "sep", "mp": "model"}
 
 
+class NoGroupsError(AttributeError, AssertionError):
+    """`fleet.init` has not been called. Libraries catch either class to learn that."""
+
+
 class PaddleCloudRoleMaker:
     """Says that the job is collective, which is the only kind."""
 
@@ -75,7 +79,7 @@ class Fleet:
     def get_hybrid_communicate_group(self) -> topology.HybridCommunicateGroup:
         """Return this rank's groups."""
         if not hasattr(self, "_hcg"):
-            raise AssertionError("fleet has no groups yet. Call fleet.init() first.")
+            raise NoGroupsError("fleet has no groups yet. Call fleet.init() first.")
         return self._hcg
 
     def distributed_model(self, model: Layer) -> Any:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from paddle.framework.io import load
+from paddle.framework.io import OWN_RECORDS, load
 
 
 @dataclass
@@ -44,13 +44,16 @@ class Metadata:
     objects: dict[str, bytes] | None = None  # other values, each as `paddle.save` writes it
 
 
+OWN_RECORDS.extend([Metadata, LocalTensorMetadata, LocalTensorIndex])  # trainers `load` an index
+
+
 def newest_id(folder: str) -> int | None:
     found = [re.fullmatch(r"(\d+)\.metadata", name) for name in os.listdir(folder)]
     return max((int(match[1]) for match in found if match), default=None)
 
 
 def read_index(path: str) -> Metadata:
-    index = load(path, allow=[Metadata, LocalTensorMetadata, LocalTensorIndex])
+    index = load(path)
     if not isinstance(index, Metadata):
         raise ValueError(f"{path} is not the index of a checkpoint.")
     return index
