@@ -68,3 +68,19 @@ def test_a_path_that_no_table_has_is_absent():
     with pytest.raises(ModuleNotFoundError):
         module("optimizer.adamw.more")
     assert not hasattr(paddle.optimizer.adamw, "SGD")
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [("nn", "ReLU"), ("nn.functional", "relu"), ("nn.initializer", "Normal"), ("io", "Dataset")],
+)
+def test_a_package_lists_its_public_names(path, name):
+    listed = module(path).__all__
+    assert name in listed and not {"annotations", "functional", "Any"} & set(listed)
+
+
+@pytest.mark.parametrize("path", sorted({*ALIASES, *(row[0] for row in ROWS)} | {"nn"}))
+def test_every_name_of_a_package_is_imported_by_a_star(path):
+    names = {}
+    exec(f"from {module(path).__name__} import *", names)
+    assert set(getattr(module(path), "__all__", ())) <= set(names)

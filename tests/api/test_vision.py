@@ -178,3 +178,26 @@ def test_only_the_cv2_backend_turns_a_photo_upright(tmp_path):
     upright = paddle.vision.image_load(tmp_path / "photo.png", "cv2")
     np.testing.assert_array_equal(upright[..., ::-1], np.rot90(PIXELS, -1))
     np.testing.assert_array_equal(paddle.vision.image_load(tmp_path / "photo.png", "pil"), PIXELS)
+
+
+def test_what_libraries_build_their_own_transforms_from():
+    from paddle.vision.transforms import functional, transforms
+
+    check = transforms._check_input
+    assert [check(x, "hue") for x in (0.5, 2, 0, (1, 1))] == [[0.5, 1.5], [0, 3], None, None]
+    assert check(0.9, "hue", 0, (-0.5, 0.5), False) == [-0.9, 0.9]
+    for wrong in (-1, [2, 1], [-1, 1]):
+        with pytest.raises(ValueError, match="hue must be"):
+            check(wrong, "hue")
+    array, tensor = np.zeros((2, 3, 4)), paddle.zeros([2, 3, 4])
+    assert [*map(transforms._get_image_size, (array, tensor))] == [(3, 2), (4, 3)]
+    assert [*map(functional._is_tensor_image, (array, tensor))] == [False, True]
+
+
+def test_a_convolution_with_its_normalization_and_activation():
+    whole = paddle.vision.ops.ConvNormActivation(2, 4, dilation=2)
+    assert [type(part).__name__ for part in whole] == ["Conv2D", "BatchNorm2D", "ReLU"]
+    assert whole[0].bias is None and whole(paddle.ones([1, 2, 5, 5])).shape == [1, 4, 5, 5]
+    bare = paddle.vision.ops.ConvNormActivation(2, 4, 5, 2, None, 2, None, None)
+    assert list(bare.state_dict()) == ["0.weight", "0.bias"]
+    assert bare(paddle.ones([1, 2, 5, 5])).shape == [1, 4, 3, 3]

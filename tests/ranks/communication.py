@@ -70,6 +70,7 @@ def check_extreme_values():
     dist.all_reduce(paddle.zeros([0, 3]))
     dist.all_gather(parts := [], T(RANK))
     assert [part.tolist() for part in parts] == list(range(SIZE))
+    assert paddle.hapi.model._all_gather(T([RANK])).tolist() == list(range(SIZE))
 
 
 def check_movements():

@@ -75,6 +75,8 @@ def complete(path: str) -> None:
     def find(name: str) -> Any:
         if name in names:
             return vars(module).setdefault(name, names[name]())
+        if name == "__all__":
+            return _public_names(module)
         if fallback is None:
             if name.isidentifier() and _has_file(module, name):  # Paddle imports all its modules
                 return importlib.import_module(f"{path}.{name}")
@@ -88,6 +90,16 @@ def complete(path: str) -> None:
             made = _make_module(f"{path}.{child}")
             if child not in names:  # a function may have its module's name, and then wins
                 vars(module).setdefault(child, made)
+
+
+def _public_names(module: ModuleType) -> list[str]:
+    """`__all__` of a module that lists none: libraries look the names in their configs up in it."""
+
+    def is_own(value: Any) -> bool:
+        home = getattr(value, "__module__", "paddle")
+        return not isinstance(value, ModuleType) and home.startswith(("paddle", "oarlock"))
+
+    return [n for n in dir(module) if not n.startswith("_") and is_own(getattr(module, n))]
 
 
 def _has_file(module: ModuleType, child: str) -> bool:

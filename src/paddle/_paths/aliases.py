@@ -270,6 +270,27 @@ ALIASES: dict[str, dict[str, str]] = {
     "nn.initializer.orthogonal": {"nn.initializer": "Orthogonal"},
     "nn.initializer.uniform": {"nn.initializer": "Uniform"},
     "nn.initializer.xavier": {"nn.initializer": "XavierNormal XavierUniform"},
+    "nn.layer": {
+        "nn": (
+            "AdaptiveAvgPool1D AdaptiveAvgPool2D AdaptiveAvgPool3D AdaptiveLogSoftmaxWithLoss "
+            "AdaptiveMaxPool1D AdaptiveMaxPool2D AdaptiveMaxPool3D AlphaDropout AvgPool1D "
+            "AvgPool2D AvgPool3D BCELoss BCEWithLogitsLoss BatchNorm1D BatchNorm2D BatchNorm3D "
+            "Bilinear CELU CTCLoss ChannelShuffle ConstantPad1D ConstantPad2D ConstantPad3D "
+            "Conv1D Conv1DTranspose Conv2D Conv2DTranspose Conv3D Conv3DTranspose "
+            "CosineSimilarity CrossEntropyLoss Dropout Dropout2D Dropout3D Embedding "
+            "FeatureAlphaDropout Flatten Fold FractionalMaxPool2D FractionalMaxPool3D "
+            "GaussianNLLLoss GroupNorm HingeEmbeddingLoss Identity KLDivLoss L1Loss LPPool1D "
+            "LPPool2D Layer LayerDict LayerNorm LeakyReLU Linear LocalResponseNorm LogSoftmax "
+            "MSELoss MarginRankingLoss MaxPool1D MaxPool2D MaxPool3D MaxUnPool1D MaxUnPool2D "
+            "MaxUnPool3D MultiLabelMarginLoss MultiLabelSoftMarginLoss MultiMarginLoss NLLLoss "
+            "PReLU Pad1D Pad2D Pad3D PairwiseDistance PixelShuffle PixelUnshuffle PoissonNLLLoss "
+            "RNNTLoss RReLU ReLU ReLU6 ReflectionPad1D ReflectionPad2D ReflectionPad3D "
+            "ReplicationPad1D ReplicationPad2D ReplicationPad3D Sigmoid SmoothL1Loss "
+            "SoftMarginLoss Softmax Softmax2D SpectralNorm SyncBatchNorm TripletMarginLoss "
+            "TripletMarginWithDistanceLoss Unflatten Upsample UpsamplingBilinear2D "
+            "UpsamplingNearest2D ZeroPad2D"
+        )
+    },
     "nn.layer.common": {
         "nn": "CosineSimilarity Fold Unfold Upsample UpsamplingBilinear2D UpsamplingNearest2D"
     },

@@ -44,6 +44,13 @@ def _tensors(values: Any) -> list[Tensor]:
     return [x if isinstance(x, Tensor) else paddle.to_tensor(x) for x in _listed(values)]
 
 
+def _all_gather(x: Tensor) -> Tensor:
+    """The rows of every rank, in order. Libraries' own metrics call this."""
+    parts: list[Tensor] = []
+    paddle.distributed.all_gather(parts, x)
+    return paddle.concat(parts)
+
+
 def _input_names(network: Layer) -> list[str]:
     """The parameters of `forward` that can be given by position."""
     parameters = inspect.signature(network.forward).parameters.values()

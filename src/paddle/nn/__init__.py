@@ -1,5 +1,6 @@
 """Layers to build neural networks from."""
 
+from paddle import _paths
 from paddle.nn import attention, functional, init, initializer, quant, utils
 from paddle.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from paddle.nn.decode import BeamSearchDecoder, dynamic_decode
@@ -202,3 +203,5 @@ LPPool1d, LPPool2d = LPPool1D, LPPool2D
 MaxUnpool1d, MaxUnpool2d, MaxUnpool3d = MaxUnPool1D, MaxUnPool2D, MaxUnPool3D
 UpsamplingBilinear2d, UpsamplingNearest2d = UpsamplingBilinear2D, UpsamplingNearest2D
 HuberLoss = SmoothL1Loss
+
+_paths.complete(__name__)

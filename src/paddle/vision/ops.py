@@ -38,6 +38,36 @@ __all__ = [
 ]
 
 
+class ConvNormActivation(nn.Sequential):
+    """A convolution, a normalization and an activation, of which the last two may be None.
+
+    By default the padding keeps the size, and there is a bias only without a normalization.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int = 3,
+        stride: Sizes = 1,
+        padding: Any = None,
+        groups: int = 1,
+        norm_layer: Any = nn.BatchNorm2D,
+        activation_layer: Any = nn.ReLU,
+        dilation: int = 1,
+        bias: Any = None,
+    ) -> None:
+        padding = (kernel_size - 1) // 2 * dilation if padding is None else padding
+        bias = norm_layer is None if bias is None else bias
+        window = kernel_size, stride, padding
+        conv = nn.Conv2D(
+            in_channels, out_channels, *window, dilation=dilation, groups=groups, bias_attr=bias
+        )
+        norm = [] if norm_layer is None else [norm_layer(out_channels)]
+        activation = [] if activation_layer is None else [activation_layer()]
+        super().__init__(conv, *norm, *activation)
+
+
 class _RegionLayer(nn.Layer):
     def __init__(self, output_size: Sizes, spatial_scale: float = 1.0) -> None:
         super().__init__()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paddle import Tensor
 from paddle.vision.transforms._colours import (
     adjust_brightness,
     adjust_contrast,
@@ -47,3 +48,7 @@ def _is_pil_image(img: object) -> bool:
 
 def _is_numpy_image(img: object) -> bool:
     return isinstance(img, np.ndarray) and img.ndim in (2, 3)
+
+
+def _is_tensor_image(img: object) -> bool:
+    return isinstance(img, Tensor)

@@ -33,6 +33,27 @@ def _span(
     return ends[0], ends[1]
 
 
+def _check_input(
+    value: Any,
+    name: str,
+    center: float = 1,
+    bound: tuple[float, float] = (0, math.inf),
+    clip_first_on_zero: bool = True,
+) -> list[float] | None:
+    """For libraries' own colour jitters: the range of a factor, or None if it changes nothing."""
+    if np.ndim(value):
+        ends = list(_span(name, value, center, *bound))
+    else:
+        ends = list(_span(name, value, center, 0 if clip_first_on_zero else -math.inf))
+    return None if ends == [center, center] else ends
+
+
+def _get_image_size(img: Any) -> tuple[int, int]:
+    """For libraries' own transforms: the width and the height."""
+    height, width = size_of(img)
+    return width, height
+
+
 def _fraction(name: str, value: float) -> float:
     if not 0 <= value <= 1:
         raise AssertionError(f"{name} must be from 0 to 1, got {value}.")
