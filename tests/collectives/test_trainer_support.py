@@ -218,3 +218,19 @@ def test_a_checkpoints_index_opens_with_plain_load(tmp_path):
 def test_libraries_learn_that_fleet_has_not_started(caught):
     with pytest.raises(caught, match=r"fleet\.init"):
         fleet.Fleet().get_hybrid_communicate_group()
+
+
+def test_a_tied_weights_state_has_its_least_key_and_loads_from_any(tmp_path):
+    layer = paddle.nn.Linear(2, 3, bias_attr=False)
+    optimizer = paddle.optimizer.AdamW(0.1, parameters=layer.parameters())
+    train(layer, optimizer, range(1))
+
+    def state(*keys):
+        tied = dist.build_sharded_state_dict(dict.fromkeys(keys, layer.weight))
+        return optimizer.sharded_state_dict(tied)
+
+    moments = state("words")["words.moment1_0"].local_tensor.tolist()
+    dist.save_state_dict(state("words"), tmp_path)
+    train(layer, optimizer, range(1))
+    dist.load_state_dict(both := state("words", "head"), tmp_path)
+    assert both["head.moment1_0"].local_tensor.tolist() == moments

@@ -385,3 +385,31 @@ def test_parts_of_matrices_and_shuffled_rows():
     assert layers.partial_sum([x, x], 1, 1)[:2].tolist() == [[2], [8]]
     shuffled = layers.shuffle_batch(x).tolist()
     assert shuffled != x.tolist() and sorted(shuffled) == x.tolist()
+
+
+@pytest.mark.parametrize("use_pad", [True, False])
+def test_ranges_of_experts_add_up_to_the_whole_mixture(use_pad):
+    x = T(np.random.default_rng(0).normal(size=(5, 3)), stop_gradient=False)
+    weights = T(np.random.default_rng(1).random((5, 2)))
+    chosen = T([[0, 1], [1, 0], [3, 0], [2, 3], [1, 3]], "int32")
+    total = 0
+    for start in (0, 2):
+        y, kept, rows, _, counts, own = F.moe_gate_dispatch_partial_nosoftmaxtopk(
+            x, weights, chosen, 2, 3, 4, use_pad, start, start + 2, False
+        )
+        sizes = T([3, 3]) if use_pad else own[start : start + 2]
+        factors = paddle.repeat_interleave(T([start + 1.0, start + 2.0], "float64"), sizes)
+        total = total + F.moe_combine(y * factors[:, None], kept, rows.T)
+        assert counts.tolist() == [3, 3, 1, 3]
+    scale = (weights.numpy() * (chosen.numpy() + 1)).sum(1, keepdims=True)
+    np.testing.assert_allclose(total.numpy(), x.numpy() * scale)
+    np.testing.assert_allclose(paddle.grad(total.sum(), x)[0].numpy(), np.tile(scale, 3))
+
+
+@pytest.mark.parametrize(("reverse", "tokens"), [(False, [0, 1, 0, 1]), (True, [1, 2, 0, 1])])
+def test_a_full_expert_drops_its_last_or_first_tokens(reverse, tokens):
+    chosen = T([[0, 1], [0, 1], [0, 2]], "int32")
+    _, kept, _, sources, _, own = F.moe_gate_dispatch_partial_nosoftmaxtopk(
+        paddle.ones([3, 1]), paddle.ones([3, 2]), chosen, 2, 2, 4, False, 0, 2, reverse
+    )
+    assert (sources.tolist(), own.tolist(), kept.sum().item()) == (tokens, [2, 2, 0, 0], 4)

@@ -40,13 +40,12 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         "fused_stack_transpose_quant fused_transpose_split_quant "
         "fused_transpose_wlch_split_quant fused_weighted_swiglu_act_quant",
     },
-    "Oarlock has no GPU kernels that are fused with communication. Use `moe_gate_dispatch`, `Lamb` "
+    "Oarlock has no GPU kernels that are fused with communication. Use `Lamb` "
     "and the layers of `fleet`": {
         "base.core": "EagerReducer eager_assign_group_by_size",
         "distributed.fleet.layers.mpu.mp_layers": "InnerOverlapLinear",
         "distributed.fleet.utils.sequence_parallel_utils": "SPInnerOverlapLinear",
         "incubate": "DistributedFusedLamb",
-        "incubate.nn.functional": "moe_gate_dispatch_partial_nosoftmaxtopk",
         "incubate.optimizer": "DistributedFusedLamb PipelineOptimizer",
     },
     "Oarlock compiles no C++ extensions. Write the op in Python, with `oarlock.elementwise` or a "

@@ -9,6 +9,7 @@ from typing import Any
 from oarlock.core.tensor import Tensor, array_of
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import (
     ShardedStateDict,
+    ShardedWeight,
     create_sharded_weight_with_new_local,
     make_replicated_sharded_weight,
 )
@@ -19,15 +20,17 @@ from paddle.optimizer.state import Slots
 def sharded_state(
     optimizer: Optimizer, all_slots: Iterable[Slots], model: ShardedStateDict
 ) -> ShardedStateDict:
-    """Describe each tensor of state. A tied weight's goes under the first of its keys."""
-    weights = {w.local_tensor: w for w in reversed(model.values())}
-    by_name = {x.name: w for x, w in weights.items()}  # a library may hand over copies
+    """Describe each tensor of state. A tied weight's has the least of its keys, as in Paddle."""
+    weights: dict[Tensor, list[ShardedWeight]] = {}
+    for key in sorted(model):
+        weights.setdefault(model[key].local_tensor, []).append(model[key])
+    by_name = {x.name: tied for x, tied in weights.items()}  # a library may hand over copies
     counters, found = optimizer._counter_names, {}
     for slots in all_slots:
         param = slots.param
-        if (weight := weights.get(param) or by_name.get(param.name)) is None:
+        if (tied := weights.get(param) or by_name.get(param.name)) is None:
             raise KeyError(f"sharded_state_dict: the model's state lacks {param.name}.")
-        tensors = optimizer._by_slot(slots)
+        weight, tensors = tied[0], optimizer._by_slot(slots)
         if slots.targets[0] is not param:
             tensors["w"] = slots.targets[0]
         for name, x in tensors.items():
@@ -36,6 +39,7 @@ def sharded_state(
                 found[key] = create_sharded_weight_with_new_local(key, x, weight)
             else:
                 found[key] = make_replicated_sharded_weight(key, x)
+            found[key]._other_keys = [f"{other.key}.{name}_0" for other in tied[1:]]
             if name in counters:
                 at = counters.index(name)
                 found[key]._loaded = functools.partial(_set_counter, slots.counters, at, x)

@@ -65,6 +65,11 @@ def load_state_dict(
         k: as_sharded(k, x) for k, x in values.items() if isinstance(x, Tensor | ShardedWeight)
     }
     used = rewrite(stored, aoa_config or {}, weights)
+    for key, weight in weights.items():
+        for other in weight._other_keys:
+            if key not in stored and other in stored:
+                stored[key] = stored[other]
+                used.add(other)
     empty = [(places[k][0], x) for k, x in values.items() if isinstance(x, dict) and not x]
     fills = [
         (x, _below(own, index, stored)) for own, x in (empty if values else [((), state_dict)])

@@ -14,6 +14,7 @@ class ShardedWeight:
     """A rank's piece of the tensor `key`: the block of `local_shape` at `global_offset`."""
 
     _loaded: Callable[[], Any] | None = None  # called once a checkpoint has filled it
+    _other_keys: Sequence[str] = ()  # where else a checkpoint may have it
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ from paddle.incubate.nn.functional._experts import (
     moe_combine,
     moe_combine_no_weight,
     moe_gate_dispatch,
+    moe_gate_dispatch_partial_nosoftmaxtopk,
     moe_gate_dispatch_permute,
 )
 from paddle.incubate.nn.functional._norms import (

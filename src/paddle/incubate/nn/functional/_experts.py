@@ -84,6 +84,62 @@ def moe_gate_dispatch_permute(
     return ops.clone(ops.transpose(by_rank, [1, 0, 2, 3])), scores, rows, ends, chosen
 
 
+def moe_gate_dispatch_partial_nosoftmaxtopk(
+    x: Tensor,
+    combine_weights: Tensor,
+    expert_id: Tensor,
+    k: int,
+    capacity: int,
+    num_experts: int,
+    use_pad: bool,
+    expert_start_index: int,
+    expert_end_index: int,
+    reverse_token_drop: bool,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """Send [tokens, features] to those of their `k` chosen experts that lie in a range.
+
+    Return the rows by expert, the weights [tokens, k], each copy's row [k, tokens], each row's
+    token, how many chose each expert, and how many it has here. First choices get room first, or
+    last with `reverse_token_drop`. A copy that is not sent gets weight and row 0. With `use_pad`
+    an expert has `capacity` rows, and otherwise just its tokens, in their order.
+    """
+    if x.ndim != 2 or not combine_weights._shape == expert_id._shape == (x._shape[0], k):
+        raise ValueError(
+            "moe_gate_dispatch_partial_nosoftmaxtopk: expected [tokens, features], and weights and "
+            f"experts of [tokens, {k}], got {list(x._shape)}, {list(combine_weights._shape)} and "
+            f"{list(expert_id._shape)}."
+        )
+    tokens, experts = x._shape[0], ops.arange(num_experts)
+    queue = ops.cast(ops.ravel(ops.t(expert_id)), dtypes.int64)
+    hits = ops.cast(ops.unsqueeze(queue, 1) == experts, dtypes.int64)
+    counts, ranks = ops.sum(hits, 0), ops.cumsum(hits, 0) - 1
+    if reverse_token_drop:
+        ranks = ranks - ops.maximum(counts - capacity, 0)
+    is_local = (experts >= expert_start_index) & (experts < expert_end_index)
+    sent = ops.where(is_local & (ranks >= 0) & (ranks < capacity), hits, 0)
+    own = ops.sum(sent, 0)
+    if use_pad:
+        starts = (experts - expert_start_index) * capacity
+        total = (expert_end_index - expert_start_index) * capacity
+    else:
+        starts, total = ops.cumsum(own, 0) - own, int(ops.sum(own))
+        by_token = ops.transpose(ops.reshape(sent, [k, tokens, num_experts]), [1, 0, 2])
+        ranks = ops.cumsum(ops.reshape(by_token, [tokens * k, num_experts]), 0) - 1
+        ranks = ops.transpose(ops.reshape(ranks, [tokens, k, num_experts]), [1, 0, 2])
+        ranks = ops.reshape(ranks, [k * tokens, num_experts])
+    rows = ops.reshape(ops.sum((starts + ranks + 1) * sent, 1) - 1, [k, tokens])
+    sources = sources_of(rows, ops.expand(ops.arange(tokens), [k, tokens]), total)
+    return (
+        rows_or_zeros(x, sources),
+        ops.where(ops.t(rows) >= 0, combine_weights, 0),
+        ops.cast(ops.maximum(rows, 0), dtypes.int32),
+        ops.cast(ops.maximum(sources, 0), dtypes.int32),
+        counts,
+        own,
+    )
+
+
 def moe_combine(
     x: Tensor, combine_weights: Tensor, scatter_index: Tensor, name: str | None = None
 ) -> Tensor:
