@@ -234,3 +234,17 @@ def test_a_tied_weights_state_has_its_least_key_and_loads_from_any(tmp_path):
     train(layer, optimizer, range(1))
     dist.load_state_dict(both := state("words", "head"), tmp_path)
     assert both["head.moment1_0"].local_tensor.tolist() == moments
+
+
+def test_a_strategys_tuning_is_read_and_set_by_attribute():
+    strategy = fleet.DistributedStrategy()
+    strategy.hybrid_configs["pp_configs"].enable_timer = True
+    strategy.hybrid_configs = {"pp_configs": {"dp_comm_overlap": True}}
+    tuning = strategy.hybrid_configs["pp_configs"]
+    assert (tuning.enable_timer, tuning.dp_comm_overlap, tuning.profiling) == (True, True, False)
+    assert not fleet.DistributedStrategy().hybrid_configs["pp_configs"].enable_timer
+
+
+def test_a_group_of_one_that_is_made_by_hand_works():
+    dist.all_reduce(x := paddle.ones([2]), group=dist.communication.group.Group(0, None, [0]))
+    assert x.tolist() == [1, 1]

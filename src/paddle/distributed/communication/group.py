@@ -27,6 +27,8 @@ class Group:
         pg: Communicator | None = None,
         name: str | None = None,
     ) -> None:
+        if pg is None and rank_in_group == 0 and len(ranks) == 1:  # libraries make these by hand
+            pg = _Registry.alone.process_group
         self.rank, self.id, self.ranks, self.process_group = rank_in_group, id, ranks, pg
         self.nranks = self.world_size = len(ranks) if rank_in_group >= 0 else -1
         self.name = name or f"_default_pg{id or ''}"
