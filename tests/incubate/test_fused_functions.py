@@ -413,3 +413,19 @@ def test_a_full_expert_drops_its_last_or_first_tokens(reverse, tokens):
         paddle.ones([3, 1]), paddle.ones([3, 2]), chosen, 2, 2, 4, False, 0, 2, reverse
     )
     assert (sources.tolist(), own.tolist(), kept.sum().item()) == (tokens, [2, 2, 0, 0], 4)
+
+
+def test_the_gradient_ops_that_libraries_call():
+    x, y, grad = np.random.default_rng(0).normal(size=(3, 2, 2))
+    with paddle.no_grad():
+        x_grad, y_grad = paddle._C_ops.matmul_grad(T(x), T(y), T(grad), False, True)
+        halves, nothing = paddle._C_ops.swiglu_grad(T(np.hstack([x, y])), None, T(grad))
+    np.testing.assert_allclose([x_grad.numpy(), y_grad.numpy()], [grad @ y, grad.T @ x])
+    gate = special.expit(x)
+    expected = np.hstack([grad * y * gate * (1 + x * (1 - gate)), grad * x * gate])
+    np.testing.assert_allclose(halves.numpy(), expected)
+    assert nothing is None
+    rows = np.array([[1, 0], [1, 1]], "int32")
+    x_grad, terms = paddle._C_ops.moe_combine_grad(T(x), T(y), T(rows), T(grad))
+    np.testing.assert_allclose(x_grad.numpy(), np.einsum("tkr,tk,tf->rf", np.eye(2)[rows], y, grad))
+    np.testing.assert_allclose(terms.sum(-1).numpy(), np.einsum("tkf,tf->tk", x[rows], grad))
