@@ -18,6 +18,7 @@ class Group:
     """Some of the job's ranks, in order. `rank` is this process's position there, or -1."""
 
     backend = "MPI"
+    process_group: Communicator | None
 
     def __init__(
         self,
