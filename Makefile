@@ -4,6 +4,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
+PADDLEOCR := .venv/paddleocr
 
 .PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
 .PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
@@ -19,8 +20,9 @@ test: .venv/test.ready
 test-paddle: .venv/test.ready .venv/peers/paddle/ready
 	PADDLE_PYTHON=$(CURDIR)/$(PADDLE) $(PYTEST) -m paddle
 
-test-slow: .venv/test-slow.ready .venv/peers/torch/ready .venv/peers/paddle/ready
-	TORCH_PYTHON=$(CURDIR)/$(TORCH) PADDLE_PYTHON=$(CURDIR)/$(PADDLE) $(PYTEST) -m slow
+test-slow: .venv/test-slow.ready .venv/peers/torch/ready .venv/peers/paddle/ready $(PADDLEOCR)/ready
+	TORCH_PYTHON=$(CURDIR)/$(TORCH) PADDLE_PYTHON=$(CURDIR)/$(PADDLE) \
+		PADDLEOCR_PACKAGES=$(CURDIR)/$(PADDLEOCR) $(PYTEST) -m slow
 	$(PYTEST) -n auto --generate-all tests/ops/test_table.py
 	for shape in 32x64 32x16 16x16; do \
 		$(PYTEST) -n auto --registers $$shape tests/cpu/test_kernels.py || exit; done
@@ -114,6 +116,13 @@ $(BIN)/python:
 
 .venv/arm/python .venv/windows/python: .venv/%/python: pyproject.toml
 	tools/$*-python $(@D)
+
+# A folder of its own, so that both Oarlock and real Paddle can be run with it.
+$(PADDLEOCR)/ready: tests/documents/requirements.txt | $(BIN)/python
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+		--target $(@D) --requirement $<
+	touch $@
 
 PEER_torch := torch==2.13.0 numpy
 PEER_paddle := paddlepaddle==3.3.1 scipy ml_dtypes
