@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from offline import draw_page, go_offline
 
-# Only sizes differ from the defaults: no small picture is enlarged, and few tokens are generated.
+# No small picture is enlarged, and few tokens are generated. The server detector averages two
+# maps, and with random weights it finds lines only where both agree.
 SETTINGS = {"PPStructureV3": {"formula_recognition_batch_size": 1}}
 OPTIONS = {
     "PaddleOCR": {},
-    "PPStructureV3": {"text_det_limit_side_len": 64},
+    "PPStructureV3": {"text_det_limit_side_len": 64, "text_det_thresh": 0.6},
     "PaddleOCRVL": {"max_new_tokens": 6, "min_pixels": 112 * 112, "max_pixels": 168 * 168},
 }
 
