@@ -110,7 +110,112 @@ def test_written_out_attention_is_one_kernel(flipped):
         scores = paddle.matmul(q, k, transpose_y=True) if flipped else q @ k.mT
         return [F.softmax(scores / 4, -1) @ v]
 
-    assert kernels(f, *noise(3, 2, 3, 20, 8))[-1] == "attention"
+    assert kernels(f, *noise(3, 2, 3, 20, 8))[-1] == "plain_attention"
+
+
+def windows(scores, mask):
+    return (scores.reshape([-1, 2, *scores.shape[1:]]) + mask).reshape(scores.shape)
+
+
+BIASED = {
+    "a table": lambda s, m, c: s + c(3, 20, 20),
+    "a padding mask first": lambda s, m, c: m[:, :1, :1] + s / 4,
+    "two biases": lambda s, m, c: s * 0.3 + c(1, 3, 20, 20) + m,
+    "a mask for each window": lambda s, m, c: windows(s + c(3, 20, 20), c(1, 2, 1, 20, 20)),
+    "a bias for each query": lambda s, m, c: s + c(20, 1),
+}
+
+
+@pytest.mark.parametrize("unknown", [(), (0,)])
+@pytest.mark.parametrize("name", BIASED)
+def test_biased_attention_is_one_kernel(name, unknown):
+    def f(q, k, v, mask, constant):
+        weights = F.softmax(BIASED[name]((q * 0.5) @ k.mT, mask, constant))
+        return [(weights @ v).transpose([0, 2, 1, 3]).flatten(2)]
+
+    found = kernels(f, *noise(3, 4, 3, 20, 8), noise(4, 3, 20, 20), unknown=unknown)
+    assert "plain_attention" in found or unknown  # each input has a batch size of its own
+
+    def self_attention(x, mask, constant):
+        return f(x, x + 1, x * x, mask, constant)
+
+    assert "softmax" not in kernels(self_attention, noise(4, 3, 20, 8), noise(4, 3, 20, 20))
+
+
+def test_a_query_that_sees_no_key_gets_nan_as_written():
+    def f(q, constant):
+        mask = paddle.log(paddle.tril(paddle.ones([9, 9], q.dtype), -1))
+        y = F.softmax(q @ q.mT + mask) @ q
+        return [paddle.where(paddle.isnan(y), 7.0, y)]
+
+    assert "plain_attention" in kernels(f, noise(1, 2, 9, 4))
+
+
+def conv(x, constant, *window, **options):
+    outputs, groups = x.shape[1], options.get("groups", 1)
+    weight = constant(outputs, x.shape[1] // groups, *window)
+    return F.conv2d(x, weight, constant(outputs) * window[0], **options)
+
+
+def normed(x, c):
+    return F.batch_norm(x, c(6), c(6) ** 2 + 0.5, c(6) + 1, c(6))
+
+
+ONE_CONVOLUTION = {
+    "a block of RepVGG": lambda x, c: normed(x, c) + conv(x, c, 1, 1) + conv(x, c, 3, 3, padding=1),
+    "depthwise with itself": lambda x, c: (x + conv(x, c, 5, 5, padding=2, groups=6)) * c(1) + 2,
+    "groups with itself": lambda x, c: conv(x, c, 3, 3, padding=1, groups=2) + x * c(6, 1, 1),
+    "strided": lambda x, c: conv(x, c, 3, 3, padding=1, stride=2) + conv(x, c, 1, 1, stride=2),
+    "dilated": lambda x, c: conv(x, c, 1, 1) + conv(x, c, 3, 3, padding=2, dilation=2),
+    "a cross, then a square": lambda x, c: (
+        conv(x, c, 1, 3, padding=(0, 1))
+        + conv(x, c, 3, 1, padding=(1, 0))
+        + conv(x, c, 3, 3, padding=1)
+    ),
+    "padded first": lambda x, c: conv(F.pad(x, [0, 1, 2, 0]), c, 2, 2, padding=1),
+    "cropped after": lambda x, c: conv(x, c, 3, 3, padding=2, stride=2)[:, :, 1:, 1:-1] * 3,
+    "scaled first": lambda x, c: conv(x * c(6, 1, 1), c, 3, 3, padding=1, groups=3),
+    "shifted first": lambda x, c: conv((x - 0.5) / c(6, 1, 1), c, 3, 2, groups=2),
+}
+
+
+@pytest.mark.parametrize("name", ONE_CONVOLUTION)
+def test_what_folds_into_one_convolution(name):
+    def f(x, constant):
+        return [ONE_CONVOLUTION[name](x, constant)]
+
+    assert kernels(f, noise(2, 6, 9, 8)) == ["conv"]
+    assert kernels(f, noise(2, 6, 9, 8), unknown=(0, 2, 3)) == ["conv"] or "cropped" in name
+
+
+LEFT_APART = {
+    "a cross": lambda x, c: conv(x, c, 1, 3, padding=(0, 1)) + conv(x, c, 3, 1, padding=(1, 0)),
+    "other groups": lambda x, c: conv(x, c, 1, 1) + conv(x, c, 1, 1, groups=2),
+    "other dilations": lambda x, c: (
+        conv(x, c, 3, 3, padding=1) + conv(x, c, 3, 3, padding=2, dilation=2)
+    ),
+    "other images": lambda x, c: conv(x, c, 1, 1) + conv(x * x, c, 1, 1),
+    "a curved branch": lambda x, c: conv(x, c, 1, 1) + F.relu(x),
+    "a result that broadcasts": lambda x, c: conv(x, c, 9, 8) + x,
+    "padded with ones": lambda x, c: conv(F.pad(x, [1, 1, 1, 1], value=1.0), c, 3, 3),
+    "padded channels": lambda x, c: conv(F.pad(x, [0, 0, 1, 1, 0, 0, 0, 0]), c, 3, 3),
+    "zeros that win": lambda x, c: F.max_pool2d(F.pad(x, [0, 1, 0, 1]), 2, 1),
+    "a crop of the image": lambda x, c: conv(x, c, 3, 3)[:, :, 1:],
+    "every other row": lambda x, c: conv(x, c, 3, 3, padding=3)[:, :, ::2],
+}
+
+
+@pytest.mark.parametrize("name", LEFT_APART)
+def test_what_is_more_than_one_convolution(name):
+    found = kernels(lambda x, c: [LEFT_APART[name](x, c)], noise(2, 6, 9, 8))
+    assert found not in (["conv"], ["max_pool"])
+
+
+def test_zeros_around_a_relu_fold_into_pooling():
+    def f(x, constant):
+        return [F.max_pool2d(F.pad(F.relu(x), [0, 1, 0, 1]), 2, 1)]
+
+    assert kernels(f, noise(2, 6, 9, 8), unknown=(2, 3)) == ["relu", "max_pool"]
 
 
 def test_an_image_with_two_readers_is_laid_out_once():
@@ -191,6 +296,10 @@ NOT_ATTENTION = {
     "no product": lambda q, k, v, c: [F.softmax(q) @ v],
     "keys that heads share": lambda q, k, v, c: [F.softmax(q @ k[:, :1].mT) @ v],
     "values that a batch shares": lambda q, k, v, c: [F.softmax(q @ k.mT) @ v[0]],
+    "heads regrouped": lambda q, k, v, c: [F.softmax((q @ k.mT)[:1].reshape([3, 1, 8, 8])) @ v[:1]],
+    "rows regrouped": lambda q, k, v, c: [
+        F.softmax(((q @ k.mT).reshape([2, 3, 4, 16]) + c(16)).reshape(q.shape)) @ v
+    ],
     "five axes": lambda q, k, v, c: [F.softmax(q[None] @ k[None].mT, 3) @ v[None]],
     "float64": lambda q, k, v, c: [(F.softmax(q.double() @ k.double().mT) @ v.double()).float()],
 }
@@ -202,9 +311,9 @@ def test_what_is_not_attention(name):
         return NOT_ATTENTION[name](q, k, v.reshape(q.shape), constant)
 
     arrays = noise(3, 2, 3, 8, 8)
-    assert "attention" not in kernels(f, *arrays)
+    assert "plain_attention" not in kernels(f, *arrays)
     if name == "a size added":
-        assert "attention" not in kernels(
+        assert "plain_attention" not in kernels(
             lambda x, c: NOT_ATTENTION[name](x, x, x, c), arrays[0], unknown=(0,)
         )
 
@@ -213,7 +322,10 @@ NOT_FOLDED = {
     "read again": lambda conv, x, w, c: [(y := conv(c(5, 3, 3, 3))) * 2, y],
     "weights that are inputs": lambda conv, x, w, c: [conv(w) * 2],
     "a scale that is an input": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) * w[0, 0, 0, 0]],
-    "two convolutions": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) + conv(c(5, 3, 3, 3) + 1)],
+    "two convolutions": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) * conv(c(5, 3, 3, 3) + 1)],
+    "whole numbers": lambda conv, x, w, c: [conv(c(5, 3, 3, 3).round()) * 0.3],
+    "a shift of the padding": lambda conv, x, w, c: [F.conv2d(x + 1, c(5, 3, 3, 3), padding=1)],
+    "a large shift": lambda conv, x, w, c: [F.conv2d(x - 127, c(5, 3, 3, 3))],
     "a larger result": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) + c(2, 1, 1, 1, 1)],
     "a scale for each image": lambda conv, x, w, c: [conv(c(5, 3, 3, 3)) * c(2, 1, 1, 1)],
     "a wider result": lambda conv, x, w, c: [(conv(c(5, 3, 3, 3)).double() * 2).float() + 1],
@@ -233,7 +345,7 @@ def test_what_does_not_fold_into_a_convolution(name):
 
 def test_a_scale_that_would_overflow_the_weights_does_not_fold():
     def f(x, constant):
-        return [F.conv2d(x * 1e-20, constant(5, 3, 3, 3) * 1e20) * 1e20]
+        return [F.conv2d(x.abs() * 1e-20 * x, constant(5, 3, 3, 3) * 1e20) * 1e20]
 
     assert kernels(f, noise(1, 3, 5, 5))[-1] == "conv+multiply"
 

@@ -8,6 +8,8 @@ from scipy import special
 from table import as_array, numpy_dtype, widen
 
 import paddle
+from oarlock.cpu.conv import spectral
+from oarlock.cpu.conv.images import Geometry, image_shape
 from oarlock.ops.nn.attention import scaled_dot_product_attention
 from oarlock.ops.nn.convolution import conv2d, conv2d_transpose
 from oarlock.ops.nn.linear import linear
@@ -60,6 +62,66 @@ def test_functions_are_within_four_units_over_all_of_float32(name):
     got, finite = getattr(paddle, name)(T(x)).numpy(), np.isfinite(want)
     np.testing.assert_array_equal(got[~finite], want[~finite])
     np.testing.assert_array_max_ulp(got[finite], want[finite], 4)
+
+
+def test_sigmoid_and_gelu_over_all_of_float32():
+    x = np.arange(0, 2**32, 4099, dtype=np.uint32).view(np.float32)
+    x = np.append(x[np.isfinite(x)], np.linspace(-9, 9, 9999, dtype="float32"))
+    wide, gelu = x.astype(float), paddle.nn.functional.gelu(T(x)).numpy()
+    np.testing.assert_allclose(paddle.sigmoid(T(x)), special.expit(wide), 4e-7, 1e-38)
+    assert (abs(gelu - wide * special.ndtr(wide)) <= 3e-7 * abs(wide) + 1e-44).all()
+    assert not gelu[x < -6].any() and (gelu[x > 6] == x[x > 6]).all()
+    assert paddle.sigmoid(T([-np.inf, np.inf, np.nan])).tolist()[:2] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("shape", "outputs", "window", "padding"),
+    [
+        ((2, 19, 37, 41), 23, (7, 7), 3),
+        ((1, 48, 90, 83), 33, (9, 9), [0, 9, 4, 2]),
+        ((3, 64, 26, 27), 64, (5, 11), 0),
+        ((1, 130, 70, 64), 50, (6, 4), 2),
+    ],
+)
+def test_large_windows_by_fourier_transforms(shape, outputs, window, padding, monkeypatch):
+    monkeypatch.setattr(spectral, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(spectral, "TRANSFORM_COST", 8)  # so that it pays for each of these
+    x, weight, bias = noise(*shape), noise(outputs, shape[1], *window), noise(outputs)
+    got = conv2d(T(x), T(weight), T(bias), padding=padding)
+    close(got, conv2d(*(T(a, "float64") for a in (x, weight, bias)), padding=padding).numpy(), 2e-6)
+    geometry = Geometry(window, (1, 1), (0, 0), (1, 1))
+    assert spectral.pays(image_shape(tuple(got.shape)), shape[1], 1, geometry)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 19])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize("size", [(23, 37), (5, 4), (9, 30)])
+def test_resizing(size, mode, channels):
+    x = noise(2, channels, 9, 14)
+    want = paddle.nn.functional.interpolate(T(x, "float64"), size, mode=mode).numpy()
+    for order in ((0, 1, 2, 3), (0, 2, 3, 1), (3, 2, 1, 0)):
+        close(paddle.nn.functional.interpolate(laid_out(x, order), size, mode=mode), want)
+
+
+@pytest.mark.parametrize("corners", [False, True])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_sampling_at_a_grid(mode, padding, corners):
+    x, grid = noise(2, 3, 9, 14), noise(2, 17, 19, 2)
+    grid[0, 0, :4, 0], x[1, 0, 0, 0] = [np.nan, 1e30, -np.inf, 1], np.inf
+    options = mode, padding, corners
+    with np.errstate(all="ignore"):
+        want = paddle.nn.functional.grid_sample(
+            T(x, "float64"), T(grid, "float64"), *options
+        ).numpy()
+    for image, places in (
+        (T(x), T(grid)),
+        (laid_out(x, (0, 2, 3, 1)), laid_out(grid, (3, 0, 2, 1))),
+    ):
+        got = paddle.nn.functional.grid_sample(image, places, *options).numpy()
+        if padding == "reflection":  # where a huge number lands depends on its precision
+            got[0, :, 0, 1] = want[0, :, 0, 1]
+        close(got, want)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

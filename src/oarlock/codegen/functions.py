@@ -27,6 +27,9 @@ from oarlock.codegen.language import (
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
 LN2_LOW = math.log(2) - LN2_HIGH
 ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float's low bits
+# Minimax fits of (exp(r) - 1 - r) / r**2, for errors of 3e-9 and of 1e-7 relative to exp(r).
+EXP_SERIES = (0.499999935, 0.166665207, 0.0416683874, 0.00836871007, 0.00138146132)
+SHORT_EXP_SERIES = (0.499992318, 0.166671145, 0.0418901151, 0.00831252545)
 
 
 def from_c_library(name: str, *operands: Value) -> Value:
@@ -60,8 +63,7 @@ def _reduce(x: Value) -> tuple[Value, Value]:
     shifted = fma(x, 1 / math.log(2), ROUNDER)
     n = shifted - ROUNDER
     r = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x))
-    series = polynomial(r, [1 / math.factorial(power) for power in range(2, 8)])
-    return shifted.view(I32) - 0x4B400000, fma(series * r, r, r)
+    return shifted.view(I32) - 0x4B400000, fma(polynomial(r, EXP_SERIES) * r, r, r)
 
 
 def _power_of_two(n: Value) -> Value:
@@ -75,13 +77,26 @@ def exp(x: Value) -> Value:
     return fma(rest, first, first) * _power_of_two(n - (n >> 1))
 
 
+def _short_exp(x: Value) -> tuple[Value, Value]:
+    """Two factors of ``exp(x)``. The second is a power of two from 0 to infinity."""
+    shifted = fma(x, 1 / math.log(2), ROUNDER + 127)
+    n = shifted - (ROUNDER + 127)
+    r = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x))
+    return polynomial(r, (1.0, 1.0, *SHORT_EXP_SERIES)), (shifted.view(I32) << 23).view(F32)
+
+
 def exp_of_nonpositive(x: Value) -> Value:
     """`exp` for softmax: quicker, and 0 below the smallest normal number."""
     if x.type.bits != 32:
         return exp(x)
-    n, rest = _reduce(maximum(-88.0, x))
-    scale = _power_of_two(n)  # n is -127 at the limit, which makes this 0
-    return fma(rest, scale, scale)
+    series, scale = _short_exp(maximum(-88.0, x))  # the scale is 0 at that limit
+    return series * scale
+
+
+def one_plus_exp(x: Value) -> Value:
+    """For float32 sigmoids. Beside the 1, a tiny power need not be exact, nor be subnormal."""
+    series, scale = _short_exp(minimum(89.0, maximum(-30.0, x)))  # infinite from 88.4 on
+    return fma(series, scale, 1.0)
 
 
 @_float32_only
@@ -173,3 +188,16 @@ def erf(x: Value) -> Value:
     far = 1.0 - exp_of_nonpositive(polynomial(size - 1.0, ERF_FAR))
     near = size * polynomial(size * size, ERF_NEAR)
     return builtin("copysign", select(size < 1.0, near, far), x)
+
+
+# A minimax fit of erf(x) / x in x**2, up to where float32 rounds it to 1.
+ERF_LIMIT = 3.92
+ERF_ABOVE = (1.12837915, 0.190407432, 0.0527488553, 0.00376565981, 2.84883939e-4, 2.05008296e-6)
+ERF_BELOW = (1.0, 0.502076933, 0.114109515, 0.0149693018, 0.00116254639, 3.80917341e-5)
+
+
+def one_plus_erf(x: Value) -> Value:
+    """For float32 GELU, within 4e-7. It takes half of `erf`'s steps, and is exactly 0 far left."""
+    x = minimum(ERF_LIMIT, maximum(-ERF_LIMIT, x))
+    ratio = polynomial(x * x, ERF_ABOVE) / polynomial(x * x, ERF_BELOW)
+    return minimum(2.0, maximum(0.0, fma(ratio, x, 1.0)))

@@ -90,6 +90,7 @@ VECTOR: Rules = {
         for name in ("exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos")
     },
 }
+ONE_PLUS = {"exp": functions.one_plus_exp, "erf": functions.one_plus_erf}
 COSTS = {"divide": 3, "sqrt": 3, "exp": 8, "expm1": 8, "pow": 40}
 COSTS |= dict.fromkeys(["log", "log1p", "tanh", "erf", "sin", "cos"], 14)
 
@@ -123,6 +124,14 @@ def cost(expression: Expression) -> int:
     return len(expression.used_inputs) + len(expression.outputs) + steps // 3
 
 
+def _added_to_one(expression: Expression, term: Term) -> Term | None:
+    """The function in a float32 ``1 + f(x)``, if that sum has a quicker form."""
+    if term.name != "add" or term.dtype is not dtypes.float32:
+        return None
+    one, other = sorted((expression.terms[at] for at in term.args), key=lambda t: bool(t.args))
+    return other if one[::3] == ("constant", 1) and other.name in ONE_PLUS else None
+
+
 def evaluate(
     expression: Expression,
     inputs: Sequence[Any] | dict[int, Any],
@@ -140,6 +149,8 @@ def evaluate(
             values.append(value_of(term.detail, exact).to(type))
         elif term.name == "cast":
             values.append(args[0].to(type))
+        elif rules is VECTOR and (inner := _added_to_one(expression, term)):
+            values.append(ONE_PLUS[inner.name](values[inner.args[0]]))
         else:
             values.append(rules[term.name](*args))
     return [values[output] for output in expression.outputs]

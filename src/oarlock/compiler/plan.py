@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.compiler.bands import banded
+from oarlock.compiler.chains import Chain, find_chains
 from oarlock.compiler.debug import report
 from oarlock.compiler.passes import lower
 from oarlock.core import places
@@ -50,6 +52,13 @@ class Instruction(NamedTuple):
     learns: list[tuple[str, int, int]]  # sizes that depend on data: symbol, slot and axis
 
 
+class Fused(NamedTuple):
+    """A chain, and the instruction that stands for all of its own when it runs in bands."""
+
+    chain: Chain
+    instruction: Instruction
+
+
 class Binding(NamedTuple):
     """A plan's kernels for one set of input shapes."""
 
@@ -80,14 +89,14 @@ class Plan:
         slot_of = {value: at for at, value in enumerate(graph.inputs)}
         self._learns = [(s, slot_of[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
         known, kept = {symbol for symbol, _, _ in self._learns}, set(graph.outputs)
+        nodes, chains = find_chains(graph) if state.place is places.CPU else (graph.nodes, [])
         last_use = {
-            x: node
-            for node in graph.nodes
-            for x in (*node.outputs, *node.inputs)
-            if type(x) is Value
+            x: node for node in nodes for x in (*node.outputs, *node.inputs) if type(x) is Value
         }
-        for node in graph.nodes:
+        slots_read: dict[Node, list[int]] = {}
+        for node in nodes:
             operands = [slot_of[x] if type(x) is Value else self._add(x) for x in node.inputs]
+            slots_read[node] = operands
             first = len(self._slots)
             slot_of.update({y: self._add(None) for y in node.outputs})
             if node.op is constant_op:
@@ -108,6 +117,8 @@ class Plan:
                     [(symbol, slot_of[value], axis) for symbol, value, axis in learns],
                 )
             )
+        steps = {step.node: step for step in self._steps}
+        self._chains = {c.nodes[0]: _fused(c, steps, slots_read) for c in chains}
         self._results = _getter([slot_of[value] for value in graph.outputs])
         self._depends_on_data = any(step.learns for step in self._steps)
 
@@ -167,15 +178,28 @@ class Plan:
         for symbol, slot, axis in self._learns:
             sizes.setdefault(symbol, slots[slot].shape[axis])
         binding = Binding(start.copy(), [])
-        for node, fetch, results, frees, symbolic, operands, learns in self._steps:
+
+        def settle(step: Instruction) -> Sequence[Any]:
+            for slot, size in step.sizes:
+                binding.slots[slot] = slots[slot] = evaluate(size, sizes)
+            return step.fetch(slots)
+
+        steps = iter(self._steps)
+        for step in steps:
+            kernel, name = None, step.node.op.name
+            if state.place is places.CPU and (fused := self._chains.get(step.node)):
+                chain, whole = fused
+                if kernel := banded(chain, settle(whole), sizes):
+                    step, name = whole, f"bands({', '.join(n.op.name for n in chain.nodes)})"
+                    for _ in chain.nodes[1:]:
+                        next(steps)
+            node, fetch, results, frees, symbolic, _, learns = step
             attrs = node.attrs
             if symbolic:
                 attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
-                for slot, size in operands:
-                    binding.slots[slot] = slots[slot] = evaluate(size, sizes)
             try:
-                kernel = _kernel(node.op, fetch(slots), attrs)
-                result = state.mode.run_kernel(node.op.name, kernel, fetch(slots))
+                kernel = kernel or _kernel(node.op, settle(step), attrs)
+                result = state.mode.run_kernel(name, kernel, fetch(slots))
             except Exception as error:
                 _blame(error, node)
                 raise
@@ -191,6 +215,21 @@ class Plan:
                 binding.calls.append((kernel, fetch, results, frees, node))
         if not self._depends_on_data:
             self._bindings[key] = binding
+
+
+def _fused(
+    chain: Chain, steps: Mapping[Node, Instruction], slots_read: Mapping[Node, list[int]]
+) -> Fused:
+    own = [steps[node] for node in chain.nodes]
+    inner = {y for node in chain.nodes for y in node.outputs}
+    read = [pair for node in chain.nodes for pair in zip(node.inputs, slots_read[node])]
+    outer = [slot for x, slot in read if type(x) is not Value or x not in inner]
+    whole = own[-1]._replace(
+        fetch=_getter(list(dict.fromkeys(outer))),  # in the order of `bands.operands_of`
+        frees=[slot for step in own for slot in step.frees],
+        sizes=[size for step in own for size in step.sizes],
+    )
+    return Fused(chain, whole)
 
 
 def place_for(arrays: Sequence[Array]) -> places.Place:

@@ -10,6 +10,7 @@ from oarlock.compiler.passes.decomposition import decompose
 from oarlock.compiler.passes.epilogues import fuse_epilogues
 from oarlock.compiler.passes.layouts import choose_layouts
 from oarlock.compiler.passes.loop_fusion import fuse_loops
+from oarlock.compiler.passes.padding import fold_padding
 from oarlock.compiler.passes.scales import fold_scales
 from oarlock.compiler.passes.sum_fusion import fuse_sums
 from oarlock.compiler.passes.views import simplify_views
@@ -35,6 +36,7 @@ PASSES = [
     simplify_views,
     eliminate_common_subexpressions,
     prune,
+    fold_padding,
     fold_scales,
     fuse_attention,
     prune,

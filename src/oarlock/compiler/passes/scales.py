@@ -1,4 +1,4 @@
-"""Folding batch norm, biases and scales into the constant weights of the convolution before."""
+"""Folding batch norm, biases, scales and parallel branches into a convolution's weights."""
 
 from __future__ import annotations
 
@@ -6,66 +6,55 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.compiler.passes.constant_folding import is_constant
+from oarlock.compiler.passes.affine import affine_of, varying_operand
+from oarlock.compiler.passes.branches import merge_branches
+from oarlock.compiler.passes.filters import Filter
 from oarlock.compiler.passes.rewriting import Rewriter, rewrite
-from oarlock.core import dtypes
 from oarlock.core.dispatch import kernel_context
-from oarlock.ir.expression import Expression
 from oarlock.ir.graph import Graph, Node, Value
-from oarlock.ir.sizes import same_shape
-from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ir.sizes import surely
+from oarlock.ops.math.arithmetic import add_op
 from oarlock.ops.nn.convolution import conv_op
 
+# Folding a shift before the weights makes large products cancel. This bounds what that rounds away.
+MAX_SHIFT = 8
 
-def is_affine(expression: Expression, position: int) -> bool:
-    """Whether the result is ``a * x + b`` in the input at that position."""
-    degrees: list[int] = []
-    for term in expression.terms:
-        own = [degrees[arg] for arg in term.args]
-        if term.name == "input":
-            degrees.append(int(term.detail == position))
-        elif term.name in ("add", "subtract", "neg"):
-            degrees.append(max(own))
-        elif term.name == "multiply" or (term.name == "divide" and not own[1]):
-            degrees.append(sum(own))
-        else:
-            degrees.append(2 * any(own))
-    return [degrees[output] for output in expression.outputs] == [1]
+
+def _fold_after(node: Node, new: Rewriter) -> Sequence[Value] | None:
+    conv = Filter.making(varying_operand(node), new)
+    if conv is None or (step := affine_of(node)) is None:
+        return None
+    weight, factor = conv.weight, step.scale.astype(np.float32)
+    if (factor != 1).any():
+        weight = weight * factor.reshape(-1, *[1] * (weight.ndim - 1))
+    y = conv._replace(weight=weight, bias=conv.bias * step.scale + step.shift).emit(new)
+    return None if y is None else [y]
+
+
+def _fold_before(node: Node, new: Rewriter) -> Sequence[Value] | None:
+    x = node.inputs[0]
+    step = affine_of(new.makers.get(x)) if new.uses[x] == 1 else None
+    if step is None or (conv := Filter.of(*node.inputs, **node.attrs)) is None:
+        return None
+    is_unpadded = all(surely(n == 0) for pair in conv.attrs["padding"] for n in pair)
+    if step.shift.any() and not (is_unpadded and abs(step.shift).max() <= MAX_SHIFT):
+        return None  # the padding would have to be shifted too
+    groups, (outputs, inputs, *_) = conv.attrs["groups"], conv.weight.shape
+    grouped = conv.weight.reshape(groups, outputs // groups, inputs, -1)
+    scale, shift = (v.reshape(groups, 1, inputs) for v in (step.scale, step.shift))
+    weight = (grouped * scale.astype(np.float32)[..., None]).reshape(conv.weight.shape)
+    bias = conv.bias + np.einsum("goit,gi->go", grouped, shift[:, 0]).reshape(-1)
+    y = Filter(step.source, weight, bias, conv.attrs).emit(new)
+    if y is None:
+        return None
+    return _fold_before(new.makers[y], new) or [y]
 
 
 def _fold(node: Node, new: Rewriter) -> Sequence[Value] | None:
-    varying = [at for at, x in enumerate(node.inputs) if not is_constant(x)]
-    if not isinstance(node.op, Elementwise) or len(varying) != 1:
-        return None
-    x, y = node.inputs[varying[0]], node.outputs[0]
-    conv = new.maker(x, conv_op, only_use=True)
-    if conv is None or not all(map(is_constant, conv.inputs[1:])):
-        return None
-    if not (x.dtype is y.dtype is dtypes.float32 and same_shape(x.shape, y.shape)):
-        return None
-    shapes = [v.shape for v in node.inputs if type(v) is Value and v is not x]
-    per_channel = (1, x.shape[1], *[1] * (x.ndim - 2))
-    if np.broadcast_shapes(per_channel, *shapes) != per_channel:
-        return None
-    if not is_affine(node.op.variant(node.inputs, node.attrs).expression, varying[0]):
-        return None
-
-    def at(level: float) -> np.ndarray:
-        operands = [v.constant if type(v) is Value else v for v in node.inputs]
-        operands[varying[0]] = np.full(per_channel, level, np.float64)
-        return node.op.run(operands, node.attrs).astype(np.float64).reshape(-1)
-
-    def folded() -> list[np.ndarray]:
-        weight, *bias = [v.constant for v in conv.inputs[1:]]
-        scale = at(1.0) - (shift := at(0.0))
-        weight = weight * scale.astype(np.float32).reshape(-1, *[1] * (x.ndim - 1))
-        return [weight, (shift + scale * bias[0] if bias else shift).astype(np.float32)]
-
-    parameters = kernel_context.copy().run(folded)
-    if not all(np.isfinite(array).all() for array in parameters):
-        return None
-    return [new.emit(conv_op, conv.inputs[0], *map(new.constant, parameters), **conv.attrs)]
+    if node.op is conv_op:
+        return _fold_before(node, new)
+    return _fold_after(node, new) or (merge_branches(node, new) if node.op is add_op else None)
 
 
 def fold_scales(graph: Graph) -> Graph:
-    return rewrite(graph, _fold)
+    return kernel_context.copy().run(rewrite, graph, _fold)

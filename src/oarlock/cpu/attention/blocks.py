@@ -23,7 +23,7 @@ from oarlock.cpu.gemm.strips import tile_for
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.selection import tuned
-from oarlock.ops.nn.attention import attention_grad_op, attention_op
+from oarlock.ops.nn.attention import attention_grad_op, attention_op, plain_attention_op
 
 SCORES = 1 << 20  # elements in a block
 MIN_QUERIES = 96  # fewer would not repay packing the keys
@@ -65,7 +65,7 @@ def _fused(
     if not (plain and fits and all(x.shape[3] == k.shape[2] for x in bias)):
         return None
     result, full = ArraySpec((*q.shape[:3], v.shape[3]), q.dtype), (*q.shape[:3], k.shape[2])
-    run = bind(forward.attend(bool(bias)), [result], [float(scale), reach])
+    run = bind(forward.attend(len(bias), bool(bias)), [result], [float(scale), reach])
     return lambda *arrays: run(
         *arrays[:3], *[np.broadcast_to(row_major(x), full) for x in arrays[3:]]
     )
@@ -86,6 +86,32 @@ def attention(
         for rows, seen, parts, own in _blocks(q, k, biases, attrs):
             body = attention_op.reference((), own, None)
             copy_into(out[rows], body(queries[rows], keys[seen], values[seen], *parts))
+        return out
+
+    return run
+
+
+@tuned(plain_attention_op)
+def plain_attention(
+    q: ArraySpec, k: ArraySpec, v: ArraySpec, *biases: ArraySpec, scale: float
+) -> Kernel | None:
+    """The result lies with its heads side by side, as the next layer reads it."""
+    (batch, heads, length, size), keys, width = q.shape, k.shape[2], v.shape[3]
+    full = batch, heads, length, keys
+    if not all(x.dtype is dtypes.float32 and x.size for x in (q, k, v, *biases)):
+        return None
+    if max(size, width) > forward.MAX_SIZE or length <= THIN:
+        return None
+    if not (q.shape[:2] == k.shape[:2] == v.shape[:2] and (size, keys) == (k.shape[3], v.shape[2])):
+        return None
+    if any(x.shape[3] != keys or np.broadcast_shapes(x.shape, full) != full for x in biases):
+        return None
+    function = forward.attend(len(biases), False)
+    new = allocator((batch, length, heads, width), q.dtype)
+
+    def run(*arrays: Array) -> Array:
+        added = [np.broadcast_to(row_major(x), full) for x in arrays[3:]]
+        function(out := new().swapaxes(1, 2), *arrays[:3], *added, float(scale), keys)
         return out
 
     return run

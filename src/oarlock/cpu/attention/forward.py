@@ -55,9 +55,9 @@ def _weigh(
 
 
 @kernel
-def attend(biased: bool) -> None:
+def attend(count_of_biases: int, blind_gets_zeros: bool) -> None:
     """All are [batch, heads, length, size]. Query i sees the keys up to ``reach + i``."""
-    out, q, k, v, *bias, scale, reach = arguments(*[FLOATS] * (4 + biased), F32, I64)
+    out, q, k, v, *bias, scale, reach = arguments(*[FLOATS] * (4 + count_of_biases), F32, I64)
     tiling, heads, length, keys = Tiling(F32), q.size(1), q.size(2), k.size(2)
     size, width, lanes, blocks = q.size(3), v.size(3), tiling.lanes, divide_up(length, QUERIES)
     work = minimum(length, QUERIES) * keys * (size + width + 32) // 8
@@ -72,7 +72,7 @@ def attend(biased: bool) -> None:
             Matrix(x + sample * x.stride(0) + head * x.stride(1), x.stride(2), x.stride(3))
             for x in (out, q, k, v, *bias)
         )
-        results, last = Matrix(results.start, width, 1), minimum(first + QUERIES, length)
+        results, last = Matrix(results.start, results.pitch, 1), minimum(first + QUERIES, length)
         key_block, value_block = room, room + DEPTH * MAX_SIZE
         strip, scores = tiling.new_strip(), tiling.new_strip()
         tops, totals = (scratch(F32, QUERIES) - first for _ in range(2))
@@ -118,7 +118,7 @@ def attend(biased: bool) -> None:
 
         for row in loop(first, last):
             factor = 1.0 / totals[row]
-            if biased:  # a query that may see nothing gets zeros
+            if blind_gets_zeros:  # a query that may see nothing
                 factor = select(totals[row] == 0.0, 0.0, factor)
             for span in spans(width, lanes):
                 results.at(row, 0).start[span] *= factor

@@ -18,7 +18,7 @@ from oarlock.core.derived import derived
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu.conv import depthwise, direct, fused_winograd, shallow, winograd
+from oarlock.cpu.conv import depthwise, direct, fused_winograd, shallow, spectral, winograd
 from oarlock.cpu.conv.images import (
     Geometry,
     as_planar,
@@ -44,6 +44,8 @@ def _method(
         return depthwise
     if not exact and winograd.pays(shape, inputs, groups, geometry):
         return fused_winograd if fused_winograd.suits(inputs, shape[3]) else winograd
+    if not exact and spectral.pays(shape, inputs, groups, geometry):
+        return spectral
     depth = math.prod(geometry.window) * inputs // groups
     return shallow if shallow.suits(depth, shape[3] // groups) else direct
 

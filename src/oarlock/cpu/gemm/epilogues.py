@@ -7,6 +7,7 @@ result counts as a row-major matrix, whose columns are the channels of an image.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from oarlock.codegen.language import (
     ADDRESS,
     BOOL,
     I64,
+    Span,
     Value,
     call,
     define,
@@ -43,6 +45,7 @@ from oarlock.ir.expression import Expression
 EPILOGUE = (I64, REST)
 NO_EPILOGUE = (0,)
 BLOCK = 2048  # elements
+INTERLEAVED = 4  # vectors at a time, so that some steps run while others wait for their operands
 NARROW = 64  # an operand for fewer columns is repeated until it fills whole vectors
 
 
@@ -90,12 +93,16 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
             for number in range(len(expression.outputs) - 1)
         ]
         lanes, flat, end = target.host().lanes(4), width == columns, rows * columns
+        wide = INTERLEAVED * lanes
         for start in loop(0, end, select(flat, period, columns)):
-            for span in spans(select(flat, minimum(period, end - start), width), lanes):
+            count = select(flat, minimum(period, end - start), width)
+            bulk = count - count % wide
+            several = (Span(at, wide) for at in loop(0, bulk, wide))
+            for span in itertools.chain(several, spans(count, lanes, bulk)):
                 inputs = fixed | {
                     at: (x + select(whole, start, 0))[span] for at, (x, whole) in streams.items()
                 }
-                for result, value in zip(results, fusion.evaluate(expression, inputs, lanes)):
+                for result, value in zip(results, fusion.evaluate(expression, inputs, span.lanes)):
                     (result + start)[span] = value
 
     runtime.start()

@@ -8,6 +8,7 @@ from oarlock.cpu.kernels import (
     pooling,
     random,
     reductions,
+    sampling,
     softmax,
     sorting,
 )

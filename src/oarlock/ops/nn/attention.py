@@ -61,6 +61,13 @@ def attention_op(q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -
 
 
 @composite()
+def plain_attention_op(q: Tensor, k: Tensor, v: Tensor, *biases: Tensor, scale: float) -> Tensor:
+    """As models write it out, which the compiler finds. A query that sees no key gets NaN."""
+    scores = sum(biases, matmul_op(q, k, transpose_y=True) * scale)
+    return matmul_op(softmax_op(scores, axis=3), v)
+
+
+@composite()
 def attention_grad_op(
     grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any
 ) -> Any:

@@ -96,7 +96,7 @@ def _transposed(index: Array, weight: Array, old: int) -> Taps:
 
 
 @functools.lru_cache(256)
-def _table(old: int, new: int, how: tuple[Any, ...], back: bool) -> Taps:
+def taps_of(old: int, new: int, how: tuple[Any, ...], back: bool) -> Taps:
     return _transposed(*_taps(new, old, *how), new) if back else _taps(old, new, *how)
 
 
@@ -125,7 +125,7 @@ class Resample(Primitive):
                 moved = (0, 3, 1, 2)[axis]
                 image = self.kernel(image, axis=moved, size=size, how=how, back=back)
                 return image.transpose(0, 3, 1, 2)
-        index, weight = _table(x.shape[axis], size, how, back)
+        index, weight = taps_of(x.shape[axis], size, how, back)
         index, weight = beside(index, x), beside(weight, x)
         if how[0] == "nearest" and not back:
             return gather_op.run([x, index[0]], {"axis": axis})
