@@ -12,6 +12,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from oarlock.compiler.passes.layouts import channels_last_op
+from oarlock.compiler.passes.packing import packed_conv_op
 from oarlock.core import dtypes
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.ir.graph import Graph, Node, Value, symbol_sources
@@ -43,7 +44,12 @@ class Chain(NamedTuple):
 
 
 def main_op(node: Node) -> Op:
-    return node.op.first if isinstance(node.op, WithEpilogue) else node.op
+    op = node.op.first if isinstance(node.op, WithEpilogue) else node.op
+    return conv_op if op is packed_conv_op else op
+
+
+def _weight_shape(node: Node) -> Any:
+    return node.attrs.get("shape") or node.inputs[1].shape
 
 
 def rows_of(node: Node, attrs: Attrs) -> Rows | None:
@@ -53,7 +59,7 @@ def rows_of(node: Node, attrs: Attrs) -> Rows | None:
     weights = (node.op.count if isinstance(node.op, WithEpilogue) else len(node.inputs)) - 1
     found: Any = None
     if op is conv_op:
-        reach = (node.inputs[1].shape[2] - 1) * attrs["dilation"][0] + 1
+        reach = (_weight_shape(node)[2] - 1) * attrs["dilation"][0] + 1
         found = Rows(reach, attrs["stride"][0], weights=weights)
     elif op is max_pool_op:
         found = Rows(attrs["window"][0], attrs["stride"][0])
@@ -89,7 +95,7 @@ def _channels(x: Value) -> int:
 
 def _cost(node: Node) -> int:
     """For one pixel of its result."""
-    window = node.inputs[1].shape[1:] if main_op(node) is conv_op else ()
+    window = _weight_shape(node)[1:] if main_op(node) is conv_op else ()
     taps = math.prod(n for n in window if type(n) is int)
     return _channels(node.outputs[0]) * (MOVING_COST + taps)
 

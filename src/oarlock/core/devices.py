@@ -94,6 +94,13 @@ class Device:
             return None
         return op.tuned[self.kind].select(*specs, epilogue=epilogue, **attrs)
 
+    def packed(self, weight: Array, **attrs: Any) -> Array | None:
+        """A float32 weight of [outputs, inputs, ...] as the panels of `passes/packing.py`.
+
+        `attrs` are those of its product or convolution. None leaves the weight as it is.
+        """
+        return None
+
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         """Check the inputs, and return the op's kernel for them, tuned or not."""
         raise NotImplementedError

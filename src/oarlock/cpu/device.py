@@ -46,6 +46,15 @@ class Cpu(Device):
             kernel, functools.partial(_reference, op, specs, attrs, epilogue)
         )
 
+    def packed(self, weight: Array, **attrs: Any) -> Array | None:
+        from oarlock.cpu.conv.choice import packed
+
+        try:
+            return packed(weight, **attrs)
+        except GenerationError as error:
+            runtime.warn_of_fallback(error)
+            return None
+
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         return op.select(specs, attrs)
 

@@ -10,6 +10,7 @@ from oarlock.compiler.passes.decomposition import decompose
 from oarlock.compiler.passes.epilogues import fuse_epilogues
 from oarlock.compiler.passes.layouts import choose_layouts
 from oarlock.compiler.passes.loop_fusion import fuse_loops
+from oarlock.compiler.passes.packing import pack_weights
 from oarlock.compiler.passes.padding import fold_padding
 from oarlock.compiler.passes.scales import fold_scales
 from oarlock.compiler.passes.sum_fusion import fuse_sums
@@ -41,6 +42,8 @@ PASSES = [
     fuse_attention,
     prune,
     choose_layouts,
+    pack_weights,
+    prune,
     fuse_loops,
     fuse_sums,
     fuse_epilogues,

@@ -13,12 +13,21 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.compiler.passes.packing import packed_conv_op, unpacked
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu.conv import depthwise, direct, fused_winograd, shallow, spectral, winograd
+from oarlock.cpu.conv import (
+    depthwise,
+    direct,
+    fused_winograd,
+    pointwise,
+    shallow,
+    spectral,
+    winograd,
+)
 from oarlock.cpu.conv.images import (
     Geometry,
     as_planar,
@@ -34,6 +43,7 @@ from oarlock.cpu.selection import tuned
 from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
 
+EXACT = (direct, pointwise, shallow)  # whose weights are panels
 FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
 
 
@@ -46,8 +56,28 @@ def _method(
         return fused_winograd if fused_winograd.suits(inputs, shape[3]) else winograd
     if not exact and spectral.pays(shape, inputs, groups, geometry):
         return spectral
-    depth = math.prod(geometry.window) * inputs // groups
-    return shallow if shallow.suits(depth, shape[3] // groups) else direct
+    return _exact_method(math.prod(geometry.window) * inputs // groups, shape[3] // groups)
+
+
+def _exact_method(depth: int, outputs: int) -> Any:
+    return shallow if shallow.suits(depth, outputs) else direct
+
+
+def _method_of_weight(shape: Sequence[int], groups: int, stride: Any, padding: Any) -> Any:
+    """The exact one, which does not depend on the image."""
+    if groups == shape[0] > 1 == shape[1]:
+        return depthwise
+    if pointwise.suits(groups, shape[2:], stride, padding):
+        return pointwise
+    return _exact_method(math.prod(shape[1:]), shape[0] // groups)
+
+
+def packed(weight: Array, groups: int = 1, **attrs: Any) -> Array | None:
+    """See `Device.packed`."""
+    if weight.ndim == 2:
+        return pointwise.prepare(weight[None, :, :, None, None], least=0.0)
+    method = _method_of_weight(weight.shape, groups, attrs["stride"], attrs["padding"])
+    return None if method is depthwise else method.prepare(_grouped(weight, groups))
 
 
 def _methods(*problem: Any) -> Callable[[Array], Any]:
@@ -72,29 +102,37 @@ def _grouped(weight: Array, groups: int) -> Array:
     return weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
 
 
-@tuned(conv_op, epilogue=True)
+@tuned(conv_op, packed_conv_op, epilogue=True)
 def conv(
     x: ArraySpec,
     weight: ArraySpec,
     *bias: ArraySpec,
     groups: int,
+    shape: Any = None,
     epilogue: Epilogue | None = None,
     **sliding: Any,
 ) -> Kernel | None:
+    """With the weight's `shape`, it is given as panels."""
     if not (suits(x, weight, *bias) and _is_modest(**sliding)):
         return None
+    columns, weight = shape and weight.shape[4], ArraySpec(shape or weight.shape, weight.dtype)
     geometry = Geometry.of(weight.shape[2:], **sliding)
     result = fixed_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
     shape = image_shape(result)
     method_for = _methods(shape, x.shape[1], groups, geometry)
+    if pointwise.suits(groups, weight.shape[2:], sliding["stride"], sliding["padding"]):
+        method_for = lambda weights: pointwise  # noqa: E731
+
+    def prepare(method: Any, weights: Array) -> Array:
+        if columns and method in EXACT and columns == method.columns_for(shape[3] // groups):
+            return weights
+        whole = (lambda: unpacked(weights, weight.shape)) if columns else lambda: weights
+        return derived(weights, (method, groups), lambda: method.prepare(_grouped(whole(), groups)))
 
     def compute(epilogue_args: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
         method = method_for(weights)
         in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
-        prepared = derived(
-            weights, (method, groups), lambda: method.prepare(_grouped(weights, groups))
-        )
-        out = floats(*shape)
+        prepared, out = prepare(method, weights), floats(*shape)
         image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)
         method.convolve(out, image, prepared, row_major(shift), geometry, epilogue_args)
         return out
@@ -125,7 +163,7 @@ def _tiled(y: ArraySpec, shape: Sequence[int], groups: int, geometry: Geometry) 
     fills = tuple(shape[1:3]) == (height * down, width * across)
     if not (plain and fills and down * across > 1 and shallow.suits(inputs, across * shape[3])):
         return None
-    pointwise = Geometry((1, 1), (1, 1), (0, 0), (1, 1))
+    one_tap = Geometry((1, 1), (1, 1), (0, 0), (1, 1))
 
     def prepare(weights: Array) -> Array:
         rows = as_planar(weights).transpose(2, 3, 1, 0)
@@ -135,7 +173,7 @@ def _tiled(y: ArraySpec, shape: Sequence[int], groups: int, geometry: Geometry) 
         out, prepared = floats(*shape), derived(weights, _tiled, lambda: prepare(weights))
         results = out.reshape(batch, height, down, width, -1).swapaxes(2, 3)
         image = np.broadcast_to(pixels(array)[:, :, :, None], (*results.shape[:4], inputs))
-        shallow.run(results, image, prepared, NO_BIAS, shape[3], pointwise, epilogue_args)
+        shallow.run(results, image, prepared, NO_BIAS, shape[3], one_tap, epilogue_args)
         return out
 
     return compute

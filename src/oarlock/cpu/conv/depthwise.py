@@ -4,96 +4,126 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from oarlock.codegen.language import (
     Span,
     Value,
     divide_up,
-    either,
     fma,
     loop,
     maximum,
     minimum,
+    select,
     spans,
     var,
-    when,
 )
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.panels import SMALLEST_NORMAL
-from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 
 PARTS = 16  # partial sums of a weight's gradient
 PIXELS = 8  # that are summed in registers
+LINE = 16  # channels
 BLOCK = 3072  # elements of the result that an epilogue gets at once
 
 
 def prepare(weight: Array) -> Array:
-    taps = weight[:, 0, 0].transpose(1, 2, 0).copy()
-    taps[abs(taps) < SMALLEST_NORMAL] = 0
-    return taps
+    """[lines of channels, taps, channels of a line]. The last line overlaps the one before."""
+    taps, width = weight[:, 0, 0].reshape(len(weight), -1), _line_for(len(weight))
+    starts = np.minimum(np.arange(0, len(taps), width), max(len(taps) - width, 0))
+    lines = taps[np.minimum(starts[:, None] + np.arange(width), len(taps) - 1)].mT
+    return np.where(abs(lines) < SMALLEST_NORMAL, np.float32(0), lines).copy()
+
+
+def _line_for(channels: int) -> int:
+    """How many channels are summed at once: a cache line if there are as many, or else a vector."""
+    lanes = target.host().lanes(4)
+    return max(LINE, lanes) if channels >= LINE else lanes
 
 
 @kernel
-def convolve_channels(taps: int, stride: int) -> None:
+def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> None:
     """A few pixels along a row share their loads, if `taps` of a window's row lie side by side.
 
-    For other windows, `taps` is 1 and `stride` is 0.
+    For other windows, `taps` is 1 and `stride` is 0. `spare` has a pixel of zeros, which stands for
+    the padding, and one that takes the results beyond a row's end.
     """
-    out, x, weight, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)
-    geometry, lanes = Geometry.from_numbers(numbers), target.host().lanes(4)
-    height, width, channels = out.size(1), out.size(2), out.size(3)
+    out, x, weight, bias, spare, *numbers, address, rest = arguments(
+        *[FLOATS] * 5, *GEOMETRY, *EPILOGUE
+    )
+    geometry, host = Geometry.from_numbers(numbers), target.host()
+    height, width, channels, lanes = out.size(1), out.size(2), out.size(3), host.lanes(4)
     epilogue, (window_height, window_width) = epilogue_caller(out, address, rest), geometry.window
-    reach = (PIXELS - 1) * stride + taps if stride else PIXELS
-    block = maximum(BLOCK // (PIXELS * channels), 1) * PIXELS
+    vectors = line // lanes
+    pixels = min(PIXELS, host.registers // 2 // vectors)
+    reach = (pixels - 1) * stride + taps if stride else pixels
+    block = maximum(BLOCK // (pixels * channels), 1) * pixels
+    runs = 1 if stride else window_width  # in a row of the window
 
-    def sum_windows(line: Value, column: Value, span: Span, inside: bool) -> list[Value]:
-        shift = bias[Span.up_to(span.start, bias.size(0), lanes)]
-        sums = [var(shift) for _ in range(PIXELS)]
-        for down in loop(window_height):
-            y = geometry.source(0, line % height, down)
-            row = x + (line // height * x.size(1) + y) * x.size(2) * channels
-            with when(is_within(y, x.size(1))):
-                for across in [0] if stride else loop(window_width):
-                    own = weight + (down * window_width + across) * channels
-                    weights = [(own + tap * channels)[span] for tap in range(taps)]
-                    left = geometry.source(1, column, across)
-                    for i in range(reach):
-                        at = left + (i if stride else i * geometry.stride[1])
-                        mask = None if inside else span.mask & is_within(at, x.size(2))
-                        vector = (row + at * channels)[span._replace(mask=mask)]
-                        for pixel, total in enumerate(sums):
-                            if 0 <= (tap := i - pixel * (stride or 1)) < taps:
-                                total.set(fma(vector, weights[tap], total))
-        return sums
+    def sum_windows(sources: Value, weights: Value, count: Value, first: Any) -> list[list[Any]]:
+        places = [Span(first + i * lanes, lanes) for i in range(vectors)]
+        if is_narrow:
+            places = [Span.up_to(first, channels, lanes)]
+        shifts = [bias[Span.up_to(span.start, bias.size(0), lanes)] for span in places]
+        sums = [[var(shift) for _ in range(pixels)] for shift in shifts]
+        for run in loop(count):
+            for number, (span, totals) in enumerate(zip(places, sums)):
+                own = weights + run * taps * line + number * lanes
+                factors = [own[Span(tap * line, lanes)] for tap in range(taps)]
+                for i in range(reach):
+                    vector = sources[run * reach + i][span]
+                    for pixel, total in enumerate(totals):
+                        if 0 <= (tap := i - pixel * (stride or 1)) < taps:
+                            total.set(fma(vector, factors[tap], total))
+        return [[(span, total) for span, total in zip(places, own)] for own in zip(*sums)]
 
     work = width * channels * (window_height * window_width + 16) // 8
-    for line in parallel(out.size(0) * height, work):
-        results = out + line * width * channels
-        for begin in loop(0, width, block):
-            end = minimum(begin + block, width)
-            for column in loop(begin, end, PIXELS):
-                right = geometry.source(1, column + PIXELS - 1, window_width - 1)
-                within = (geometry.source(1, column, 0) >= 0) & (right < x.size(2))
-                for inside in either(within & (column + PIXELS <= width) & (channels >= lanes)):
-                    for start in loop(0, channels, lanes):
-                        span = Span.up_to(start, channels, lanes)
-                        if inside:  # the last vector overlaps the one before
-                            span = Span(minimum(start, channels - lanes), lanes)
-                        for i, total in enumerate(sum_windows(line, column, span, inside)):
-                            with when(column + i < width):
-                                (results + (column + i) * channels)[span] = total
-            epilogue(results + begin * channels, 0, end - begin, channels)
+    items, room = parallel(out.size(0) * height, work), window_height * runs * reach
+    for row, table in ((i, memory) for i in items for memory in workspace(FLOATS, room)):
+        results, image = (
+            out + row * width * channels,
+            x + row // height * x.size(1) * x.size(2) * channels,
+        )
+        top, gap = geometry.source(0, row % height, 0), geometry.dilation[0]
+        begin = minimum(divide_up(maximum(-top, 0), gap), window_height)  # the rows that exist
+        end = maximum(minimum(divide_up(maximum(x.size(1) - top, 0), gap), window_height), begin)
+        for left in loop(0, width, block):
+            right = minimum(left + block, width)
+            for column in loop(left, right, pixels):
+                for down in loop(begin, end):
+                    source = image + (top + down * gap) * x.size(2) * channels
+                    for across in loop(runs):
+                        start, own = geometry.source(1, column, across), down * runs + across
+                        for i in range(reach):
+                            at = start + (i if stride else i * geometry.stride[1])
+                            exists = is_within(at, x.size(2))
+                            table[own * reach + i] = select(exists, source + at * channels, spare)
+                places = [
+                    select(column + i < width, results + (column + i) * channels, spare + channels)
+                    for i in range(pixels)
+                ]
+                for number in loop(weight.size(0)):
+                    first = 0 if is_narrow else minimum(number * line, channels - line)
+                    weights = weight + number * weight.stride(0) + begin * window_width * line
+                    sources, count = table + begin * runs * reach, (end - begin) * runs
+                    for place, totals in zip(places, sum_windows(sources, weights, count, first)):
+                        for span, total in totals:
+                            place[span] = total
+            epilogue(results + left * channels, 0, right - left, channels)
 
 
 def convolve(
     out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    taps, stride = geometry.window[1], geometry.stride[1]
+    taps, stride, channels = geometry.window[1], geometry.stride[1], x.shape[3]
     shares = geometry.dilation[1] == 1 and stride < taps <= 7 and stride <= 2
-    function = convolve_channels(taps, stride) if shares else convolve_channels(1, 0)
-    function(out, x, weight, bias, *geometry.numbers, *epilogue_args)
+    line, spare = weight.shape[2], np.zeros(2 * channels, np.float32)
+    function = convolve_channels(*((taps, stride) if shares else (1, 0)), line, channels < line)
+    function(out, x, weight, bias, spare, *geometry.numbers, *epilogue_args)
 
 
 @kernel

@@ -38,6 +38,10 @@ PATCH_BYTES = 6 << 20  # of windows that are laid out at once for a weight's gra
 prepare = panels.packed
 
 
+def columns_for(outputs: int) -> int:
+    return Tiling(F32).columns
+
+
 @kernel
 def convolve_directly() -> None:
     out, x, packed, bias, *numbers, address, rest = arguments(*[FLOATS] * 4, *GEOMETRY, *EPILOGUE)

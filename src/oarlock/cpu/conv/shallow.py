@@ -25,8 +25,9 @@ from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.conv import direct
 from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, is_within
-from oarlock.cpu.gemm import panels
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
+from oarlock.cpu.gemm.packed import columns_for as columns_for
+from oarlock.cpu.gemm.packed import prepare as prepare
 from oarlock.cpu.gemm.strips import Strip, in_panels, multiply, tile_for
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel, workspace
 
@@ -39,10 +40,6 @@ weight_gradient = direct.weight_gradient
 
 def suits(depth: int, outputs: int) -> bool:
     return depth <= MAX_DEPTH and depth * outputs <= MAX_WEIGHTS
-
-
-def prepare(weight: Array) -> Array:
-    return panels.packed(weight, tile_for(weight.shape[1])[1] * target.host().lanes(4))
 
 
 def _copy_windows(
@@ -145,9 +142,5 @@ def run(
 def convolve(
     out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    shapes, groups = [out.shape[:3], x.shape[:3]], len(packed)
-    is_pointwise = geometry[:3] == ((1, 1), (1, 1), (0, 0)) and shapes[0] == shapes[1]
-    if is_pointwise and out.flags.c_contiguous and x.flags.c_contiguous:
-        shapes = [(1, 1, x.size // x.shape[3])] * 2
-    results, image = (a.reshape(*shape, groups, -1) for a, shape in zip((out, x), shapes))
+    results, image = (a.reshape(*a.shape[:3], len(packed), -1) for a in (out, x))
     run(results, image, packed, bias, out.shape[3], geometry, epilogue_args)

@@ -25,6 +25,7 @@ from oarlock.codegen.language import (
     spans,
     var,
 )
+from oarlock.compiler.passes.packing import packed_matmul_op
 from oarlock.core import dtypes
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived, is_marked
@@ -33,6 +34,7 @@ from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
+from oarlock.cpu.gemm import packed
 from oarlock.cpu.gemm.epilogues import (
     EPILOGUE,
     NO_EPILOGUE,
@@ -40,7 +42,6 @@ from oarlock.cpu.gemm.epilogues import (
     run_epilogue,
     with_epilogue,
 )
-from oarlock.cpu.gemm.panels import packed
 from oarlock.cpu.gemm.tiles import DEPTH, Matrix, Operands, Tiling
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.loops import LARGE
@@ -67,19 +68,16 @@ def _matrix(x: ArrayArgument, c: ArrayArgument, batch: Value) -> Matrix:
 
 
 @kernel
-def gemm(dtype: DType, prepacked: bool = False) -> None:
+def gemm(dtype: DType) -> None:
     """``c = a @ b + bias``, where `c` is row-major and the bias is contiguous or empty."""
     tiling = Tiling(type_of(dtype))
     c, a, b, bias, batches, *rest = arguments(*[pointer(tiling.type)] * 4, I64, *EPILOGUE)
     epilogue = epilogue_caller(c, *rest)
 
     def operands(batch: Value, block: Value) -> Operands:
-        x, z = _matrix(a, c, batch), _matrix(c, c, batch)
-        y = None if prepacked else _matrix(b, c, batch)
+        x, y, z = (_matrix(array, c, batch) for array in (a, b, c))
 
         def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
-            if y is None:
-                return b + left * a.size(-1) + start * tiling.columns, a.size(-1)
             tiling.pack_block(block, y.at(start, left), depth, width)
             return block, DEPTH
 
@@ -88,7 +86,7 @@ def gemm(dtype: DType, prepacked: bool = False) -> None:
 
         return Operands(fill, panels, z, bias, bias.size(0), epilogue, x)
 
-    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, not prepacked, operands)
+    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, True, operands)
 
 
 @kernel
@@ -138,6 +136,13 @@ def thin_product(dtype: DType, rows: int, by_columns: bool) -> None:
                 z.at(row, left).start[span] = totals[span]
 
 
+def _rows(x: Array) -> Array:
+    """All its rows as one matrix, each of them contiguous."""
+    if x.ndim == 2 and x.strides[1] == x.itemsize:
+        return x
+    return row_major(x).reshape(-1, x.shape[-1])
+
+
 def product(
     result: ArraySpec, b: ArraySpec, biased: bool, epilogue: Epilogue | None
 ) -> Kernel | None:
@@ -155,12 +160,12 @@ def product(
         if epilogue:
             run_epilogue()(c, batches * m, *epilogue_args)
 
-    def reusing(c: Array, a: Array, b: Array, *rest: Any) -> None:
+    def reusing(c: Array, a: Array, b: Array, bias: Array, batches: int, *rest: Any) -> None:
         if not is_marked(b):
-            gemm(dtype)(c, a, b, *rest)
+            gemm(dtype)(c, a, b, bias, batches, *rest)
             return
-        whole = derived(b, "panels", lambda: packed(b.T[None, :, :, None, None], least=0.0))
-        gemm(dtype, True)(c, a, whole, *rest)
+        panels = derived(b, "panels", lambda: packed.prepare(b.T[None, :, :, None, None], 0.0))
+        packed.multiply(c.reshape(m, n), _rows(a), panels, bias, rest)
 
     reuses = b.ndim == 2 and b.size >= LARGE and dtype is dtypes.float32  # a weight is packed once
     function: Any = thin if m <= THIN else reusing if reuses else gemm(dtype)
@@ -209,3 +214,23 @@ def linear(
         return None
     run = product(ArraySpec((*x.shape[:-1], *bias.shape), x.dtype), weight, True, epilogue)
     return run and (lambda a, b, c, *rest: run(a, b, row_major(c), *rest))
+
+
+@tuned(packed_matmul_op, epilogue=True)
+def packed_matmul(
+    x: ArraySpec,
+    panels: ArraySpec,
+    *bias: ArraySpec,
+    outputs: int,
+    epilogue: Epilogue | None = None,
+) -> Kernel | None:
+    if not _suits(x, panels, *bias):
+        return None
+    new = allocator(shape := (*x.shape[:-1], outputs), x.dtype)
+
+    def compute(epilogue_args: Any, a: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
+        c = (out := new()).reshape(-1, outputs)
+        packed.multiply(c, _rows(a), weights, row_major(shift), epilogue_args)
+        return out
+
+    return with_epilogue(compute, epilogue, shape, image=False)
