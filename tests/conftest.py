@@ -45,6 +45,10 @@ def pytest_configure(config):
     from oarlock.compiler import passes
 
     passes.PASSES[:] = map(verified, passes.PASSES)
+    if config.getoption("--mach-o") or config.getoption("--guard-pages"):
+        from oarlock.cpu import cache
+
+        cache.fingerprint = lambda: None  # these change kernels, so a name no longer finds one
     if config.getoption("--mach-o"):
         import mach_o
 

@@ -46,7 +46,7 @@ def missing_symbols(functions):
 def install():
     load = compiler.load
 
-    def checked(functions):
+    def checked(functions, source=None):
         assert not (missing := missing_symbols(functions)), f"macOS may lack {missing}"
         return load(functions)
 

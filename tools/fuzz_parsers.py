@@ -32,7 +32,7 @@ sys.path.append(str(TESTS))
 
 with atheris.instrument_imports(include=["oarlock.formats"]):
     import paddle
-    from oarlock.formats import interpreter, legacy, models, runner
+    from oarlock.formats import interpreter, legacy, models, runner, sources
     from oarlock.formats.description import ModelError
 
 
@@ -54,7 +54,7 @@ def load_model(data, source):
         models.check_supported(model)
         model.weights = {variable.name: zeros(variable) for variable in model.stored}
         inputs = [*map(zeros, model.inputs)]
-        run = runner.Runner(model)
+        run = runner.Runner(sources.InMemory(model))
     except ModelError:
         return
     if not any(operation.type in ("while", "repeat") for operation in model.operations()):

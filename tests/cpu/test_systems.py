@@ -90,15 +90,15 @@ OBSTACLES = {
 
         runtime.start()
         load, stranger = compiler.load, define("g", [], None, lambda: call("not_anywhere", None))
-        compiler.load = lambda functions: load([*functions, stranger])
+        compiler.load = lambda functions, source: load([*functions, stranger])
     """,
 }
 
 
 @needs_llvm
 @pytest.mark.parametrize("reason", OBSTACLES)
-def test_reference_kernels_take_over_with_one_warning(in_child, reason):
-    said = in_child(textwrap.dedent(OBSTACLES[reason]) + TRAIN)
+def test_reference_kernels_take_over_with_one_warning(in_child, reason, tmp_path):
+    said = in_child(textwrap.dedent(OBSTACLES[reason]) + TRAIN, OARLOCK_CACHE_DIR=tmp_path)
     assert said.startswith("1 Oarlock cannot generate kernels here")
     assert reason in said or "Failed to materialize" in said
 

@@ -72,11 +72,14 @@ class Plan:
     The first run on some shapes checks them and chooses kernels; later ones only call those.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        report(lambda: f"compiling\n{render(graph)}")
-        with at_once():
-            self.graph = graph = lower(graph)
-        report(lambda: f"its kernels\n{render(graph)}")
+    def __init__(self, graph: Graph, is_lowered: bool = False, releases: bool = False) -> None:
+        """With `releases`, nothing else reads the graph, and its spent constants are freed."""
+        if not is_lowered:
+            report(lambda: f"compiling\n{render(graph)}")
+            with at_once():
+                graph = lower(graph, releases)
+            report(lambda: f"its kernels\n{render(graph)}")
+        self.graph = graph
         self.inputs = graph.inputs  # only those that it needs
         self._slots: list[Any] = [None] * len(graph.inputs)  # as they start, with the constants
         self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import itertools
 import os
+import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oarlock.codegen.language import Function
-from oarlock.cpu import cache, target
+from oarlock.core.dtypes import DType
+from oarlock.cpu import cache, elf, target
 from oarlock.cpu.llvm import Module
+from oarlock.ir.expression import Expression
 
 lock = threading.RLock()  # over all compiling; a fork waits for it
 if hasattr(os, "register_at_fork"):
@@ -25,7 +29,7 @@ symbols: dict[str, int] = {}  # what kernels may name, besides Python's and the 
 _library_numbers = itertools.count()
 
 # What llvmlite raises when it cannot compile, link or execute, and when its interface has changed.
-LLVM_FAILURES = (RuntimeError, OSError, AttributeError, TypeError)
+LLVM_FAILURES = (RuntimeError, OSError, ImportError, AttributeError, TypeError)
 
 
 class GenerationError(RuntimeError):
@@ -71,34 +75,75 @@ def object_code(text: str, machine: Any) -> bytes:
     return machine.emit_object(module)
 
 
-def load(functions: Sequence[Function]) -> dict[str, int]:
-    """Compile the functions, or find them in the cache, and link them."""
-    with lock:
-        try:
-            return _load(functions)
-        except LLVM_FAILURES as error:
-            if not _was_raised_by_llvmlite(error):  # such as by a signal's handler
-                raise
-            raise GenerationError(f"{type(error).__name__}: {error}") from error
+def load_named(name: Sequence[Any], define: Callable[[], Sequence[Function]]) -> dict[str, int]:
+    """As `load`, for the functions that `define` records. It is not called if the cache has them.
+
+    With the engine's source and the target, `name` must say all that they depend on.
+    """
+    engine = cache.fingerprint()
+    source = engine and f"{engine} {target.host()} {_spelled(name)}"
+    if source and (entry := cache.read(source)):
+        header, _, code = entry.partition(b"\n")
+        with lock, _failing_as_ours():
+            return _link(code, *[names.split() for names in header.decode().split(";")])
+    return load(define(), source)
 
 
-def _was_raised_by_llvmlite(error: BaseException) -> bool:
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    return frame.f_globals["__name__"].startswith(("llvmlite.", __name__))
+def _spelled(part: Any) -> str:
+    """The same text in every process."""
+    if isinstance(part, Expression):
+        terms = [term if not term.args else term[:3] for term in part.terms]
+        return _spelled((part.inputs, part.numbers, terms, part.outputs))
+    if isinstance(part, tuple | list):
+        return f"({','.join(map(_spelled, part))})"
+    assert isinstance(part, bool | int | float | complex | str | DType | None), part
+    return repr(part)
 
 
-def _load(functions: Sequence[Function]) -> dict[str, int]:
-    binding, machine, linker = _tools()
-    module = Module(functions, machine.triple)
-    source = f"{binding.llvm_version_info} {machine.triple} {target.host()}\n{module.text}"
-    code = cache.cached(source, lambda: object_code(module.text, machine))
+def load(functions: Sequence[Function], source: str | None = None) -> dict[str, int]:
+    """Compile the functions, or find their text in the cache, and link them."""
+    with lock, _failing_as_ours():
+        binding, machine, _ = _tools()
+        module = Module(functions, machine.triple)
+        text = f"{binding.llvm_version_info} {machine.triple} {target.host()}\n{module.text}"
+        code = cache.cached(text, lambda: object_code(module.text, machine))
+        names = [function.name for function in functions], sorted(module.symbols)
+        addresses = _link(code, *names)
+        if source:
+            cache.write(source, f"{';'.join(map(' '.join, names))}\n".encode() + code)
+        return addresses
+
+
+@contextlib.contextmanager
+def _failing_as_ours() -> Iterator[None]:
+    try:
+        yield
+    except LLVM_FAILURES as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals["__name__"].startswith(("llvmlite.", __name__)):
+            raise  # such as by a signal's handler
+        raise GenerationError(f"{type(error).__name__}: {error}") from error
+
+
+def _address_of(name: str) -> int | None:
+    if name in symbols:
+        return symbols[name]
+    try:  # on Linux, this library stands for the whole process
+        return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
+    except AttributeError:
+        return None
+
+
+def _link(code: bytes, exported: Sequence[str], imported: Sequence[str]) -> dict[str, int]:
+    spares_llvm = elf.IS_USABLE and "llvmlite.binding" not in sys.modules
+    if spares_llvm and (found := elf.link(code, _address_of)):
+        return {name: found[name] for name in exported}
+    binding, _, linker = _tools()
     builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
-    for name in module.symbols:
-        if name in symbols:
-            builder.import_symbol(name, symbols[name])
-        elif name.startswith("Py"):
-            builder.import_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
-    for function in functions:
-        builder.export_symbol(function.name)
+    for name in imported:
+        if name in symbols or name.startswith("Py"):
+            builder.import_symbol(name, _address_of(name))
+    for name in exported:
+        builder.export_symbol(name)
     library = keep_forever(builder.link(linker, f"kernels{next(_library_numbers)}"))
-    return {function.name: library[function.name] for function in functions}
+    return {name: library[name] for name in exported}

@@ -232,8 +232,11 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
     return result
 
 
-def functions() -> list[Function]:
+def register_symbols() -> None:
     compiler.symbols.update({f"object_{name}": id(value) for name, value in OBJECTS.items()})
+
+
+def functions() -> list[Function]:
     return [define("dispatch", [OBJECT, pointer(OBJECT), I64, OBJECT], OBJECT, _dispatch)]
 
 

@@ -13,6 +13,7 @@ from oarlock.codegen.language import (
     ADDRESS,
     F64,
     I64,
+    Function,
     Span,
     Value,
     define,
@@ -94,14 +95,18 @@ def _rows(
 @runtime.once
 def compiled(expression: Expression) -> Callable[..., Any]:
     runtime.start()
-    function = define("rows", [WORDS, I64, I64, I64], None, functools.partial(_rows, expression))
+
+    def functions() -> list[Function]:
+        return [define("rows", [WORDS, I64, I64, I64], None, functools.partial(_rows, expression))]
+
     inputs, outputs = expression.inputs, expression.output_dtypes
     try:
-        plan = [compiler.load([function])["rows"], len(inputs), len(outputs)]
+        address = compiler.load_named(["rows", expression], functions)["rows"]
     except compiler.GenerationError as error:
         runtime.warn_of_fallback(error)
         return expression.reference
     reference = compiler.keep_forever(expression.reference)  # a racing thread may cache another
+    plan = [address, len(inputs), len(outputs)]
     plan += [lanes_for(expression), fusion.cost(expression), id(reference)]
     for dtype, is_number in zip(inputs, expression.numbers):
         number = broadcasting.FLOAT if dtype.is_inexact else broadcasting.INTEGER

@@ -10,6 +10,7 @@ use it too. NumPy calls it with the GIL held.
 
 from __future__ import annotations
 
+import contextvars
 import ctypes
 import functools
 import math
@@ -235,3 +236,10 @@ def allocator(shape: Sequence[int], dtype: DType) -> Callable[[], Array]:
     if math.prod(shape) * dtype.itemsize < POOLED_BYTES:
         return make
     return lambda: kernel_context.copy().run(make)
+
+
+def permanent(shape: Sequence[int], dtype: DType) -> Array:
+    """A new array for a weight: aligned, and outside the pool, whose bounds follow its use."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = contextvars.Context().run(np.empty, size + HEADER, np.uint8)
+    return raw[-raw.ctypes.data % HEADER :][:size].view(dtype.numpy).reshape(shape)

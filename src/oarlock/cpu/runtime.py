@@ -54,7 +54,9 @@ def _obstacle() -> str:
     if not objects.layout_is_known():
         return "they need a 64-bit CPython with the GIL"
     try:
-        import llvmlite.binding  # noqa: F401
+        import llvmlite  # noqa: F401
+
+        target.host()  # this loads LLVM, unless the cache knows the processor
     except (ImportError, OSError) as error:
         return f"llvmlite cannot be imported: {error}"
     try:
@@ -105,13 +107,17 @@ def once(make: Callable[..., Any]) -> Callable[..., Any]:
 @once
 def start() -> None:
     objects.register_symbols()
+    dispatch.register_symbols()
     compiler.symbols.update(
         thread_state=threads.state.ctypes.data, pool_state=memory.state.ctypes.data
     )
-    compiler.symbols.update(compiler.load([*threads.functions(), *memory.functions()]))
-    memory.install(compiler.symbols)
     compiler.symbols.update(
-        compiler.load([*broadcasting.functions(), *binding.functions(), *dispatch.functions()])
+        compiler.load_named(["pools"], lambda: [*threads.functions(), *memory.functions()])
+    )
+    memory.install(compiler.symbols)
+    callers = broadcasting, binding, dispatch
+    compiler.symbols.update(
+        compiler.load_named(["callers"], lambda: [f for m in callers for f in m.functions()])
     )
     dispatch.install()
 
@@ -177,8 +183,11 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
             return call("PyLong_FromLongLong", OBJECT, status[0])
 
         start()
-        function = define(body.__name__, [OBJECT, pointer(OBJECT), I64], OBJECT, entry)
-        return objects.as_callable(function.name, compiler.load([function])[function.name])
+        name, types = body.__name__, [OBJECT, pointer(OBJECT), I64]
+        addresses = compiler.load_named(
+            [body.__module__, name, parameters], lambda: [define(name, types, OBJECT, entry)]
+        )
+        return objects.as_callable(name, addresses[name])
 
     return compiled
 

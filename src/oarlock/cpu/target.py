@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import functools
+import importlib
+import itertools
+import json
 import os
 import platform
 from typing import NamedTuple
+
+from oarlock.core.interrupts import ignoring
+from oarlock.cpu import cache, elf
 
 
 class Target(NamedTuple):
@@ -47,18 +53,37 @@ def levels() -> dict[str, Target]:
 
 @functools.cache
 def host() -> Target:
-    """The host's own target, or the lower level that OARLOCK_CPU names."""
+    """The host's own target, or the level that OARLOCK_CPU names, which suits any such host."""
+    if not (elf.IS_USABLE and (engine := cache.fingerprint()) and (processor := _description())):
+        return _chosen()
+    source = f"{engine} {processor} {wanted_level()}"  # so that LLVM need not be loaded to ask
+    return Target(*json.loads(cache.cached(source, lambda: json.dumps(_chosen()).encode())))
+
+
+def _description() -> str:
+    """As Linux sees the processor, and as NumPy does, which differs under an emulator."""
+    kept, lines = ("vendor_id", "cpu family", "model", "flags"), []
+    with ignoring(OSError), open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
+        lines = [line for line in itertools.takewhile(str.strip, file) if line.startswith(kept)]
+    return f"{lines} {_numpy_features()}" if lines else ""
+
+
+def _numpy_features() -> dict[str, bool]:
+    return importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
+
+
+def _chosen() -> Target:
     from llvmlite import binding
 
     known, wanted = levels(), wanted_level()
-    best = next(iter(known.values()))
-    if wanted in ("", best.name):
-        # Without the hint, LLVM splits 512-bit vectors in two on Intel processors.
-        hint = ",-prefer-256-bit" * (best.name == "avx512")
-        features = binding.get_host_cpu_features().flatten() + hint
-        return best._replace(cpu=binding.get_host_cpu_name(), features=features)
-    if wanted not in known:
+    if wanted and wanted not in known:
         raise ValueError(
             f"OARLOCK_CPU is {wanted!r}, but this processor runs only {[*known, 'numpy']}."
         )
-    return known[wanted]
+    level = known[wanted] if wanted else next(iter(known.values()))
+    # Without the hint, LLVM splits 512-bit vectors in two on Intel processors.
+    hints = ["-prefer-256-bit"] * (level.name == "avx512")
+    if wanted:
+        return level._replace(features=",".join(hints))
+    features = ",".join([binding.get_host_cpu_features().flatten(), *hints])
+    return level._replace(cpu=binding.get_host_cpu_name(), features=features)

@@ -197,13 +197,19 @@ def _from_archive(path: str, with_weights: bool) -> Model:
     return model
 
 
-def load_bytes(program: bytes, weights: bytes) -> Model:
-    with _naming_its_type(io.BytesIO(program), "the program in memory"):
-        model = parse_program(program)
+def load_streams(program: BinaryIO, weights: BinaryIO, name: str, weights_name: str) -> Model:
+    with _naming_its_type(program, name):
+        model = parse_program(program.read(), name)
     check_supported(model)
-    with _naming_its_type(io.BytesIO(weights), "the file of weights in memory") as file:
-        read_weights(model, file)
+    if model.stored:
+        with _naming_its_type(weights, weights_name):
+            read_weights(model, weights, weights_name)
     return model
+
+
+def load_bytes(program: bytes, weights: bytes) -> Model:
+    streams = io.BytesIO(program), io.BytesIO(weights)
+    return load_streams(*streams, "the program in memory", "the weights in memory")
 
 
 def find_program(prefix: Path) -> str:

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from oarlock.compiler import debug
 from oarlock.compiler.plan import Plan
 from oarlock.core.derived import mark_weight
 from oarlock.core.dtypes import int32, int64
 from oarlock.core.errors import NegativeSizeError, SymbolicError
 from oarlock.core.interrupts import pass_interrupt
+from oarlock.core.locks import cached_property
 from oarlock.core.modes import untraced
+from oarlock.core.places import CPU
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, memory_of, wrap
-from oarlock.formats import interpreter
+from oarlock.formats import interpreter, stored_plans
 from oarlock.formats.description import Model, Variable
 from oarlock.formats.models import parse_program
 from oarlock.formats.size_guards import WrongGuess
+from oarlock.formats.sources import InMemory, Source
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.tensor.devices import relocate
 
@@ -52,31 +56,64 @@ def _borrowed(array: Array) -> Tensor:
     return x
 
 
+def _with_tensors(model: Model) -> tuple[Model, dict[str, Tensor]]:
+    weights = {name: _borrowed(array) for name, array in model.weights.items()}
+    for weight in weights.values():
+        mark_weight(weight)
+    return model, weights
+
+
 class Runner:
     """It traces the model once. One that a graph cannot hold runs op by op."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._weights = {name: _borrowed(array) for name, array in model.weights.items()}
-        for weight in self._weights.values():
-            mark_weight(weight)
-        self._functions = {tuple(model.inputs): self._compile(model.inputs)}
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.inputs: list[Variable]
+        self.outputs: list[Variable]
+        key = self._key(None)
+        if found := key and stored_plans.load(key):
+            graph, needed, *variables = found
+            self.inputs, self.outputs = ([Variable(*v) for v in own] for own in variables)
+            function = self._guarded(Plan(graph, is_lowered=True), needed)
+        else:
+            model = source.read()
+            self.inputs, self.outputs = model.inputs, model.outputs
+            function = self._compile(model, self.inputs, key)
+        self._functions = {tuple(self.inputs): function}
 
     def __deepcopy__(self, memo: Any) -> Runner:
         """Nothing changes a runner, so copies share it."""
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.model.program, self.model.source, self.model.weights)
+        model = self.source.read()
+        return _restore, (model.program, model.source, model.weights)
 
-    def _compile(self, inputs: Sequence[Variable]) -> Function:
+    def _key(self, inputs: Sequence[Variable] | None) -> str | None:
+        """Under which its plan is kept on disk: for those inputs, or for the declared ones."""
+        is_kept = self.source.digests and state.place is CPU and not debug.settings["on"]
+        shapes = [variable.shape for variable in inputs or ()]
+        return stored_plans.key_for(*self.source.digests, repr(shapes)) if is_kept else None
+
+    def _function_for(self, inputs: Sequence[Variable]) -> Function:
+        if found := (key := self._key(inputs)) and stored_plans.load(key):
+            return self._guarded(Plan(found[0], is_lowered=True), found[1])
+        return self._compile(self.source.read(), inputs, key)
+
+    def _compile(self, model: Model, inputs: Sequence[Variable], key: str | None) -> Function:
         try:
-            graph = interpreter.trace(self.model, inputs)
+            graph = interpreter.trace(model, inputs)
         except SymbolicError:
+            vars(self)["_interpreted"] = _with_tensors(model)
             return self._interpret
-        plan = Plan(graph)
-        needed = [graph.inputs.index(value) for value in plan.inputs]
+        given, plan = graph.inputs, Plan(graph, releases=True)
+        needed = [given.index(value) for value in plan.inputs]
+        if key:
+            variables = [[tuple(v) for v in own] for own in (self.inputs, self.outputs)]
+            stored_plans.store(key, (plan.graph, needed, *variables))
+        return self._guarded(plan, needed)
 
+    def _guarded(self, plan: Plan, needed: Sequence[int]) -> Function:
         def run(arrays: Sequence[Array]) -> list[Array]:
             try:
                 return plan([arrays[position] for position in needed])
@@ -85,19 +122,23 @@ class Runner:
 
         return run
 
+    @cached_property
+    def _interpreted(self) -> tuple[Model, dict[str, Tensor]]:
+        return _with_tensors(self.source.read())
+
     def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
         with untraced(grad_enabled=False):
-            inputs = [*map(_borrowed, arrays)]
-            for weight in self._weights.values():
+            (model, weights), inputs = self._interpreted, [*map(_borrowed, arrays)]
+            for weight in weights.values():
                 relocate(weight, state.place)
-            return [memory_of(y) for y in interpreter.run(self.model, self._weights, inputs)]
+            return [memory_of(y) for y in interpreter.run(model, weights, inputs)]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         """The outputs, for reading only: they may share memory with inputs and weights.
 
         As in Paddle, a size that the file fixes may be another, if the ops allow that.
         """
-        inputs, problem = list(self.model.inputs), None
+        inputs, problem = list(self.inputs), None
         arrays = [_as_declared(*pair) for pair in zip(inputs, arrays, strict=True)]
         for at, (variable, given) in enumerate(zip(inputs, map(Spec.of, arrays), strict=True)):
             if not fits(variable, given):
@@ -108,12 +149,12 @@ class Runner:
                     raise problem
         try:
             if (key := tuple(inputs)) not in self._functions:
-                self._functions[key] = self._compile(inputs)
+                self._functions[key] = self._function_for(inputs)
             return self._functions[key](arrays)
         except (ValueError, IndexError) as error:
             pass_interrupt(error)
             if problem is None:
-                error.add_note(f"While running {self.model.source}")
+                error.add_note(f"While running {self.source.name}")
                 raise
             raise problem from error
 
@@ -121,14 +162,14 @@ class Runner:
 def _restore(program: bytes, source: str, weights: dict[str, Array]) -> Runner:
     model = parse_program(program, source)
     model.weights = weights
-    return Runner(model)
+    return Runner(InMemory(model))
 
 
 class WholeModel(Primitive):
     """A model that a graph cannot hold op by op, as one node. Its weights are fixed."""
 
     def infer(self, *inputs: Spec, runner: Runner) -> tuple[Spec, ...]:
-        return tuple(map(interpreter.symbolic, runner.model.outputs))
+        return tuple(map(interpreter.symbolic, runner.outputs))
 
     def kernel(self, *arrays: Array, runner: Runner) -> tuple[Array, ...]:
         return tuple(array.copy() for array in runner(arrays))

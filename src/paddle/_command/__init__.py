@@ -43,17 +43,27 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "serving", "run a model on .npy files")
     bench = command("bench", "serving", "time a model on .npy files")
     convert = command("convert", "converting", "write a model as JSON or ONNX")
-    for own in (run, bench, convert):
+    compile = command("compile", "compiling", "fill a cache with a model's plan and kernels")
+    for own in (run, bench, convert, compile):
         own.add_argument("model", help=MODEL)
     for own in (run, bench):
         own.add_argument(
             "inputs", nargs="*", metavar="[NAME=]FILE", help="the inputs, in order or by name"
         )
         own.add_argument("--threads", type=_positive, metavar="N", help="use at most N threads")
-    for own in (inspect, run, bench, convert):
+    for own in (inspect, run, bench, convert, compile):
         own.add_argument("--weights", metavar="FILE", help="in place of the model's .pdiparams")
     run.add_argument("-o", "--output", metavar="FILE", help="save the outputs in this .npz file")
     bench.add_argument("--runs", type=_positive, default=20, metavar="N", help="default: 20")
+    compile.add_argument(
+        "--shapes",
+        action="append",
+        default=[],
+        metavar="1x3x64x64[,...]",
+        help="a shape for each input, in order. Repeat it for each size that you expect",
+    )
+    compile.add_argument("--cache", metavar="FOLDER", help="default: the cache in use")
+    compile.add_argument("--level", help="avx512, avx2, sse or neon. Default: this very processor")
     convert.add_argument("output", help="the .json or .onnx file to write")
     convert.add_argument("--opset", type=_positive, metavar="N", help="the least ONNX opset")
     check = command("check", "checking", "list the Paddle names in scripts that Oarlock lacks")

@@ -47,7 +47,7 @@ def _by_name(names: Sequence[str], inputs: Sequence[str]) -> dict[str, str]:
     return files | dict(zip([name for name in names if name not in files], unnamed))
 
 
-def _predictor(model: paths.ModelFiles, threads: int | None) -> inference.Predictor:
+def predictor_of(model: paths.ModelFiles, threads: int | None) -> inference.Predictor:
     config = inference.Config()
     config.set_prog_file(model.program)
     config.set_params_file(model.weights or "")
@@ -56,7 +56,7 @@ def _predictor(model: paths.ModelFiles, threads: int | None) -> inference.Predic
     return inference.create_predictor(config)
 
 
-def _call(predictor: inference.Predictor, arrays: dict[str, Array]) -> dict[str, Array]:
+def call(predictor: inference.Predictor, arrays: dict[str, Array]) -> dict[str, Array]:
     for name, array in arrays.items():
         predictor.get_input_handle(name).copy_from_cpu(array)
     predictor.run()
@@ -78,13 +78,13 @@ def run(
     model: str, inputs: list[str], threads: int | None, weights: str | None, output: str | None
 ) -> int:
     files = paths.find_model(model, weights)
-    predictor = _predictor(files, threads)
+    predictor = predictor_of(files, threads)
     given = _by_name(predictor.get_input_names(), inputs)
     if output is not None:
         paths.protect([*files, *given.values()], output)
         if not output.lower().endswith(".npz"):
             raise ValueError(f"the output's name must end in .npz, got {output}.")
-    results = _call(predictor, {name: _read(path) for name, path in given.items()})
+    results = call(predictor, {name: _read(path) for name, path in given.items()})
     if output is not None:  # `np.savez` would take some names for its own options
         with replacing(output) as file, zipfile.ZipFile(file, "w") as archive:
             for name, y in results.items():
@@ -99,12 +99,12 @@ def bench(
     model: str, inputs: list[str], threads: int | None, weights: str | None, runs: int
 ) -> int:
     start = time.perf_counter()
-    predictor = _predictor(paths.find_model(model, weights), threads)
+    predictor = predictor_of(paths.find_model(model, weights), threads)
     loading, times = time.perf_counter() - start, []
     arrays = {k: _read(path) for k, path in _by_name(predictor.get_input_names(), inputs).items()}
     for _ in range(1 + runs):
         start = time.perf_counter()
-        _call(predictor, arrays)
+        call(predictor, arrays)
         times.append(time.perf_counter() - start)
     first, *later = times
     rows = {

@@ -10,8 +10,8 @@ from typing import Any
 
 from oarlock.core.places import CPU, Place, as_place
 from oarlock.formats import models
-from oarlock.formats.description import Model
 from oarlock.formats.models import Path
+from oarlock.formats.sources import InMemory, Source, source_of
 
 PlaceType = enum.Enum("PlaceType", {"UNK": -1, "CPU": 0, "GPU": 1, "XPU": 2, "CUSTOM": 4})
 PrecisionType = enum.Enum("PrecisionType", {"Float32": 0, "Int8": 1, "Half": 2, "Bfloat16": 3})
@@ -74,30 +74,30 @@ class Config:
     def model_from_memory(self) -> bool:
         return self._buffers is not None
 
-    def _load(self) -> Model:
+    def _source(self) -> Source:
         if self._buffers is not None:
-            return models.load_bytes(*self._buffers)
+            return InMemory(models.load_bytes(*self._buffers))
         if self._program:
-            return models.load(self._program, self._weights or None)
+            return source_of(self._program, self._weights or None)
         if not self._folder:
             raise ValueError("this Config has no model. Pass its two files to set_model.")
         if models.is_archive(self._folder):
-            return models.load(self._folder, None)
+            return source_of(self._folder, None)
         if not os.path.isdir(self._folder):
             raise ValueError(
                 f"{self._folder} is not a folder or an archive. Pass the program's file and the "
                 "weights' file."
             )
         if os.path.exists(os.path.join(self._folder, models.OLD_PROGRAM)):
-            return models.load_named(self._folder)
+            return InMemory(models.load_named(self._folder))
         names = [name for name in os.listdir(self._folder) if name.endswith(models.WEIGHTS_SUFFIX)]
         if len(names) != 1:
             raise ValueError(
                 f"the folder {self._folder} holds {len(names)} saved models. "
                 "Pass the program's file and the weights' file."
             )
-        prefix = names[0].removesuffix(models.WEIGHTS_SUFFIX)
-        return models.load_prefix(os.path.join(self._folder, prefix))
+        weights = os.path.join(self._folder, names[0])
+        return source_of(models.find_program(weights.removesuffix(models.WEIGHTS_SUFFIX)), weights)
 
     def set_cpu_math_library_num_threads(self, threads: int) -> None:
         """Use at most this many threads. The default, and the ceiling, is every usable core."""

@@ -140,11 +140,11 @@ class Predictor:
     def __init__(self, config: Config) -> None:
         self._place, self._threads = config._place, config._threads
         with on(self._place):
-            self._runner = Runner(config._load())
+            self._runner = Runner(config._source())
         self._make_handles()
 
     def _make_handles(self) -> None:
-        model, self._requests = self._runner.model, Requests()
+        model, self._requests = self._runner, Requests()
         self._inputs = [Tensor(v, self._requests, at, True) for at, v in enumerate(model.inputs)]
         self._outputs = [Tensor(v, self._requests, at, False) for at, v in enumerate(model.outputs)]
 

@@ -103,6 +103,7 @@ def as_weight(model: Model, variable: Variable, name: str) -> Tensor:
 def as_program(model: Model, weights: Mapping[str, Tensor] | None = None) -> list[Any]:
     """A Program, the names of its inputs, and its outputs."""
     from oarlock.formats import interpreter, runner
+    from oarlock.formats.sources import InMemory
 
     if weights is None:
         weights = {v.name: as_weight(model, v, v.name) for v in model.stored}
@@ -113,7 +114,7 @@ def as_program(model: Model, weights: Mapping[str, Tensor] | None = None) -> lis
         with within(program._tracer, grad_enabled=True):
             inputs = [program.create_var(v.name, v.shape, v.dtype) for v in model.inputs]
             if whole:
-                outputs = runner.whole_model_op(*inputs, runner=runner.Runner(model))
+                outputs = runner.whole_model_op(*inputs, runner=runner.Runner(InMemory(model)))
             else:
                 outputs = [*map(clone, interpreter.run(model, weights, inputs))]
         for y, variable in zip(outputs, model.outputs):

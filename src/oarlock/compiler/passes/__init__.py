@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from oarlock.compiler.passes.attention import fuse_attention
 from oarlock.compiler.passes.constant_folding import fold_constants
 from oarlock.compiler.passes.cse import eliminate_common_subexpressions
@@ -16,8 +18,10 @@ from oarlock.compiler.passes.scales import fold_scales
 from oarlock.compiler.passes.sum_fusion import fuse_sums
 from oarlock.compiler.passes.views import simplify_views
 from oarlock.core.state import state
-from oarlock.ir.graph import Graph, Node, defined_symbols, used_symbols
+from oarlock.ir.graph import Graph, Node, constant_op, defined_symbols, used_symbols
 from oarlock.ops.nn.normalization import frozen_norm_op
+
+RELEASED_SIZE = 1024  # elements of the least constant that is worth freeing early
 
 
 def _has_own_kernel(node: Node) -> bool:
@@ -51,8 +55,19 @@ PASSES = [
 ]
 
 
-def lower(graph: Graph) -> Graph:
+def _release(old: Graph, new: Graph) -> None:
+    """Free the constants that a pass has dropped. Values refer to their tracers, which keep all."""
+    kept = {node.attrs["value"] for node in new.nodes if node.op is constant_op}
+    for node in old.nodes:
+        is_dropped = node.op is constant_op and node.attrs["value"] not in kept
+        if is_dropped and node.outputs[0].size >= RELEASED_SIZE:
+            node.outputs[0].constant = node.attrs["value"].array = None
+
+
+def lower(graph: Graph, releases: bool = False) -> Graph:
     """The graph as it runs. It keeps only the inputs that it needs."""
     for rewrite in PASSES:
-        graph = rewrite(graph)
+        old, graph = graph, rewrite(graph)
+        if releases:
+            _release(old, graph)
     return graph

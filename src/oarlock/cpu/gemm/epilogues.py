@@ -106,8 +106,8 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
                     (result + start)[span] = value
 
     runtime.start()
-    function = define("epilogue", [pointer(OBJECT), FLOATS, *[I64] * 5], None, body)
-    return compiler.load([function])["epilogue"]
+    types, name = [pointer(OBJECT), FLOATS, *[I64] * 5], ["epilogue", expression, position, single]
+    return compiler.load_named(name, lambda: [define("epilogue", types, None, body)])["epilogue"]
 
 
 def _as_row(copies: int, x: Array) -> Array:
