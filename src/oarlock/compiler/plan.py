@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,12 +33,16 @@ from oarlock.ir.graph import (
     forbid_op,
     used_symbols,
 )
-from oarlock.ir.sizes import Number, evaluate
+from oarlock.ir.sizes import Number, evaluate, symbols_in
 from oarlock.ir.text import render
+from oarlock.ops.define.elementwise import Elementwise
+from oarlock.ops.define.fused import WithEpilogue
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import relayout
 
 SHAPES_KEPT = 32  # sets of input shapes for which a plan remembers its kernels
+REHEARSED_STEPS = 24  # a shorter plan compiles its kernels one by one
+REHEARSED_SIZE = 1 << 23  # elements
 
 
 class Instruction(NamedTuple):
@@ -85,6 +90,7 @@ class Plan:
         self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers
         self._weights: list[Any] = []
         self._steps: list[Instruction] = []
+        self._is_rehearsed = False
         self._uploaded: dict[places.Place, list[Any]] = {}  # `_slots`, with the constants there
         self._constants: set[int] = set()  # the owners of those
         self._bindings: dict[Any, Binding] = BoundedCache(SHAPES_KEPT)
@@ -163,7 +169,9 @@ class Plan:
             slots[slot] = numbers[position]
         with eagerly(grad_enabled=False, place=place, autocast=None):
             if binding is None:
-                self._bind(key, slots, start)
+                steps = functools.partial(self._rehearsal, [x.shape for x in arrays], start)
+                with place.device.expecting(steps):
+                    self._bind(key, slots, start)
                 return self._outputs(slots, place)
             try:
                 for kernel, fetch, results, frees, node in binding.calls:  # noqa: B007
@@ -174,6 +182,29 @@ class Plan:
                 _blame(error, node)
                 raise
         return self._outputs(slots, place)
+
+    def _rehearsal(self, shapes: Sequence[Any], start: list[Any]) -> Iterator[Callable[[], Any]]:
+        """For a plan's first run: a call of each kind of generated kernel, on zeros."""
+        if self._is_rehearsed or len(self._steps) < REHEARSED_STEPS:
+            return
+        self._is_rehearsed, seen = True, set()
+        sizes = {symbol: shapes[slot][axis] for symbol, slot, axis in reversed(self._learns)}
+        for step in self._steps:
+            node = step.node
+            op = node.op.first if isinstance(node.op, WithEpilogue) else node.op
+            is_generated = isinstance(op, Elementwise) or state.place.device.has_kernel(op)
+            symbols = symbols_in(tuple(x.shape for x in node.inputs if type(x) is Value))
+            if op.has_effect or not is_generated or {*symbols, *used_symbols(node)} - sizes.keys():
+                continue
+            operands = [_dummy(*pair, sizes) for pair in zip(node.inputs, step.fetch(start))]
+            attrs = {name: evaluate(value, sizes) for name, value in node.attrs.items()}
+            key = node.op.name, repr(attrs), *[getattr(x, "shape", None) for x in operands]
+            if key in seen or any(x is None for x in operands):
+                continue
+            seen.add(key)
+            yield functools.partial(node.op.run, operands, attrs)
+            if isinstance(node.op, WithEpilogue):  # that call stops at its loop
+                yield functools.partial(op.run, operands[: node.op.count], attrs)
 
     def _bind(self, key: Any, slots: list[Any], start: list[Any]) -> None:
         """Run step by step, and remember the kernels."""
@@ -218,6 +249,19 @@ class Plan:
                 binding.calls.append((kernel, fetch, results, frees, node))
         if not self._depends_on_data:
             self._bindings[key] = binding
+
+
+def _dummy(x: Any, known: Any, sizes: dict[str, Any]) -> Any:
+    """What stands for an operand in a rehearsal. None if it is too large for one."""
+    if type(x) is not Value:
+        return 1 if type(x) is Number else evaluate(x, sizes)
+    if known is not None:
+        return known
+    shape = evaluate(tuple(x.shape), sizes)
+    if not 0 <= min(shape, default=0) <= math.prod(shape) <= REHEARSED_SIZE:
+        return None
+    order = (0, 2, 3, 1) if len(shape) == 4 else range(len(shape))  # as images mostly lie
+    return np.zeros([shape[at] for at in order], x.dtype.numpy).transpose(np.argsort(order))
 
 
 def _fused(

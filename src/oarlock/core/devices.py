@@ -5,7 +5,8 @@ A `Place` is the name by which programs know a device, and `place.device` is the
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from oarlock.core.backend import Epilogue, Kernel
@@ -100,6 +101,10 @@ class Device:
         `attrs` are those of its product or convolution. None leaves the weight as it is.
         """
         return None
+
+    def expecting(self, steps: Callable[[], Iterable[Callable[[], Any]]]) -> Any:
+        """A block that is going to choose and run kernels, which these steps do on dummies."""
+        return contextlib.nullcontext()
 
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         """Check the inputs, and return the op's kernel for them, tuned or not."""

@@ -15,7 +15,7 @@ from typing import Any
 
 from oarlock.codegen.language import Function
 from oarlock.core.dtypes import DType
-from oarlock.cpu import cache, elf, target
+from oarlock.cpu import ahead, cache, elf, target
 from oarlock.cpu.llvm import Module
 from oarlock.ir.expression import Expression
 
@@ -26,6 +26,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 symbols: dict[str, int] = {}  # what kernels may name, besides Python's and the C library's
+_early: dict[str, bytes] = {}  # code that was compiled ahead of its use, by its key
 _library_numbers = itertools.count()
 
 # What llvmlite raises when it cannot compile, link or execute, and when its interface has changed.
@@ -42,6 +43,17 @@ def keep_forever(thing: Any) -> Any:
     return thing
 
 
+def _new_machine() -> Any:
+    from llvmlite import binding
+
+    host = target.host()
+    # On Windows only "jitdefault" gives ELF. LLVM links COFF's references to outside data wrongly.
+    reloc, model = ("static", "jitdefault") if os.name == "nt" else ("pic", "small")
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        host.cpu, host.features, opt=2, reloc=reloc, codemodel=model, jit=True
+    )
+
+
 @functools.cache
 def _tools() -> tuple[Any, Any, Any]:
     from llvmlite import binding
@@ -49,17 +61,11 @@ def _tools() -> tuple[Any, Any, Any]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     binding.check_jit_execution()  # where the system forbids it, the linker would abort
-    host = target.host()
-    # On Windows only "jitdefault" gives ELF. LLVM links COFF's references to outside data wrongly.
-    reloc, model = ("static", "jitdefault") if os.name == "nt" else ("pic", "small")
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        host.cpu, host.features, opt=2, reloc=reloc, codemodel=model, jit=True
-    )
     # JITLink keeps a kernel's code and constants together. The older linker may place them further
     # apart than an instruction can reach, and then aborts. Windows keeps llvmlite's default.
     linker = binding.create_lljit_compiler(use_jit_link=os.name != "nt", suppress_errors=True)
     keep_forever(linker)
-    return binding, machine, linker
+    return binding, _new_machine(), linker
 
 
 def object_code(text: str, machine: Any) -> bytes:
@@ -103,15 +109,31 @@ def _spelled(part: Any) -> str:
 def load(functions: Sequence[Function], source: str | None = None) -> dict[str, int]:
     """Compile the functions, or find their text in the cache, and link them."""
     with lock, _failing_as_ours():
-        binding, machine, _ = _tools()
-        module = Module(functions, machine.triple)
-        text = f"{binding.llvm_version_info} {machine.triple} {target.host()}\n{module.text}"
-        code = cache.cached(text, lambda: object_code(module.text, machine))
+        module, code = _code_of(functions)
         names = [function.name for function in functions], sorted(module.symbols)
         addresses = _link(code, *names)
         if source:
             cache.write(source, f"{';'.join(map(' '.join, names))}\n".encode() + code)
         return addresses
+
+
+def _code_of(functions: Sequence[Function]) -> tuple[Module, bytes]:
+    binding, machine, _ = _tools()
+    module = Module(functions, machine.triple)
+    key = f"{binding.llvm_version_info} {machine.triple} {target.host()}\n{module.text}"
+    return module, cache.cached(key, lambda: _early.pop(key, None) or _compile(key, module.text))
+
+
+def note(define: Callable[[], Sequence[Function]]) -> None:
+    """A step of a rehearsal, for functions that cannot be linked yet."""
+    _code_of(define())
+
+
+def _compile(key: str, text: str) -> bytes:
+    wanted = {k: own for k, own in ahead.wanted_with(key, text).items() if k not in _early}
+    if len(wanted) > 1:
+        _early.update(ahead.on_all_cores(lambda own: object_code(own, _new_machine()), wanted))
+    return _early.pop(key, None) or object_code(text, _tools()[1])
 
 
 @contextlib.contextmanager

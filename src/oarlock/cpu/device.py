@@ -13,7 +13,7 @@ from oarlock.core.devices import Device
 from oarlock.core.dispatch import Attrs, Op, kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu import loops, runtime
+from oarlock.cpu import ahead, loops, runtime
 from oarlock.cpu.compiler import GenerationError
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.primitive import Primitive
@@ -54,6 +54,9 @@ class Cpu(Device):
         except GenerationError as error:
             runtime.warn_of_fallback(error)
             return None
+
+    def expecting(self, steps: ahead.Steps) -> Any:
+        return ahead.expecting(steps)
 
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         return op.select(specs, attrs)

@@ -29,7 +29,17 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.core.backend import Kernel
-from oarlock.cpu import binding, broadcasting, compiler, dispatch, memory, objects, target, threads
+from oarlock.cpu import (
+    ahead,
+    binding,
+    broadcasting,
+    compiler,
+    dispatch,
+    memory,
+    objects,
+    target,
+    threads,
+)
 from oarlock.cpu.compiler import GenerationError
 from oarlock.cpu.objects import OBJECT
 
@@ -111,14 +121,17 @@ def start() -> None:
     compiler.symbols.update(
         thread_state=threads.state.ctypes.data, pool_state=memory.state.ctypes.data
     )
-    compiler.symbols.update(
-        compiler.load_named(["pools"], lambda: [*threads.functions(), *memory.functions()])
-    )
+
+    def load(*parts: Any) -> None:
+        for part in parts:
+            compiler.symbols.update(compiler.load_named([part.__name__], part.functions))
+
+    later = memory, broadcasting, binding, dispatch
+    with ahead.expecting(lambda: [functools.partial(compiler.note, p.functions) for p in later]):
+        load(threads)
+    load(memory)
     memory.install(compiler.symbols)
-    callers = broadcasting, binding, dispatch
-    compiler.symbols.update(
-        compiler.load_named(["callers"], lambda: [f for m in callers for f in m.functions()])
-    )
+    load(broadcasting, binding, dispatch)
     dispatch.install()
 
 

@@ -1,13 +1,15 @@
 """The thread pool, in the kernel language.
 
 A job is a function and a number of items, cut into chunks that the caller and the workers claim.
-Workers spin for a moment and then park on one of Python's locks, so nothing here depends on the
-operating system. One job runs at a time: a second caller does its own alone.
+Each thread starts on its own share of them, so from op to op it meets the data that is in its own
+cache, and then helps the others. Workers spin for a moment and then park on one of Python's locks,
+so nothing here depends on the operating system. One job runs at a time: a second caller goes alone.
 """
 
 from __future__ import annotations
 
 import os
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,9 @@ from oarlock.codegen.language import (
     either,
     emit,
     finish,
+    leave,
     loop,
+    maximum,
     minimum,
     pointer,
     repeat,
@@ -38,13 +42,13 @@ from oarlock.cpu.compiler import keep_forever
 
 MAX_THREADS = 256
 CHUNK_WORK = 24_000  # the least work worth another thread, where moving one element counts 1
-CHUNKS_PER_THREAD = 4  # more than one, so that a delayed thread holds up little
+CHUNKS_PER_THREAD = 4  # so that a delayed thread holds up little. A long job has more.
 SPINS = 30_000  # about a millisecond, which bridges the Python between two ops
 
 # Words of the shared state. Those that threads fight over have a cache line each.
-THREADS, STARTED, NAP, BUSY, TASK, CONTEXT, ITEMS, CHUNKS = range(8)
+THREADS, STARTED, NAP, BUSY, TASK, CONTEXT, ITEMS, CHUNKS, SHARES = range(9)
 UNCLAIMED, DONE, WORKERS = 16, 32, 48
-PARKED, LOCK, NUMBER, WORKER_WORDS = 0, 1, 2, 16
+PARKED, LOCK, NUMBER, NEXT, WORKER_WORDS = 0, 1, 2, 8, 16
 
 state = keep_forever(np.zeros(WORKERS + MAX_THREADS * WORKER_WORDS, np.int64))
 
@@ -82,18 +86,30 @@ def _held_lock() -> Value:
     return lock
 
 
-def _work() -> None:
-    shared = _shared()
+def _next_of(share: Any) -> Value:
+    return _shared() + WORKERS + share * WORKER_WORDS + NEXT
+
+
+def _work(number: Value) -> None:
+    shared, share, done = _shared(), var(number), var(0)
     for _ in repeat():
         left = atomic("load", shared + UNCLAIMED)
         with when(left <= 0):
-            finish()
+            leave()
         # The job is read after the claim: it cannot end, nor another begin, until this chunk does.
         with when(atomic("cmpxchg", shared + UNCLAIMED, left, left - 1) == left):
-            items, chunks = shared[ITEMS], shared[CHUNKS]
-            begin, end = ((chunks - left + step) * items // chunks for step in (0, 1))
+            items, chunks, shares, chunk = shared[ITEMS], shared[CHUNKS], shared[SHARES], var(0)
+            for _ in repeat():  # the claim is for one chunk, which some share still has
+                share.set(share % shares)
+                chunk.set(atomic("add", _next_of(share), 1))
+                with when(chunk < (share + 1) * chunks // shares):
+                    leave()
+                share += 1
+            begin, end = ((chunk + step) * items // chunks for step in (0, 1))
             call(shared[TASK].view(ADDRESS), None, shared[CONTEXT], begin, end)
-            atomic("add", shared + DONE, 1)
+            done += 1
+    with when(done > 0):
+        atomic("add", shared + DONE, done.read())
 
 
 def _worker(own: Value) -> None:
@@ -101,7 +117,7 @@ def _worker(own: Value) -> None:
     for _ in repeat():
         wanted = own[NUMBER] < atomic("load", shared + THREADS)
         with when(wanted & (atomic("load", shared + UNCLAIMED) > 0)):
-            call("work", None)
+            call("work", None, own[NUMBER])
             idle.set(0)
         emit("pause", None)
         idle += 1
@@ -132,7 +148,8 @@ def _run_parallel(task: Value, context: Value, items: Value, work: Value, python
     threads, worthwhile = shared[THREADS], items * work // CHUNK_WORK
     with when((worthwhile > 1) & (python[0] == 0)):
         python[0] = call("PyEval_SaveThread", I64)
-    chunks = minimum(minimum(items, worthwhile), threads * CHUNKS_PER_THREAD)
+    most = minimum(maximum(worthwhile // (8 * threads), CHUNKS_PER_THREAD), 8 * CHUNKS_PER_THREAD)
+    chunks = minimum(minimum(items, worthwhile), threads * most)
     chunks -= select(chunks > threads, chunks % threads, 0)  # an equal number for each
     alone = var((chunks < 2) | (threads < 2))
     with when(~alone):
@@ -143,9 +160,12 @@ def _run_parallel(task: Value, context: Value, items: Value, work: Value, python
 
     shared[TASK], shared[CONTEXT] = task.view(I64), context.view(I64)
     shared[ITEMS], shared[CHUNKS], shared[DONE] = items, chunks, 0
+    shared[SHARES] = shares = minimum(threads, chunks)
+    for share in loop(shares):
+        _next_of(share)[0] = share * chunks // shares
     atomic("xchg", shared + UNCLAIMED, chunks)
-    _wake(minimum(threads, chunks) - 1)
-    call("work", None)
+    _wake(shares - 1)
+    call("work", None, 0)
     idle = var(0)
     for _ in repeat(lambda: atomic("load", shared + DONE) < chunks):
         emit("pause", None)
@@ -160,7 +180,7 @@ def _run_parallel(task: Value, context: Value, items: Value, work: Value, python
 def functions() -> list[Function]:
     words = pointer(I64)
     return [
-        define("work", [], None, _work),
+        define("work", [I64], None, _work),
         define("worker", [words], None, _worker),
         define("run_parallel", [ADDRESS, ADDRESS, I64, I64, words], None, _run_parallel),
     ]

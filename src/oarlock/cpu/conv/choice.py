@@ -39,6 +39,7 @@ from oarlock.cpu.conv.images import (
 from oarlock.cpu.gemm.epilogues import NO_EPILOGUE, run_epilogue, with_epilogue
 from oarlock.cpu.gemm.matmul import NO_BIAS
 from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.memory import allocator
 from oarlock.cpu.selection import tuned
 from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
@@ -123,18 +124,19 @@ def conv(
     if pointwise.suits(groups, weight.shape[2:], sliding["stride"], sliding["padding"]):
         method_for = lambda weights: pointwise  # noqa: E731
 
+    new, is_photo = allocator(shape, x.dtype), x.shape[1] <= FEW_CHANNELS
+    ready = [m for m in EXACT if columns == m.columns_for(shape[3] // groups)]  # for these panels
+
     def prepare(method: Any, weights: Array) -> Array:
-        if columns and method in EXACT and columns == method.columns_for(shape[3] // groups):
-            return weights
-        whole = (lambda: unpacked(weights, weight.shape)) if columns else lambda: weights
-        return derived(weights, (method, groups), lambda: method.prepare(_grouped(whole(), groups)))
+        whole = unpacked(weights, weight.shape) if columns else weights
+        return method.prepare(_grouped(whole, groups))
 
     def compute(epilogue_args: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
-        method = method_for(weights)
-        in_place = method is shallow and x.shape[1] <= FEW_CHANNELS
-        prepared, out = prepare(method, weights), floats(*shape)
+        if (method := method_for(weights)) not in ready:
+            weights = derived(weights, (method, groups), lambda: prepare(method, weights))
+        in_place = is_photo and method is shallow
         image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)
-        method.convolve(out, image, prepared, row_major(shift), geometry, epilogue_args)
+        method.convolve(out := new(), image, weights, row_major(shift), geometry, epilogue_args)
         return out
 
     return with_epilogue(compute, epilogue, result, image=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,9 @@ def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> Non
     block = maximum(BLOCK // (pixels * channels), 1) * pixels
     runs = 1 if stride else window_width  # in a row of the window
 
-    def sum_windows(sources: Value, weights: Value, count: Value, first: Any) -> list[list[Any]]:
+    def sum_windows(
+        sources: Value, moved: Value, weights: Value, count: Value, first: Any
+    ) -> list[list[Any]]:
         places = [Span(first + i * lanes, lanes) for i in range(vectors)]
         if is_narrow:
             places = [Span.up_to(first, channels, lanes)]
@@ -75,7 +78,7 @@ def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> Non
                 own = weights + run * taps * line + number * lanes
                 factors = [own[Span(tap * line, lanes)] for tap in range(taps)]
                 for i in range(reach):
-                    vector = sources[run * reach + i][span]
+                    vector = sources[run * reach + i][span._replace(start=span.start + moved)]
                     for pixel, total in enumerate(totals):
                         if 0 <= (tap := i - pixel * (stride or 1)) < taps:
                             total.set(fma(vector, factors[tap], total))
@@ -91,10 +94,16 @@ def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> Non
         top, gap = geometry.source(0, row % height, 0), geometry.dilation[0]
         begin = minimum(divide_up(maximum(-top, 0), gap), window_height)  # the rows that exist
         end = maximum(minimum(divide_up(maximum(x.size(1) - top, 0), gap), window_height), begin)
+        listed = var(-1)  # the column that the table is for, if no padding is in it
         for left in loop(0, width, block):
             right = minimum(left + block, width)
             for column in loop(left, right, pixels):
-                for down in loop(begin, end):
+                last = geometry.source(1, column + pixels - 1, window_width - 1)
+                is_inside = (geometry.source(1, column, 0) >= 0) & (last < x.size(2))
+                reuses = is_inside & (listed >= 0)
+                listed.set(select(reuses, listed, select(is_inside, column, -1)))
+                shift = select(reuses, (column - listed) * geometry.stride[1] * channels, 0)
+                for down in loop(begin, select(reuses, begin, end)):
                     source = image + (top + down * gap) * x.size(2) * channels
                     for across in loop(runs):
                         start, own = geometry.source(1, column, across), down * runs + across
@@ -110,10 +119,17 @@ def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> Non
                     first = 0 if is_narrow else minimum(number * line, channels - line)
                     weights = weight + number * weight.stride(0) + begin * window_width * line
                     sources, count = table + begin * runs * reach, (end - begin) * runs
-                    for place, totals in zip(places, sum_windows(sources, weights, count, first)):
+                    for place, totals in zip(
+                        places, sum_windows(sources, shift, weights, count, first)
+                    ):
                         for span, total in totals:
                             place[span] = total
             epilogue(results + left * channels, 0, right - left, channels)
+
+
+@functools.lru_cache(64)
+def _spare(channels: int) -> Array:
+    return np.zeros(2 * channels, np.float32)
 
 
 def convolve(
@@ -121,7 +137,7 @@ def convolve(
 ) -> None:
     taps, stride, channels = geometry.window[1], geometry.stride[1], x.shape[3]
     shares = geometry.dilation[1] == 1 and stride < taps <= 7 and stride <= 2
-    line, spare = weight.shape[2], np.zeros(2 * channels, np.float32)
+    line, spare = weight.shape[2], _spare(channels)
     function = convolve_channels(*((taps, stride) if shares else (1, 0)), line, channels < line)
     function(out, x, weight, bias, spare, *geometry.numbers, *epilogue_args)
 

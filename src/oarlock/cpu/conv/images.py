@@ -37,8 +37,9 @@ class Geometry(NamedTuple):
         return Geometry(*zip(numbers[::2], numbers[1::2]))
 
     @property
-    def numbers(self) -> list[Any]:
-        return [number for pair in self for number in pair]
+    def numbers(self) -> tuple[Any, ...]:
+        window, stride, padding, dilation = self
+        return *window, *stride, *padding, *dilation
 
     def source(self, axis: int, position: Any, tap: Any) -> Any:
         return position * self.stride[axis] - self.padding[axis] + tap * self.dilation[axis]
@@ -76,7 +77,8 @@ def as_planar(x: Array) -> Array:
 
 def pixels(x: Array) -> Array:
     """[batch, channels, ...] as a row-major image, which copies only if it is not laid out so."""
-    return row_major(as_planar(x).transpose(0, 2, 3, 1))
+    image = (x if x.ndim == 4 else as_planar(x)).transpose(0, 2, 3, 1)
+    return image if image.flags.c_contiguous else row_major(image)
 
 
 def logical(image: Array, ndim: int) -> Array:

@@ -9,7 +9,6 @@ from oarlock.core.tensor import Array
 from oarlock.cpu.conv import direct
 from oarlock.cpu.conv.images import Geometry
 from oarlock.cpu.gemm import packed
-from oarlock.cpu.kernels.copying import row_major
 from oarlock.ir.sizes import same_shape
 
 columns_for, prepare = packed.columns_for, packed.prepare
@@ -24,5 +23,5 @@ def suits(groups: int, window: Sequence[int], stride: Sequence[int], padding: An
 def convolve(
     out: Array, x: Array, weights: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    c, a = out.reshape(-1, out.shape[3]), row_major(x).reshape(-1, x.shape[3])
+    c, a = out.reshape(-1, out.shape[3]), x.reshape(-1, x.shape[3])
     packed.multiply(c, a, weights, bias, epilogue_args)

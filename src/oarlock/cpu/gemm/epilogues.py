@@ -27,6 +27,7 @@ from oarlock.codegen.language import (
     loop,
     minimum,
     pointer,
+    prefetch,
     select,
     spans,
     value_of,
@@ -102,6 +103,9 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
                 inputs = fixed | {
                     at: (x + select(whole, start, 0))[span] for at, (x, whole) in streams.items()
                 }
+                for at, (x, whole) in streams.items() if span.lanes == wide else ():
+                    for line in range(0, wide, 16) if at != position else ():  # of the next block
+                        prefetch(x + select(whole, start + end + span.start + line, 0))
                 for result, value in zip(results, fusion.evaluate(expression, inputs, span.lanes)):
                     (result + start)[span] = value
 

@@ -63,7 +63,8 @@ def _accumulate(
     *ahead: Any,
 ) -> None:
     """`lines` has where each vector of the weight starts. `ahead` is fetched, a line in a turn."""
-    lanes, bulk = target.host().lanes(4), depth & -UNROLL
+    lanes, is_thin = target.host().lanes(4), len(rows) <= 2  # then memory alone sets the pace
+    bulk: Any = 0 if is_thin else depth & -UNROLL
 
     def add(at: Value) -> None:
         vectors = [line[Span(at * step, lanes)] for line in lines]
@@ -72,7 +73,7 @@ def _accumulate(
             for total, vector in zip(totals, vectors):
                 total.set(fma(factor, vector, total))
 
-    for at in loop(0, bulk, UNROLL):
+    for at in () if is_thin else loop(0, bulk, UNROLL):
         for i in range(UNROLL):
             add(at + i)
             if i < len(ahead):
@@ -105,7 +106,8 @@ def multiply_packed(rows: int, vectors: int, together: int) -> None:
         for start in loop(0, k, part):
             depth, done = minimum(part, k - start), var(top)
             is_last = start + depth == k
-            onward = select(is_last, width * k - start * columns, depth * columns)
+            sideways = select(right < n, width, -left) * k  # to the next item's block
+            onward = select(is_last, sideways - start * columns, depth * columns)
             for row in loop(top, bottom, rows):
                 lines = [minimum(row + i, m - 1) for i in range(rows)]
                 starts = [a + line * pitch + start for line in lines]

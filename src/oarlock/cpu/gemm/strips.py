@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from oarlock.codegen.language import F32, Span, Value, either, fma, loop, minimu
 from oarlock.cpu import target
 
 
+@functools.cache
 def tile_for(outputs: int) -> tuple[int, int]:
     """The rows and the vectors of outputs that are summed in registers, wasting the fewest."""
     host = target.host()

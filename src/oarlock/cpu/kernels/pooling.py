@@ -6,7 +6,19 @@ import math
 from typing import Any
 
 from oarlock.codegen.fusion import largest
-from oarlock.codegen.language import F32, I32, divide_up, loop, minimum, select, spans, var
+from oarlock.codegen.language import (
+    F32,
+    I32,
+    Span,
+    Value,
+    divide_up,
+    loop,
+    maximum,
+    minimum,
+    select,
+    spans,
+    var,
+)
 from oarlock.core.backend import Kernel
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
@@ -31,18 +43,28 @@ MAX_TAPS = 2**31 - 1  # they are numbered in 32 bits, and those in the padding a
 
 
 @kernel
-def window_maxima() -> None:
+def window_maxima(lanes: int) -> None:
+    """There are at least that many channels. The last vector overlaps the one before."""
     out, x, *numbers = arguments(FLOATS, FLOATS, *GEOMETRY)
-    geometry, lanes = Geometry.from_numbers(numbers), 4 * target.host().lanes(4)
+    geometry = Geometry.from_numbers(numbers)
     height, width, channels = out.size(1), out.size(2), out.size(3)
-    for line in parallel(
-        out.size(0) * height, width * channels * geometry.window[0] * geometry.window[1]
-    ):
+
+    def inside(axis: int, position: Value) -> tuple[Value, Value]:
+        start = geometry.source(axis, position, 0)
+        return maximum(start, 0), minimum(start + geometry.window[axis], x.size(1 + axis))
+
+    work = width * channels * geometry.window[0] * geometry.window[1]
+    for line in parallel(out.size(0) * height, work):
+        image, pitch = x + line // height * x.size(1) * x.size(2) * channels, x.size(2) * channels
+        top, bottom = inside(0, line % height)
         for column in loop(width):
-            for span in spans(channels, lanes):
+            left, right = inside(1, column)
+            for start in loop(0, channels, lanes):
+                span = Span(minimum(start, channels - lanes), lanes)
                 best = var(-math.inf, F32.vector(lanes))
-                for _, pixel in geometry.taps(x, line // height, line % height, column):
-                    best.set(largest((x + pixel)[span], best))
+                for row in loop(top * pitch, bottom * pitch, pitch):
+                    for pixel in loop(row + left * channels, row + right * channels, channels):
+                        best.set(largest((image + pixel)[span], best))
                 (out + (line * width + column) * channels)[span] = best
 
 
@@ -81,9 +103,10 @@ def max_pool(x: ArraySpec, **attrs: Any) -> Kernel | None:
         image_shape(fixed_shape(max_pool_indices_op.infer(x, **attrs).shape)),
         Geometry.of(**attrs).numbers,
     )
+    lanes = next(n for n in (32, 16, 4, 1) if n <= x.shape[1])
 
     def run(array: Array) -> Array:
-        window_maxima()(out := floats(*shape), pixels(array), *numbers)
+        window_maxima(lanes)(out := floats(*shape), pixels(array), *numbers)
         return logical(out, x.ndim)
 
     return run
