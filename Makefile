@@ -8,7 +8,7 @@ PADDLEOCR := .venv/paddleocr
 
 .PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
 .PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
-.PHONY: bench bench-compiled bench-ocr bench-distributed footprint
+.PHONY: bench bench-compiled bench-ocr bench-served bench-pages bench-distributed footprint
 
 demo: .venv/demo.ready
 	$(BIN)/python examples/digits.py
@@ -101,6 +101,14 @@ bench-compiled: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/read
 bench-ocr: .venv/demo.ready .venv/peers/ocr/engines
 	$(BIN)/python benchmarks/ocr.py --peers .venv/peers/ocr/bin/python
 
+bench-served: .venv/onnx.ready .venv/peers/ocr/exporters $(PADDLEOCR)/ready
+	$(BIN)/python benchmarks/served.py --peers .venv/peers/ocr/bin/python --models .venv/models \
+		--packages $(PADDLEOCR) .venv/peers/ocr/packages $(if $(ONLY),--only $(ONLY))
+
+bench-pages:
+	$(MAKE) bench-served ONLY="'PP-OCRv5 mobile'"
+	$(BIN)/python benchmarks/pages.py .venv/models/PP-OCRv5-mobile-det/model
+
 bench-distributed: .venv/mpi.ready
 	$(BIN)/python benchmarks/distributed.py
 
@@ -132,6 +140,12 @@ PEER_ocr := $(PEER_paddle)
 .venv/peers/ocr/engines: .venv/peers/ocr/ready
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps onnxruntime==1.32.0 \
 		openvino==2026.5.1 rapidocr-onnxruntime==1.4.4 rapidocr-paddle==1.4.5
+	touch $@
+
+.venv/peers/ocr/exporters: .venv/peers/ocr/engines
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+		--target $(@D)/packages paddleclas==2.6.0 easydict==1.15 faiss-cpu==1.12.0 onnx==1.17.0 \
+		paddle2onnx==2.1.0
 	touch $@
 
 .venv/peers/%/ready:
