@@ -127,8 +127,9 @@ def draw_weights(layer: Any, sample: Any) -> None:
 def export(folder: str, name: str) -> None:
     os.environ["PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK"] = "True"
     os.environ["PADDLE_PDX_CACHE_HOME"] = f"{folder}/paddlex"
-    import paddle
     import paddle2onnx
+
+    import paddle
 
     network, shape, free_sizes = (PROFILED | HELD_OUT)[name]
     (layer := build(network)).eval()

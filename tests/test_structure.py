@@ -41,6 +41,8 @@ def imports(path):
 def layer(module):
     if module.partition(".")[0] in ("op", "gradient_checker", "decorator_helper", "testsuite"):
         return len(LAYERS)  # the siblings of operator tests
+    if module.startswith("oarlock._pyinstaller"):
+        return len(LAYERS)
     return next((at for at, name in enumerate(LAYERS) if f"{module}.".startswith(f"{name}.")), 0)
 
 

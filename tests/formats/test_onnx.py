@@ -76,6 +76,8 @@ def check_row(prefix, op, case, dtype, opset, unknown):
         wanted = table.listed(op.ref(*map(table.widen, arrays)))
     dtypes = [y.dtype.name for y in table.run("eager", op.call, arrays)]
     for got, want, kind in zip(run(prefix, *arrays), wanted, dtypes, strict=True):
+        if (dtype, kind, got.dtype) == ("float32", "float64", "float64"):
+            got, kind = got.astype(dtype), dtype  # what comes before the widening is rounded
         table.assert_close(got, want, kind, 4 * op.tolerance)
 
 

@@ -4,40 +4,17 @@ import json
 
 import numpy as np
 import pytest
+from legacy_programs import op, predictor_of
 
 import paddle
-from oarlock.formats import legacy
 from paddle import inference
 from paddle.static import InputSpec
 
 X = np.arange(-3, 3, dtype="float32").reshape(2, 3)
-ATTRIBUTE_KINDS = {int: 0, float: 1, str: 2, bool: 6}
 
 
-def op(kind, inputs, outputs, **attributes):
-    def attribute(name, value):
-        code = 3 if isinstance(value, list) else ATTRIBUTE_KINDS[type(value)]
-        return {"name": name, "kind": code, f"k{code}": value}
-
-    def slots(given):
-        return [{"name": slot, "variables": names.split()} for slot, names in given.items()]
-
-    attrs = [attribute(*item) for item in attributes.items()]
-    return {"type": kind, "inputs": slots(inputs), "outputs": slots(outputs), "attrs": attrs}
-
-
-def run_legacy(*ops, x=X, lists=(), version=0):
-    """A model of these ops from `x`, whose sizes are free, to `y`."""
-    dense = {"kind": legacy.DENSE_TENSOR, "dense": {"tensor": {"dtype": 5, "dims": [-1] * x.ndim}}}
-    variables = [{"name": name, "type": dense} for name in "xy"]
-    variables += [{"name": name, "type": {"kind": legacy.TENSOR_ARRAY}} for name in lists]
-    feed, fetch = op("feed", {}, {"Out": "x"}, col=0), op("fetch", {"X": "y"}, {}, col=0)
-    block = {"vars": variables, "ops": [feed, *ops, fetch]}
-    program = legacy._program_class()(
-        blocks=[block], version={"number": version}
-    ).SerializeToString()
-    (config := inference.Config()).set_model_buffer(program, len(program), b"", 0)
-    return inference.create_predictor(config).run([paddle.to_tensor(x)])[0].numpy()
+def run_legacy(*ops, x=X, **options):
+    return predictor_of(ops, x.ndim, **options).run([paddle.to_tensor(x)])[0].numpy()
 
 
 def unary(kind, **attributes):

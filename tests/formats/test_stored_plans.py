@@ -67,6 +67,20 @@ def test_a_plan_is_found_by_the_contents_of_its_files(tmp_path, traces):
     assert len(traces) == 2
 
 
+def test_a_plan_with_a_loop_and_a_branch_is_kept(tmp_path, traces):
+    class Halving(nn.Linear):
+        def forward(self, x):
+            while x.abs().max() > 0.1:
+                x = x * self.bias if x.sum() > 0 else -x
+            return x
+
+    net = Halving(1, 11, bias_attr=nn.initializer.Constant(0.5))
+    paddle.jit.save(net, tmp_path / "net", [InputSpec([None, None, None, 11])])
+    for _ in range(2):
+        np.testing.assert_array_equal(run(served(tmp_path)), net(paddle.to_tensor(X)))
+    assert len(traces) == 1
+
+
 def test_another_engine_traces_again(tmp_path, traces, monkeypatch):
     saved(tmp_path)
     served(tmp_path)

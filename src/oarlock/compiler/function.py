@@ -94,6 +94,11 @@ class CompiledFunction:
         return _planned(self._pruned(self.residuals), _values(self.inputs))
 
     @property
+    def plan(self) -> Plan:
+        """That of `run`."""
+        return self._inference[0]
+
+    @property
     def needed(self) -> list[int]:
         """The positions of the inputs that `run` looks at."""
         return self._inference[1]

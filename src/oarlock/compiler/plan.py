@@ -52,7 +52,7 @@ class Instruction(NamedTuple):
     fetch: Callable[[list[Any]], Sequence[Any]]
     results: int | slice
     frees: list[int]  # what nothing needs afterwards
-    symbolic: bool  # whether its operands or attributes hold unknown sizes
+    symbols: tuple[str, ...]  # the unknown sizes in its operands, their shapes and its attributes
     sizes: list[tuple[int, Any]]  # operands that are unknown sizes
     learns: list[tuple[str, int, int]]  # sizes that depend on data: symbol, slot and axis
 
@@ -62,6 +62,17 @@ class Fused(NamedTuple):
 
     chain: Chain
     instruction: Instruction
+
+
+class Choice(NamedTuple):
+    """A step's kernel for some sizes. Where only other sizes change, it serves again."""
+
+    sizes: list[Any]
+    kernel: Kernel
+    step: Instruction  # that of a whole chain, if it runs in bands
+    name: str
+    numbers: list[tuple[int, Any]]  # its operands that are sizes, by slot
+    covers: int  # steps
 
 
 class Binding(NamedTuple):
@@ -94,6 +105,7 @@ class Plan:
         self._uploaded: dict[places.Place, list[Any]] = {}  # `_slots`, with the constants there
         self._constants: set[int] = set()  # the owners of those
         self._bindings: dict[Any, Binding] = BoundedCache(SHAPES_KEPT)
+        self._latest: dict[Node, Choice] = {}
 
         slot_of = {value: at for at, value in enumerate(graph.inputs)}
         self._learns = [(s, slot_of[v], axis) for s, v, axis in defined_symbols(graph.inputs)]
@@ -121,7 +133,7 @@ class Plan:
                     _getter(operands),
                     slice(first, len(self._slots)),
                     [slot_of[x] for x in touched if last_use[x] is node and x not in kept],
-                    bool(used_symbols(node)),
+                    _symbols_of(node),
                     [(at, x) for at, x in sizes if type(x) is not Number],
                     [(symbol, slot_of[value], axis) for symbol, value, axis in learns],
                 )
@@ -193,8 +205,7 @@ class Plan:
             node = step.node
             op = node.op.first if isinstance(node.op, WithEpilogue) else node.op
             is_generated = isinstance(op, Elementwise) or state.place.device.has_kernel(op)
-            symbols = symbols_in(tuple(x.shape for x in node.inputs if type(x) is Value))
-            if op.has_effect or not is_generated or {*symbols, *used_symbols(node)} - sizes.keys():
+            if op.has_effect or not is_generated or step.symbols - sizes.keys():
                 continue
             operands = [_dummy(*pair, sizes) for pair in zip(node.inputs, step.fetch(start))]
             attrs = {name: evaluate(value, sizes) for name, value in node.attrs.items()}
@@ -206,37 +217,51 @@ class Plan:
             if isinstance(node.op, WithEpilogue):  # that call stops at its loop
                 yield functools.partial(op.run, operands[: node.op.count], attrs)
 
+    def _choice(self, step: Instruction, slots: list[Any], sizes: dict[str, Any]) -> Choice:
+        fused = self._chains.get(step.node) if state.place is places.CPU else None
+        widest = fused.instruction if fused else step
+        shapes = [getattr(x, "shape", None) for x in widest.fetch(slots)]
+        own = [state.place, *shapes, *map(sizes.get, widest.symbols)]
+        if (latest := self._latest.get(step.node)) and latest.sizes == own:
+            return latest
+
+        def settle(step: Instruction) -> list[tuple[int, Any]]:
+            numbers = [(slot, evaluate(size, sizes)) for slot, size in step.sizes]
+            for slot, number in numbers:
+                slots[slot] = number
+            return numbers
+
+        if fused:
+            (chain, whole), numbers = fused, settle(fused.instruction)
+            if kernel := banded(chain, whole.fetch(slots), sizes):
+                name = f"bands({', '.join(node.op.name for node in chain.nodes)})"
+                return Choice(own, kernel, whole, name, numbers, len(chain.nodes))
+        node, numbers = step.node, settle(step)
+        attrs = node.attrs
+        if step.symbols:
+            attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
+        return Choice(
+            own, _kernel(node.op, step.fetch(slots), attrs), step, node.op.name, numbers, 1
+        )
+
     def _bind(self, key: Any, slots: list[Any], start: list[Any]) -> None:
         """Run step by step, and remember the kernels."""
         sizes: dict[str, Any] = {}
         for symbol, slot, axis in self._learns:
             sizes.setdefault(symbol, slots[slot].shape[axis])
-        binding = Binding(start.copy(), [])
-
-        def settle(step: Instruction) -> Sequence[Any]:
-            for slot, size in step.sizes:
-                binding.slots[slot] = slots[slot] = evaluate(size, sizes)
-            return step.fetch(slots)
-
-        steps = iter(self._steps)
-        for step in steps:
-            kernel, name = None, step.node.op.name
-            if state.place is places.CPU and (fused := self._chains.get(step.node)):
-                chain, whole = fused
-                if kernel := banded(chain, settle(whole), sizes):
-                    step, name = whole, f"bands({', '.join(n.op.name for n in chain.nodes)})"
-                    for _ in chain.nodes[1:]:
-                        next(steps)
-            node, fetch, results, frees, symbolic, _, learns = step
-            attrs = node.attrs
-            if symbolic:
-                attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
+        binding, at = Binding(start.copy(), []), 0
+        while at < len(self._steps):
+            node = self._steps[at].node
             try:
-                kernel = kernel or _kernel(node.op, settle(step), attrs)
+                self._latest[node] = choice = self._choice(self._steps[at], slots, sizes)
+                _, kernel, (node, fetch, results, frees, _, _, learns), name, numbers, _ = choice
+                for slot, number in numbers:
+                    binding.slots[slot] = slots[slot] = number
                 result = state.mode.run_kernel(name, kernel, fetch(slots))
             except Exception as error:
                 _blame(error, node)
                 raise
+            at += choice.covers
             if type(result) is not tuple:
                 results = results.start  # type: ignore[union-attr]
             slots[results] = result
@@ -249,6 +274,11 @@ class Plan:
                 binding.calls.append((kernel, fetch, results, frees, node))
         if not self._depends_on_data:
             self._bindings[key] = binding
+
+
+def _symbols_of(node: Node) -> tuple[str, ...]:
+    shapes = tuple(tuple(x.shape) for x in node.inputs if type(x) is Value)
+    return tuple({*symbols_in(shapes), *used_symbols(node)})
 
 
 def _dummy(x: Any, known: Any, sizes: dict[str, Any]) -> Any:
@@ -275,6 +305,7 @@ def _fused(
         fetch=_getter(list(dict.fromkeys(outer))),  # in the order of `bands.operands_of`
         frees=[slot for step in own for slot in step.frees],
         sizes=[size for step in own for size in step.sizes],
+        symbols=tuple({symbol for step in own for symbol in step.symbols}),
     )
     return Fused(chain, whole)
 

@@ -10,10 +10,13 @@ import functools
 import importlib
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.compiler.control_ops import Cond, WhileLoop, cond_ops, while_ops
+from oarlock.compiler.function import CompiledFunction
+from oarlock.compiler.plan import Plan
 from oarlock.core.dispatch import Op
 from oarlock.core.dtypes import BY_NAME, DType
 from oarlock.core.tensor import Array
@@ -27,7 +30,7 @@ PLAIN = (type(None), bool, int, float, str)
 
 
 class Unstorable(Exception):
-    """The graph holds something that has no stored form, such as a loop or a callback."""
+    """The graph holds something that has no stored form, such as a callback."""
 
 
 def _engine_op(module: str, name: str) -> Op:
@@ -41,6 +44,16 @@ def _step(op: Scalar, attrs: dict[str, Any]) -> Any:
     return functools.partial(op.body, **attrs) if attrs else op.body
 
 
+class Body(NamedTuple):
+    """A branch or a loop's body that was read: it runs, and has no gradient."""
+
+    plan: Plan
+    needed: tuple[int, ...]
+
+    def run(self, arrays: Sequence[Array]) -> list[Array]:
+        return self.plan([arrays[at] for at in self.needed])
+
+
 # What makes each kind of record from its fields.
 MAKERS: dict[str, Any] = {
     "tuple": lambda *items: items,
@@ -52,6 +65,9 @@ MAKERS: dict[str, Any] = {
     "step": _step,
     "value": lambda shape, dtype: Value(shape, dtype, None),
     "atom": Atom,
+    "body": lambda graph, needed: Body(Plan(graph, is_lowered=True), needed),
+    "cond": cond_ops.__getitem__,
+    "while_loop": while_ops.__getitem__,
     **{kind.__name__: kind for kind in (Dim, Expression, Graph, Literal, Loop, Node, Origin)},
     **{kind.__name__: kind for kind in (Term, WithEpilogue)},
 }
@@ -112,6 +128,10 @@ class _Writer:
                 return "Loop", x.name, x.expression
             case WithEpilogue():
                 return "WithEpilogue", x.first, x.count, x.loop, x.position
+            case CompiledFunction():
+                return "body", x.plan.graph, tuple(x.needed)
+            case Cond() | WhileLoop():
+                return x.name, x.has_effect
             case Op() if x in self._ops:
                 return "op", *self._ops[x]
             case functools.partial(func=body, args=()) if id(body) in self._steps:

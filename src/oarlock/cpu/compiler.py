@@ -84,9 +84,10 @@ def object_code(text: str, machine: Any) -> bytes:
 def load_named(name: Sequence[Any], define: Callable[[], Sequence[Function]]) -> dict[str, int]:
     """As `load`, for the functions that `define` records. It is not called if the cache has them.
 
-    With the engine's source and the target, `name` must say all that they depend on.
+    `name` starts with their module. With the engine's source and the target, it must say all that
+    they depend on.
     """
-    engine = cache.fingerprint()
+    engine = cache.fingerprint() if name[0].startswith("oarlock.") else None
     source = engine and f"{engine} {target.host()} {_spelled(name)}"
     if source and (entry := cache.read(source)):
         header, _, code = entry.partition(b"\n")

@@ -101,7 +101,7 @@ def compiled(expression: Expression) -> Callable[..., Any]:
 
     inputs, outputs = expression.inputs, expression.output_dtypes
     try:
-        address = compiler.load_named(["rows", expression], functions)["rows"]
+        address = compiler.load_named([__name__, "rows", expression], functions)["rows"]
     except compiler.GenerationError as error:
         runtime.warn_of_fallback(error)
         return expression.reference

@@ -124,7 +124,8 @@ def start() -> None:
 
     def load(*parts: Any) -> None:
         for part in parts:
-            compiler.symbols.update(compiler.load_named([part.__name__], part.functions))
+            name = [part.functions.__module__]
+            compiler.symbols.update(compiler.load_named(name, part.functions))
 
     later = memory, broadcasting, binding, dispatch
     with ahead.expecting(lambda: [functools.partial(compiler.note, p.functions) for p in later]):

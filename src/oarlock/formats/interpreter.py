@@ -15,7 +15,7 @@ from oarlock.core.interrupts import pass_interrupt
 from oarlock.core.modes import within
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Tensor, array_of, graph_value
+from oarlock.core.tensor import Array, Storage, Tensor, array_of, graph_value, wrap
 from oarlock.formats.description import (
     MAX_TENSOR_BYTES,
     Block,
@@ -40,11 +40,23 @@ LONGEST_SIZE = 400  # characters in a size's formula, past which it gets a symbo
 Values = MutableMapping[Hashable, Any]  # tensors, `Known` vectors, and lists of either
 
 
-def run(model: Model, weights: Mapping[str, Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+def borrowed(array: Array) -> Tensor:
+    """A tensor on memory that others see too."""
+    x = wrap(array)
+    x._storage = Storage(shared=True)
+    return x
+
+
+def run(
+    model: Model,
+    weights: Mapping[str, Tensor],
+    inputs: Sequence[Tensor],
+    interpreter: Interpreter | None = None,
+) -> list[Tensor]:
     """The model's outputs. Under a tracer, a model that a graph cannot hold is a SymbolicError."""
     values: Values = {v.reference: weights[v.name] for v in model.stored}
     values.update(zip([v.reference for v in model.inputs], inputs, strict=True))
-    Interpreter(model).block(model.body, values)
+    (interpreter or Interpreter(model)).block(model.body, values)
     outputs = [as_tensors(values.get(v.reference)) for v in model.outputs]
     for variable, output in zip(model.outputs, outputs):
         if not isinstance(output, Tensor):
@@ -246,7 +258,9 @@ class Interpreter:
             raise SymbolicError("a loop builds a list of tensors.")
         first, read = as_tensors(carried), body.reads()
         for at, argument in enumerate(body.arguments, 1):
-            if operation.attributes["changing"][at] and argument not in read:
+            changes = operation.attributes["changing"][at]
+            is_stand_in = changes or first[at].ndim != operation.attributes["ranks"][at - 1]
+            if is_stand_in and argument not in read:
                 first[at] = UNSET  # Paddle's stand-in for a variable that the body sets first
             else:
                 let_vary(first[at], operation.attributes["free"][at - 1])

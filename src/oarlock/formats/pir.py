@@ -106,9 +106,9 @@ def _block(
             ]
             if kind == "1.while":
                 pairs = zip(inputs, blocks[0].results)
-                attributes["free"] = [
-                    _free_axes(x) for x in item["regions"][0]["blocks"][0]["args"]
-                ]
+                arguments = item["regions"][0]["blocks"][0]["args"]
+                attributes["free"] = [*map(_free_axes, arguments)]
+                attributes["ranks"] = [kind and kind[1] for kind in map(_dtype_and_rank, arguments)]
                 attributes["changing"] = [types.get(a) != types.get(b) for a, b in pairs]
             operation = Operation(
                 STRUCTURAL[kind], None, {"X": inputs}, attributes, outputs, blocks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,12 +17,13 @@ from oarlock.core.modes import untraced
 from oarlock.core.places import CPU
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
-from oarlock.core.tensor import Array, Storage, Tensor, memory_of, wrap
+from oarlock.core.tensor import Array, Tensor, memory_of
 from oarlock.formats import interpreter, stored_plans
 from oarlock.formats.description import Model, Variable
 from oarlock.formats.models import parse_program
 from oarlock.formats.size_guards import WrongGuess
 from oarlock.formats.sources import InMemory, Source
+from oarlock.formats.stretches import CompilingInterpreter
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.tensor.devices import relocate
 
@@ -50,21 +52,15 @@ def _as_declared(variable: Variable, array: Array) -> Array:
     return ids
 
 
-def _borrowed(array: Array) -> Tensor:
-    x = wrap(array)
-    x._storage = Storage(shared=True)
-    return x
-
-
 def _with_tensors(model: Model) -> tuple[Model, dict[str, Tensor]]:
-    weights = {name: _borrowed(array) for name, array in model.weights.items()}
+    weights = {name: interpreter.borrowed(array) for name, array in model.weights.items()}
     for weight in weights.values():
         mark_weight(weight)
     return model, weights
 
 
 class Runner:
-    """It traces the model once. One that a graph cannot hold runs op by op."""
+    """It traces the model once. One that a graph cannot hold runs in stretches."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -104,8 +100,10 @@ class Runner:
         try:
             graph = interpreter.trace(model, inputs)
         except SymbolicError:
-            vars(self)["_interpreted"] = _with_tensors(model)
-            return self._interpret
+            model, weights = vars(self).setdefault("_interpreted", _with_tensors(model))
+            return functools.partial(
+                self._interpret, compiling=CompilingInterpreter(model, weights)
+            )
         given, plan = graph.inputs, Plan(graph, releases=True)
         needed = [given.index(value) for value in plan.inputs]
         if key:
@@ -126,12 +124,15 @@ class Runner:
     def _interpreted(self) -> tuple[Model, dict[str, Tensor]]:
         return _with_tensors(self.source.read())
 
-    def _interpret(self, arrays: Sequence[Array]) -> list[Array]:
+    def _interpret(
+        self, arrays: Sequence[Array], compiling: CompilingInterpreter | None = None
+    ) -> list[Array]:
         with untraced(grad_enabled=False):
-            (model, weights), inputs = self._interpreted, [*map(_borrowed, arrays)]
+            (model, weights), inputs = self._interpreted, [*map(interpreter.borrowed, arrays)]
             for weight in weights.values():
                 relocate(weight, state.place)
-            return [memory_of(y) for y in interpreter.run(model, weights, inputs)]
+            compiling = compiling if state.place is CPU else None
+            return [memory_of(y) for y in interpreter.run(model, weights, inputs, compiling)]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         """The outputs, for reading only: they may share memory with inputs and weights.

@@ -14,6 +14,7 @@ from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array
 from oarlock.ir.graph import Graph, Node, Value
+from oarlock.ir.sizes import same_shape
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.math.arithmetic import add_op
@@ -87,7 +88,8 @@ def pack_weights(graph: Graph) -> Graph:
                 return [new.emit(packed_conv_op, x, own, *bias, shape=weight.shape, **node.attrs)]
         elif node.op in (matmul_op, linear_op) and not node.attrs.get("transpose_x"):
             (x, weight, *bias), (y,) = node.inputs, node.outputs
-            if weight.ndim != 2 or x.ndim < 2 or not all(b.shape == y.shape[-1:] for b in bias):
+            are_rows = all(same_shape(b.shape, y.shape[-1:]) for b in bias)
+            if weight.ndim != 2 or x.ndim < 2 or not are_rows:
                 return None
             flips = not node.attrs.get("transpose_y")
             if own := panels(node, new, lambda array: array.T if flips else array):
