@@ -110,7 +110,8 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
                     (result + start)[span] = value
 
     runtime.start()
-    types, name = [pointer(OBJECT), FLOATS, *[I64] * 5], ["epilogue", expression, position, single]
+    types = [pointer(OBJECT), FLOATS, *[I64] * 5]
+    name = [__name__, "epilogue", expression, position, single]
     return compiler.load_named(name, lambda: [define("epilogue", types, None, body)])["epilogue"]
 
 
