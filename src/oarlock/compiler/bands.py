@@ -12,6 +12,7 @@ import numpy as np
 from oarlock.compiler.chains import Chain, Rows, main_op, rows_of
 from oarlock.core.backend import Kernel
 from oarlock.core.dispatch import Attrs, kernel_context
+from oarlock.core.places import CPU
 from oarlock.core.tensor import Array
 from oarlock.ir.graph import Node, Value
 from oarlock.ir.sizes import evaluate
@@ -168,7 +169,7 @@ class Bands:
             parts = self._run(held, band)
             wholes = wholes or [*map(_like, parts, [self.shapes[y] for y in self.outputs])]
             for whole, part in zip(wholes, parts):
-                whole[samples, :, band.start : band.stop] = part
+                CPU.device.copy(whole[samples, :, band.start : band.stop], part)
         return tuple(wholes) if len(wholes) > 1 else wholes[0]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -41,6 +42,7 @@ from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import relayout
 
 SHAPES_KEPT = 32  # sets of input shapes for which a plan remembers its kernels
+REPLAYED_FROM = 8  # the run on some shapes at which a served plan records its kernels
 REHEARSED_STEPS = 24  # a shorter plan compiles its kernels one by one
 REHEARSED_SIZE = 1 << 23  # elements
 
@@ -80,6 +82,7 @@ class Binding(NamedTuple):
 
     slots: list[Any]
     calls: list[tuple[Kernel, Any, Any, list[int], Node]]
+    runs: Iterator[int]
 
 
 class Plan:
@@ -88,14 +91,14 @@ class Plan:
     The first run on some shapes checks them and chooses kernels; later ones only call those.
     """
 
-    def __init__(self, graph: Graph, is_lowered: bool = False, releases: bool = False) -> None:
-        """With `releases`, nothing else reads the graph, and its spent constants are freed."""
+    def __init__(self, graph: Graph, is_lowered: bool = False, is_served: bool = False) -> None:
+        """A served graph has its weights as constants, and nothing else reads it."""
         if not is_lowered:
             report(lambda: f"compiling\n{render(graph)}")
             with at_once():
-                graph = lower(graph, releases)
+                graph = lower(graph, releases=is_served)
             report(lambda: f"its kernels\n{render(graph)}")
-        self.graph = graph
+        self.graph, self._is_served = graph, is_served
         self.inputs = graph.inputs  # only those that it needs
         self._slots: list[Any] = [None] * len(graph.inputs)  # as they start, with the constants
         self._numbers: list[tuple[int, int]] = []  # slot, and position among a run's numbers
@@ -185,8 +188,11 @@ class Plan:
                 with place.device.expecting(steps):
                     self._bind(key, slots, start)
                 return self._outputs(slots, place)
+            calls: Any = binding.calls
+            if self._is_served and next(binding.runs) == REPLAYED_FROM:
+                calls = _recording(binding, slots)
             try:
-                for kernel, fetch, results, frees, node in binding.calls:  # noqa: B007
+                for kernel, fetch, results, frees, node in calls:  # noqa: B007
                     slots[results] = kernel(*fetch(slots))
                     for slot in frees:
                         slots[slot] = None
@@ -249,7 +255,7 @@ class Plan:
         sizes: dict[str, Any] = {}
         for symbol, slot, axis in self._learns:
             sizes.setdefault(symbol, slots[slot].shape[axis])
-        binding, at = Binding(start.copy(), []), 0
+        binding, at = Binding(start.copy(), [], itertools.count(2)), 0
         while at < len(self._steps):
             node = self._steps[at].node
             try:
@@ -274,6 +280,16 @@ class Plan:
                 binding.calls.append((kernel, fetch, results, frees, node))
         if not self._depends_on_data:
             self._bindings[key] = binding
+
+
+def _recording(binding: Binding, slots: list[Any]) -> Iterator[Any]:
+    """Its calls, each of which the device may replace just before it runs."""
+    for at, (kernel, fetch, results, frees, node) in enumerate(binding.calls):
+        if not node.op.has_effect:
+            varying = [x is None for x in fetch(binding.slots)]
+            kernel = state.place.device.replayed(kernel, fetch(slots), varying)
+            binding.calls[at] = kernel, fetch, results, frees, node
+        yield binding.calls[at]
 
 
 def _symbols_of(node: Node) -> tuple[str, ...]:

@@ -49,6 +49,10 @@ class Device:
         """An array of copies of a 0-d NumPy array."""
         raise NotImplementedError
 
+    def copy(self, out: Array, x: Array) -> None:
+        """Between two of its arrays of one shape and dtype, which do not overlap."""
+        out[...] = x
+
     def upload(self, array: Array) -> Array:
         """A row-major copy of a NumPy array."""
         raise NotImplementedError
@@ -105,6 +109,10 @@ class Device:
     def expecting(self, steps: Callable[[], Iterable[Callable[[], Any]]]) -> Any:
         """A block that is going to choose and run kernels, which these steps do on dummies."""
         return contextlib.nullcontext()
+
+    def replayed(self, kernel: Kernel, operands: Sequence[Any], varying: Sequence[bool]) -> Kernel:
+        """A kernel for these operands, made quicker for calls that are alike."""
+        return kernel
 
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         """Check the inputs, and return the op's kernel for them, tuned or not."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from oarlock.core.devices import Device
 from oarlock.core.dispatch import Attrs, Op, kernel_context
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu import ahead, loops, runtime
+from oarlock.cpu import ahead, loops, replay, runtime
 from oarlock.cpu.compiler import GenerationError
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.primitive import Primitive
@@ -30,6 +31,15 @@ class Cpu(Device):
         array = self.allocator.copy().run(np.empty, shape, element.dtype)
         array[...] = element
         return array
+
+    def copy(self, out: Array, x: Array) -> None:
+        if runtime.is_available():
+            from oarlock.cpu.kernels.copying import copy_into
+
+            with contextlib.suppress(GenerationError):
+                copy_into(out, x)
+                return
+        out[...] = x
 
     def has_kernel(self, op: Op) -> bool:
         return self.kind in op.tuned and runtime.is_available()
@@ -57,6 +67,9 @@ class Cpu(Device):
 
     def expecting(self, steps: ahead.Steps) -> Any:
         return ahead.expecting(steps)
+
+    def replayed(self, kernel: Kernel, operands: Sequence[Any], varying: Sequence[bool]) -> Kernel:
+        return replay.replayed(kernel, operands, varying) if runtime.is_available() else kernel
 
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         return op.select(specs, attrs)

@@ -44,6 +44,7 @@ from oarlock.codegen.language import (
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Array
+from oarlock.cpu import stand_ins
 from oarlock.cpu.compiler import keep_forever, symbols
 from oarlock.cpu.objects import capsule_pointer, python_function
 
@@ -233,9 +234,14 @@ def new_array(dtype: Value, rank: Value, shape: Value, strides: Any, size: Value
 def allocator(shape: Sequence[int], dtype: DType) -> Callable[[], Array]:
     """A function that gives a new, uninitialised, row-major array."""
     make = functools.partial(np.empty, shape, dtype.numpy)
-    if math.prod(shape) * dtype.itemsize < POOLED_BYTES:
-        return make
-    return lambda: kernel_context.copy().run(make)
+    is_small = math.prod(shape) * dtype.itemsize < POOLED_BYTES
+
+    def new() -> Array:
+        array = make() if is_small else kernel_context.copy().run(make)
+        recording = stand_ins.own.recording
+        return array if recording is None else recording.new(array)
+
+    return new
 
 
 def permanent(shape: Sequence[int], dtype: DType) -> Array:

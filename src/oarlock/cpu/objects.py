@@ -16,7 +16,12 @@ from oarlock.cpu.compiler import keep_forever, symbols
 TYPE, DATA, NDIM, SHAPE, STRIDES, DTYPE, FLAGS = 1, 2, 3, 4, 5, 7, 8
 OBJECT = pointer(I64)
 # Positions in NumPy's table of C functions, which its ABI fixes.
-NUMPY_API = {"numpy_new_array": 94, "numpy_set_allocator": 304, "numpy_get_allocator": 305}
+NUMPY_API = {
+    "numpy_new_array": 94,
+    "numpy_set_base": 282,
+    "numpy_set_allocator": 304,
+    "numpy_get_allocator": 305,
+}
 METH_FASTCALL, METH_KEYWORDS = 0x80, 0x02
 
 

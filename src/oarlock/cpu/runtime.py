@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.codegen.language import (
+    BOOL,
     F64,
     I64,
     Type,
@@ -19,6 +20,7 @@ from oarlock.codegen.language import (
     either,
     finish,
     hoisted,
+    loop,
     nested,
     pointer,
     scratch,
@@ -37,15 +39,17 @@ from oarlock.cpu import (
     dispatch,
     memory,
     objects,
+    replay,
     target,
     threads,
 )
 from oarlock.cpu.compiler import GenerationError
 from oarlock.cpu.objects import OBJECT
+from oarlock.cpu.stand_ins import record
 
 STACK_BYTES = 32 << 10  # the most for a workspace: a program's threads may have small stacks
 NO_MEMORY = 2
-REST = Type("rest", 64)  # as a last argument: a pointer to all further Python objects
+REST = Type("rest", 64)  # as a last argument: a pointer to all further arrays
 
 _fallbacks = itertools.count()
 
@@ -127,12 +131,12 @@ def start() -> None:
             name = [part.functions.__module__]
             compiler.symbols.update(compiler.load_named(name, part.functions))
 
-    later = memory, broadcasting, binding, dispatch
+    later = memory, broadcasting, binding, replay, dispatch
     with ahead.expecting(lambda: [functools.partial(compiler.note, p.functions) for p in later]):
         load(threads)
     load(memory)
     memory.install(compiler.symbols)
-    load(broadcasting, binding, dispatch)
+    load(broadcasting, binding, replay, dispatch)
     dispatch.install()
 
 
@@ -167,6 +171,7 @@ class ArrayArgument(Value):
 class _Entry(threading.local):
     """The Python call that is being recorded."""
 
+    context: Value
     args: Value
     count: Value
     python: Value  # the thread's state, once the GIL is released
@@ -188,7 +193,9 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
         def entry(context: Value, args: Value, count: Value) -> Value:
             python, status = scratch(I64, 1), scratch(I64, 1)
             python[0] = status[0] = 0
-            vars(_entry).update(args=args, count=count, python=python, status=status)
+            vars(_entry).update(
+                context=context, args=args, count=count, python=python, status=status
+            )
             body(*parameters)
             with when(python[0] != 0):
                 call("PyEval_RestoreThread", None, python[0])
@@ -201,7 +208,8 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
         addresses = compiler.load_named(
             [body.__module__, name, parameters], lambda: [define(name, types, OBJECT, entry)]
         )
-        return objects.as_callable(name, addresses[name])
+        function = objects.as_callable(name, addresses[name], lambda *args: record(function, *args))
+        return function
 
     return compiled
 
@@ -209,12 +217,17 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
 def arguments(*types: Type) -> list[Any]:
     """The kernel's arguments: an array for each pointer type, and Python numbers for the rest."""
 
-    def refuse(wrong: Value) -> None:
-        with when(wrong):
-            call("PyErr_BadArgument", None)
-            finish(value_of(0, OBJECT))
-
-    refuse(_entry.count < len(types) - 1 if types[-1] is REST else _entry.count != len(types))
+    args, count, last = _entry.args, _entry.count, len(types) - 1
+    with when(count < last if types[-1] is REST else count != len(types)):
+        call("PyErr_BadArgument", None)
+        finish(value_of(0, OBJECT))
+    are_arrays = var(True, BOOL)
+    for position in [at for at, type in enumerate(types) if type.kind == "p"]:
+        are_arrays.set(are_arrays & objects.is_array(args[position]))
+    for at in loop(last, count) if types[-1] is REST else ():
+        are_arrays.set(are_arrays & objects.is_array(args[at]))
+    with when(~are_arrays):  # see `stand_ins.record`
+        finish(call("PyObject_Vectorcall", OBJECT, _entry.context, args, count, 0))
     values = []
     for position, type in enumerate(types):
         if type is REST:
@@ -222,7 +235,6 @@ def arguments(*types: Type) -> list[Any]:
             break
         x = _entry.args[position]
         if type.kind == "p":
-            refuse(~objects.is_array(x))
             value = objects.data(x, type.element)
             value.__class__, value.array = ArrayArgument, x  # type: ignore[attr-defined]
         elif type.kind == "f":

@@ -70,7 +70,7 @@ class Runner:
         if found := key and stored_plans.load(key):
             graph, needed, *variables = found
             self.inputs, self.outputs = ([Variable(*v) for v in own] for own in variables)
-            function = self._guarded(Plan(graph, is_lowered=True), needed)
+            function = self._guarded(Plan(graph, is_lowered=True, is_served=True), needed)
         else:
             model = source.read()
             self.inputs, self.outputs = model.inputs, model.outputs
@@ -93,7 +93,7 @@ class Runner:
 
     def _function_for(self, inputs: Sequence[Variable]) -> Function:
         if found := (key := self._key(inputs)) and stored_plans.load(key):
-            return self._guarded(Plan(found[0], is_lowered=True), found[1])
+            return self._guarded(Plan(found[0], is_lowered=True, is_served=True), found[1])
         return self._compile(self.source.read(), inputs, key)
 
     def _compile(self, model: Model, inputs: Sequence[Variable], key: str | None) -> Function:
@@ -104,7 +104,7 @@ class Runner:
             return functools.partial(
                 self._interpret, compiling=CompilingInterpreter(model, weights)
             )
-        given, plan = graph.inputs, Plan(graph, releases=True)
+        given, plan = graph.inputs, Plan(graph, is_served=True)
         needed = [given.index(value) for value in plan.inputs]
         if key:
             variables = [[tuple(v) for v in own] for own in (self.inputs, self.outputs)]

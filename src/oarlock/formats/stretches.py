@@ -146,7 +146,7 @@ class CompilingInterpreter(Interpreter):
                 if value is not inputs.get(r) and (self._uses[r] > inner[r] or r in assumptions)
             }
         names = {graph_value(x): r for r, x in inputs.items() if type(assumptions[r]) is Spec}
-        plan = Plan(tracer.graph, releases=True)
+        plan = Plan(tracer.graph, is_served=True)
         return Stretch(span.stop, assumptions, plan, [names[x] for x in plan.inputs], results)
 
 

@@ -117,7 +117,13 @@ def _compiled(expression: Expression, position: int, single: tuple[bool, ...]) -
 
 def _as_row(copies: int, x: Array) -> Array:
     row = row_major(x).reshape(1, -1)
-    return row if copies == 1 else row.repeat(copies, 0).reshape(1, -1)
+    return row if copies == 1 else _fixed(None, row.repeat(copies, 0).reshape(1, -1))
+
+
+def _fixed(dtype: Any, x: Any) -> Array:
+    """Read-only, so that a replay may keep it."""
+    (array := np.asarray(x, dtype)).flags.writeable = False
+    return array
 
 
 def with_epilogue(
@@ -143,7 +149,7 @@ def with_epilogue(
     for spec, dtype in zip(specs, dtypes):
         own = () if spec is None else (1,) * (rank - spec.ndim) + spec.shape
         if spec is None:
-            readers.append(functools.partial(np.array, dtype=dtype))
+            readers.append(functools.partial(_fixed, dtype))
         elif own == (1,) * rank:
             readers.append(np.asarray)
         elif own == one_row:
