@@ -2,8 +2,8 @@
 
 A kernel is compiled when it is first called, so they would be compiled one by one. Instead, at the
 first that the cache lacks, the rest of the plan is rehearsed: each step goes as far as its first
-missing kernel, whose text is noted. Nothing is half done then, because a step that raises is
-forgotten by every cache.
+missing kernel, whose text goes to a worker. Nothing is half done then, because a step that raises
+is forgotten by every cache.
 """
 
 from __future__ import annotations
@@ -24,14 +24,14 @@ _SLOW_CALLS = "LLVMPY_RunNewModulePassManager", "LLVMPY_TargetMachineEmitToMemor
 
 class _Own(threading.local):
     steps: Steps | None = None
-    wanted: dict[str, str] | None = None  # during a rehearsal: by cache key, each kernel's text
+    submit: Callable[[str, str], None] | None = None  # during a rehearsal
     is_worker = False
 
 
 _own = _Own()
 
 
-class _Noted(Exception):
+class _Submitted(Exception):
     pass
 
 
@@ -40,18 +40,35 @@ def expecting(steps: Steps) -> AtomicBlock:
     return updating(vars(_own), {"steps": steps})
 
 
-def wanted_with(key: str, text: str) -> dict[str, str]:
-    """The texts to compile, now that this one is needed."""
-    if _own.wanted is not None:
-        _own.wanted[key] = text
-        raise _Noted
-    wanted, steps, _own.steps = {key: text}, _own.steps, None
-    if steps is not None and cores.default_threads() > 1:
-        with updating(vars(_own), {"wanted": wanted}):
+def compiled_with(key: str, text: str, compile: Callable[[str], bytes]) -> dict[str, bytes]:
+    """The code of this text and of those expected, by their keys. Any of it may be missing."""
+    if _own.submit is not None:
+        _own.submit(key, text)
+        raise _Submitted
+    steps, _own.steps, threads = _own.steps, None, min(cores.default_threads(), MAX_THREADS)
+    if steps is None or threads < 2:
+        return {}
+    try:
+        from concurrent.futures import Future, ThreadPoolExecutor
+    except RuntimeError:  # Python is ending
+        return {}
+    _let_workers_overlap()
+    jobs: dict[str, Future[bytes]] = {}
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_own, "is_worker", True))
+
+    def submit(key: str, text: str) -> None:
+        with contextlib.suppress(RuntimeError):  # the system refuses a thread, or Python is ending
+            jobs[key] = jobs.get(key) or pool.submit(compile, text)
+
+    try:
+        submit(key, text)
+        with updating(vars(_own), {"submit": submit}):
             for step in steps():
                 with ignoring(Exception):  # its real run will say what is wrong
                     step()
-    return wanted
+        return {key: job.result() for key, job in jobs.items() if job.exception() is None}
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class _UnlessWorker:
@@ -77,28 +94,3 @@ def _let_workers_overlap() -> None:
     with contextlib.suppress(AttributeError):
         for function in [getattr(ffi.lib, name) for name in _SLOW_CALLS]:
             function._lock = _UnlessWorker(function._lock)
-
-
-def on_all_cores(compile: Callable[[str], bytes], texts: dict[str, str]) -> dict[str, bytes]:
-    """The code of each text, by its key. One that fails is left out."""
-    waiting, found = sorted(texts, key=lambda key: len(texts[key])), dict[str, bytes]()
-
-    def work() -> None:
-        _own.is_worker = True
-        with contextlib.suppress(IndexError):  # none is left
-            while key := waiting.pop():
-                with contextlib.suppress(RuntimeError):
-                    found[key] = compile(texts[key])
-
-    _let_workers_overlap()
-    started = []
-    try:
-        with contextlib.suppress(RuntimeError):  # the system refuses a thread, or Python is ending
-            for _ in range(min(len(texts), cores.default_threads(), MAX_THREADS)):
-                (thread := threading.Thread(target=work)).start()
-                started.append(thread)
-        for thread in started:
-            thread.join()
-    finally:
-        waiting.clear()
-    return found

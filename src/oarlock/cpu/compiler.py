@@ -27,6 +27,7 @@ if hasattr(os, "register_at_fork"):
 
 symbols: dict[str, int] = {}  # what kernels may name, besides Python's and the C library's
 _early: dict[str, bytes] = {}  # code that was compiled ahead of its use, by its key
+_modules: dict[str, Module] = {}  # those of a rehearsal, by their names
 _library_numbers = itertools.count()
 
 # What llvmlite raises when it cannot compile, link or execute, and when its interface has changed.
@@ -87,13 +88,17 @@ def load_named(name: Sequence[Any], define: Callable[[], Sequence[Function]]) ->
     `name` starts with their module. With the engine's source and the target, it must say all that
     they depend on.
     """
-    engine = cache.fingerprint() if name[0].startswith("oarlock.") else None
-    source = engine and f"{engine} {target.host()} {_spelled(name)}"
+    source = _source_of(name)
     if source and (entry := cache.read(source)):
         header, _, code = entry.partition(b"\n")
         with lock, _failing_as_ours():
             return _link(code, *[names.split() for names in header.decode().split(";")])
-    return load(define(), source)
+    return _load(define, source)
+
+
+def _source_of(name: Sequence[Any]) -> str | None:
+    engine = cache.fingerprint() if name[0].startswith("oarlock.") else None
+    return engine and f"{engine} {target.host()} {_spelled(name)}"
 
 
 def _spelled(part: Any) -> str:
@@ -107,34 +112,52 @@ def _spelled(part: Any) -> str:
     return repr(part)
 
 
-def load(functions: Sequence[Function], source: str | None = None) -> dict[str, int]:
+def load(functions: Sequence[Function]) -> dict[str, int]:
     """Compile the functions, or find their text in the cache, and link them."""
-    with lock, _failing_as_ours():
-        module, code = _code_of(functions)
-        names = [function.name for function in functions], sorted(module.symbols)
-        addresses = _link(code, *names)
+    return _load(lambda: functions, None)
+
+
+def _load(define: Callable[[], Sequence[Function]], source: str | None) -> dict[str, int]:
+    with lock:
+        module = _module_of(define, source)
+        with _failing_as_ours():
+            code, names = _code_of(module), (sorted(module.own), sorted(module.symbols))
+            addresses = _link(code, *names)
         if source:
+            del _modules[source]
             cache.write(source, f"{';'.join(map(' '.join, names))}\n".encode() + code)
         return addresses
 
 
-def _code_of(functions: Sequence[Function]) -> tuple[Module, bytes]:
+def _module_of(define: Callable[[], Sequence[Function]], source: str | None) -> Module:
+    with _failing_as_ours():
+        triple = _tools()[1].triple
+    if not source:
+        return Module(define(), triple)
+    if source not in _modules:
+        _modules[source] = Module(define(), triple)
+    return _modules[source]
+
+
+def _code_of(module: Module) -> bytes:
     binding, machine, _ = _tools()
-    module = Module(functions, machine.triple)
     key = f"{binding.llvm_version_info} {machine.triple} {target.host()}\n{module.text}"
-    return module, cache.cached(key, lambda: _early.pop(key, None) or _compile(key, module.text))
+
+    def compile() -> bytes:
+        if key not in _early:
+            _early.update(ahead.compiled_with(key, module.text, _on_own_machine))
+        return _early.pop(key, None) or object_code(module.text, machine)
+
+    return cache.cached(key, compile)
 
 
-def note(define: Callable[[], Sequence[Function]]) -> None:
+def _on_own_machine(text: str) -> bytes:
+    return object_code(text, _new_machine())
+
+
+def rehearse(name: Sequence[Any], define: Callable[[], Sequence[Function]]) -> None:
     """A step of a rehearsal, for functions that cannot be linked yet."""
-    _code_of(define())
-
-
-def _compile(key: str, text: str) -> bytes:
-    wanted = {k: own for k, own in ahead.wanted_with(key, text).items() if k not in _early}
-    if len(wanted) > 1:
-        _early.update(ahead.on_all_cores(lambda own: object_code(own, _new_machine()), wanted))
-    return _early.pop(key, None) or object_code(text, _tools()[1])
+    _code_of(_module_of(define, _source_of(name)))
 
 
 @contextlib.contextmanager

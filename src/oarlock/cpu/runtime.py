@@ -126,13 +126,15 @@ def start() -> None:
         thread_state=threads.state.ctypes.data, pool_state=memory.state.ctypes.data
     )
 
+    def named(part: Any) -> Any:
+        return [part.functions.__module__], part.functions
+
     def load(*parts: Any) -> None:
         for part in parts:
-            name = [part.functions.__module__]
-            compiler.symbols.update(compiler.load_named(name, part.functions))
+            compiler.symbols.update(compiler.load_named(*named(part)))
 
-    later = memory, broadcasting, binding, replay, dispatch
-    with ahead.expecting(lambda: [functools.partial(compiler.note, p.functions) for p in later]):
+    later = broadcasting, memory, binding, replay, dispatch
+    with ahead.expecting(lambda: [functools.partial(compiler.rehearse, *named(p)) for p in later]):
         load(threads)
     load(memory)
     memory.install(compiler.symbols)
