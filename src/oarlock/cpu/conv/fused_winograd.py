@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from oarlock.codegen.language import (
     F32,
     I64,
@@ -22,7 +20,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.conv import shallow, winograd
+from oarlock.cpu.conv import images, shallow, winograd
 from oarlock.cpu.conv.images import FLOATS, Geometry
 from oarlock.cpu.conv.winograd import A, B, apply, locate
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
@@ -94,6 +92,5 @@ def convolve_tiles(rows: int, vectors: int) -> None:
 def convolve(
     out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    zeros = np.zeros(x.shape[3], np.float32)
     function = convolve_tiles(*tile_for(out.shape[3]))
-    function(out, x, packed, bias, zeros, *geometry.padding, *epilogue_args)
+    function(out, x, packed, bias, images.zeros(x.shape[3]), *geometry.padding, *epilogue_args)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from oarlock.codegen.language import F32, I64, U64, Value, loop, pointer, when
 from oarlock.core import dtypes
@@ -89,6 +92,12 @@ def logical(image: Array, ndim: int) -> Array:
 
 def image_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     return shape[0], *(1, *shape[2:])[-2:], shape[1]
+
+
+@functools.lru_cache(64)
+def zeros(count: int) -> Array:
+    """For a kernel to read."""
+    return np.zeros(count, np.float32)
 
 
 def floats(*shape: int) -> Array:

@@ -27,6 +27,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core import dtypes
 from oarlock.core.tensor import Array
+from oarlock.cpu.conv import images
 from oarlock.cpu.conv.images import FLOATS, Geometry, floats, is_within
 from oarlock.cpu.gemm.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.matmul import NO_BIAS, gemm
@@ -61,7 +62,7 @@ def pays(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> 
     tiles = divide_up(height, 4) * divide_up(width, 4)
     dense = geometry.stride == geometry.dilation == (1, 1)
     plain = dense and geometry.window == (3, 3) and groups == 1
-    wide = min(inputs, outputs) >= LANES and inputs * outputs >= 32 * 32
+    wide = min(inputs, outputs) >= LANES
     return plain and wide and batch * tiles >= 48 and height * width >= 8 * tiles
 
 
@@ -143,7 +144,7 @@ def _planes(tiles: int, channels: int) -> Array:
 def _to_planes(
     matrix: Transform, image: Array, tiles: range, grid: Any, padding: Any = (0, 0)
 ) -> Array:
-    planes, zeros = _planes(len(tiles), image.shape[3]), np.zeros(image.shape[3], np.float32)
+    planes, zeros = _planes(len(tiles), image.shape[3]), images.zeros(image.shape[3])
     transform(matrix, False)(
         planes, image, zeros, NO_BIAS, tiles.start, *grid, *padding, *NO_EPILOGUE
     )

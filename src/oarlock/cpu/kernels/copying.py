@@ -22,6 +22,7 @@ from oarlock.codegen.language import (
     pointer,
     shuffle,
     transposed,
+    value_of,
     var,
     when,
 )
@@ -29,11 +30,11 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, dtype_of
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu import target
+from oarlock.cpu import objects, target
 from oarlock.cpu.binding import bind
 from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
-from oarlock.cpu.runtime import arguments, kernel, parallel
+from oarlock.cpu.runtime import REST, arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.shape.concat import concat_op, stack_op
@@ -163,6 +164,32 @@ def copy(x: ArraySpec) -> Kernel:
     return np.ndarray.copy if x.size < LARGE else lambda array: copy_into(new(), array)
 
 
+@kernel
+def join_rows(itemsize: int) -> None:
+    """Row-major matrices side by side, in one pass, so that each line of `out` is written once."""
+    element = bits(itemsize)
+    out, count, parts = arguments(pointer(element), I64, REST)
+    rows, pitch = out.size(0), out.size(1)
+    height = divide_up(RUN, pitch)
+    for item in parallel(divide_up(rows, height), 2 * height * pitch):
+        to = var(out + 0)
+        for number in loop(count):
+            x, width = objects.data(parts[number], element), objects.shape(parts[number])[1]
+            for row in loop(item * height, minimum((item + 1) * height, rows)):
+                copy_run(to + row * pitch, 1, x + row * width, value_of(1, I64), width)
+            to += width
+
+
+def _join_channels(out: Array, images: Sequence[Array]) -> bool:
+    """If all are channels-last."""
+    parts = [x.transpose(0, 2, 3, 1) for x in images]
+    if out.itemsize > 8 or not all(part.flags.c_contiguous and part.size for part in parts):
+        return False
+    rows = [part.reshape(-1, part.shape[3]) for part in (out, *parts)]
+    join_rows(out.itemsize)(rows[0], len(parts), *rows[1:])
+    return True
+
+
 def _join(
     xs: Sequence[ArraySpec], shape: Sequence[int], axis: int, places: Sequence[Any]
 ) -> Kernel:
@@ -172,7 +199,10 @@ def _join(
         first = arrays[0]
         if first.ndim == len(shape) == 4 and first.strides[1] == first.itemsize < first.strides[3]:
             batch, channels, *size = shape  # images stay channels-last
-            out = allocator((batch, *size, channels), xs[0].dtype)().transpose(0, 3, 1, 2)
+            image = allocator((batch, *size, channels), xs[0].dtype)()
+            out = image.transpose(0, 3, 1, 2)
+            if axis == 1 and _join_channels(image, arrays):
+                return out
         else:
             out = allocator(shape, xs[0].dtype)()
         for part, array in zip(parts, arrays):
