@@ -5,6 +5,7 @@ The transformed tiles then never leave its own cache, but each few tiles read al
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from oarlock.codegen.language import (
@@ -15,6 +16,7 @@ from oarlock.codegen.language import (
     loop,
     minimum,
     pointer,
+    prefetch,
     scratch,
     when,
 )
@@ -61,6 +63,8 @@ def convolve_tiles(rows: int, vectors: int) -> None:
             locate(places, x, zeros, 6, first + tile, down, across, top, left)
             for start in loop(0, inputs, lanes):
                 at = Span(minimum(start, inputs - lanes), lanes)
+                for i, line in itertools.product(range(6), range(0, 4 * lanes, winograd.LANES)):
+                    prefetch(places[i * 6 + 5] + inputs + 4 * start + line)  # the next tile
                 square = [[places[i * 6 + j][at] for i in range(6)] for j in range(6)]
                 for number, vector in enumerate(v for row in apply(B, square) for v in row):
                     (planes + number * before + tile * inputs)[at] = vector

@@ -38,6 +38,7 @@ from oarlock.cpu.gemm import panels
 from oarlock.cpu.gemm.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.matmul import NO_BIAS, gemm
 from oarlock.cpu.gemm.tiles import Tiling
+from oarlock.cpu.memory import permanent
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
 
 SIDE = 16
@@ -86,7 +87,8 @@ def _transform_of(height: int, width: int) -> Array:
 def prepare(weight: Array) -> Array:
     """[panels, planes, inputs, columns]."""
     count, taps, inputs, columns = (packed := panels.packed(weight)[0]).shape
-    out, transform = floats(count, PLANES, inputs * columns), _transform_of(*weight.shape[3:])
+    out = permanent((count, PLANES, inputs * columns), dtypes.float32)
+    transform = _transform_of(*weight.shape[3:])
     gemm(dtypes.float32)(
         out, transform, packed.reshape(count, taps, -1), NO_BIAS, count, *NO_EPILOGUE
     )
