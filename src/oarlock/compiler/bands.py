@@ -22,7 +22,8 @@ from oarlock.ops.shape.concat import concat_op
 
 BAND_BYTES = 4 << 20  # of the widest image in a band
 LARGE_BYTES = 3 * BAND_BYTES  # a chain whose inner images are smaller runs whole
-ROWS_PER_OVERLAP = 32  # so that a band repeats a thirty-second of its work at most
+ROWS_PER_OVERLAP = 32  # so that a band repeats a thirty-second of its work at most,
+MAX_GROWTH = 3  # unless that makes it more than this many times as large
 ROW_MULTIPLE = 8  # which the tiles of convolutions divide
 
 Shape = tuple[int, ...]
@@ -58,6 +59,16 @@ class Link(NamedTuple):
         return attrs | {"padding": (own, attrs["padding"][1])}
 
 
+class Step(NamedTuple):
+    """A link, on one band."""
+
+    link: Link
+    made: range
+    cuts: list[tuple[int, slice]]  # the rows of its operands, by position
+    attrs: Attrs
+    frees: list[Any]
+
+
 class Bands:
     """A chain's kernel for one set of shapes. It takes the operands of `operands_of`."""
 
@@ -76,6 +87,7 @@ class Bands:
         self.last_readers = {x: link for link in self.links for x in link.operands}
         self.images = {x for link in self.links for _, x in self._images(link)}
         self.samples, self.bands = self._cut(chain)
+        self._steps: dict[range, list[Step]] = {}
 
     def _cut(self, chain: Chain) -> tuple[list[slice], list[range]]:
         batch, _, height, _ = self.shapes[self.outputs[0]]
@@ -84,7 +96,8 @@ class Bands:
             return [], []
         together = max(BAND_BYTES * batch // widest, 1)
         together = math.ceil(batch / math.ceil(batch / together))
-        rows = max(BAND_BYTES * batch * height / widest, ROWS_PER_OVERLAP * chain.overlap, 1)
+        rows = BAND_BYTES * batch * height / widest
+        rows = max(rows, min(ROWS_PER_OVERLAP * chain.overlap, MAX_GROWTH * rows), 1)
         rows = math.ceil(height / max(round(height / rows), 1) / ROW_MULTIPLE) * ROW_MULTIPLE
         return (
             [slice(first, first + together) for first in range(0, batch, together)],
@@ -134,38 +147,48 @@ class Bands:
                     needed[x] = range(max(start, 0), min(stop, self.shapes[x][2]))
         return found[::-1]
 
-    def _run(self, held: dict[Any, tuple[Any, int]], band: range) -> list[Array]:
-        """`held` has each operand for these samples, and the row at which it starts."""
+    def _steps_for(self, band: range) -> list[Step]:
+        tops, steps = dict[Any, int](), []  # the row at which each inner image starts
         for link, made in zip(self.links, self._rows_for(band)):
-            operands = [held[x][0] for x in link.operands]
+            cuts = []
             for at, x in self._images(link):
-                array, top = held[x]
-                if array.ndim > 1 and (self.shapes[x][-2] > 1 or self._slides(link, at)):
-                    read = link.reads(at, made)
-                    operands[at] = array[..., max(read.start, 0) - top : read.stop - top, :]
+                if x.ndim > 1 and (self.shapes[x][-2] > 1 or self._slides(link, at)):
+                    read, top = link.reads(at, made), tops.get(x, 0)
+                    cuts.append((at, slice(max(read.start, 0) - top, read.stop - top)))
             first = self.shapes.get(link.operands[0], ())
             attrs = link.attrs_for(made, first[2] if len(first) == 4 else 0)
+            frees = [x for x in link.operands if self.last_readers[x] is link]
+            steps.append(Step(link, made, cuts, attrs, frees))
+            tops.update(dict.fromkeys(link.node.outputs, made.start))
+        return steps
+
+    def _run(self, held: dict[Any, Any], band: range) -> list[Array]:
+        """`held` has each operand, for some samples."""
+        if band not in self._steps:
+            self._steps[band] = self._steps_for(band)
+        for link, made, cuts, attrs, frees in self._steps[band]:  # noqa: B007
+            operands = [held[x] for x in link.operands]
+            for at, rows in cuts:
+                operands[at] = operands[at][..., rows, :]
             key = *attrs.values(), *[getattr(x, "shape", None) for x in operands]
             if (kernel := link.kernels.get(key)) is None:
                 kernel = link.kernels[key] = link.node.op.kernel_for(operands, attrs)
             result = kernel(*operands)
-            results = result if type(result) is tuple else [result]
-            held.update({y: (array, made.start) for y, array in zip(link.node.outputs, results)})
-            del operands, result, results
-            for x in link.operands:
-                if self.last_readers[x] is link:
-                    held.pop(x, None)
+            held.update(zip(link.node.outputs, result if type(result) is tuple else [result]))
+            del operands, result
+            for x in frees:
+                held.pop(x, None)
         rows = slice(band.start - made.start, band.stop - made.start)
-        return [held[y][0][:, :, rows] for y in self.outputs]
+        return [held[y][:, :, rows] for y in self.outputs]
 
     def __call__(self, *operands: Any) -> Any:
         wholes: list[Array] = []
         batch, images = self.shapes[self.outputs[0]][0], self.images
         for samples, band in itertools.product(self.samples, self.bands):
-            held: dict[Any, tuple[Any, int]] = {}
+            held = {}
             for at, (x, given) in enumerate(zip(self.inputs, operands)):
                 is_cut = type(x) is Value and x in images and x.ndim == 4 and len(given) == batch
-                held[x if type(x) is Value else at] = given[samples] if is_cut else given, 0
+                held[x if type(x) is Value else at] = given[samples] if is_cut else given
             parts = self._run(held, band)
             wholes = wholes or [*map(_like, parts, [self.shapes[y] for y in self.outputs])]
             for whole, part in zip(wholes, parts):

@@ -48,15 +48,20 @@ def _viewing(name: str) -> Callable[..., StandIn]:
 
 
 class StandIn:
-    """It has the layout of a real array. `whole` is the operand or new array that it shows."""
+    """It has the layout of a real array."""
 
     __array_ufunc__ = __iter__ = None
 
     def __init__(self, array: Array, whole: StandIn | None = None) -> None:
-        self._array, self.whole = array, self if whole is None else whole
+        self._array, self._whole = array, whole
         self.shape, self.strides, self.dtype = array.shape, array.strides, array.dtype
         self.ndim, self.size, self.itemsize = array.ndim, array.size, array.itemsize
         self.flags = array.flags
+
+    @property
+    def whole(self) -> StandIn:
+        """The operand or new array that it shows. A stored `self` would delay their freeing."""
+        return self if self._whole is None else self._whole
 
     @property
     def offset(self) -> int:

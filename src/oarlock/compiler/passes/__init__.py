@@ -50,6 +50,7 @@ PASSES = [
     prune,
     fuse_loops,
     fuse_sums,
+    prune,
     fuse_epilogues,
     prune,
 ]
