@@ -75,10 +75,16 @@ def object_code(text: str, machine: Any) -> bytes:
     module = binding.parse_assembly(text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
+    # Kernels are written in vectors and unrolled. These few passes give code that is as fast as
+    # that of LLVM's own -O1, which nearly doubles the time to compile.
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_loop_rotate_pass()
+    passes.add_simplify_cfg_pass()
     options = binding.create_pipeline_tuning_options(speed_level=1)
-    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
-    builder = binding.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    passes.run(module, binding.create_pass_builder(machine, options))
     return machine.emit_object(module)
 
 

@@ -117,7 +117,7 @@ class Tensor:
                 f"copy_to_cpu: {self._variable.name!r} has no value yet. Call run first."
             )
         array = relayout(move(array, CPU))
-        return array.view(np.uint16) if array.dtype == dtypes.bfloat16.numpy else array
+        return array.view(np.uint16) if dtypes.dtype_of(array.dtype) is dtypes.bfloat16 else array
 
     def shape(self) -> list[int]:
         array = self._peek()
