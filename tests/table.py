@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 
 import paddle
+from oarlock.compiler.plan import REPLAYED_FROM
 
 HALVES = ("float16", "bfloat16")
 FLOATS = ("float64", "float32", *HALVES)
@@ -201,11 +202,12 @@ def save(op, arrays, prefix, unknown=False):
 
 
 def serve(prefix, arrays):
-    """A saved row's results from the predictor, and from `jit.load`, which runs it op by op."""
+    """A saved row's results from the predictor, before and after it replays, and from `jit.load`."""
     config = paddle.inference.Config(paddle_program(prefix), f"{prefix}.pdiparams")
     predictor = paddle.inference.create_predictor(config)
     inputs = [paddle.to_tensor(arrays[int(name[1:])]) for name in predictor.get_input_names()]
-    for results in (predictor.run(inputs), paddle.jit.load(str(prefix))(*inputs)):
+    first, *_, replayed = (predictor.run(inputs) for _ in range(REPLAYED_FROM))
+    for results in (first, replayed, paddle.jit.load(str(prefix))(*inputs)):
         yield [as_array(y) for y in listed(results)]
 
 

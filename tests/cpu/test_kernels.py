@@ -392,3 +392,12 @@ def test_a_recurrent_weight_that_is_packed_once():
         return lstm.to(dtype=x.dtype)(x)[0]
 
     agrees_with_float64(outputs, [noise(7, 3, 8)])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8"])
+@pytest.mark.parametrize("widths", [(16, 16), (3, 40, 1, 9), (600, 5000)])
+def test_images_are_joined_by_channels(dtype, widths):
+    side = 3 if widths[0] > 100 else 47
+    images = [noise(2, width, side, side + 1, dtype=dtype) + at for at, width in enumerate(widths)]
+    joined = paddle.concat([laid_out(x, (0, 2, 3, 1)) for x in images], 1)
+    np.testing.assert_array_equal(joined, np.concatenate(images, 1))
