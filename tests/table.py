@@ -202,7 +202,7 @@ def save(op, arrays, prefix, unknown=False):
 
 
 def serve(prefix, arrays):
-    """A saved row's results from the predictor, before and after it replays, and from `jit.load`."""
+    """A saved row's results from the predictor, before and after replays, and from `jit.load`."""
     config = paddle.inference.Config(paddle_program(prefix), f"{prefix}.pdiparams")
     predictor = paddle.inference.create_predictor(config)
     inputs = [paddle.to_tensor(arrays[int(name[1:])]) for name in predictor.get_input_names()]
