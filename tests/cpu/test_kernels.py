@@ -8,8 +8,11 @@ from scipy import special
 from table import as_array, numpy_dtype, widen
 
 import paddle
+from oarlock.cpu import runtime
 from oarlock.cpu.conv import spectral
 from oarlock.cpu.conv.images import Geometry, image_shape
+from oarlock.cpu.kernels import suppression
+from oarlock.ops.detection import nms
 from oarlock.ops.nn.attention import scaled_dot_product_attention
 from oarlock.ops.nn.convolution import conv2d, conv2d_transpose
 from oarlock.ops.nn.linear import linear
@@ -401,3 +404,36 @@ def test_images_are_joined_by_channels(dtype, widths):
     images = [noise(2, width, side, side + 1, dtype=dtype) + at for at, width in enumerate(widths)]
     joined = paddle.concat([laid_out(x, (0, 2, 3, 1)) for x in images], 1)
     np.testing.assert_array_equal(joined, np.concatenate(images, 1))
+
+
+@pytest.mark.parametrize(("channels", "times"), [(2, 2), (5, 3), (24, 2), (3, 7), (3, 8)])
+def test_depthwise_convolution_with_a_multiplier(channels, times):
+    def convolve(x, weight, bias):
+        return paddle.nn.functional.conv2d(x, weight, bias, (1, 2), 1, groups=channels)
+
+    outputs = channels * times
+    agrees_with_float64(
+        convolve, [noise(2, channels, 9, 21), noise(outputs, 1, 2, 3), noise(outputs)]
+    )
+
+
+def crowded_boxes(count):
+    """Some are empty or inside out, and some repeat."""
+    corners = np.round(noise(count, 2) * 6)
+    boxes = np.hstack([corners, corners + np.round(8 + noise(2, count).T * 5)])
+    return np.vstack([boxes, boxes[:3]])
+
+
+@pytest.mark.skipif(not runtime.is_available(), reason="nothing is generated")
+@pytest.mark.parametrize("count", [0, 1, 14, 700])
+@pytest.mark.parametrize(("extra", "eta"), [(0.0, 1), (1.0, 0.9)])
+def test_suppression_keeps_the_boxes_that_its_reference_does(count, extra, eta):
+    boxes = crowded_boxes(count)
+    order = np.random.default_rng(0).permutation(len(boxes))
+    for threshold in (-1, 0, 0.25, 0.75):
+        given = boxes, order, threshold, extra, eta
+        np.testing.assert_array_equal(suppression.suppress(*given), nms.suppress(*given))
+    for sigma in (None, 2.0) if count else ():
+        given = boxes, order, extra, sigma
+        with np.errstate(all="ignore"):
+            np.testing.assert_allclose(suppression.decays(*given), nms.decays(*given), 1e-6)

@@ -8,7 +8,7 @@ import mach_o
 import pytest
 
 from oarlock.codegen.language import F32, call, define
-from oarlock.cpu import broadcasting, cores, dispatch, memory, runtime, threads
+from oarlock.cpu import binding, broadcasting, cores, dispatch, memory, replay, runtime, threads
 from oarlock.cpu.llvm import Module
 
 needs_llvm = pytest.mark.skipif(not runtime.is_available(), reason="kernels are not generated")
@@ -56,7 +56,7 @@ def test_a_spinning_thread_pauses(triple, pause):
 
 @needs_llvm
 def test_the_runtime_compiles_for_macos():
-    for part in (threads, memory, broadcasting, dispatch):
+    for part in (threads, memory, broadcasting, binding, replay, dispatch):
         assert mach_o.missing_symbols(part.functions()) == set()
     stranger = define("f", [F32], F32, lambda x: call("j0f", F32, x))
     assert mach_o.missing_symbols([stranger]) == {"j0f"}
@@ -90,7 +90,7 @@ OBSTACLES = {
 
         runtime.start()
         load, stranger = compiler.load, define("g", [], None, lambda: call("not_anywhere", None))
-        compiler.load = lambda functions, source: load([*functions, stranger])
+        compiler.load_named = lambda name, define: load([*define(), stranger])
     """,
 }
 

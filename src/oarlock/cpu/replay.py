@@ -40,7 +40,7 @@ from oarlock.cpu.stand_ins import Recording, StandIn, Unrecordable
 
 # A program is the address of the Python kernel, and then instructions. Each starts with its kind
 # and its length. The operands are in the first registers, and NEW and VIEW each fill the next.
-EXPECT, NEW, VIEW, CALL, RETURN = range(5)
+EXPECT, NEW, VIEW, CALL, RETURN, RETURN_TUPLE = range(6)
 KIND, LENGTH, SOURCE, BYTES, DTYPE, RANK, SHAPE = range(7)  # the strides follow the shape
 ARGUMENTS = 3  # of CALL: each is a register, or else an object's address
 REGISTERS = 64
@@ -106,7 +106,12 @@ def _replay(context: Value, args: Value, count: Value) -> Value:
         with when(step[KIND] == RETURN):
             result.set(registers[step[SOURCE]])
             call("Py_IncRef", None, result.read())
-        going.set(going & ~gives_way & (step[KIND] != RETURN))
+        with when(step[KIND] == RETURN_TUPLE):
+            result.set(call("PyTuple_New", OBJECT, step[LENGTH] - SOURCE))
+            for at in loop(select(result == 0, 0, step[LENGTH] - SOURCE)):
+                call("Py_IncRef", None, item := registers[step[SOURCE + at]])
+                call("PyTuple_SetItem", I32, result.read(), at, item)
+        going.set(going & ~gives_way & (step[KIND] < RETURN))
     for at in loop(count, filled):
         call("Py_DecRef", None, registers[at])
     with when(gives_way):
@@ -133,10 +138,11 @@ class _Program:
         for function, args in recording.calls:
             words = [self._register(x) if type(x) is StandIn else self._keep(x) for x in args]
             self._add(CALL, self._keep(function), *words)
-        if type(result) is not StandIn:
+        kind, results = (RETURN_TUPLE, result) if type(result) is tuple else (RETURN, [result])
+        if not all(type(x) is StandIn for x in results):
             raise Unrecordable
-        self._add(RETURN, self._register(result))
-        if max(self._filled, *(len(args) for _, args in recording.calls), 0) > REGISTERS:
+        self._add(kind, *map(self._register, results))
+        if max([self._filled, *(len(args) for _, args in recording.calls)]) > REGISTERS:
             raise Unrecordable
 
     def _add(self, kind: int, *words: int) -> None:

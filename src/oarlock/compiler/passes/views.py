@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from oarlock.compiler.passes.rewriting import Rewriter, rewrite
@@ -12,9 +13,17 @@ from oarlock.ops.math.reductions import sum_to_op
 from oarlock.ops.shape.broadcast import broadcast_op
 from oarlock.ops.shape.reshape import reshape_op
 from oarlock.ops.shape.slice import slice_op
+from oarlock.ops.shape.split import split_op
 from oarlock.ops.shape.transpose import transpose_op
 
 ANY_LAYOUT = (reshape_op, transpose_op, broadcast_op, slice_op)
+
+
+def _slices(split: Node, new: Rewriter) -> list[Value]:
+    (x,), sizes = split.inputs, split.attrs["sizes"]
+    whole = [(0, n, 1) for n in x.shape[: split.attrs["axis"]]]
+    parts = zip(itertools.accumulate(sizes, initial=0), sizes)
+    return [new.emit(slice_op, x, index=(*whole, (start, size, 1))) for start, size in parts]
 
 
 def simplify_views(graph: Graph) -> Graph:
@@ -22,6 +31,8 @@ def simplify_views(graph: Graph) -> Graph:
     copies_matter = any(isinstance(n.op, ViewOp) and n.op not in ANY_LAYOUT for n in graph.nodes)
 
     def simplify(node: Node, new: Rewriter) -> Sequence[Value] | None:
+        if node.op is split_op and not copies_matter:  # its copies would lose an image's layout
+            return _slices(node, new)
         if node.op not in (reshape_op, transpose_op, broadcast_op, sum_to_op, copy_op):
             return None
         (x,), (y,) = node.inputs, node.outputs

@@ -51,7 +51,7 @@ FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than cha
 def _method(
     shape: Sequence[int], inputs: int, groups: int, geometry: Geometry, exact: bool = False
 ) -> Any:
-    if groups == inputs == shape[3] > 1:
+    if groups == inputs > 1 and shape[3] <= depthwise.MAX_MULTIPLIER * inputs:
         return depthwise
     if not exact and winograd.pays(shape, inputs, groups, geometry):
         return fused_winograd if fused_winograd.suits(inputs, shape[3]) else winograd
@@ -66,7 +66,7 @@ def _exact_method(depth: int, outputs: int) -> Any:
 
 def _method_of_weight(shape: Sequence[int], groups: int, stride: Any, padding: Any) -> Any:
     """The exact one, which does not depend on the image."""
-    if groups == shape[0] > 1 == shape[1]:
+    if groups > 1 == shape[1] and shape[0] <= depthwise.MAX_MULTIPLIER * groups:
         return depthwise
     if pointwise.suits(groups, shape[2:], stride, padding):
         return pointwise

@@ -1,4 +1,4 @@
-"""Convolution with one weight plane for each channel."""
+"""Convolution in which each channel of the result reads one channel."""
 
 from __future__ import annotations
 
@@ -24,8 +24,10 @@ from oarlock.cpu import target
 from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.panels import SMALLEST_NORMAL
+from oarlock.cpu.kernels.copying import copy_into
 from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 
+MAX_MULTIPLIER = 7  # results for each channel. More fill the vectors of a grouped product.
 PARTS = 16  # partial sums of a weight's gradient
 PIXELS = 8  # that are summed in registers
 LINE = 16  # channels
@@ -34,7 +36,8 @@ BLOCK = 3072  # elements of the result that an epilogue gets at once
 
 def prepare(weight: Array) -> Array:
     """[lines of channels, taps, channels of a line]. The last line overlaps the one before."""
-    taps, width = weight[:, 0, 0].reshape(len(weight), -1), _line_for(len(weight))
+    taps = weight.reshape(weight.shape[0] * weight.shape[1], -1)
+    width = _line_for(len(taps))
     starts = np.minimum(np.arange(0, len(taps), width), max(len(taps) - width, 0))
     lines = taps[np.minimum(starts[:, None] + np.arange(width), len(taps) - 1)].mT
     return np.where(abs(lines) < SMALLEST_NORMAL, np.float32(0), lines).copy()
@@ -132,14 +135,24 @@ def _spare(channels: int) -> Array:
     return np.zeros(2 * channels, np.float32)
 
 
+def _repeated(x: Array, channels: int) -> Array:
+    """With a channel for each of the result's."""
+    if (times := channels // x.shape[3]) == 1:
+        return x
+    out = floats(*x.shape, times)
+    for copy in range(times):
+        copy_into(out[..., copy], x)
+    return out.reshape(*x.shape[:3], channels)
+
+
 def convolve(
     out: Array, x: Array, weight: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    taps, stride, channels = geometry.window[1], geometry.stride[1], x.shape[3]
+    taps, stride, channels = geometry.window[1], geometry.stride[1], out.shape[3]
     shares = geometry.dilation[1] == 1 and stride < taps <= 7 and stride <= 2
     line, spare = weight.shape[2], _spare(channels)
     function = convolve_channels(*((taps, stride) if shares else (1, 0)), line, channels < line)
-    function(out, x, weight, bias, spare, *geometry.numbers, *epilogue_args)
+    function(out, _repeated(x, channels), weight, bias, spare, *geometry.numbers, *epilogue_args)
 
 
 @kernel
@@ -164,6 +177,6 @@ def correlate_channels() -> None:
 
 
 def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Array:
-    parts = floats(PARTS, geometry.window[0] * geometry.window[1], groups)
-    correlate_channels()(parts, x, y, *geometry.numbers)
-    return parts.sum(0).T.reshape(groups, 1, *geometry.window)
+    parts = floats(PARTS, geometry.window[0] * geometry.window[1], y.shape[3])
+    correlate_channels()(parts, _repeated(x, y.shape[3]), y, *geometry.numbers)
+    return parts.sum(0).T.reshape(y.shape[3], 1, *geometry.window)

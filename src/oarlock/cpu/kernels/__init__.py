@@ -11,4 +11,5 @@ from oarlock.cpu.kernels import (
     sampling,
     softmax,
     sorting,
+    suppression,
 )

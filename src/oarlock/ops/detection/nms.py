@@ -24,6 +24,8 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.detection.roi import box_counts
 
+PAIRS = 1 << 18  # of boxes, whose overlaps are held at once
+
 
 def check_boxes(x: Spec, rank: int = 2) -> None:
     if x.ndim != rank or violated(x.shape[-1] != 4):
@@ -60,6 +62,23 @@ def suppress(
     return np.array(kept, np.int64)
 
 
+def decays(boxes: Array, order: Array, extra: float, sigma: float | None) -> Array:
+    """Matrix NMS's factor for each score. With a `sigma`, they are Gaussian."""
+    ranked = boxes[order]
+    most, factors = np.zeros((2, len(order)), boxes.dtype)
+    for start in range(0, len(order), step := max(PAIRS // len(order), 1)):
+        rows = slice(start, end := min(start + step, len(order)))
+        is_better = np.tri(end - start, end, start - 1, dtype=bool)
+        overlap = np.where(is_better, _overlap(ranked[rows, None], ranked[:end], extra), 0)
+        most[rows] = overlap.max(1)
+        if sigma is None:
+            decay = (1 - overlap) / (1 - most[:end])
+        else:
+            decay = np.exp((most[:end] ** 2 - overlap**2) * sigma)
+        factors[rows] = np.fmin.reduce(decay, 1, initial=1, where=is_better)
+    return factors
+
+
 class Nms(Primitive):
     """The positions of the boxes that overlap no earlier kept one by too much."""
 
@@ -69,7 +88,7 @@ class Nms(Primitive):
         check_boxes(boxes)
         return Spec((Dim.fresh(),), int64)
 
-    def kernel(self, boxes: Array, *, threshold: float) -> Array:
+    def kernel(self, boxes: Array, *, threshold: float, suppress: Any = suppress) -> Array:
         return suppress(boxes, np.arange(len(boxes)), threshold)
 
 
@@ -100,7 +119,9 @@ class MatrixNms(Primitive):
         _check_scores(boxes, scores)
         return _detections(boxes, boxes.shape[0])
 
-    def kernel(self, everything: Array, values: Array, *, options: Any) -> tuple[Array, ...]:
+    def kernel(
+        self, everything: Array, values: Array, *, options: Any, decays: Any = decays
+    ) -> tuple[Array, ...]:
         least, before, after, post_threshold, gaussian, sigma, background, normalized = options
         images = []
         for image, (boxes, classes) in enumerate(zip(everything, values)):
@@ -109,17 +130,8 @@ class MatrixNms(Primitive):
                 order = best_first(own, before)
                 if label == background or not len(order := order[own[order] > least]):
                     continue
-                pairs = _overlap(boxes[order, None], boxes[order], float(not normalized))
-                overlap = np.tril(pairs, -1)
-                most = overlap.max(1)
-                decay = (
-                    np.exp((most**2 - overlap**2) * sigma)
-                    if gaussian
-                    else (1 - overlap) / (1 - most)
-                )
-                lowered = own[order] * np.fmin.reduce(
-                    decay, 1, initial=1, where=np.tri(len(order), k=-1, dtype=bool)
-                )
+                factors = decays(boxes, order, float(not normalized), sigma if gaussian else None)
+                lowered = own[order] * factors
                 rows = np.c_[
                     np.full(len(order), label), lowered, boxes[order], order + image * len(boxes)
                 ]
@@ -144,7 +156,9 @@ class MulticlassNms(Primitive):
             raise ValueError(f"scores of {list(scores.shape)} do not fit {list(boxes.shape)}.")
         return _detections(boxes, (counts or [boxes])[0].shape[0])
 
-    def kernel(self, boxes: Array, scores: Array, *counts: Array, options: Any) -> Any:
+    def kernel(
+        self, boxes: Array, scores: Array, *counts: Array, options: Any, suppress: Any = suppress
+    ) -> Any:
         least, before, after, threshold, normalized, eta, background = options
         places = np.arange(math.prod(boxes.shape[:2])).reshape(boxes.shape[:2])
         if counts:  # each of the three is then [classes, boxes of one image, ...]

@@ -39,7 +39,7 @@ class GenerateProposals(Primitive):
         boxes, kept = Spec((count, 4), scores.dtype), Spec((count, 1), scores.dtype)
         return boxes, kept, Spec(scores.shape[:1], int32)
 
-    def kernel(self, *inputs: Array, options: Any) -> tuple[Array, ...]:
+    def kernel(self, *inputs: Array, options: Any, suppress: Any = suppress) -> tuple[Array, ...]:
         before, after, threshold, min_size, eta, pixel_offset = options
         priors, spreads = (x.reshape(-1, 4) for x in inputs[3:])
         extra, found = float(pixel_offset), []
