@@ -63,7 +63,7 @@ def tiny_bands(monkeypatch):
     """Cut every chain, and count the bands that run."""
     runs, run = [], bands.Bands._run
     monkeypatch.setattr(bands.Bands, "_run", lambda *args: runs.append(1) or run(*args))
-    for name, value in {"BAND_BYTES": 1, "LARGE_BYTES": 1, "ROWS_PER_OVERLAP": 0}.items():
+    for name, value in {"BAND_BYTES": 1, "MIN_BANDS": 0, "ROWS_PER_OVERLAP": 0}.items():
         monkeypatch.setattr(bands, name, value)
     monkeypatch.setattr(chains, "MAX_OVERLAP", 99)
     return runs

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.compiler.chains import Chain, Rows, main_op, rows_of
+from oarlock.compiler.chains import Chain, Rows, intensity, main_op, rows_of
 from oarlock.core.backend import Kernel
 from oarlock.core.dispatch import Attrs, kernel_context
 from oarlock.core.places import CPU
@@ -21,7 +21,8 @@ from oarlock.ops.nn.interpolate import resize_op
 from oarlock.ops.shape.concat import concat_op
 
 BAND_BYTES = 4 << 20  # of the widest image in a band
-LARGE_BYTES = 3 * BAND_BYTES  # a chain whose inner images are smaller runs whole
+MIN_BANDS = 4  # a chain whose inner images would fill fewer runs whole
+DENSE = 6  # the intensity above which the cache matters less than large products, so bands grow
 ROWS_PER_OVERLAP = 32  # so that a band repeats a thirty-second of its work at most,
 MAX_GROWTH = 3  # unless that makes it more than this many times as large
 ROW_MULTIPLE = 8  # which the tiles of convolutions divide
@@ -94,10 +95,12 @@ class Bands:
         widest = 4 * max(math.prod(self.shapes[y]) for n in chain.nodes[:-1] for y in n.outputs)
         if not all(map(self._lines_up, self.links)):
             return [], []
-        together = max(BAND_BYTES * batch // widest, 1)
+        fitting = _band_bytes(chain) * batch / widest
+        together = max(int(fitting), 1)
         together = math.ceil(batch / math.ceil(batch / together))
-        rows = BAND_BYTES * batch * height / widest
-        rows = max(rows, min(ROWS_PER_OVERLAP * chain.overlap, MAX_GROWTH * rows), 1)
+        rows = fitting * height
+        most = MAX_GROWTH * BAND_BYTES * batch * height / widest
+        rows = max(rows, min(ROWS_PER_OVERLAP * chain.overlap, most), 1)
         rows = math.ceil(height / max(round(height / rows), 1) / ROW_MULTIPLE) * ROW_MULTIPLE
         return (
             [slice(first, first + together) for first in range(0, batch, together)],
@@ -196,6 +199,10 @@ class Bands:
         return tuple(wholes) if len(wholes) > 1 else wholes[0]
 
 
+def _band_bytes(chain: Chain) -> float:
+    return BAND_BYTES * min(max(intensity(chain) / DENSE, 1), MAX_GROWTH)
+
+
 def _like(part: Array, shape: Shape) -> Array:
     """A new image with the part's layout."""
     order = (0, 2, 3, 1) if part.strides[1] == part.itemsize else (0, 1, 2, 3)
@@ -218,7 +225,7 @@ def operands_of(chain: Chain) -> list[Any]:
 def banded(chain: Chain, operands: Sequence[Any], sizes: dict[str, Any]) -> Kernel | None:
     """None if the chain should run whole."""
     inner = (y for node in chain.nodes[:-1] for y in node.outputs)
-    if 4 * max(math.prod(evaluate(y.shape, sizes)) for y in inner) < LARGE_BYTES:
+    if 4 * max(math.prod(evaluate(y.shape, sizes)) for y in inner) < MIN_BANDS * _band_bytes(chain):
         return None
     bands = Bands(chain, operands, sizes)
     return bands if len(bands.samples) * len(bands.bands) > 1 else None

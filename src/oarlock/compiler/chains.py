@@ -100,6 +100,12 @@ def _cost(node: Node) -> int:
     return _channels(node.outputs[0]) * (MOVING_COST + taps)
 
 
+def intensity(chain: Chain) -> float:
+    """The cost of its arithmetic and its traffic, over that of the traffic alone."""
+    channels = sum(_channels(node.outputs[0]) for node in chain.nodes)
+    return sum(map(_cost, chain.nodes)) / (MOVING_COST * channels)
+
+
 def _grown(
     last: Node, order: dict[Node, int], makers: dict[Value, Node], readers: dict[Value, set[Any]]
 ) -> Chain:

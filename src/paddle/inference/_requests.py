@@ -43,6 +43,11 @@ class Requests:
             own = self._thread.request = Request(dict(self.fed.inputs))
         own.inputs[position], own.waits, self.fed = value, True, own
 
+    def forget(self, position: int) -> None:
+        """Free an input that is about to be replaced, if this thread alone runs its requests."""
+        if (own := self._own) is not None and own.runs and not own.waits:
+            own.inputs.pop(position, None)
+
     def to_run(self) -> Request:
         own, latest = self._own, self.fed
         if own is None:

@@ -28,6 +28,7 @@ from paddle.inference.config import Config
 DataType = enum.Enum(
     "DataType", "FLOAT32 INT64 INT32 UINT8 INT8 FLOAT16 BOOL FLOAT64 BFLOAT16", start=0
 )
+LASTING_BYTES = 1 << 16
 
 
 def get_num_bytes_of_data_type(dtype: DataType) -> int:
@@ -71,6 +72,14 @@ def _elements(value: Any) -> Array:
     return memory_of(value) if on_gpu(value._data) else array_of(value)
 
 
+def _lasting_copy(array: Array) -> Array:
+    """Outside the memory pool, where it would pin the larger block that it was cut from."""
+    if on_gpu(array) or array.nbytes < LASTING_BYTES:
+        return relayout(array)
+    CPU.device.copy(out := np.empty(array.shape, array.dtype), array)
+    return out
+
+
 class Tensor:
     """One input or output of a predictor. It stays valid from run to run."""
 
@@ -98,7 +107,9 @@ class Tensor:
         if not isinstance(data, np.ndarray):
             raise TypeError(f"copy_from_cpu: expected a NumPy array, got {type(data).__name__}.")
         plain = data.dtype.isnative and data.dtype.kind in "bif" and data.flags.aligned
-        self._hold(relayout(np.asarray(data)) if plain else read_array(data))
+        if plain and self._is_input:
+            self._requests.forget(self._at)
+        self._hold(_lasting_copy(np.asarray(data)) if plain else read_array(data))
 
     def share_external_data(self, data: tensor.Tensor) -> None:
         """Read this tensor's memory at each run, without a copy."""
@@ -116,7 +127,7 @@ class Tensor:
             raise RuntimeError(
                 f"copy_to_cpu: {self._variable.name!r} has no value yet. Call run first."
             )
-        array = relayout(move(array, CPU))
+        array = _lasting_copy(move(array, CPU))
         return array.view(np.uint16) if dtypes.dtype_of(array.dtype) is dtypes.bfloat16 else array
 
     def shape(self) -> list[int]:
@@ -185,7 +196,7 @@ class Predictor:
         with limit, on(place):
             results = self._runner([move(array, place) for array in arrays])
         self._requests.answer(request, results)
-        return True if inputs is None else [wrap(relayout(array)) for array in results]
+        return True if inputs is None else [wrap(_lasting_copy(array)) for array in results]
 
     def clear_intermediate_tensor(self) -> None:
         """A run frees each intermediate as soon as it is done with it, so none is left."""
