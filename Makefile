@@ -106,8 +106,9 @@ bench-served: .venv/onnx.ready .venv/peers/ocr/exporters $(PADDLEOCR)/ready
 		--packages $(PADDLEOCR) .venv/peers/ocr/packages $(if $(ONLY),--only $(ONLY))
 
 bench-pages:
-	$(MAKE) bench-served ONLY="'PP-OCRv5 mobile'"
+	$(MAKE) bench-served ONLY="'PP-OCRv5 mobile' 'PP-OCRv6 medium'"
 	$(BIN)/python benchmarks/pages.py .venv/models/PP-OCRv5-mobile-det/model
+	$(BIN)/python benchmarks/pages.py .venv/models/PP-OCRv6-medium-det/model --pages 100
 
 bench-distributed: .venv/mpi.ready
 	$(BIN)/python benchmarks/distributed.py

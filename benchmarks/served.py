@@ -51,9 +51,10 @@ def exported(name: str, peers: str, packages: list[str], home: Path) -> Path:
     return folder
 
 
-def agree(ours: list[float], theirs: list[float]) -> bool:
-    limit = 5e-3 * np.abs(theirs).max()
-    return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=0, atol=limit)
+def agree(ours: list[float], peers: list[list[float]]) -> bool:
+    """With one of them. Where random weights magnify rounding, they differ among themselves."""
+    limit = max(5e-3 * np.abs(peers).max(), 2 * np.ptp(peers, axis=0).max())
+    return any(len(ours) == len(own) and np.allclose(ours, own, 0, limit) for own in peers)
 
 
 def measure(peers: str, folder: Path) -> dict[str, dict[str, float]]:
@@ -70,7 +71,7 @@ def measure(peers: str, folder: Path) -> dict[str, dict[str, float]]:
                     raise
                 continue
             turns.setdefault(engine, []).append(turn)
-    if not any(agree(cold["samples"], turns[peer][0]["samples"]) for peer in turns.keys() & PEERS):
+    if not agree(cold["samples"], [turns[peer][0]["samples"] for peer in turns.keys() & PEERS]):
         sys.exit(f"Our outputs for {folder} agree with no peer's.")
     best = {e: {key: min(turn[key] for turn in turns[e]) for key in FIGURES} for e in turns}
     best["ours"]["cold"] = cold["first result"]

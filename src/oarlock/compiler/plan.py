@@ -57,6 +57,7 @@ class Instruction(NamedTuple):
     symbols: tuple[str, ...]  # the unknown sizes in its operands, their shapes and its attributes
     sizes: list[tuple[int, Any]]  # operands that are unknown sizes
     learns: list[tuple[str, int, int]]  # sizes that depend on data: symbol, slot and axis
+    has_sized_attrs: bool
 
 
 class Fused(NamedTuple):
@@ -139,6 +140,7 @@ class Plan:
                     _symbols_of(node),
                     [(at, x) for at, x in sizes if type(x) is not Number],
                     [(symbol, slot_of[value], axis) for symbol, value, axis in learns],
+                    any(symbols_in(tuple(node.attrs.values()))),
                 )
             )
         steps = {step.node: step for step in self._steps}
@@ -244,7 +246,7 @@ class Plan:
                 return Choice(own, kernel, whole, name, numbers, len(chain.nodes))
         node, numbers = step.node, settle(step)
         attrs = node.attrs
-        if step.symbols:
+        if step.has_sized_attrs:
             attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
         return Choice(
             own, _kernel(node.op, step.fetch(slots), attrs), step, node.op.name, numbers, 1
@@ -260,7 +262,7 @@ class Plan:
             node = self._steps[at].node
             try:
                 self._latest[node] = choice = self._choice(self._steps[at], slots, sizes)
-                _, kernel, (node, fetch, results, frees, _, _, learns), name, numbers, _ = choice
+                _, kernel, (node, fetch, results, frees, _, _, learns, _), name, numbers, _ = choice
                 for slot, number in numbers:
                     binding.slots[slot] = slots[slot] = number
                 result = state.mode.run_kernel(name, kernel, fetch(slots))

@@ -421,12 +421,12 @@ def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
 def evaluate(value: Any, sizes: Sizes) -> Any:
     """`value` with every Dim in it, at any depth of tuples, replaced by its number."""
     if isinstance(value, Dim):
-        return sum(
-            factor * math.prod(atom.evaluate(sizes) for atom in atoms)
-            for atoms, factor in value.terms.items()
-        )
+        total = 0
+        for atoms, factor in value.terms.items():
+            total += factor * math.prod([atom.evaluate(sizes) for atom in atoms])
+        return total
     if type(value) is tuple:
-        return tuple(evaluate(item, sizes) for item in value)
+        return tuple([item if type(item) is int else evaluate(item, sizes) for item in value])
     return value
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable
@@ -108,8 +109,10 @@ def resize_planes(taps: int) -> None:
             )
 
 
-def _tables(index: Array, weight: Array, taps: int) -> list[Array]:
+@functools.lru_cache(512)
+def _tables(old: int, new: int, how: tuple[Any, ...], taps: int) -> list[Array]:
     """With that many taps, and whole vectors of positions."""
+    index, weight = taps_of(old, new, how, False)
     margins = (0, taps - len(index)), (0, -index.shape[1] % 16)
     return [np.pad(index, margins, "edge").astype("i4"), np.pad(weight, margins).astype("f4")]
 
@@ -126,16 +129,16 @@ def resize(
     smooth: bool,
     epilogue: Epilogue | None = None,
 ) -> Kernel | None:
-    if not (suits(x) and (x.ndim, first) == (4, 2) and x.size <= MAX_OFFSET):
+    if not (suits(x) and (x.ndim, first) == (4, 2) and x.size <= MAX_OFFSET and min(sizes) > 0):
         return None
     axes = [
-        taps_of(old, new, (mode, align, scale, smooth), False)
+        (old, new, (mode, align, scale, smooth))
         for old, new, scale in zip(x.shape[2:], sizes, scales)
     ]
     is_unchanged = [
         new == old and s in (None, 1) for old, new, s in zip(x.shape[2:], sizes, scales)
     ]
-    taps, shape = max(len(index) for index, _ in axes), (*x.shape[:2], *sizes)
+    taps, shape = max(len(taps_of(*axis, False)[0]) for axis in axes), (*x.shape[:2], *sizes)
     is_wide = x.shape[1] >= MANY_CHANNELS
     if taps > MAX_TAPS or (any(is_unchanged) and taps > 1) or (epilogue and not is_wide):
         return None

@@ -25,6 +25,8 @@ from oarlock.ops.define.primitive import Primitive, saves
 class Composite(Primitive):
     """One body is its shape rule, reference kernel, decomposition and, by default, gradient."""
 
+    takes_any_sizes = False  # whether tracing its body for each new shape would check nothing
+
     def __init__(self, body: Callable[..., Any], widens: bool, statistics: int) -> None:
         super().__init__(body.__name__.removesuffix("_op"))
         self.body, self.widens, self.statistics = body, widens, statistics
@@ -60,10 +62,15 @@ class Composite(Primitive):
     def infer(self, *specs: Spec, **attrs: Any) -> Expansion:
         return expand(functools.partial(self.decomposed, **attrs), specs)
 
+    def check_specs(self, specs: Sequence[Spec], attrs: Attrs) -> None:
+        if not (self.takes_any_sizes and all(x.size for x in specs)):
+            self.infer(*specs, **attrs)
+
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
-        if CPU.device.has_kernel(self):  # a tuned kernel trusts its shapes
-            return super().select(specs, attrs)
-        return self.reference(specs, attrs, None)
+        if not CPU.device.has_kernel(self):
+            return self.reference(specs, attrs, None)
+        self.check_specs(specs, attrs)
+        return CPU.device.select(self, specs, attrs) or self.reference(specs, attrs, None)
 
     def reference(self, specs: Sequence[Spec], attrs: Attrs, result: Any) -> Any:
         def compute(*arrays: Array) -> Any:

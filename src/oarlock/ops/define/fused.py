@@ -56,8 +56,9 @@ class WithEpilogue(Op):
     def kernel_for(self, arrays: Sequence[Any], attrs: Attrs) -> Kernel:
         count = self.count
         specs: list[Any] = [Spec.of(x) if hasattr(x, "shape") else None for x in arrays]
-        first = self.first.kernel_for(arrays[:count], attrs)  # this checks the shapes
+        self.first.check_specs(specs[:count], attrs)
         epilogue = Epilogue(self.loop.expression, self.position, specs[count:])
         if kernel := common_place(arrays).device.select(self.first, specs[:count], attrs, epilogue):
             return kernel
+        first = self.first.kernel_for(arrays[:count], attrs)
         return lambda *given: self.loop.run(self._around(first(*given[:count]), given), {})

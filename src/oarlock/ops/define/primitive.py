@@ -96,6 +96,10 @@ class Primitive(Op):
         kernel = inspect.unwrap(kernel)  # a shortcut that fails takes the long way, with its guards
         return kernel, lambda inputs, result: self.record(inputs, result, attrs)
 
+    def check_specs(self, specs: Sequence[Spec], attrs: Attrs) -> None:
+        """Raise for inputs that a tuned kernel, which trusts its shapes, must not get."""
+        self.infer(*specs, **attrs)
+
     def select(self, specs: Sequence[Spec], attrs: Attrs) -> Any:
         """Check the inputs, and choose the kernel for arrays in main memory."""
         result = self.infer(*specs, **attrs)

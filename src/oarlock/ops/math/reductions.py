@@ -165,6 +165,9 @@ def mean_op(x: Tensor, *, axes: Axes, keepdim: bool) -> Tensor:
     return ops.cast(whole, x.dtype)
 
 
+mean_op.takes_any_sizes = True
+
+
 @mean_op.gradient
 @saves()
 def _(grad: Tensor, out: Spec, x: Spec, *, axes: Axes, keepdim: bool) -> Tensor:

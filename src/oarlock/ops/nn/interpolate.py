@@ -161,6 +161,9 @@ def resize_op(
     return x
 
 
+resize_op.takes_any_sizes = True
+
+
 def _each_axis(values: Any, rank: int, what: str) -> list[Any]:
     if len(values) not in (1, rank):
         raise ValueError(f"{what} must hold 1 or {rank} numbers, got {len(values)}.")
