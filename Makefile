@@ -8,6 +8,7 @@ PADDLEOCR := .venv/paddleocr
 
 .PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
 .PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
+.PHONY: bench-quantized bench-language
 .PHONY: bench bench-compiled bench-ocr bench-served bench-pages bench-distributed footprint
 
 demo: .venv/demo.ready
@@ -25,10 +26,12 @@ test-slow: .venv/test-slow.ready .venv/peers/torch/ready .venv/peers/paddle/read
 		PADDLEOCR_PACKAGES=$(CURDIR)/$(PADDLEOCR) $(PYTEST) -m slow
 	$(PYTEST) -n auto --generate-all tests/ops/test_table.py
 	for shape in 32x64 32x16 16x16; do \
-		$(PYTEST) -n auto --registers $$shape tests/cpu/test_kernels.py || exit; done
+		$(PYTEST) -n auto --registers $$shape tests/cpu/test_kernels.py tests/cpu/test_narrow.py \
+		tests/compiler/test_integers.py || exit; done
 
 # What depends on the processor: the op table, the kernels and the models.
-PORTABLE := tests/ops/test_table.py tests/cpu/test_kernels.py tests/compiler/test_passes.py \
+PORTABLE := tests/ops/test_table.py tests/cpu/test_kernels.py tests/cpu/test_narrow.py \
+	tests/compiler/test_passes.py tests/compiler/test_integers.py \
 	$(addprefix tests/api/test_,layers.py sequence_layers.py model.py)
 
 test-levels: .venv/test.ready
@@ -70,6 +73,7 @@ SEED ?= 1
 fuzz: .venv/test.ready .venv/fuzz.ready
 	for side in before after; do $(PYTEST) -n auto --guard-pages $$side --generate-all \
 		--fuzz-rounds 15 --seed $(SEED) tests/ops/test_fuzz_ops.py tests/cpu/test_kernels.py \
+		tests/cpu/test_narrow.py tests/compiler/test_integers.py \
 		tests/compiler/test_passes.py || exit; done
 	$(PYTEST) -n auto --programs 6000 tests/compiler/test_random_programs.py
 	for parser in checkpoint stream json legacy; do \
@@ -104,6 +108,13 @@ bench-ocr: .venv/demo.ready .venv/peers/ocr/engines
 bench-served: .venv/onnx.ready .venv/peers/ocr/exporters $(PADDLEOCR)/ready
 	$(BIN)/python benchmarks/served.py --peers .venv/peers/ocr/bin/python --models .venv/models \
 		--packages $(PADDLEOCR) .venv/peers/ocr/packages $(if $(ONLY),--only $(ONLY))
+
+bench-quantized: .venv/demo.ready .venv/peers/ocr/exporters
+	$(BIN)/python benchmarks/quantized.py --peers .venv/peers/ocr/bin/python \
+		--packages .venv/peers/ocr/packages
+
+bench-language: .venv/examples.ready
+	$(BIN)/python benchmarks/language.py
 
 bench-pages:
 	$(MAKE) bench-served ONLY="'PP-OCRv5 mobile' 'PP-OCRv6 medium'"
@@ -146,7 +157,7 @@ PEER_ocr := $(PEER_paddle)
 .venv/peers/ocr/exporters: .venv/peers/ocr/engines
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
 		--target $(@D)/packages paddleclas==2.6.0 easydict==1.15 faiss-cpu==1.12.0 onnx==1.17.0 \
-		paddle2onnx==2.1.0
+		packaging==26.4 paddle2onnx==2.1.0
 	touch $@
 
 .venv/peers/%/ready:

@@ -279,9 +279,9 @@ def test_a_new_size_compiles_no_kernel(monkeypatch):
 
 def test_endless_new_paths_fall_back_to_eager_and_say_so(monkeypatch, capsys):
     monkeypatch.setitem(debug.settings, "on", True)
-    f = to_static(lambda x: x * 2 + 1)
-    for size in range(1, 200):
-        assert f(paddle.ones([size])).tolist() == [3.0] * size
+    f = to_static(lambda x: sum([1] * len(x), x * 2))
+    for size in range(1, 60):
+        assert f(paddle.ones([size])).tolist() == [2.0 + size] * size
     assert f.get_traced_count() < 2 * recorder.MAX_MISSES
     printed = capsys.readouterr().err
     assert "multiply(float32[2]) has not come at this point before" in printed

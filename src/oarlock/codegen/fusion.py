@@ -85,6 +85,7 @@ VECTOR: Rules = {
     "pow": functools.partial(functions.from_c_library, "pow"),
     "sqrt": functools.partial(builtin, "sqrt"),
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
+    "round": _rounding("rint"),
     **{
         name: getattr(functions, name)
         for name in ("exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos")

@@ -1,14 +1,22 @@
-"""float16 and bfloat16 conversions in integer arithmetic.
+"""float16 and bfloat16 conversions, in integer arithmetic unless the target has instructions.
 
-LLVM's own conversions call helper functions that a Python process may not have.
+Without those, LLVM's own conversions call helper functions that a Python process may not have.
 """
 
 from __future__ import annotations
 
-from oarlock.codegen.language import F32, U16, U32, Type, Value, select
+import contextvars
+
+from oarlock.codegen.language import F32, U16, U32, Type, Value, emit, select
+
+has_instructions = contextvars.ContextVar("has_instructions", default=False)  # for float16
 
 
 def convert(x: Value, type: Type) -> Value:
+    if x.type.kind == "h" and has_instructions.get():
+        return emit("half", F32.vector(type.lanes), x).to(type)
+    if type.kind == "h" and has_instructions.get():
+        return emit("half", type, x.to(F32))
     if x.type.kind in "hg":
         bits = x.view(U16).to(U32)
         return (_from_float16(bits) if x.type.kind == "h" else bits << 16).view(F32).to(type)

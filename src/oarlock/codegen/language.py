@@ -34,6 +34,7 @@ class Type(NamedTuple):
 
 
 BOOL, U8, I32, I64 = Type("b", 1), Type("u", 8), Type("i", 32), Type("i", 64)
+I8, I16 = Type("i", 8), Type("i", 16)
 U16, U32, U64 = Type("u", 16), Type("u", 32), Type("u", 64)
 F16, BF16, F32, F64 = Type("h", 16), Type("g", 16), Type("f", 32), Type("f", 64)
 
@@ -263,6 +264,27 @@ def builtin(name: str, *operands: Any) -> Value:
 def fma(a: Any, b: Any, c: Any) -> Value:
     """``a * b + c``, in one step where the processor can."""
     return builtin("fmuladd", a, b, c)
+
+
+def dot_pairs(a: Value, b: Value) -> Value:
+    """For two registers of int16: the sums of each two neighbouring products, in int32."""
+    return emit("dot_pairs", I32.vector(a.type.lanes // 2), a, b)
+
+
+def dot_quads(a: Value, b: Value) -> Value:
+    """The same for four products of uint8 and int8. The sum of each two must fit in int16."""
+    return emit("dot_quads", I32.vector(a.type.lanes // 4), a, b)
+
+
+def narrowed(a: Value, b: Value) -> Value:
+    """Two vectors of int32, whose numbers fit, as one of int16."""
+    both = shuffle(a, b, range(2 * a.type.lanes))
+    return minimum(maximum(both, -(2**15)), 2**15 - 1).to(I16)  # which is one instruction
+
+
+def reinterpreted(x: Value, type: Type) -> Value:
+    """The same bits, in lanes of another width."""
+    return emit("view", type.vector(x.type.lanes * x.type.bits // type.bits), x)
 
 
 def shuffle(a: Value, b: Value, lanes: Sequence[int]) -> Value:

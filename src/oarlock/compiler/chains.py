@@ -11,6 +11,7 @@ import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from oarlock.compiler.passes.integers import integer_conv_op
 from oarlock.compiler.passes.layouts import channels_last_op
 from oarlock.compiler.passes.packing import packed_conv_op
 from oarlock.core import dtypes
@@ -45,7 +46,7 @@ class Chain(NamedTuple):
 
 def main_op(node: Node) -> Op:
     op = node.op.first if isinstance(node.op, WithEpilogue) else node.op
-    return conv_op if op is packed_conv_op else op
+    return conv_op if op in (packed_conv_op, integer_conv_op) else op
 
 
 def _weight_shape(node: Node) -> Any:

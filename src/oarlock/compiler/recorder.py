@@ -7,15 +7,27 @@ errors happen where they would eagerly. What was put off runs compiled, found by
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.compiler.debug import report
+from oarlock.compiler.families import Family, carrier
 from oarlock.compiler.passes.loop_fusion import expression_of
-from oarlock.compiler.paths import Call, CompiledCall, RecordedCall, Slot, cut, stand_in
+from oarlock.compiler.paths import (
+    Call,
+    CompiledCall,
+    RecordedCall,
+    Slot,
+    compile_calls,
+    cut,
+    outline,
+    stand_in,
+)
 from oarlock.compiler.pending import pending_class, revert, settle
+from oarlock.core.cache import BoundedCache
 from oarlock.core.dispatch import Attrs
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.interrupts import pass_interrupt
@@ -32,6 +44,7 @@ from oarlock.ops.define import observers
 MAX_VALUES = 6000  # in one path, so that a long loop needs little memory
 MAX_CALLS = 30_000  # remembered for one function
 MAX_PATHS = 128  # compiled for one function
+MAX_RESULTS = 4096
 MAX_MISSES = 8  # calls in a row that compile something, before compiling stops paying
 
 _new, _Pending = object.__new__, pending_class(Tensor)
@@ -51,6 +64,8 @@ class Paths:
     def __init__(self, name: str) -> None:
         self.name = name
         self.misses = self.eager_calls = 0
+        self.families: dict[Any, Family] = BoundedCache(MAX_PATHS)
+        self.results: dict[Any, Any] = BoundedCache(MAX_RESULTS)  # of `_trace`, for calls alike
         self.forget()
 
     def forget(self) -> None:
@@ -81,6 +96,30 @@ def _never_fails(node: Node) -> bool:
     if node.op.never_fails:
         return True
     return all(map(_never_fails, node.body.nodes)) if node.body else bool(expression_of(node))
+
+
+def _kind(slot: Slot) -> Any:
+    spec = slot.spec
+    return (spec.shape, spec.dtype, slot.tracked) if isinstance(spec, Spec) else spec
+
+
+def _trace(op: Any, slots: Sequence[Any], attrs: Attrs) -> Any:
+    """Each result's spec and whether it is tracked, whether there is one, and whether it is a view.
+
+    None if the op cannot wait.
+    """
+    tracer = Tracer()
+    try:
+        with within(tracer, autocast=None):
+            result = op(*[stand_in(tracer, x) if type(x) is Slot else x for x in slots], **attrs)
+    except Exception as error:  # running it at once raises the eager error
+        pass_interrupt(error)
+        return None
+    listed = result if type(result) is tuple else [result]
+    if not (listed and all(map(_never_fails, tracer.graph.nodes))):
+        return None
+    found = [(Spec.of(y._data), y._edge is not None) for y in listed]
+    return found, type(result) is not tuple, any(y._view is not None for y in listed)
 
 
 def _running(place: Place) -> Block:
@@ -215,30 +254,21 @@ class Recorder(Mode):
         """Trace the op by itself, to see what it gives and whether it can wait."""
         self.paths.recorded += 1
         slots = [n if type(n) is bool else self._slot(n, x) for n, x in zip(numbers, operands)]
-        tracer = Tracer()
-        try:
-            with within(tracer, autocast=None):
-                given = [stand_in(tracer, x) if type(x) is Slot else x for x in slots]
-                result = op(*given, **attrs)
-        except Exception as error:  # running it at once raises the eager error
-            pass_interrupt(error)
+        kinds = [_kind(x) if type(x) is Slot else repr(x) for x in slots]
+        key = op, state.grad_enabled, self.place, *kinds, *attrs.items()
+        if (found := self.paths.results.get(key, key)) is key:
+            found = self.paths.results[key] = _trace(op, slots, attrs)
+        if found is None:
             return None
-        if not all(map(_never_fails, tracer.graph.nodes)):
-            return None
-        listed = result if type(result) is tuple else [result]
-        is_view = any(y._view is not None for y in listed)
-        if not listed or (is_view and self._values[numbers[0]] is not None):
+        listed, single, is_view = found
+        if is_view and self._values[numbers[0]] is not None:
             return None
         if self._news is None and (self._last.after or self._last.compiled):
             shown = ", ".join(
                 str(x.spec) for x in slots if type(x) is Slot and type(x.spec) is Spec
             )
             self._news = f"{getattr(op, 'name', op)}({shown}) has not come at this point before"
-        results = [
-            Slot(len(self._values) + at, Spec.of(y._data), y._edge is not None)
-            for at, y in enumerate(listed)
-        ]
-        single = type(result) is not tuple
+        results = [Slot(len(self._values) + at, *y) for at, y in enumerate(listed)]
         return RecordedCall(
             self._last, op, slots, attrs, state.grad_enabled, results, single, is_view
         )
@@ -290,14 +320,39 @@ class Recorder(Mode):
 
     def _calls(self, recorded: RecordedCall, numbers: tuple[int, ...]) -> list[Call]:
         if (calls := recorded.compiled.get(numbers)) is None:
-            report(lambda: f"{self.paths.name} takes a new path: {self._why(recorded)}")
+            fresh: list[CompiledCall] = []
             with _running(self.place):
-                calls = recorded.compiled[numbers] = cut(recorded, numbers)
-            self.paths.compiled += 1
-            self.misses += 1
-            if self.misses == MAX_PATHS:
-                report(lambda: f"{self.paths.name} runs the rest of this call eagerly")
+                calls = cut(recorded, numbers, functools.partial(self._compile, fresh))
+            if fresh:
+                report(lambda: f"{self.paths.name} takes a new path: {self._why(recorded)}")
+                self.paths.compiled += 1
+                self.misses += 1
+                if self.misses == MAX_PATHS:
+                    report(lambda: f"{self.paths.name} runs the rest of this call eagerly")
+            recorded.compiled[numbers] = calls
         return calls
+
+    def _compile(
+        self, fresh: list[CompiledCall], calls: Sequence[RecordedCall], wanted: set[int]
+    ) -> CompiledCall:
+        """Or find its family's function. What is really compiled also goes to `fresh`."""
+        key, sizes = outline(calls, wanted)
+        if (family := self.paths.families.get(key)) is None or self.place is not CPU:
+            self.paths.families[key] = Family(sizes)
+        elif family.compiled is not False and sizes != family.first:
+            if family.compiled is None or not family.fits(sizes):
+                family = family.widened(sizes)
+                try:
+                    fresh.append(compile_calls(calls, wanted, family))
+                    family.compiled = fresh[-1]
+                except Exception as error:  # an op needs to know that size
+                    pass_interrupt(error)
+                    family.compiled = False
+                self.paths.families[key] = family
+            if found := family.compiled:
+                return found._replace(carriers=[carrier(sizes[at]) for at in found.carriers])
+        fresh.append(compile_calls(calls, wanted))
+        return fresh[-1]
 
     def _give_up(self, tensors: Sequence[Tensor]) -> None:
         """After a failure, such as a lack of memory: running statistics stay as they were."""

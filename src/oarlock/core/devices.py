@@ -49,6 +49,10 @@ class Device:
         """An array of copies of a 0-d NumPy array."""
         raise NotImplementedError
 
+    def lasting(self, x: Array) -> Array:
+        """A row-major copy to keep. In a pool it would pin the block that it was cut from."""
+        return x.copy()
+
     def copy(self, out: Array, x: Array) -> None:
         """Between two of its arrays of one shape and dtype, which do not overlap."""
         out[...] = x
@@ -105,6 +109,10 @@ class Device:
         `attrs` are those of its product or convolution. None leaves the weight as it is.
         """
         return None
+
+    def integer_panels(self, levels: Array) -> Array:
+        """Those of `passes/integers.py`, from [outputs, inputs, ...], if it has their kernels."""
+        raise NotImplementedError
 
     def expecting(self, steps: Callable[[], Iterable[Callable[[], Any]]]) -> Any:
         """A block that is going to choose and run kernels, which these steps do on dummies."""

@@ -24,6 +24,7 @@ class DType:
         self.is_integer = kind in "iu"
         self.is_inexact = kind in "fc"  # these carry gradients
         self.is_narrow = kind == "f" and itemsize < 4  # these compute in float32
+        self.is_half = kind == "f" and itemsize == 2
         BY_NAME[label] = BY_CODE[code] = _OF[self] = self
         setattr(DType, self.name, self)  # as in `core.DataType.FLOAT32`
 

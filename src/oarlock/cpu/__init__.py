@@ -6,7 +6,7 @@ from oarlock.cpu import kernels, runtime, target, threads
 from oarlock.cpu.attention import blocks
 from oarlock.cpu.conv import choice
 from oarlock.cpu.device import Cpu
-from oarlock.cpu.gemm import matmul
+from oarlock.cpu.gemm import integer, matmul, weight_only
 
 new_device = Cpu
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import ctypes
 import functools
 import itertools
@@ -13,6 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from oarlock.codegen import halves
 from oarlock.codegen.language import Function
 from oarlock.core.dtypes import DType
 from oarlock.cpu import ahead, cache, elf, target
@@ -138,10 +140,13 @@ def _load(define: Callable[[], Sequence[Function]], source: str | None) -> dict[
 def _module_of(define: Callable[[], Sequence[Function]], source: str | None) -> Module:
     with _failing_as_ours():
         triple = _tools()[1].triple
+    (context := contextvars.copy_context()).run(
+        halves.has_instructions.set, target.host().converts_float16
+    )
     if not source:
-        return Module(define(), triple)
+        return Module(context.run(define), triple)
     if source not in _modules:
-        _modules[source] = Module(define(), triple)
+        _modules[source] = Module(context.run(define), triple)
     return _modules[source]
 
 

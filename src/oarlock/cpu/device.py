@@ -12,9 +12,10 @@ import numpy as np
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.devices import Device
 from oarlock.core.dispatch import Attrs, Op, kernel_context
+from oarlock.core.dtypes import dtype_of
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu import ahead, loops, replay, runtime
+from oarlock.cpu import ahead, loops, memory, replay, runtime, widening
 from oarlock.cpu.compiler import GenerationError
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.primitive import Primitive
@@ -31,6 +32,12 @@ class Cpu(Device):
         array = self.allocator.copy().run(np.empty, shape, element.dtype)
         array[...] = element
         return array
+
+    def lasting(self, x: Array) -> Array:
+        if x.nbytes < memory.POOLED_BYTES:
+            return x.copy()
+        self.copy(out := memory.permanent(x.shape, dtype_of(x.dtype)), x)
+        return out
 
     def copy(self, out: Array, x: Array) -> None:
         if runtime.is_available():
@@ -49,12 +56,21 @@ class Cpu(Device):
     ) -> Kernel | None:
         try:
             kernel = super().select(op, specs, attrs, epilogue)
+            if kernel is None and epilogue is None and any(x.dtype.is_half for x in specs):
+                kernel = self._widening(op, specs, attrs)
         except GenerationError as error:
             runtime.warn_of_fallback(error)
             return None
         return kernel and runtime.or_reference(
             kernel, functools.partial(_reference, op, specs, attrs, epilogue)
         )
+
+    def _widening(self, op: Op, specs: Sequence[Spec], attrs: Attrs) -> Kernel | None:
+        if not (isinstance(op, Primitive) and op.widens and self.has_kernel(op)):
+            return None
+        result = op.infer(*specs, **attrs)
+        select = functools.partial(op.tuned[self.kind].select, **attrs)
+        return widening.in_float32(select, specs, getattr(result, "result", result))
 
     def packed(self, weight: Array, **attrs: Any) -> Array | None:
         from oarlock.cpu.conv.choice import packed
@@ -64,6 +80,11 @@ class Cpu(Device):
         except GenerationError as error:
             runtime.warn_of_fallback(error)
             return None
+
+    def integer_panels(self, levels: Array) -> Array:
+        from oarlock.cpu.gemm.integer import panels_of
+
+        return panels_of(levels)
 
     def expecting(self, steps: ahead.Steps) -> Any:
         return ahead.expecting(steps)

@@ -153,7 +153,10 @@ def _dispatch(context: Value, args: Value, count: Value, keywords: Value) -> Val
             with when(~plain):
                 leave()
             rank = select(reads_shapes, objects.ndim(data), 0)
-            words[size], words[size + 1] = data[objects.DTYPE], rank
+            words[size], words[size + 1] = (
+                data[objects.DTYPE],
+                rank + (objects.ndim(data) > 0).to(I64),
+            )
             for axis in loop(rank):
                 words[size + 2 + axis] = objects.shape(data)[axis]
             size += 2 + rank

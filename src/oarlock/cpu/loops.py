@@ -37,13 +37,13 @@ from oarlock.ir.expression import Expression
 from oarlock.ops.define import custom
 
 # Compiling takes longer than NumPy needs for thousands of small calls. So only these ops and their
-# gradients are always generated, in float32; everything else is from `LARGE` elements up.
+# gradients are always generated, in floats of 32 or 16 bits; the rest from `LARGE` elements up.
 HOT = frozenset(
     "add subtract multiply divide neg abs maximum minimum clip scale where cast exp log sqrt rsqrt "
     "tanh sigmoid small_power lerp logaddexp relu gelu silu hardswish hardsigmoid "
     "equal less_than less_equal greater_than greater_equal leaky_relu "
     "standardize project biased_scores dropout kept_loss hardtanh not_equal "
-    "lstm_step gru_step rescale norm_scale".split()
+    "lstm_step gru_step rescale norm_scale swiglu".split()
 )
 LARGE = 32_768
 
@@ -126,7 +126,7 @@ def select_kernel(name: str, expression: Expression) -> Kernel:
     if not can_generate(expression):
         return reference
     arrays = [at for at, is_number in enumerate(expression.numbers) if not is_number]
-    types = {expression.inputs[at] for at in arrays} - {dtypes.bool}
+    types = {dtypes.widened(expression.inputs[at]) for at in arrays} - {dtypes.bool}
     parts = [part.removesuffix("_grad") for part in name.split("+")]
     is_hot = any(part in HOT or part.startswith(custom.PREFIX) for part in parts)
     if is_hot and types == {dtypes.float32}:

@@ -199,6 +199,7 @@ def functions() -> list[Function]:
         define("pool_malloc", [WORDS, I64], WORDS, _malloc),
         define("pool_calloc", [WORDS, I64, I64], WORDS, calloc),
         define("pool_realloc", [WORDS, WORDS, I64], WORDS, _realloc),
+        define("pool_trim", [WORDS], None, lambda numpy: _shrink(numpy, 0)),
         define("pool_free", [WORDS, WORDS, I64], None, _free),
     ]
 
@@ -212,9 +213,16 @@ def install(addresses: dict[str, int]) -> None:
     types = (ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
     new_capsule = python_function("PyCapsule_New", ctypes.py_object, *types)
     capsule = keep_forever(new_capsule(keep_forever(fields), label, None))
+    symbols["numpy_allocator"] = capsule_pointer(numpy, label) + 128
     symbols["pool_allocator"] = id(capsule)
     choose = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(symbols["numpy_set_allocator"])
     kernel_context.run(choose, capsule)
+
+
+def trim() -> None:
+    """Give the spare blocks back."""
+    if "pool_allocator" in symbols:
+        ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(symbols["pool_trim"])(symbols["numpy_allocator"])
 
 
 def new_array(dtype: Value, rank: Value, shape: Value, strides: Any, size: Value) -> Value:

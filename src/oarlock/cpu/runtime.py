@@ -39,6 +39,7 @@ from oarlock.cpu import (
     dispatch,
     memory,
     objects,
+    read_ahead,
     replay,
     target,
     threads,
@@ -123,7 +124,9 @@ def start() -> None:
     objects.register_symbols()
     dispatch.register_symbols()
     compiler.symbols.update(
-        thread_state=threads.state.ctypes.data, pool_state=memory.state.ctypes.data
+        thread_state=threads.state.ctypes.data,
+        pool_state=memory.state.ctypes.data,
+        read_ahead_state=read_ahead.state.ctypes.data,
     )
 
     def named(part: Any) -> Any:

@@ -11,5 +11,9 @@ from oarlock.cpu.loops import LARGE
 tuned = Cpu.tuned
 
 
+def is_single_or_half(dtype: DType) -> bool:
+    return dtype is dtypes.float32 or dtype.is_half
+
+
 def is_worth_generating(dtype: DType, elements: int) -> bool:
-    return has_type(dtype) and elements >= (1 if dtype is dtypes.float32 else LARGE)
+    return has_type(dtype) and elements >= (1 if is_single_or_half(dtype) else LARGE)

@@ -24,6 +24,10 @@ class Target(NamedTuple):
     def lanes(self, itemsize: int) -> int:
         return self.vector_bytes // itemsize
 
+    @property
+    def converts_float16(self) -> bool:
+        return self.name != "sse" and "-f16c" not in self.features
+
 
 # From the highest down: what each level needs of the host, and LLVM's name for just that much.
 X86_LEVELS = {

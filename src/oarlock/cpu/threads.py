@@ -37,7 +37,7 @@ from oarlock.codegen.language import (
     var,
     when,
 )
-from oarlock.cpu import cores
+from oarlock.cpu import cores, read_ahead
 from oarlock.cpu.compiler import keep_forever
 
 MAX_THREADS = 256
@@ -119,6 +119,8 @@ def _worker(own: Value) -> None:
         with when(wanted & (atomic("load", shared + UNCLAIMED) > 0)):
             call("work", None, own[NUMBER])
             idle.set(0)
+        with when(wanted & (own[NUMBER] == 1)):
+            idle -= read_ahead.advance().to(I64)
         emit("pause", None)
         idle += 1
         with when(idle > SPINS):

@@ -42,7 +42,7 @@ def misfit(variable: Variable, given: Spec) -> ValueError:
     )
 
 
-def _as_declared(variable: Variable, array: Array) -> Array:
+def as_declared(variable: Variable, array: Array) -> Array:
     """Ids come in either width, whichever the export declared."""
     if {array.dtype, variable.dtype.numpy} != {int32.numpy, int64.numpy}:
         return array
@@ -140,7 +140,7 @@ class Runner:
         As in Paddle, a size that the file fixes may be another, if the ops allow that.
         """
         inputs, problem = list(self.inputs), None
-        arrays = [_as_declared(*pair) for pair in zip(inputs, arrays, strict=True)]
+        arrays = [as_declared(*pair) for pair in zip(inputs, arrays, strict=True)]
         for at, (variable, given) in enumerate(zip(inputs, map(Spec.of, arrays), strict=True)):
             if not fits(variable, given):
                 problem = misfit(variable, given)

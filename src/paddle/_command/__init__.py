@@ -23,6 +23,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _share(text: str) -> float:
+    if not (number := float(text)) > 0:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, such as 0.05, got {text!r}")
+    return number
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "oarlock",
@@ -44,14 +50,15 @@ def _parser() -> argparse.ArgumentParser:
     bench = command("bench", "serving", "time a model on .npy files")
     convert = command("convert", "converting", "write a model as JSON or ONNX")
     compile = command("compile", "compiling", "fill a cache with a model's plan and kernels")
-    for own in (run, bench, convert, compile):
+    quantize = command("quantize", "quantizing", "write a model that computes in 8 bits")
+    for own in (run, bench, convert, compile, quantize):
         own.add_argument("model", help=MODEL)
     for own in (run, bench):
         own.add_argument(
             "inputs", nargs="*", metavar="[NAME=]FILE", help="the inputs, in order or by name"
         )
         own.add_argument("--threads", type=_positive, metavar="N", help="use at most N threads")
-    for own in (inspect, run, bench, convert, compile):
+    for own in (inspect, run, bench, convert, compile, quantize):
         own.add_argument("--weights", metavar="FILE", help="in place of the model's .pdiparams")
     run.add_argument("-o", "--output", metavar="FILE", help="save the outputs in this .npz file")
     bench.add_argument("--runs", type=_positive, default=20, metavar="N", help="default: 20")
@@ -66,6 +73,19 @@ def _parser() -> argparse.ArgumentParser:
     compile.add_argument("--level", help="avx512, avx2, sse or neon. Default: this very processor")
     convert.add_argument("output", help="the .json or .onnx file to write")
     convert.add_argument("--opset", type=_positive, metavar="N", help="the least ONNX opset")
+    quantize.add_argument(
+        "samples", nargs="+", metavar="SAMPLE", help="a .npy or .npz file of inputs, or a folder"
+    )
+    quantize.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="the .json to write"
+    )
+    quantize.add_argument(
+        "--max-error",
+        type=_share,
+        default=0.03,
+        metavar="SHARE",
+        help="leave layers in floats until each output is this close. Default: 0.03",
+    )
     check = command("check", "checking", "list the Paddle names in scripts that Oarlock lacks")
     check.add_argument(
         "paths", nargs="+", metavar="PATH", help="a script, a folder or an installed package"

@@ -19,7 +19,7 @@ from paddle._command import paths
 from paddle._command.text import counted, table
 
 
-def _read(path: str) -> Array:
+def read_input(path: str) -> Array:
     try:  # mapped, so that a false size allocates nothing
         return read_array(np.asarray(np.lib.format.open_memmap(path, "r")))
     except (ValueError, TypeError, OverflowError, OSError) as error:
@@ -84,7 +84,7 @@ def run(
         paths.protect([*files, *given.values()], output)
         if not output.lower().endswith(".npz"):
             raise ValueError(f"the output's name must end in .npz, got {output}.")
-    results = call(predictor, {name: _read(path) for name, path in given.items()})
+    results = call(predictor, {name: read_input(path) for name, path in given.items()})
     if output is not None:  # `np.savez` would take some names for its own options
         with replacing(output) as file, zipfile.ZipFile(file, "w") as archive:
             for name, y in results.items():
@@ -101,7 +101,9 @@ def bench(
     start = time.perf_counter()
     predictor = predictor_of(paths.find_model(model, weights), threads)
     loading, times = time.perf_counter() - start, []
-    arrays = {k: _read(path) for k, path in _by_name(predictor.get_input_names(), inputs).items()}
+    arrays = {
+        k: read_input(path) for k, path in _by_name(predictor.get_input_names(), inputs).items()
+    }
     for _ in range(1 + runs):
         start = time.perf_counter()
         call(predictor, arrays)

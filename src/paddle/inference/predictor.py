@@ -28,7 +28,6 @@ from paddle.inference.config import Config
 DataType = enum.Enum(
     "DataType", "FLOAT32 INT64 INT32 UINT8 INT8 FLOAT16 BOOL FLOAT64 BFLOAT16", start=0
 )
-LASTING_BYTES = 1 << 16
 
 
 def get_num_bytes_of_data_type(dtype: DataType) -> int:
@@ -73,11 +72,7 @@ def _elements(value: Any) -> Array:
 
 
 def _lasting_copy(array: Array) -> Array:
-    """Outside the memory pool, where it would pin the larger block that it was cut from."""
-    if on_gpu(array) or array.nbytes < LASTING_BYTES:
-        return relayout(array)
-    CPU.device.copy(out := np.empty(array.shape, array.dtype), array)
-    return out
+    return relayout(array) if on_gpu(array) else CPU.device.lasting(array)
 
 
 class Tensor:

@@ -10,6 +10,7 @@ from oarlock.compiler.passes.cse import eliminate_common_subexpressions
 from oarlock.compiler.passes.dce import prune
 from oarlock.compiler.passes.decomposition import decompose
 from oarlock.compiler.passes.epilogues import fuse_epilogues
+from oarlock.compiler.passes.integers import use_integers
 from oarlock.compiler.passes.layouts import choose_layouts
 from oarlock.compiler.passes.loop_fusion import fuse_loops
 from oarlock.compiler.passes.packing import pack_weights
@@ -38,6 +39,7 @@ PASSES = [
     prune,
     expand_composites,
     fold_constants,
+    use_integers,
     simplify_views,
     eliminate_common_subexpressions,
     prune,

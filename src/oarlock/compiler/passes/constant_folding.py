@@ -9,6 +9,7 @@ from oarlock.core.modes import eagerly
 from oarlock.core.places import CPU
 from oarlock.ir.graph import Graph, Node, Value, constant_op, used_symbols
 from oarlock.ir.sizes import Dim
+from oarlock.ops.quantization.levels import dequantize_op
 
 SMALL = 1 << 16  # elements. A larger result is kept only if its operands are as large.
 
@@ -19,7 +20,7 @@ def is_constant(operand: object) -> bool:
     return not isinstance(operand, Dim)
 
 
-def _fold(node: Node, new: Rewriter) -> Sequence[Value] | None:
+def fold_constant(node: Node, new: Rewriter) -> Sequence[Value] | None:
     if node.op is constant_op:
         return [new.constant(node.attrs["value"].array)]
     if node.op.has_effect or not all(map(is_constant, node.inputs)) or used_symbols(node):
@@ -40,4 +41,7 @@ def _fold(node: Node, new: Rewriter) -> Sequence[Value] | None:
 
 
 def fold_constants(graph: Graph) -> Graph:
-    return rewrite(graph, _fold)
+    """A quantised weight stays as its levels, for `integers.py`."""
+    return rewrite(
+        graph, lambda node, new: None if node.op is dequantize_op else fold_constant(node, new)
+    )

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.compiler.passes.integers import integer_conv_op
 from oarlock.compiler.passes.rewriting import Rewriter, rewrite
 from oarlock.core import dtypes
 from oarlock.core.dispatch import Op
@@ -26,6 +27,7 @@ from oarlock.ops.nn.pooling import max_pool_grad_op, max_pool_op
 # How many leading operands of each op are images.
 IMAGES: dict[Op, int] = {
     conv_op: 1,
+    integer_conv_op: 1,
     conv_transpose_op: 1,
     conv_weight_grad_op: 2,
     max_pool_op: 1,

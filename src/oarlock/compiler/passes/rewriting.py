@@ -8,8 +8,8 @@ from typing import Any
 
 from oarlock.core.dispatch import Op
 from oarlock.core.locks import cached_property
-from oarlock.core.modes import untraced
-from oarlock.core.tensor import Array
+from oarlock.core.modes import untraced, within
+from oarlock.core.tensor import Array, Tensor, graph_value, is_symbolic, wrap
 from oarlock.ir.graph import Graph, Literal, Node, Value, constant_op
 from oarlock.ir.tracer import Tracer
 
@@ -19,12 +19,18 @@ def count_uses(graph: Graph) -> Counter[Value]:
     return Counter([*operands, *graph.outputs])
 
 
+class _Continuing(Tracer):
+    def lift(self, x: Tensor) -> Tensor:
+        """It takes the old graph's values as its own."""
+        return x if is_symbolic(x) else super().lift(x)
+
+
 class Rewriter:
     """The new graph so far, for a rule to look at and add to."""
 
     def __init__(self, graph: Graph) -> None:
         self._old = graph
-        self._tracer = Tracer()
+        self._tracer = _Continuing()
         self.nodes = self._tracer.graph.nodes
         self.makers: dict[Value, Node] = {}
         self.current: Node
@@ -52,6 +58,14 @@ class Rewriter:
         node.origin = self.current.origin
         self.keep(node)
         return result
+
+    def call(self, function: Callable[..., Sequence[Tensor]], *inputs: Value) -> list[Value]:
+        """Add the nodes of a function of tensors, which writes to none of them."""
+        start = len(self.nodes)
+        with within(self._tracer, grad_enabled=False):
+            results = [graph_value(self._tracer.lift(y)) for y in function(*map(wrap, inputs))]
+        self.makers.update((y, node) for node in self.nodes[start:] for y in node.outputs)
+        return results
 
     def constant(self, array: Array) -> Value:
         array = array.view()

@@ -16,13 +16,12 @@ from oarlock.core.backend import Kernel
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu.attention import backward, forward
+from oarlock.cpu.attention import backward, few_queries, forward
 from oarlock.cpu.binding import bind
-from oarlock.cpu.gemm.matmul import THIN
 from oarlock.cpu.gemm.strips import tile_for
-from oarlock.cpu.kernels.copying import copy_into, row_major
+from oarlock.cpu.kernels.copying import contiguous_rows, copy_into, row_major
 from oarlock.cpu.memory import allocator
-from oarlock.cpu.selection import tuned
+from oarlock.cpu.selection import is_single_or_half, tuned
 from oarlock.ops.nn.attention import attention_grad_op, attention_op, plain_attention_op
 
 SCORES = 1 << 20  # elements in a block
@@ -61,7 +60,7 @@ def _fused(
 ) -> Kernel | None:
     specs, reach = (q, k, v, *bias), k.shape[2] if causal_from is None else causal_from
     plain = all(x.dtype is dtypes.float32 and x.size for x in specs) and reach >= 0
-    fits = max(q.shape[3], v.shape[3]) <= forward.MAX_SIZE and q.shape[2] > THIN
+    fits = max(q.shape[3], v.shape[3]) <= forward.MAX_SIZE
     if not (plain and fits and all(x.shape[3] == k.shape[2] for x in bias)):
         return None
     result, full = ArraySpec((*q.shape[:3], v.shape[3]), q.dtype), (*q.shape[:3], k.shape[2])
@@ -71,13 +70,39 @@ def _fused(
     )
 
 
+def _decoding(
+    specs: Sequence[ArraySpec], scale: float, causal_from: int | None, blind_gets_zeros: bool
+) -> Kernel | None:
+    (q, k, v, *bias), (batch, heads, length, _) = specs, specs[0].shape
+    keys, dtype = k.shape[2], q.dtype
+    reach = keys if causal_from is None else causal_from
+    plain = is_single_or_half(dtype) and all(x.dtype is dtype for x in specs)
+    if not (plain and all(x.size for x in specs) and reach >= 0):
+        return None
+    if length > few_queries.MAX_QUERIES or any(x.shape[3] != keys for x in bias):
+        return None
+    rows = min(heads // k.shape[1] * length, few_queries.TOGETHER)
+    function = few_queries.attend(dtype, len(bias), blind_gets_zeros, rows)
+    new = allocator((batch, heads, length, v.shape[3]), dtype)
+
+    def run(*arrays: Array) -> Array:
+        operands = [*map(contiguous_rows, arrays)]
+        added = [np.broadcast_to(x, (batch, heads, length, keys)) for x in operands[3:]]
+        function(out := new(), *operands[:3], *added, float(scale), reach)
+        return out
+
+    return run
+
+
 @tuned(attention_op)
 def attention(
     q: ArraySpec, k: ArraySpec, v: ArraySpec, *bias: ArraySpec, **attrs: Any
 ) -> Kernel | None:
+    if decoding := _decoding((q, k, v, *bias), **attrs, blind_gets_zeros=bool(bias)):
+        return decoding
     if fused := _fused(q, k, v, bias, **attrs):
         return fused
-    if _fits_one_block(q, k):
+    if q.dtype.is_half or _fits_one_block(q, k):
         return None
     new = allocator((*q.shape[:3], v.shape[3]), q.dtype)
 
@@ -98,13 +123,15 @@ def plain_attention(
     """The result lies with its heads side by side, as the next layer reads it."""
     (batch, heads, length, size), keys, width = q.shape, k.shape[2], v.shape[3]
     full = batch, heads, length, keys
-    if not all(x.dtype is dtypes.float32 and x.size for x in (q, k, v, *biases)):
-        return None
-    if max(size, width) > forward.MAX_SIZE or length <= THIN:
-        return None
     if not (q.shape[:2] == k.shape[:2] == v.shape[:2] and (size, keys) == (k.shape[3], v.shape[2])):
         return None
     if any(x.shape[3] != keys or np.broadcast_shapes(x.shape, full) != full for x in biases):
+        return None
+    if decoding := _decoding((q, k, v, *biases), scale, None, blind_gets_zeros=False):
+        return decoding
+    if not all(x.dtype is dtypes.float32 and x.size for x in (q, k, v, *biases)):
+        return None
+    if max(size, width) > forward.MAX_SIZE:
         return None
     function = forward.attend(len(biases), False)
     new = allocator((batch, length, heads, width), q.dtype)
@@ -150,7 +177,7 @@ def attention_grad(
 ) -> Kernel | None:
     if fused := _fused_gradient(q, k, v, bias, **attrs):
         return fused
-    if _fits_one_block(q, k):
+    if q.dtype.is_half or _fits_one_block(q, k):
         return None
 
     def run(grads: Array, queries: Array, keys: Array, values: Array, *biases: Array) -> Any:

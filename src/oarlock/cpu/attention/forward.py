@@ -35,7 +35,7 @@ MAX_SIZE = 128  # of a head
 KEYS, QUERIES = 128, 192  # in a block
 
 
-def _weigh(
+def weigh(
     line: Value, count: Value, padded: Value, score: Any, top: Value, total: Value, lanes: int
 ) -> Value:
     """Turn a row of products into weights, and return the factor for what came before."""
@@ -56,7 +56,10 @@ def _weigh(
 
 @kernel
 def attend(count_of_biases: int, blind_gets_zeros: bool) -> None:
-    """All are [batch, heads, length, size]. Query i sees the keys up to ``reach + i``."""
+    """All are [batch, heads, length, size]. Query i sees the keys up to ``reach + i``.
+
+    Neighbouring heads may share their keys and values.
+    """
     out, q, k, v, *bias, scale, reach = arguments(*[FLOATS] * (4 + count_of_biases), F32, I64)
     tiling, heads, length, keys = Tiling(F32), q.size(1), q.size(2), k.size(2)
     size, width, lanes, blocks = q.size(3), v.size(3), tiling.lanes, divide_up(length, QUERIES)
@@ -69,8 +72,9 @@ def attend(count_of_biases: int, blind_gets_zeros: bool) -> None:
             item % blocks * QUERIES,
         )
         results, queries, all_keys, values, *biases = (
-            Matrix(x + sample * x.stride(0) + head * x.stride(1), x.stride(2), x.stride(3))
+            Matrix(x + sample * x.stride(0) + own * x.stride(1), x.stride(2), x.stride(3))
             for x in (out, q, k, v, *bias)
+            for own in [head * x.size(1) // heads]
         )
         results, last = Matrix(results.start, results.pitch, 1), minimum(first + QUERIES, length)
         key_block, value_block = room, room + DEPTH * MAX_SIZE
@@ -108,7 +112,7 @@ def attend(count_of_biases: int, blind_gets_zeros: bool) -> None:
 
                         seen = minimum(count, reach + at + 1 - start)
                         line = tiling.strip_row(scores, at - row)
-                        factor = _weigh(line, seen, visible, score, tops + at, totals + at, lanes)
+                        factor = weigh(line, seen, visible, score, tops + at, totals + at, lanes)
                         for span in spans(select(start > 0, width, 0), lanes):
                             results.at(at, 0).start[span] *= factor
                     for column in loop(0, width, tiling.columns):

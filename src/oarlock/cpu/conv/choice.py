@@ -6,6 +6,7 @@ A method is a module with `prepare`, `convolve` and `weight_gradient`. It gets w
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -33,6 +34,7 @@ from oarlock.cpu.conv.images import (
     as_planar,
     floats,
     image_shape,
+    is_modest,
     pixels,
     suits,
 )
@@ -41,6 +43,7 @@ from oarlock.cpu.gemm.matmul import NO_BIAS
 from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.selection import tuned
+from oarlock.cpu.widening import as_float32, in_float32
 from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
 
@@ -93,11 +96,6 @@ def _is_whole(weights: Array) -> bool:
     return derived(weights, _is_whole, lambda: np.array_equal(weights, np.rint(weights)))
 
 
-def _is_modest(stride: Any, padding: Any, dilation: Any) -> bool:
-    """Whether no offset that a kernel computes can overflow."""
-    return max(*stride, *dilation, *itertools.chain(*padding)) < 1 << 31
-
-
 def _grouped(weight: Array, groups: int) -> Array:
     weight = as_planar(weight)
     return weight.reshape(groups, len(weight) // groups, *weight.shape[1:])
@@ -114,7 +112,11 @@ def conv(
     **sliding: Any,
 ) -> Kernel | None:
     """With the weight's `shape`, it is given as panels."""
-    if not (suits(x, weight, *bias) and _is_modest(**sliding)):
+    if x.dtype.is_half:  # the weight is widened as it is packed, so no other copy is kept
+        select = functools.partial(conv, groups=groups, **sliding)
+        specs = x, weight, *bias
+        return in_float32(select, specs, conv_op.infer(*specs, groups=groups, **sliding), kept=[1])
+    if not (suits(x, *bias) and weight.size and is_modest(**sliding)):
         return None
     columns, weight = shape and weight.shape[4], ArraySpec(shape or weight.shape, weight.dtype)
     geometry = Geometry.of(weight.shape[2:], **sliding)
@@ -128,7 +130,7 @@ def conv(
     ready = [m for m in EXACT if columns == m.columns_for(shape[3] // groups)]  # for these panels
 
     def prepare(method: Any, weights: Array) -> Array:
-        whole = unpacked(weights, weight.shape) if columns else weights
+        whole = unpacked(weights, weight.shape) if columns else as_float32(weights)
         return method.prepare(_grouped(whole, groups))
 
     def compute(epilogue_args: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
@@ -191,7 +193,7 @@ def conv_transpose(
     epilogue: Epilogue | None = None,
     **sliding: Any,
 ) -> Kernel | None:
-    if not (suits(y, weight) and _is_modest(**sliding)):
+    if not (suits(y, weight) and is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
     shape = image_shape(result := (y.shape[0], weight.shape[1] * groups, *size))
@@ -236,7 +238,7 @@ def conv_transpose(
 def conv_weight_grad(
     x: ArraySpec, y: ArraySpec, *, window: Any, groups: int, **sliding: Any
 ) -> Kernel | None:
-    if not (suits(x, y) and _is_modest(**sliding)):
+    if not (suits(x, y) and is_modest(**sliding)):
         return None
     geometry = Geometry.of(window, **sliding)
     method = _method(image_shape(y.shape), x.shape[1], groups, geometry)

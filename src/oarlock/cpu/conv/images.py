@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -72,6 +73,11 @@ def is_within(position: Value, size: Value) -> Value:
 
 def suits(*xs: ArraySpec) -> bool:
     return xs[0].ndim in (3, 4) and all(x.dtype is dtypes.float32 and x.size for x in xs)
+
+
+def is_modest(stride: Any, padding: Any, dilation: Any) -> bool:
+    """Whether no offset that a kernel computes can overflow."""
+    return max(*stride, *dilation, *itertools.chain(*padding)) < 1 << 31
 
 
 def as_planar(x: Array) -> Array:

@@ -2,11 +2,13 @@
 
 A block of B, `DEPTH` by `WIDTH`, is packed into panels that stay in the second-level cache. A strip
 of A is packed into the first-level cache and swept across those panels. The sum for one element of
-C always runs in the same order, so results do not depend on how the work is shared out.
+C always runs in the same order, so results do not depend on how the work is shared out. Packing
+also widens, so the tile is the same for operands of any type.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -30,10 +32,12 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.cpu import target, threads
-from oarlock.cpu.runtime import parallel, workspace
+from oarlock.cpu.gemm.columns import Columns
+from oarlock.cpu.runtime import ArrayArgument, parallel, workspace
 
 DEPTH = 256
 UNROLL = 4
+ASKED = 8  # cache lines of the next block of B, for each tile
 
 
 class Matrix:
@@ -46,6 +50,16 @@ class Matrix:
         return Matrix(self.start + row * self.pitch + column * self.step, self.pitch, self.step)
 
 
+def matrix_of(x: ArrayArgument, c: ArrayArgument, batch: Value) -> Matrix:
+    """The matrix of `x` for one position in the leading axes of `c`."""
+    start, rest = var(x + 0), var(batch)
+    for back in loop(3, x.ndim() + 1):
+        size = c.size(c.ndim() - back)
+        start += select(x.size(x.ndim() - back) == 1, 0, rest % size * x.stride(x.ndim() - back))
+        rest.set(rest // size)
+    return Matrix(start.read(), x.stride(-2), x.stride(-1))
+
+
 class Operands(NamedTuple):
     """How `Tiling.sweep` reaches one product of a batch."""
 
@@ -56,6 +70,7 @@ class Operands(NamedTuple):
     bias_size: Value  # 0 for none
     epilogue: Callable[..., None]  # (start, left, rows, width) runs on each finished strip
     a: Matrix | None = None  # to be prefetched
+    b: Matrix | None = None
 
 
 class Tiling:
@@ -78,12 +93,40 @@ class Tiling:
     def pack_strip(self, strip: Value, a: Matrix, rows: Value, depth: Value) -> None:
         self._pack(lambda r, c: self.strip_row(strip, r) + c, a, rows, depth, self.rows, depth)
 
-    def pack_block(self, block: Value, b: Matrix, depth: Value, width: Value) -> None:
-        def place(row: Any, column: Any) -> Value:
-            within = column & (self.columns - 1)
-            return block + (column - within) * DEPTH + row * self.columns + within
+    def _in_block(self, block: Value, row: Any, column: Any) -> Value:
+        within = column & (self.columns - 1)
+        return block + (column - within) * DEPTH + row * self.columns + within
 
+    def pack_block(self, block: Value, b: Matrix, depth: Value, width: Value) -> None:
+        place = functools.partial(self._in_block, block)
         self._pack(place, b, depth, width, depth, (width + self.columns - 1) & -self.columns)
+
+    def pack_columns(
+        self, block: Value, b: Columns, top: Value, left: Value, depth: Value, width: Value
+    ) -> None:
+        place, padded = functools.partial(self._in_block, block), width + self.columns - 1
+        self._turn(place, b, top, left, depth, depth, padded & -self.columns)
+
+    def _turn(
+        self,
+        place: Callable[[Any, Any], Value],
+        x: Columns,
+        top: Any,
+        left: Any,
+        rows: Value,
+        height: Any,
+        width: Value,
+    ) -> None:
+        """`_pack`, by squares that are transposed in registers."""
+        lanes = self.lanes
+        for column in loop(0, width, lanes):
+            for row in loop(0, height, lanes):
+                read = x.reader(self.type, left + column, lanes, top + row)
+                for full in either(row + lanes <= rows):
+                    at = top + row
+                    span = Span(at, lanes) if full else Span.up_to(at, top + rows, lanes)
+                    for i, vector in enumerate(transposed(read(span))):
+                        place(row + i, column)[Span(0, lanes)] = vector
 
     def _pack(
         self,
@@ -105,17 +148,7 @@ class Tiling:
                 for column in loop(whole, width, lanes):
                     place(row, column)[Span(0, lanes)] = source[Span.up_to(column, columns, lanes)]
         with when((x.step != 1) & (x.pitch == 1)):
-            for column in loop(0, width, lanes):
-                sources = [
-                    x.start + minimum(column + i, columns - 1) * x.step for i in range(lanes)
-                ]
-                for row in loop(0, height, lanes):
-                    for full in either(row + lanes <= rows):
-                        span = Span(row, lanes) if full else Span.up_to(row, rows, lanes)
-                        for i, vector in enumerate(
-                            transposed([source[span] for source in sources])
-                        ):
-                            place(row + i, column)[Span(0, lanes)] = vector
+            self._turn(place, Columns(x.start, x.step, columns), 0, 0, rows, height, width)
         with when((x.step != 1) & (x.pitch != 1)):
             for row in loop(height):
                 for column in loop(width):
@@ -197,6 +230,22 @@ class Tiling:
             for block in workspace(self.type, room):
                 self._block(operands_of(item // across // down, block), top, bottom, left, width, k)
 
+    def _asker(self, b: Matrix | None, top: Value, left: Value) -> Callable[[], None]:
+        """Each call asks for a few more cache lines of the block at that corner."""
+        if b is None:
+            return lambda: None
+        corner, size, done = b.at(top, left).start, b.start.type.element.size, var(0)
+        apart, run = maximum(b.pitch, b.step), DEPTH * size // (64 * ASKED) or 1
+
+        def ask() -> None:
+            with when(done < DEPTH * run):
+                line = corner + done // run * apart + done % run * (64 * ASKED // size)
+                for i in range(ASKED):
+                    prefetch(line + i * 64 // size)
+                done.set(done + 1)
+
+        return ask
+
     def _block(
         self, operands: Operands, top: Value, bottom: Value, left: Value, width: Value, k: Value
     ) -> None:
@@ -210,6 +259,11 @@ class Tiling:
         for start in loop(0, k, part):
             depth = minimum(part, k - start)
             panels, panel_depth = operands.panels(start, left, depth, width)
+            ask = self._asker(
+                operands.b,
+                select(start + depth < k, start + depth, 0),
+                left + select(start + depth < k, 0, width),
+            )
             for row in loop(top, bottom, self.rows):
                 operands.fill(strip, row, minimum(self.rows, bottom - row), start, depth)
                 for column in loop(0, width, self.columns):
@@ -219,6 +273,7 @@ class Tiling:
                         if operands.a is not None:
                             ahead = start + column * (DEPTH // self.width)
                             prefetch(operands.a.at(row + self.rows + line, ahead).start)
+                    ask()
                     sums = self.new_sums()
                     self.multiply(sums, lines, panels + column * panel_depth, depth)
                     first = start == 0

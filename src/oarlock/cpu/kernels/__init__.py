@@ -8,6 +8,7 @@ from oarlock.cpu.kernels import (
     pooling,
     random,
     reductions,
+    rotation,
     sampling,
     softmax,
     sorting,

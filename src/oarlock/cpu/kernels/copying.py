@@ -150,6 +150,11 @@ def row_major(x: Array) -> Array:
     return x if x.flags.c_contiguous else copy_into(allocator(x.shape, dtype_of(x.dtype))(), x)
 
 
+def contiguous_rows(x: Array) -> Array:
+    """`x`, or a copy if its last axis has gaps."""
+    return x if x.strides[-1] == x.itemsize else row_major(x)
+
+
 def on_row_major(
     function: Callable[..., int], results: Sequence[ArraySpec], *constants: Any
 ) -> Kernel:

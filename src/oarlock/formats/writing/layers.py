@@ -268,9 +268,14 @@ def _resize(
         window = {"kernel_size": sizes, "strides": [1, 1], "paddings": [0, 0], "adaptive": True}
         result = pir(pool2d_native, image, pooling_type="avg", results=results, **window)
     else:
-        if not any(scale and scale % 1 for scale in scales):
-            scales = []  # sizes say the same, and oneDNN takes those
-        given = None if scales else ops.to_tensor(list(sizes), dtypes.int32)
+        given = None
+        if not any(scale and scale % 1 for scale in scales):  # oneDNN takes only sizes
+            if all(scales) and not is_fixed(sizes):  # the image's own are shorter than a formula
+                parts = [current().axis_size(image, at) * int(n) for at, n in enumerate(scales, 2)]
+                given = ops.cast(ops.stack(parts), dtypes.int32)
+            else:
+                given = ops.to_tensor(list(sizes), dtypes.int32)
+            scales = []
         attrs = {"align_corners": align == "corners", "align_mode": int(align == "start")}
         op = interp_antialias_native if smooth else INTERPOLATIONS[mode]
         result = pir(

@@ -83,8 +83,7 @@ class Elementwise(Op):
         variant, types = self.variant(arrays, attrs), set(map(type, arrays))
         on_host = types - OF_PYTHON.keys() == {np.ndarray}  # or else each call finds its place
         found = variant, variant.kernels[CPU.device] if on_host else variant.kernels.run
-        if not self._rank_matters(variant.kinds):
-            self._by_types[key] = found
+        self._by_types[key] = found
         return found
 
     def _recover(self, error: Exception, operands: Any, arrays: Any, attrs: Attrs) -> Any:
@@ -209,7 +208,10 @@ def elementwise(rule: Rule, holomorphic: bool = True) -> Callable[[Any], Element
 def _types(operands: Sequence[Any], attrs: Attrs) -> tuple[Any, ...]:
     key: tuple[Any, ...] = (*attrs.items(),)
     for x in operands:
-        key += (x._data.dtype, type(x._data)) if isinstance(x, Tensor) else (type(x),)
+        if isinstance(x, Tensor):  # a 0-d one counts less in promotion
+            key += ((data := x._data).dtype, type(data), not data.ndim)
+        else:
+            key += (type(x),)
     return key
 
 

@@ -24,6 +24,7 @@ import numpy as np
 from oarlock.autograd.nodes import Node
 from oarlock.core.arrays import may_share, module_of, on_gpu
 from oarlock.core.dispatch import Attrs
+from oarlock.core.growing import is_growing
 from oarlock.core.modes import EAGER, at_once, catch_up, owning
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
@@ -116,7 +117,10 @@ def share(x: Tensor) -> Storage:
     """Prepare for another tensor or library to see the memory of `x`. See Note [Hidden layouts]."""
     storage = storage_of(x)
     if not storage.shared:
-        if not is_symbolic(x) and (storage.has_twin() or not x._data.flags.c_contiguous):  # type: ignore[union-attr]
+        data: Any = x._data
+        if not is_symbolic(x) and (
+            storage.has_twin() or not data.flags.c_contiguous or is_growing(data)
+        ):
             x._data = relayout(x._data)
             x._past_writes += storage.version
             storage = x._storage = Storage()

@@ -22,6 +22,7 @@ from oarlock.core.derived import forget_derived
 from oarlock.core.dispatch import CACHE_SIZE
 from oarlock.core.dtypes import category
 from oarlock.core.errors import ArgumentTypeError, GradientError
+from oarlock.core.growing import is_growing
 from oarlock.core.modes import catch_up
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
@@ -267,7 +268,8 @@ def writable_array(x: Tensor) -> Array:
     catch_up()
     _check_no_overlap(x)
     storage = storage_of(x)
-    if (storage.saves or storage.has_twin()) and not storage.shared:  # leave them the old elements
+    is_read = storage.saves or storage.has_twin() or is_growing(x._data)
+    if is_read and not storage.shared:  # leave the others the old elements
         x._data, x._storage = relayout(x._data), None
         x._past_writes += storage.version
         storage = storage_of(x)

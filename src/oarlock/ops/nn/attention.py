@@ -9,6 +9,9 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.growing import is_growing
+from oarlock.core.modes import EAGER
+from oarlock.core.state import state
 from oarlock.ir.sizes import broadcast_shapes, shapes_differ
 from oarlock.ops.define import (
     REAL_FLOAT,
@@ -23,6 +26,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.eval_mode import in_eval_mode
+from oarlock.ops.define.views import replay
 from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.nn.softmax import softmax_grad_op, softmax_op
@@ -30,7 +34,7 @@ from oarlock.ops.random.generator import rand
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.concat import promoted
 from oarlock.ops.shape.reshape import with_shape
-from oarlock.ops.shape.transpose import swap_axes
+from oarlock.ops.shape.transpose import swap_axes, transpose_op
 from oarlock.ops.tensor.creation import positions
 
 
@@ -57,6 +61,8 @@ def attention_weights(
 
 @composite()
 def attention_op(q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -> Tensor:
+    """Neighbouring heads of `q` may share one of `k` and `v`."""
+    k, v = (repeat_heads(x, q._shape[1]) for x in (k, v))
     return matmul_op(attention_weights(q, k, *bias, **attrs), v)
 
 
@@ -83,12 +89,21 @@ def attention_grad_op(
 @attention_op.gradient
 @saves("q", "k", "v", "bias")
 def _(grad: Tensor, out: Spec, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -> Any:
+    groups, heads = k._shape[1], q._shape[1]
+    k, v = repeat_heads(k, heads), repeat_heads(v, heads)
+
+    def to_groups(x: Tensor) -> Tensor:
+        if surely(groups == heads):
+            return x
+        return ops.sum(with_shape(x, (x._shape[0], groups, heads // groups, *x._shape[2:])), 2)
+
     def to_bias() -> Tensor:
         weights = attention_weights(q, k, *bias, **attrs)
         to_scores = softmax_grad_op(matmul_op(grad, v, transpose_y=True), weights, axis=3)
         return sum_to(to_scores, bias[0]._shape)
 
-    return *attention_grad_op(grad, q, k, v, *bias, **attrs), to_bias
+    to_q, to_k, to_v = attention_grad_op(grad, q, k, v, *bias, **attrs)
+    return to_q, to_groups(to_k), to_groups(to_v), to_bias
 
 
 def repeat_heads(x: Tensor, heads: Any) -> Tensor:
@@ -125,7 +140,6 @@ def attend(
         raise ValueError(
             f"query, key and value do not fit: as [batch, heads, length, size] they are {shapes}."
         )
-    k, v = repeat_heads(k, heads), repeat_heads(v, heads)
     bias = []
     if mask is not None:
         full = (batch, heads, length, k._shape[2])
@@ -143,10 +157,17 @@ def attend(
     }
     if not dropout_p:
         return attention_op(q, k, v, *bias, **attrs)
+    k, v = repeat_heads(k, heads), repeat_heads(v, heads)
     weights = attention_weights(q, k, *bias, **attrs)
     kept = rand(weights._shape, dtypes.float32) >= dropout_p
     dropped = ops.where(kept, weights / ((1 - dropout_p) or 1), 0)
     return matmul_op(in_eval_mode(dropped, lambda weights: weights, weights), v)
+
+
+def _heads_first(x: Tensor) -> Tensor:
+    if x.ndim == 4 and state.mode is EAGER and not x._pending and is_growing(x._data):
+        return replay(x, [(transpose_op, {"perm": (0, 2, 1, 3)})])  # a real view would copy it
+    return swap_axes(x if x.ndim == 4 else ops.unsqueeze(x, 0), 1, 2)
 
 
 @public()
@@ -184,7 +205,7 @@ def scaled_dot_product_attention(
             f"attn_mask must be bool, or floats to add, got {attn_mask.dtype.label}. "
             "For ones and zeros, pass attn_mask != 0."
         )
-    q, k, v = (swap_axes(x if x.ndim == 4 else ops.unsqueeze(x, 0), 1, 2) for x in xs)
+    q, k, v = map(_heads_first, xs)
     result = attend(
         q, k, v, attn_mask, dropout_p if training else 0.0, 0 if is_causal else None, scale
     )

@@ -298,13 +298,12 @@ def layer_norm(
     return normalize_over(x, weight, bias, *_trailing(x, normalized_shape), epsilon)[0]
 
 
-def scale_by_rms(
-    x: Tensor, normalized_shape: Size | Sequence[Size], weight: Tensor | None, epsilon: float
-) -> Any:
-    """`x` over the root mean square of its trailing axes, times `weight`; and the mean square."""
-    return normalize_over(x, weight, None, *_trailing(x, normalized_shape), epsilon, center=False)[
-        ::2
-    ]
+@composite(statistics=1)
+def rms_norm_op(x: Tensor, weight: Tensor, *, rank: int, epsilon: float) -> tuple[Tensor, Tensor]:
+    """Over that many trailing axes. Also the reciprocal of each root mean square."""
+    shared, axes = tuple(range(x.ndim - rank)), tuple(range(x.ndim - rank, x.ndim))
+    result, _, mean_square = normalize_over(x, weight, None, axes, shared, epsilon, center=False)
+    return result, with_shape(ops.rsqrt(mean_square + epsilon), x._shape[: len(shared)])
 
 
 def group_norm_with_moments(
@@ -379,6 +378,6 @@ def rms_norm(
 
     Returns that, and the reciprocal of each root mean square.
     """
-    result, mean_square = scale_by_rms(input, normalized_shape, weight, eps)
-    leading = input._shape[: input.ndim - len(as_ints(normalized_shape))]
-    return result, with_shape(ops.rsqrt(mean_square + eps), leading)
+    rank = len(_trailing(input, normalized_shape)[0])
+    weight = _checked(weight, 1, input._shape[input.ndim - rank :], input, "weight")
+    return rms_norm_op(input, weight, rank=rank, epsilon=float(eps))

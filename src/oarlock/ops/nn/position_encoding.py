@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from oarlock import ops
 from oarlock.core.dtypes import widened
 from oarlock.ir.sizes import dim_max
-from oarlock.ops.define import Tensor, native, violated
+from oarlock.ops.define import Tensor, composite, native, violated
 from oarlock.ops.nn.embedding import embedding
+
+
+@composite(widens=False)
+def rotate_op(x: Tensor, sines: Tensor, cosines: Tensor, *, neighbours: bool) -> Tensor:
+    y, sines, cosines = (ops.cast(each, widened(x.dtype)) for each in (x, sines, cosines))
+    if neighbours:
+        partner = ops.flatten(ops.stack([-y[..., 1::2], y[..., ::2]], -1), -2)
+    else:
+        half = x._shape[3] // 2
+        partner = ops.concat([-y[..., half:], y[..., :half]], -1)
+    return ops.cast(y * cosines + partner * sines, x.dtype)
 
 
 def fused_rotary_position_embedding(
@@ -44,17 +56,9 @@ def fused_rotary_position_embedding(
     else:
         tables = [embedding(rows, ops.reshape(table, [-1, size])) for table in (sin, cos)]
     tables = [ops.transpose(table, [1, 0, 2]) if time_major else table for table in tables]
-    sines, cosines = (ops.unsqueeze(ops.cast(table, wide), 2) for table in tables)
-
-    def rotated(x: Tensor) -> Tensor:
-        y = ops.cast(x, wide)
-        if use_neox_rotary_style:
-            partner = ops.flatten(ops.stack([-y[..., 1::2], y[..., ::2]], -1), -2)
-        else:
-            partner = ops.concat([-y[..., size // 2 :], y[..., : size // 2]], -1)
-        return ops.cast(y * cosines + partner * sines, x.dtype)
-
-    return tuple(None if x is None else rotated(x) for x in (q, k, v))
+    sines, cosines = (ops.unsqueeze(table, 2) for table in tables)
+    rotated = functools.partial(rotate_op, neighbours=bool(use_neox_rotary_style))
+    return tuple(None if x is None else rotated(x, sines, cosines) for x in (q, k, v))
 
 
 # Paddle's op types.

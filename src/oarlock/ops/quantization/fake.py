@@ -12,6 +12,7 @@ from oarlock.ops.define import ArgumentTypeError, Int32s, Tensor, native
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.quantization.levels import (
     abs_max,
+    check_scale,
     dequantized,
     moving_scale,
     quantized,
@@ -23,11 +24,9 @@ from oarlock.ops.tensor.gradients import detach
 
 SCALED = "Out", "OutScale"
 AVERAGED = "Out", "OutScale", "OutState", "OutAccum"
-# Paddle's PIR kernels of these two need a state that files lack, and both quantise.
 LINEAR: dict[str, Any] = {
     "results": ("Y", "OutState", "OutAccum", "OutScale"),
     "inplace": {"scale": "OutScale", "in_accum": "OutAccum", "in_state": "OutState"},
-    "saved": False,
 }
 
 
@@ -94,7 +93,9 @@ def fake_quantize_moving_average_abs_max_native(
     is_test: bool = False,
     round_type: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
-    if not is_test:
+    if is_test:
+        check_scale(in_scale)
+    else:
         in_scale, in_state, in_accum = moving_scale(x, in_accum, in_state, moving_rate)
     return quantized(x, in_scale, top_level(bit_length), round_type), in_scale, in_state, in_accum
 
@@ -110,7 +111,9 @@ def fake_quantize_dequantize_moving_average_abs_max_native(
     is_test: bool = False,
     round_type: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
-    if not is_test:
+    if is_test:
+        check_scale(in_scale)
+    else:
         in_scale, in_state, in_accum = moving_scale(x, in_accum, in_state, moving_rate)
     return rounded(x, in_scale, top_level(bit_length), round_type), in_scale, in_state, in_accum
 
@@ -169,9 +172,10 @@ def dequantize_log_native(x: Tensor, dict: Tensor) -> Tensor:
     return ops.where(codes < 0, -sizes, sizes)
 
 
-def _given(scale: Tensor | None) -> Tensor:
+def _given(scale: Tensor | None, may_be_zero: bool = False) -> Tensor:
     if scale is None:
         raise ValueError("the scale is missing.")
+    check_scale(scale, may_be_zero)
     return scale
 
 
@@ -225,4 +229,4 @@ def dequantize_linear_native(
     if only_observer:
         return copy_op(x), in_state, in_accum, scale
     axis, top = None if quant_axis < 0 else quant_axis, qmax or top_level(bit_length)
-    return dequantized(x, _given(scale), top, axis), in_state, in_accum, scale
+    return dequantized(x, _given(scale, axis is not None), top, axis), in_state, in_accum, scale

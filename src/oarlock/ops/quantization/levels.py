@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
+from oarlock.core.arrays import on_gpu
+from oarlock.core.state import state
+from oarlock.core.tensor import array_of
 from oarlock.ops.define import REAL_FLOAT, Tensor, as_axis, check_choice, elementwise, violated
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.gradients import detach
@@ -13,7 +18,7 @@ from oarlock.ops.tensor.gradients import detach
 def round_away(x: Tensor) -> Tensor:
     """Halves go away from zero."""
     whole = ops.trunc(x)
-    return ops.where(ops.abs(x - whole) >= 0.5, whole + ops.sign(x), whole)
+    return ops.where(x - whole >= 0.5, whole + 1, ops.where(x - whole <= -0.5, whole - 1, whole))
 
 
 def top_level(bit_length: int) -> int:
@@ -28,6 +33,11 @@ def levels_op(x: Tensor, scale: Tensor, top: Tensor, *, to_even: bool) -> Tensor
     if to_even:
         return ops.minimum(ops.maximum(ops.round(factor * x), -top - 1), top)
     return round_away(factor * ops.minimum(ops.maximum(x, -scale), scale))
+
+
+@elementwise(REAL_FLOAT)
+def dequantize_op(levels: Tensor, step: Tensor) -> Tensor:
+    return levels * step
 
 
 @elementwise(REAL_FLOAT)
@@ -47,6 +57,19 @@ def abs_max(x: Tensor, axis: int | None = None) -> Tensor:
         return with_shape(ops.max(sizes), [1])
     others = [at for at in range(x.ndim) if at != as_axis(axis, x.ndim)]
     return ops.max(sizes, others) if others else sizes
+
+
+def check_scale(scale: Tensor, may_be_zero: bool = False) -> None:
+    """For a given scale, where its numbers are at hand. Among channels, a dead one has zero."""
+    if on_gpu(scale._data) or not state.mode.knows(scale):
+        return
+    numbers = array_of(scale).astype(np.float64).ravel()
+    is_dead = not (may_be_zero or numbers.any())
+    wrong = numbers[~np.isfinite(numbers) | (numbers < 0) | is_dead]
+    if wrong.size:
+        raise ValueError(
+            f"a scale must be finite and above zero, got {wrong[0]}. Calibrate the model again."
+        )
 
 
 def aligned(scale: Tensor, x: Tensor, axis: int | None = None) -> Tensor:
@@ -69,7 +92,7 @@ def quantized(
 
 def dequantized(x: Tensor, scale: Tensor, top: float, axis: int | None = None) -> Tensor:
     dtype = x.dtype if x.dtype.is_inexact else scale.dtype
-    return ops.cast(detach(x) * (aligned(scale, x, axis) / top), dtype)
+    return ops.cast(dequantize_op(detach(x), aligned(scale, x, axis) / top), dtype)
 
 
 def rounded(x: Tensor, scale: Tensor, top: int, round_type: int, axis: int | None = None) -> Tensor:

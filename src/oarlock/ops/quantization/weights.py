@@ -10,19 +10,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core.dtypes import widened
+from oarlock.core.state import state
+from oarlock.core.tensor import array_of
 from oarlock.ir.sizes import Size, shapes_differ
 from oarlock.ops.define import (
+    REAL_FLOAT,
     ArgumentTypeError,
     DTypeAttribute,
     DTypeLike,
     Shape,
     Tensor,
     check_choice,
+    composite,
+    elementwise,
     native,
     violated,
 )
+from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.nn.linear import linear
 from oarlock.ops.quantization.levels import round_away
 from oarlock.ops.shape.reshape import with_shape
@@ -42,6 +50,11 @@ def _check(x: Tensor, algo: str, group_size: int) -> None:
 def steps_of(x: Tensor, scale: Tensor) -> Tensor:
     """`x` in whole multiples of `scale`."""
     return round_away(x / ops.where(scale == 0, 1.0, scale))
+
+
+@elementwise(REAL_FLOAT)
+def weight_levels_op(x: Tensor, scale: Tensor, largest: Tensor) -> Tensor:
+    return ops.minimum(ops.maximum(steps_of(x, scale), -largest), largest)
 
 
 def _spread(scale: Tensor, rows: Size, group_size: int) -> Tensor:
@@ -101,15 +114,17 @@ def quantize_weight(
     """The packed levels, in the plain layout if there is no `arch`, and their scales."""
     _check(x, algo, group_size)
     (rows, columns), largest = x._shape, 2 ** (BITS[algo] - 1) - 1
-    wide = ops.cast(detach(x), widened(x.dtype))
-    if group_size == -1:
-        peak = ops.max(ops.abs(wide), 0)
-    else:
-        padded = ops.concat([ops.abs(wide), ops.zeros([-rows % group_size, columns], wide.dtype)])
-        peak = ops.max(ops.reshape(padded, [-1, group_size, columns]), 1)
+    sizes = ops.abs(x := without_gradient(x))
+    if group_size != -1:
+        sizes = ops.concat([sizes, ops.zeros([-rows % group_size, columns], x.dtype)])
+        sizes = ops.reshape(sizes, [-1, group_size, columns])
+    peak = ops.cast(ops.max(sizes, -2), widened(x.dtype))
+    del sizes
+    if state.mode.knows(peak) and not np.isfinite(array_of(peak)).all():
+        raise ValueError("the weight is not all finite, so it has no scales.")
     scale = ops.cast(peak / largest, "float32" if algo == "llm.int8" else x.dtype)
-    steps = steps_of(wide, _spread(ops.cast(scale, wide.dtype), rows, group_size))
-    packed = _packed(ops.clip(steps, -largest, largest), BITS[algo], arch)
+    steps = weight_levels_op(x, _spread(scale, rows, group_size), largest)
+    packed = _packed(ops.cast(steps, "int8" if arch is None else "int32"), BITS[algo], arch)
     return ops.clone(ops.cast(packed, "int8")), scale
 
 
@@ -126,6 +141,17 @@ def dequantize_weight(
     if shapes_differ(scale._shape, tuple(shape)):
         raise ValueError(f"the scales must have shape {shape}, got {list(scale._shape)}.")
     return ops.cast(steps * _spread(scale, rows, group_size), dtype)
+
+
+@composite(widens=False)
+def weight_only_linear_op(
+    x: Tensor, levels: Tensor, scale: Tensor, *bias: Tensor, bits: int, group_size: int
+) -> Tensor:
+    """For the plain layout. The weight is not rounded to the dtype of `x`."""
+    wide = widened(x.dtype)
+    weight = dequantize_weight(levels, scale, f"weight_only_int{bits}", wide, group_size)
+    shift = ops.cast(bias[0], wide) if bias else None
+    return ops.cast(linear(ops.cast(x, wide), weight, shift), x.dtype)
 
 
 def weight_only_algo(weight_dtype: str) -> str:

@@ -10,6 +10,10 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.growing import appended
+from oarlock.core.modes import EAGER
+from oarlock.core.state import state
+from oarlock.core.tensor import memory_of
 from oarlock.ir.sizes import Size, same_shape, shapes_differ
 from oarlock.ops.define import (
     Array,
@@ -26,9 +30,12 @@ from oarlock.ops.define import (
     truncated,
 )
 from oarlock.ops.define.arguments import axis_of
+from oarlock.ops.define.writes import is_shared
 from oarlock.ops.shape.reshape import with_depth, with_rank, with_shape
 from oarlock.ops.shape.split import sections
 from oarlock.ops.tensor.array import TensorArray
+
+LONG, SHORT = 1 << 15, 32  # a cache has that many elements, and gains that small a part of them
 
 
 def promoted(*tensors: Tensor) -> list[Tensor]:
@@ -73,6 +80,23 @@ class Concat(Primitive):
         return sections(grad, axis, [x.shape[axis] for x in xs])
 
 
+class Append(Concat):
+    """An eager join of a long tensor and a short one. See Note [Growing arrays]."""
+
+    def reference(self, specs: Sequence[Spec], attrs: dict[str, Any], result: Any) -> Any:
+        return functools.partial(appended, **attrs)
+
+
+def _is_cache(x: Tensor, more: Tensor, axis: int) -> bool:
+    """One that has been viewed is likely to be viewed again, which would copy it once more."""
+    if state.mode is not EAGER or x._pending or more._pending or is_shared(x):
+        return False
+    old, new = memory_of(x), memory_of(more)
+    if type(old) is not np.ndarray or old.size < LONG or type(new) is not np.ndarray:
+        return False
+    return axis < old.ndim - 1 and new.size * SHORT <= old.size
+
+
 class Stack(Primitive):
     never_fails = True
 
@@ -89,7 +113,7 @@ class Stack(Primitive):
         return ops.unbind(grad, axis)
 
 
-concat_op, stack_op = Concat(), Stack()
+concat_op, append_op, stack_op = Concat(), Append("concat"), Stack()
 
 
 @public(method=True, also=["cat", "concatenate"], aliases={"tensors": "x"})
@@ -106,7 +130,10 @@ def concat(
             xs = [t for t in xs if not same_shape(t._shape, (0,))]
             break
     known = type(axis) is int and 0 <= axis < rank == xs[0].ndim
-    return concat_op(*xs, axis=axis if known else axis_of(xs[0], truncated(axis)))
+    own: Any = axis if known else axis_of(xs[0], truncated(axis))
+    return (append_op if len(xs) == 2 and _is_cache(xs[0], xs[1], own) else concat_op)(
+        *xs, axis=own
+    )
 
 
 @public(method=True, aliases={"tensors": "x"})

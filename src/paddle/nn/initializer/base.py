@@ -6,14 +6,20 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core.modes import untraced
+from oarlock.core.places import CPU
 from oarlock.core.state import scoped
-from oarlock.core.tensor import Tensor, is_symbolic
+from oarlock.core.tensor import Tensor, is_symbolic, wrap
 from oarlock.ir.sizes import Size
 from oarlock.ops.define import DType, Shape, check_choice
 from oarlock.ops.define.writes import store_result
 from oarlock.ops.tensor.memory import allocate
+
+LASTING = 1 << 15  # elements of a weight that leaves the memory pool
+LARGE = 1 << 25  # and of one that is drawn by blocks, so that no wider copy of it exists
 
 
 class Initializer:
@@ -26,7 +32,10 @@ class Initializer:
             return self.forward(param, block)
 
     def forward(self, var: Tensor, block: Any = None) -> Any:
-        store_result(var, ops.cast(self._values(var._shape, var.dtype), var.dtype), ())
+        values = ops.cast(self._values(var._shape, var.dtype), var.dtype)
+        if type(array := values._data) is np.ndarray and LASTING <= array.size < LARGE:
+            values = wrap(CPU.device.lasting(array))
+        store_result(var, values, ())
 
     def _values(self, shape: Shape, dtype: DType) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define forward(var, block).")

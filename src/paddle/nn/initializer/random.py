@@ -3,14 +3,35 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+
+import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
+from oarlock.core.places import CPU
+from oarlock.core.state import state
+from oarlock.core.tensor import array_of, wrap
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.define import DType, Shape, Tensor, check_choice
 from oarlock.ops.linalg.factors import qr
 from oarlock.ops.random.sampling import gaussian
 from oarlock.ops.shape.reshape import with_shape
-from paddle.nn.initializer.base import Initializer, calculate_gain, fans
+from paddle.nn.initializer.base import LARGE, Initializer, calculate_gain, fans
+
+BLOCK = 1 << 18
+
+
+def _by_blocks(draw: Callable[[Shape], Tensor], shape: Shape, dtype: DType, seed: int) -> Tensor:
+    if seed or state.mode.traces or state.place is not CPU or math.prod(shape) < LARGE:
+        return draw(shape)  # a seed would give each block the same numbers
+    from oarlock.cpu import memory
+
+    memory.trim()
+    whole = memory.permanent(fixed_shape(shape), dtype)
+    for block in np.array_split(whole.reshape(-1), whole.size // BLOCK):
+        block[...] = array_of(ops.cast(draw(block.shape), dtype))
+    return wrap(whole)
 
 
 class UniformInitializer(Initializer):
@@ -22,7 +43,8 @@ class UniformInitializer(Initializer):
     def _values(self, shape: Shape, dtype: DType) -> Tensor:
         if self._low == self._high:
             return ops.full(shape, self._low, dtype)
-        return ops.uniform(shape, dtypes.widened(dtype), self._low, self._high, self._seed)
+        options = dtypes.widened(dtype), self._low, self._high, self._seed
+        return _by_blocks(lambda own: ops.uniform(own, *options), shape, dtype, self._seed)
 
 
 class Uniform(UniformInitializer):
@@ -37,7 +59,8 @@ class NormalInitializer(Initializer):
         self._mean, self._std_dev, self._seed = loc, scale, seed
 
     def _values(self, shape: Shape, dtype: DType) -> Tensor:
-        return gaussian(shape, self._mean, self._std_dev, self._seed, dtypes.widened(dtype))
+        options = self._mean, self._std_dev, self._seed, dtypes.widened(dtype)
+        return _by_blocks(lambda own: gaussian(own, *options), shape, dtype, self._seed)
 
 
 class Normal(NormalInitializer):

@@ -1,4 +1,7 @@
-"""Linear layers on weights of 8 or 4 bits."""
+"""Quantised layers: linear ones on weights of 8 or 4 bits, and those of `paddle.quantization`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from paddle.nn.quant.quantized_linear import (
     llm_int8_linear,
@@ -6,3 +9,21 @@ from paddle.nn.quant.quantized_linear import (
     weight_only_linear,
     weight_quantize,
 )
+
+if TYPE_CHECKING:
+    from paddle.nn.quant.stub import Stub
+
+_FUNCTIONAL = (
+    "FloatFunctionalLayer add concat divide flatten matmul multiply reshape subtract transpose"
+)
+_DEFERRED = {"Stub": "stub", "QuantStub": "quant_layers"}
+_DEFERRED |= dict.fromkeys(_FUNCTIONAL.split(), "functional_layers")
+
+
+def __getattr__(name: str) -> Any:
+    """Few programs quantise, so these layers load when they are first used."""
+    if name in _DEFERRED:
+        return getattr(importlib.import_module(f"{__name__}.{_DEFERRED[name]}"), name)
+    if name in ("format", "qat", *_DEFERRED.values()):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)

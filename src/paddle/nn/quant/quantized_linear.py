@@ -7,15 +7,21 @@ kernels, so those do not carry over: quantise the floats again.
 
 from __future__ import annotations
 
+import numpy as np
+
 from oarlock import ops
+from oarlock.core.derived import derived, mark_weight
 from oarlock.core.dtypes import widened
 from oarlock.ops.define import DTypeLike, Tensor
 from oarlock.ops.nn.linear import linear
+from oarlock.ops.quantization.levels import check_scale
 from oarlock.ops.quantization.weights import (
+    BITS,
     dequantize_weight,
     quantize_weight,
     steps_of,
     weight_only_algo,
+    weight_only_linear_op,
 )
 from oarlock.ops.tensor.gradients import detach
 
@@ -59,12 +65,18 @@ def weight_only_linear(
 ) -> Tensor:
     """Return ``x @ weight_dequantize(weight) + bias``. `arch` is a hint."""
     algo, scale = weight_only_algo(weight_dtype), _given(weight_scale)
-    return linear(x, weight_dequantize(weight, scale, algo, x.dtype, group_size), bias)
+    if not x.dtype.is_floating_point:
+        raise TypeError(f"weight_only_linear: x must hold floats, got {x.dtype.label}.")
+    operands = x, weight, scale, *([] if bias is None else [bias])
+    return weight_only_linear_op(*operands, bits=BITS[algo], group_size=group_size)
 
 
 def _given(scale: Tensor | None) -> Tensor:
     if scale is None:
         raise ValueError("weight_scale is missing. Pass the scales from weight_quantize.")
+    if not scale._pending and type(array := scale._data) is np.ndarray:
+        mark_weight(scale)  # so that this looks once
+        derived(array, _given, lambda: check_scale(scale, may_be_zero=True))
     return scale
 
 

@@ -22,55 +22,63 @@ class Stored(NamedTuple):
     shape: tuple[int, ...]
     read: Callable[[], Array]  # the result may be a read-only view of a file
     pieces: int = 1
+    view: Callable[[], Array] | None = None  # the same numbers, if a file can show them at no cost
 
 
-def _mapped(path: str) -> dict[str, Array]:
-    """The arrays of a safetensors file, as views of its pages."""
+def _mapping(path: str, start: int, entry: Any) -> Stored:
+    (first, last), dtype = entry["data_offsets"], BY_NAME[_SAFETENSORS[entry["dtype"]]].numpy
+
+    def read() -> Array:
+        own = np.memmap(path, np.uint8, "r", start + first, last - first) if last > first else b""
+        return np.frombuffer(own, dtype).reshape(entry["shape"])
+
+    return Stored(tuple(entry["shape"]), read, view=read)
+
+
+def _mapped(path: str) -> dict[str, Stored]:
+    """The arrays of a safetensors file. Each read maps one, for as long as its result lives."""
     from safetensors import SafetensorError, safe_open
 
     try:
-        with safe_open(path, "numpy"):  # this checks the header against the file
-            data = np.asarray(np.memmap(path, np.uint8, "r"))
+        with safe_open(path, "numpy"), open(path, "rb") as file:  # the first checks the header
+            header = json.loads(file.read(size := int.from_bytes(file.read(8), "little")))
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged ({error}). Save or download it again.") from None
-    start = 8 + int(data[:8].view("<u8")[0])
-    header = json.loads(data[8:start].tobytes())
     header.pop("__metadata__", None)
-    return {
-        key: data[start:][slice(*entry["data_offsets"])]
-        .view(BY_NAME[_SAFETENSORS[entry["dtype"]]].numpy)
-        .reshape(entry["shape"])
-        for key, entry in header.items()
-    }
+    return {key: _mapping(path, 8 + size, entry) for key, entry in header.items()}
 
 
-def _arrays(path: str) -> dict[str, Array]:
+def _held(array: Array) -> Stored:
+    array = array.view(bfloat16.numpy) if array.dtype == np.uint16 else array
+    return Stored(array.shape, lambda: array)
+
+
+def _arrays(path: str) -> dict[str, Stored]:
     if not os.path.isfile(path):
         raise ValueError(f"the checkpoint lacks {path}. Copy its whole folder.")
     if path.lower().endswith(".safetensors"):
         return _mapped(path)
-    arrays = load(path, return_numpy=True)
-    return {k: x.view(bfloat16.numpy) if x.dtype == np.uint16 else x for k, x in arrays.items()}
+    return {key: _held(array) for key, array in load(path, return_numpy=True).items()}
 
 
 def block(offset: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
     return (*(slice(start, start + size) for start, size in zip(offset, shape)), ...)
 
 
-def assembled(key: str, shape: Any, pieces: dict[tuple[int, ...], Array]) -> Stored:
+def assembled(key: str, shape: Any, pieces: dict[tuple[int, ...], Stored]) -> Stored:
     ends = [np.add(offset, array.shape) for offset, array in pieces.items()]
     reach = tuple(map(int, np.max(ends, axis=0)))
     shape = reach if shape is None else tuple(shape)
-    if reach != shape or sum(array.size for array in pieces.values()) != math.prod(shape):
+    if reach != shape or sum(math.prod(x.shape) for x in pieces.values()) != math.prod(shape):
         raise ValueError(f"the stored pieces of {key} do not make up its shape {list(shape)}.")
     first = next(iter(pieces.values()))
+    if len(pieces) == 1:
+        return first
 
     def read() -> Array:
-        if len(pieces) == 1:
-            return first
-        whole = np.empty(shape, first.dtype)
-        for offset, array in pieces.items():
-            whole[block(offset, array.shape)] = array
+        whole = np.empty(shape, first.read().dtype)
+        for offset, piece in pieces.items():
+            whole[block(offset, piece.shape)] = piece.read()
         return whole
 
     return Stored(shape, read, len(pieces))
@@ -84,7 +92,7 @@ def open_checkpoint(path: Any, number: int | None) -> tuple[dict[str, Stored], M
     if (number := newest_id(folder) if number is None else number) is None:
         return _loose_tensors(folder, arrays_in), Metadata()
     index = read_index(os.path.join(folder, f"{number}.metadata"))
-    pieces: dict[str, dict[tuple[int, ...], Array]] = {}
+    pieces: dict[str, dict[tuple[int, ...], Stored]] = {}
     for name, file in index.storage_metadata.items():
         if name.is_flattened:
             raise NotImplementedError(f"{name.tensor_key} is stored flattened. Save whole blocks.")
@@ -104,5 +112,5 @@ def _loose_tensors(folder: str, arrays_in: Callable[[str], Any]) -> dict[str, St
         for key, array in arrays_in(name).items():
             if key in found:
                 raise ValueError(f"several files in {folder} hold {key}, and no index joins them.")
-            found[key] = assembled(key, array.shape, {(0,) * array.ndim: array})
+            found[key] = array
     return found

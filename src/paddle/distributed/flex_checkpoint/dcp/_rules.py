@@ -59,12 +59,14 @@ def _permuted(x: Stored, order: Any = None) -> Stored:
     order = ast.literal_eval(order) if isinstance(order, str) else order
     order = order or range(len(x.shape))[::-1]
     shape = np.broadcast_to(0, x.shape).transpose(order).shape
-    return Stored(shape, lambda: x.read().transpose(order), x.pieces)
+    view = (shown := x.view) and (lambda: shown().transpose(order))
+    return Stored(shape, lambda: x.read().transpose(order), x.pieces, view)
 
 
 def _cast(x: Stored, dtype: str) -> Stored:
     numpy = as_dtype(dtype).numpy
-    return x._replace(read=lambda: x.read().astype(numpy, copy=False))
+    view = x.view if x.view and np.can_cast(x.view().dtype, numpy) else None
+    return x._replace(read=lambda: x.read().astype(numpy, copy=False), view=view)
 
 
 def _joined(parts: list[Stored], axis: int, runs: int) -> Stored:

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.collectives.tensors import overwrite
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.arrays import is_writable
+from oarlock.core.derived import forget_derived
+from oarlock.core.tensor import Tensor, memory_of, wrap
+from oarlock.ops.define.writes import writable_array
 from paddle import _paths
 from paddle.distributed.communication.group import Group, _ranks_of, is_initialized
 from paddle.distributed.flex_checkpoint.dcp._reading import Stored, block, open_checkpoint
@@ -18,6 +21,8 @@ from paddle.distributed.flex_checkpoint.dcp._rules import Tensors, rewrite
 from paddle.distributed.flex_checkpoint.dcp.metadata import Metadata, leaves
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight, as_sharded
 from paddle.framework.io import load
+
+STREAMED_BYTES = 16 << 20  # of a tensor that is filled in place from its file
 
 
 def _whole(x: Stored) -> Tensor:
@@ -110,9 +115,15 @@ def load_state_dict(
 
 
 def _fill(weight: ShardedWeight, x: Stored) -> None:
-    target = weight.local_tensor
-    own = x.read()[block(weight.global_offset, weight.local_shape)]
-    overwrite(target, own.astype(target.dtype.numpy, order="C"))
+    target, own = weight.local_tensor, block(weight.global_offset, weight.local_shape)
+    is_plain = type(array := memory_of(target)) is np.ndarray and array.shape == weight.local_shape
+    if x.view and is_plain and array.ndim and array.size and is_writable(array):
+        array, step = writable_array(target), max(STREAMED_BYTES * len(array) // array.nbytes, 1)
+        for rows in (slice(top, top + step) for top in range(0, len(array), step)):
+            array[rows] = x.view()[own][rows]
+        forget_derived(target)
+    else:
+        overwrite(target, x.read()[own].astype(target.dtype.numpy, order="C"))
     vars(target).pop("_init_func", None)  # what `LazyGuard` put off must not run now
     if weight._loaded is not None:
         weight._loaded()

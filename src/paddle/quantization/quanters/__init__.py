@@ -1,0 +1,5 @@
+"""Quanters, for training."""
+
+from paddle.quantization.quanters.abs_max import FakeQuanterWithAbsMaxObserver
+
+__all__ = ["FakeQuanterWithAbsMaxObserver"]
