@@ -30,6 +30,7 @@ from . import optimizer as optimizer
 from . import pir as pir
 from . import pir_utils as pir_utils
 from . import profiler as profiler
+from . import quantization as quantization
 from . import reader as reader
 from . import regularizer as regularizer
 from . import signal as signal

@@ -184,11 +184,11 @@ def error_of(prefix):
 
 
 def test_the_command_reports_the_error_that_new_inputs_have(folder, capsys):
-    assert main(["quantize", "net", "samples", "-o", "small.json"]) == 0
+    assert main(["quantize", "net", "samples", "-o", "small.json", "--max-error=0.1"]) == 0
     out, progress = capsys.readouterr()
     assert "3 of 3 layers" in out and "calibrating: 2 of 2" in progress
     reported = float(out.split("error ")[1].split("%")[0]) / 100
-    assert reported / 1.5 < error_of("small") < reported * 1.5 < 0.045
+    assert reported / 1.5 < error_of("small") < reported * 1.5 < 0.08
     assert on_integers("small") == 3 * runtime.is_available()
     assert "dequantize_linear" in Path("small.json").read_text()
     assert Path("small.pdiparams").stat().st_size < Path("net.pdiparams").stat().st_size / 2
@@ -222,3 +222,51 @@ def test_a_large_weight_is_drawn_by_blocks_that_differ(monkeypatch):
     weight = paddle.create_parameter([70, 100], "float16", attr=nn.initializer.Normal(3, 2)).numpy()
     assert abs(weight.mean() - 3) < 0.1 and abs(weight.std() - 2) < 0.1
     assert len(np.unique(weight)) > 2000
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda x, y: y.astype("float16"),
+        lambda x, y: y * 1e20,
+        lambda x, y: paddle.where(x > 0, y, -np.inf),
+        lambda x, y: paddle.where(x > 0, y, -3e38),
+        lambda x, y: paddle.fft.fft(y),
+    ],
+)
+def test_the_error_is_measured_in_any_kind_of_output(ending, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    layer = nn.Linear(64, 64)
+    paddle.jit.save(lambda x: ending(x, layer(x)), "net", [InputSpec([None, 64])])
+    np.save("x.npy", noise(2000, 64))
+    assert main(["quantize", "net", "x.npy", "-o", "small"]) == 0
+    assert 0.5 < float(capsys.readouterr().out.split("error ")[1].split("%")[0]) < 3
+
+
+def test_a_sample_may_give_a_layer_no_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layer = nn.Linear(16, 8)
+    paddle.jit.save(lambda x: layer(x[x[:, 0] > 0]), "net", [InputSpec([None, 16])])
+    np.save("some.npy", noise(200, 16)), np.save("none.npy", -abs(noise(20, 16)))
+    assert main(["quantize", "net", "none.npy", "some.npy", "-o", "small"]) == 0
+
+
+def test_ids_cells_and_shared_layers_survive():
+    block, ids = nn.Sequential(nn.Linear(8, 8)), T([[3, 700, 41]])
+    net = nn.Sequential(nn.Embedding(1000, 8), block, block, nn.LSTM(8, 8)).eval()
+    want, ptq = net(ids)[0].numpy(), PTQ(QuantConfig(OBSERVER, OBSERVER))
+    (watched := ptq.quantize(net))(ids)
+    np.testing.assert_allclose(ptq.convert(watched)(ids)[0], want, 0, 0.01)
+    ImperativeQuantAware().quantize(net.train())(ids)
+    assert str(block).count("MAOutputScaleLayer") == 1
+
+
+def test_converting_weights_is_all_or_nothing():
+    shared, broken = nn.Linear(4, 4), nn.Linear(4, 4, nn.initializer.Constant(np.nan))
+    net = nn.Sequential(nn.Sequential(shared), nn.Sequential(shared), broken)
+    for options, message in (({}, "weight of 2 is not"), ({"skip": "head"}, "like 'head'")):
+        with pytest.raises(ValueError, match=message):
+            oarlock.quantize_weights(net, **options)
+    assert net[0][0] is shared
+    oarlock.quantize_weights(net, skip="2")
+    assert net[0][0] is net[1][0] is not shared

@@ -68,3 +68,15 @@ def test_sizes_that_were_equal_or_fixed_may_part(compiled):
 
 def test_a_size_of_one_broadcasts_after_it_is_free():
     agrees(lambda a, b: a * b + 1, [[(m, 3), (n, 3)] for m, n in [(2, 2), (4, 4), (1, 5), (6, 1)]])
+
+
+@pytest.mark.parametrize("rows", [50, 2000])
+@pytest.mark.parametrize(
+    "function", [lambda x, w: (x * w).sum(1), lambda x, w: ((x - w) ** 2).mean(0) * w]
+)
+def test_the_bits_do_not_depend_on_earlier_sizes(function, rows):
+    used, inputs = paddle.jit.to_static(function), [noise(rows, 90), noise(90)]
+    used(noise(5, 7), noise(7))
+    results = used(*inputs), paddle.jit.to_static(function)(*inputs)
+    for got, want in zip(*[[y, *paddle.grad(y.sum(), inputs)] for y in results]):
+        np.testing.assert_array_equal(got, want)

@@ -156,3 +156,12 @@ def test_bad_scales_are_named(scale):
     for run in (lambda x: model(T(x), T), lambda x: compiled(model, x)):
         with pytest.raises(ValueError, match="scale"):
             run(noise(2, 8))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_nan_reaches_the_results_that_read_it(form):
+    x = noise(1, 19, 5, 7)
+    x[0, 18, 2, 3], x[0, 0, 4, 6] = np.nan, np.inf
+    got, _ = compiled(lambda x, C: form(F.conv2d, x, noise(20, 19, 2, 1), 0, C), x)
+    assert np.argwhere(np.isnan(got[0]).any(0)).tolist() == [[1, 3], [2, 3]]
+    assert np.isnan(got[0, :, 1:3, 3]).all()

@@ -64,7 +64,7 @@ class Paths:
     def __init__(self, name: str) -> None:
         self.name = name
         self.misses = self.eager_calls = 0
-        self.families: dict[Any, Family] = BoundedCache(MAX_PATHS)
+        self.families: dict[Any, Family] = BoundedCache(MAX_PATHS)  # these outlive `forget`
         self.results: dict[Any, Any] = BoundedCache(MAX_RESULTS)  # of `_trace`, for calls alike
         self.forget()
 

@@ -33,6 +33,7 @@ from oarlock.ops.quantization.fake import dequantize_linear_native, quantize_lin
 from oarlock.ops.quantization.levels import levels_op
 
 TOP = 127
+MASKED = 1e4  # an output as large as this, and unchanged, is a mask that would hide the error
 RANKING = 4  # samples on which each layer is tried alone
 MIN_ROWS = 8  # a layer with fewer in each sample, as in squeeze-and-excite, gains nothing
 MARGIN = 1.5  # on the range that the samples have shown
@@ -88,15 +89,21 @@ def folded(model: Model) -> Graph:
 def observe(graph: Graph, samples: Iterable[Sample]) -> list[Layer]:
     nodes: list[Node] = []
     outputs: list[Value] = []
-    candidates = {node.outputs[0]: node for node in graph.nodes if _weight(node) is not None}
+    weights = {n.outputs[0]: w for n in graph.nodes if (w := _weight(n)) is not None}
+    candidates = {n.outputs[0]: n for n in graph.nodes if n.outputs and n.outputs[0] in weights}
 
     def watch(node: Node, new: Rewriter) -> None:
         if not (node.outputs and node.outputs[0] in candidates):
             return
         axes = [at for at in range(node.inputs[0].ndim) if at != _channel_axis(node)]
 
+        channels = weights[node.outputs[0]].shape[1]
+
         def statistics(x: Tensor) -> list[Tensor]:
-            found = [reduce(x, axes) for reduce in (ops.min, ops.max, ops.mean)]
+            rest = ops.reshape(ops.moveaxis(x, _channel_axis(node), 0), [channels, -1])
+            ends = [ops.full([channels, 1], end, x.dtype) for end in (math.inf, -math.inf)]
+            low, high = (ops.concat([rest, end], 1) for end in ends)  # a sample may give no rows
+            found = [ops.min(low, 1), ops.max(high, 1), ops.nan_to_num(ops.mean(rest, 1))]
             y = node.outputs[0]
             rows = ops.to_tensor(math.prod([y.shape[at] for at in axes]))
             return [*found, rows, ops.to_tensor(x._shape[0])]
@@ -111,9 +118,9 @@ def observe(graph: Graph, samples: Iterable[Sample]) -> list[Layer]:
         low, high, mean, rows, batch = (
             np.array([own[5 * at + field] for own in results], np.float64) for field in range(5)
         )
-        if not np.isfinite([low, high]).all():
+        if not np.isfinite([low[rows > 0], high[rows > 0]]).all():
             raise ValueError("the samples lead to values that are not finite. Check their range.")
-        if rows.sum() >= MIN_ROWS * (batch.sum() if node.op is conv_op else len(rows)):
+        if rows.sum() >= MIN_ROWS * max(batch.sum() if node.op is conv_op else len(rows), 1):
             work = rows.sum() * node.inputs[1].size
             layers.append(Layer(node, low.min(0), high.max(0), np.average(mean, 0, rows), work))
     return layers
@@ -187,7 +194,10 @@ def errors(got: Sequence[Sample], want: Sequence[Sample]) -> list[float]:
         if b.dtype.kind in "biu":
             found.append(float((a != b).sum() / max(b.size, 1)))
             continue
-        gap = np.linalg.norm(a.astype(np.float64) - b) / (np.linalg.norm(b) or 1)
+        a, b = (y.astype(np.complex128 if y.dtype.kind == "c" else np.float64) for y in (a, b))
+        counts = ~((a == b) & (np.abs(b) >= MASKED) | np.isnan(a) & np.isnan(b))
+        with np.errstate(all="ignore"):
+            gap = np.linalg.norm(a[counts] - b[counts]) / (np.linalg.norm(b[counts]) or 1)
         found.append(float(gap) if np.isfinite(gap) else math.inf)
     return found
 

@@ -73,7 +73,8 @@ def quantize(
     model: str, samples: list[str], output: str, weights: str | None, max_error: float
 ) -> int:
     files, (prefix, suffix) = paths.find_model(model, weights), os.path.splitext(output)
-    prefix = prefix if suffix.lower() == ".json" else output
+    if suffix.lower() not in ("", ".json"):
+        raise ValueError(f"the output's name must end in .json, got {output}.")
     given, ends = [*_files(samples)], [*models.PROGRAM_SUFFIXES, models.WEIGHTS_SUFFIX]
     paths.protect([*files, *given], *[prefix + end for end in ends])
     loaded = models.load(*files)
@@ -97,7 +98,10 @@ def quantize(
             raise
         raise ValueError(f"the model cannot run on {current[0]}: {error}") from None
     if not layers:
-        raise ValueError("the model has no float32 layer that 8 bits would speed up.")
+        raise ValueError(
+            "the model has no float32 product or dense convolution with constant weights that gets "
+            f"{calibration.MIN_ROWS} rows or pixels from a sample. Give batches of the usual size."
+        )
     chosen, errors = calibration.choose(graph, layers, arrays, max_error, _progress)
     if not chosen:
         raise ValueError(f"every layer takes the error above {max_error:.2%}. Raise --max-error.")

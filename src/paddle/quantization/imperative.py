@@ -20,12 +20,15 @@ ARITHMETIC = tuple(
 )
 
 
-def _replace(parent: Layer, change: Callable[[Any], Layer | None]) -> None:
+def _replace(parent: Layer, change: Callable[[Any], Any], made: dict[Layer, Layer]) -> None:
     for name, layer in list(parent._sub_layers.items()):
-        if layer is not None and (new := change(layer)) is not None:
-            parent._sub_layers[name] = new
-        elif layer is not None:
-            _replace(layer, change)
+        if layer is None or isinstance(layer, nn.RNNCellBase):  # a cell is more than its `forward`
+            continue
+        if layer not in made:
+            made[layer] = layer if (new := change(layer)) is None else new
+            if new is None:
+                _replace(layer, change, made)
+        parent._sub_layers[name] = made[layer]
 
 
 class ImperativeQuantAware:
@@ -79,7 +82,7 @@ class ImperativeQuantAware:
         """Change the model in place, and return it."""
         if not isinstance(model, Layer):
             raise AssertionError(f"quantize: expected a Layer, got {type(model).__name__}.")
-        _replace(model, self._changed)
+        _replace(model, self._changed, {})
         return model
 
     def save_quantized_model(

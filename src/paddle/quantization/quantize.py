@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 
-from paddle.nn import Layer
+from paddle.nn import Identity, Layer, RNNCellBase
 from paddle.nn.quant.format import ConvertibleQuantedLayer, LinearQuanterDequanter
 from paddle.quantization.base_quanter import BaseQuanter
 from paddle.quantization.config import QuantConfig, SingleLayerConfig
@@ -47,7 +47,7 @@ class Quantization:
         return target and target(layer, own)
 
     def _observed(self, layer: Layer, own: SingleLayerConfig) -> Layer | None:
-        if isinstance(layer, (BaseQuanter, *self._config.qat_layer_mappings.values())):
+        if isinstance(layer, (BaseQuanter, RNNCellBase, *self._config.qat_layer_mappings.values())):
             return layer
         is_called = type(layer).forward is not Layer.forward  # unlike an empty LayerList
         if own.activation and is_called and self._config._is_leaf(layer):
@@ -66,7 +66,9 @@ class Quantization:
         for layer in model.sublayers(include_self=True):
             for name, part in list(layer._sub_layers.items()):
                 if isinstance(part, BaseQuanter):
-                    layer._sub_layers[name] = LinearQuanterDequanter.from_quanter(part)
+                    is_idle = isinstance(layer, ObserveWrapper) and part.scales() is None
+                    fixed = Identity() if is_idle else LinearQuanterDequanter.from_quanter(part)
+                    layer._sub_layers[name] = fixed
         return model
 
     def __repr__(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from oarlock.ops.define import Tensor
 from paddle.nn import Layer
 from paddle.quantization.base_quanter import BaseQuanter
 
@@ -17,5 +18,9 @@ class ObserveWrapper(Layer):
 
     def forward(self, first: Any, *inputs: Any, **kwargs: Any) -> Any:
         if self._observe_input:
-            return self._observed(self._observer(first), *inputs, **kwargs)
-        return self._observer(self._observed(first, *inputs, **kwargs))
+            return self._observed(self._watched(first), *inputs, **kwargs)
+        return self._watched(self._observed(first, *inputs, **kwargs))
+
+    def _watched(self, x: Any) -> Any:
+        """Ids, such as an embedding's, must not be rounded."""
+        return self._observer(x) if isinstance(x, Tensor) and x.dtype.is_floating_point else x

@@ -64,7 +64,7 @@ class IntegerProduct(Primitive):
     ) -> Array:
         spread = (-1, *[1] * (x.ndim - 2) * self.is_conv)
         factors, offsets, scales, bias = (v.reshape(spread).astype(np.float64) for v in vectors)
-        x = np.fmin(np.fmax((x * factors + offsets).astype(np.float32), limits[0]), limits[1])
+        x = (x * factors + offsets).astype(np.float32).clip(*limits)
         x = x.astype(np.float64)
         x = np.rint(x) if attrs.pop("to_even") else np.trunc(x + np.copysign(0.5, x))
         _, taps, runs, _, run = panels.shape

@@ -11,15 +11,35 @@ import numpy as np
 from oarlock.compiler.passes.loop_fusion import expression_of
 from oarlock.compiler.passes.rewriting import Rewriter, rewrite
 from oarlock.core import dtypes
+from oarlock.core.backend import Kernel
+from oarlock.core.dispatch import Attrs
+from oarlock.core.places import CPU
+from oarlock.core.spec import Spec
+from oarlock.core.state import state
 from oarlock.ir.graph import Graph, Node, Value
-from oarlock.ir.sizes import Dim, surely
+from oarlock.ir.sizes import Dim, broadcast_shapes, surely
 from oarlock.ops.define.fused import Loop
-from oarlock.ops.define.fused_sum import fused_sum_op
+from oarlock.ops.define.fused_sum import FusedSum, fused_sum_op
 from oarlock.ops.math.arithmetic import divide_op
 from oarlock.ops.math.reductions import mean_op, sum_op, sum_to_op
 from oarlock.ops.shape.reshape import reshape_op
 
 LARGE = 1 << 17  # elements. A smaller result stays in the cache, and two plain kernels are quicker.
+
+
+class FusedSumIfLarge(FusedSum):
+    """For free sizes. It chooses as this pass does for fixed ones, so the bits are the same."""
+
+    def select(self, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
+        shape = broadcast_shapes(*[x.shape for x in specs])
+        if math.prod(shape) >= LARGE:
+            return fused_sum_op.select(specs, attrs)
+        loop, terms = attrs["of"].kernels[CPU.device], Spec(shape, attrs["of"].results[0])
+        add_up = sum_op.select([terms], {"axes": attrs["axes"], "keepdim": True})
+        return lambda *arrays: (add_up(loop(*arrays)),)
+
+
+fused_sum_if_large_op = FusedSumIfLarge()
 
 
 def _summed_axes(node: Node) -> tuple[int, ...] | None:
@@ -49,7 +69,8 @@ def _fuse(node: Node, new: Rewriter) -> Sequence[Value] | None:
         for operand, dtype in zip(maker.inputs, expression.inputs)
     ]
     loop = Loop(maker.op.name, dataclasses.replace(expression, numbers=(False,) * len(operands)))
-    (total,) = new.emit(fused_sum_op, *operands, of=loop, axes=axes)
+    op = fused_sum_if_large_op if type(x.size) is Dim and state.place is CPU else fused_sum_op
+    (total,) = new.emit(op, *operands, of=loop, axes=axes)
     if node.op is mean_op:
         total = new.emit(divide_op, total, math.prod(x.shape[axis] for axis in axes))
     return [new.emit(reshape_op, total, shape=y.shape)]

@@ -10,6 +10,7 @@ serves only weights with which it cannot, and others are multiplied as pairs of 
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from oarlock.codegen.language import (
     dot_quads,
     either,
     fma,
+    fold,
     loop,
     maximum,
     minimum,
@@ -35,6 +37,7 @@ from oarlock.codegen.language import (
     pointer,
     prefetch,
     reinterpreted,
+    scratch,
     splat,
     value_of,
     var,
@@ -80,13 +83,14 @@ def _store_levels(to: Value, at: Any, levels: Value) -> None:
 
 
 def _round_pixel(
-    to: Value, source: Value, count: Value, rounding: tuple[Value, ...], to_even: bool
+    to: Value, source: Value, count: Value, rounding: tuple[Any, ...], to_even: bool
 ) -> None:
     """Up to two vectors past the end get zeros."""
-    (factors, offsets, lowest, highest), lanes = rounding, target.host().lanes(4)
+    (factors, offsets, lowest, highest, nans), lanes = rounding, target.host().lanes(4)
 
     def level(span: Span) -> Value:
         x = fma(source[span], factors[span], offsets[span])
+        nans.set(nans | -(x != x).to(I32))
         x = minimum(maximum(x, lowest), highest)
         x = builtin("rint", x) if to_even else x + builtin("copysign", BELOW_HALF, x)
         return x.to(I32)
@@ -123,7 +127,7 @@ def convolve_levels(
     types = FLOATS, FLOATS, pointer(I8), *[FLOATS] * 4, F32, F32, *GEOMETRY, *EPILOGUE
     out, x, panels, factors, offsets, scales, bias, lowest, highest, *rest = arguments(*types)
     geometry, epilogue = Geometry.from_numbers(rest[:-2]), epilogue_caller(out, *rest[-2:])
-    lanes, rounding = target.host().lanes(4), (factors, offsets, lowest, highest)
+    lanes = target.host().lanes(4)
     m, n, inputs = out.size(0) * out.size(1) * out.size(2), out.size(3), x.size(3)
     tile, run = vectors * lanes, together * panels.size(2)
     depth = panels.size(1) * run
@@ -135,7 +139,8 @@ def convolve_levels(
     height, across = divide_up(divide_up(m, down), rows) * rows, divide_up(n, width)
     batch = maximum(EPILOGUE_SIZE // (width * rows), 1) * rows
 
-    def fill(line: Value, pixel: Value) -> None:
+    def fill(line: Value, pixel: Value, nans: Value) -> None:
+        rounding = factors, offsets, lowest, highest, nans
         if is_pointwise:
             _round_pixel(line, x + pixel * inputs, inputs, rounding, to_even)
             return
@@ -153,8 +158,13 @@ def convolve_levels(
         bottom, right, done = minimum(top + height, m), minimum(left + width, n), var(top)
         lines = [strip + i * pitch for i in range(rows)]
         for row in loop(top, bottom, rows):
+            marks, any_nans = scratch(I32, rows * lanes), var(0, I32.vector(lanes))
             for line in loop(rows):
-                fill(strip + line * pitch, minimum(row + line, m - 1))
+                fill(
+                    strip + line * pitch, minimum(row + line, m - 1), nans := var(0, any_nans.type)
+                )
+                marks[Span(line * lanes, lanes)] = nans.read()
+                any_nans.set(any_nans | nans)
             ahead = var(x + (row + rows) * inputs)
             results = [out + minimum(row + i, m - 1) * n for i in range(rows)]
             for column in loop(left, right, tile):
@@ -172,6 +182,11 @@ def convolve_levels(
                         for result, totals in zip(results, sums):
                             result[span] = fma(totals[i].to(F32), scale, shift)
             end = minimum(row + rows, bottom)
+            with when(fold(any_nans.read(), operator.or_) != 0):  # no level stands for NaN
+                for line in loop(end - row):
+                    with when(fold(marks[Span(line * lanes, lanes)], operator.or_) != 0):
+                        for column in loop(left, right):
+                            out[(row + line) * n + column] = math.nan
             with when((end - done >= batch) | (end == bottom)):
                 epilogue(out + done * n + left, left, end - done, right - left)
                 done.set(end)

@@ -113,7 +113,7 @@ class Stack(Primitive):
         return ops.unbind(grad, axis)
 
 
-concat_op, append_op, stack_op = Concat(), Append("concat"), Stack()
+concat_op, append_op, stack_op = Concat(), Append(), Stack()
 
 
 @public(method=True, also=["cat", "concatenate"], aliases={"tensors": "x"})

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Sequence
+import weakref
+from collections.abc import MutableMapping, Sequence
 
+from oarlock import ops
 from oarlock.ops.define import Tensor, check_choice
 from paddle.nn import Layer, Linear
 from paddle.nn.quant.quantized_linear import weight_dequantize, weight_only_linear, weight_quantize
@@ -51,8 +53,9 @@ def quantize_weights(
     """Replace the model's `Linear` sublayers by ones of 8 or 4 bits, and return their names.
 
     A scale serves `group_size` inputs, 64 or 128, or with -1 all. By default that is all for 8 bits
-    and 64 for 4. `skip` has patterns of names, such as "*.lm_head", that stay as they are.
+    and 64 for 4. `skip` has patterns of names, such as "*lm_head", that stay as they are.
 
+    >>> import oarlock
     >>> net = paddle.nn.Sequential(paddle.nn.Linear(64, 8), paddle.nn.Linear(8, 2))
     >>> oarlock.quantize_weights(net, skip="1"), net[0].quant_weight.dtype
     (['0'], paddle.int8)
@@ -67,9 +70,18 @@ def quantize_weights(
         for name, layer in parent._sub_layers.items()
         if layer is not None and _is_plain(layer) and (bits == 8 or layer.weight.shape[1] % 2 == 0)
     ]
-    places = [own for own in places if not any(fnmatch.fnmatchcase(own[0], p) for p in patterns)]
+    for pattern in patterns:
+        if not (skipped := [own for own in places if fnmatch.fnmatchcase(own[0], pattern)]):
+            raise ValueError(f"quantize_weights: no plain Linear has a name like {pattern!r}.")
+        places = [own for own in places if own not in skipped]
     if not places:
         raise ValueError("quantize_weights: the model has no plain Linear among its sublayers.")
-    for _, parent, name in places:  # one at a time, so that each old weight is freed
-        parent._sub_layers[name] = WeightOnlyLinear(parent._sub_layers[name], bits, group_size)
+    for path, parent, name in places:
+        if not ops.all(ops.isfinite(parent._sub_layers[name].weight)):
+            raise ValueError(f"quantize_weights: the weight of {path} is not all finite.")
+    made: MutableMapping[Layer, Layer] = weakref.WeakKeyDictionary()  # so old weights are freed
+    for _, parent, name in places:
+        if (layer := parent._sub_layers[name]) not in made:
+            made[layer] = WeightOnlyLinear(layer, bits, group_size)
+        parent._sub_layers[name] = made[layer]
     return [path for path, _, _ in places]

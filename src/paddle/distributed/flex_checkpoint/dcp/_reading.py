@@ -48,7 +48,7 @@ def _mapped(path: str) -> dict[str, Stored]:
     return {key: _mapping(path, 8 + size, entry) for key, entry in header.items()}
 
 
-def _held(array: Array) -> Stored:
+def held(array: Array) -> Stored:
     array = array.view(bfloat16.numpy) if array.dtype == np.uint16 else array
     return Stored(array.shape, lambda: array)
 
@@ -58,7 +58,7 @@ def _arrays(path: str) -> dict[str, Stored]:
         raise ValueError(f"the checkpoint lacks {path}. Copy its whole folder.")
     if path.lower().endswith(".safetensors"):
         return _mapped(path)
-    return {key: _held(array) for key, array in load(path, return_numpy=True).items()}
+    return {key: held(array) for key, array in load(path, return_numpy=True).items()}
 
 
 def block(offset: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.dtypes import as_dtype
+from oarlock.core.dtypes import as_dtype, dtype_of
 from paddle.distributed.flex_checkpoint.dcp._reading import Stored
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedWeight
 
@@ -65,7 +65,11 @@ def _permuted(x: Stored, order: Any = None) -> Stored:
 
 def _cast(x: Stored, dtype: str) -> Stored:
     numpy = as_dtype(dtype).numpy
-    view = x.view if x.view and np.can_cast(x.view().dtype, numpy) else None
+    is_exact = x.view and (
+        (old := x.view().dtype) == numpy
+        or (dtype_of(old).is_half and numpy.kind == "f" and numpy.itemsize > 2)
+    )
+    view = x.view if is_exact else None
     return x._replace(read=lambda: x.read().astype(numpy, copy=False), view=view)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.core.tensor import Array, Tensor, array_of, wrap
 from paddle.distributed.communication.group import _ranks_of
 from paddle.distributed.fleet.base.topology import model_group
-from paddle.distributed.flex_checkpoint.dcp._reading import Stored, assembled
+from paddle.distributed.flex_checkpoint.dcp._reading import Stored, assembled, held
 from paddle.distributed.flex_checkpoint.dcp._rules import Tensors, rewrite
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict, ShardedWeight
 
@@ -23,7 +23,7 @@ def _gathered(weight: ShardedWeight, group: Any) -> Stored:
     def read() -> Array:
         own = weight.global_offset, array_of(weight.local_tensor)
         pieces = ranks.drain().all_gather_object(own, f"the gathering of {weight.key}")
-        return assembled(weight.key, weight.global_shape, dict(pieces)).read()
+        return assembled(weight.key, weight.global_shape, {at: held(x) for at, x in pieces}).read()
 
     return Stored(weight.global_shape, read, ranks.size)
 
