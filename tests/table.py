@@ -13,7 +13,6 @@ import ml_dtypes
 import numpy as np
 
 import paddle
-from oarlock.compiler.plan import REPLAYED_FROM
 
 HALVES = ("float16", "bfloat16")
 FLOATS = ("float64", "float32", *HALVES)
@@ -203,6 +202,8 @@ def save(op, arrays, prefix, unknown=False):
 
 def serve(prefix, arrays):
     """A saved row's results from the predictor, before and after replays, and from `jit.load`."""
+    from oarlock.compiler.plan import REPLAYED_FROM  # real Paddle imports this file too
+
     config = paddle.inference.Config(paddle_program(prefix), f"{prefix}.pdiparams")
     predictor = paddle.inference.create_predictor(config)
     inputs = [paddle.to_tensor(arrays[int(name[1:])]) for name in predictor.get_input_names()]

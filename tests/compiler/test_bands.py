@@ -122,3 +122,8 @@ def test_a_wide_image_never_exists_whole():
         assert tracemalloc.get_traced_memory()[1] < 128 * 800 * 256 * 4 / 4
     finally:
         tracemalloc.stop()
+
+
+def test_an_image_of_no_channels_has_a_plan():
+    x = paddle.zeros([1, 0, 3, 3])
+    assert paddle.jit.to_static(lambda x: paddle.nn.functional.relu(x * 2))(x).shape == x.shape

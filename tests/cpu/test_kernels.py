@@ -9,7 +9,7 @@ from table import as_array, numpy_dtype, widen
 
 import paddle
 from oarlock.cpu import runtime
-from oarlock.cpu.conv import spectral
+from oarlock.cpu.conv import choice, spectral
 from oarlock.cpu.conv.images import Geometry, image_shape
 from oarlock.cpu.kernels import suppression
 from oarlock.ops.detection import nms
@@ -437,3 +437,13 @@ def test_suppression_keeps_the_boxes_that_its_reference_does(count, extra, eta):
         given = boxes, order, extra, sigma
         with np.errstate(all="ignore"):
             np.testing.assert_allclose(suppression.decays(*given), nms.decays(*given), 1e-6)
+
+
+def test_a_large_served_weight_is_transformed_at_each_call(tmp_path, monkeypatch):
+    monkeypatch.setattr(choice, "MAX_TRANSFORMED", 0)
+    layer, x = paddle.nn.Conv2D(130, 141, 3, padding=1), noise(1, 130, 28, 30)
+    paddle.jit.save(layer, tmp_path / "net", [paddle.static.InputSpec(x.shape)])
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(tmp_path, "net"))
+    want = layer.astype("float64")(T(x, "float64")).numpy()
+    for _ in range(10):
+        close(predictor.run([T(x)])[0], want, 1e-4)

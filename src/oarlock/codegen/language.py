@@ -272,8 +272,9 @@ def dot_pairs(a: Value, b: Value) -> Value:
 
 
 def dot_quads(a: Value, b: Value) -> Value:
-    """The same for four products of uint8 and int8. The sum of each two must fit in int16."""
-    return emit("dot_quads", I32.vector(a.type.lanes // 4), a, b)
+    """With AVX2, the same for four products of uint8 and int8. Each two must fit in int16."""
+    pairs = emit("byte_pairs", I16.vector(a.type.lanes // 2), a, b)
+    return dot_pairs(pairs, value_of(1, pairs.type))
 
 
 def narrowed(a: Value, b: Value) -> Value:

@@ -91,7 +91,7 @@ def _has_rows(x: Any) -> bool:
 
 
 def _channels(x: Value) -> int:
-    return x.shape[1] if x.ndim == 4 and type(x.shape[1]) is int else 1
+    return max(x.shape[1], 1) if x.ndim == 4 and type(x.shape[1]) is int else 1
 
 
 def _cost(node: Node) -> int:

@@ -28,9 +28,8 @@ ARITHMETIC = {  # for signed, unsigned and float operands
     "ne": ("icmp ne", "icmp ne", "fcmp une"),
 }
 
-# x86's products of neighbours, by the lanes of int32 in a register.
-PAIRS = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
-BYTE_PAIRS = {4: "ssse3.pmadd.ub.sw.128", 8: "avx2.pmadd.ub.sw", 16: "avx512.pmaddubs.w.512"}
+# By the lanes of the result. LLVM finds AVX-512's and NEON's instructions in the plain IR.
+PAIRS = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd"}
 
 
 def spell(type: Type | None) -> str:
@@ -170,34 +169,19 @@ class Writer:
         return f"bitcast {half} {self.temporary(f'fptrunc {typed(x)} to {half}')} to {spell(new)}"
 
     def _dot_pairs(self, at: Any, a: Value, b: Value) -> str:
-        if self.module.architecture != "x86_64":
-            return self._dot(at.result.type, a, b)
-        return self.intrinsic(f"x86.{PAIRS[at.result.type.lanes]}", at.result.type, a, b)
-
-    def _dot_quads(self, at: Any, a: Value, b: Value) -> str:
-        type, words = at.result.type, Type("i", 16, a.type.lanes // 2)
-        if self.module.architecture != "x86_64":
-            return self._dot(type, a, b)
-        pairs = self.temporary(self.intrinsic(f"x86.{BYTE_PAIRS[type.lanes]}", words, a, b))
-        function = f"llvm.x86.{PAIRS[type.lanes]}"
-        self.module.declarations.add(
-            f"declare {spell(type)} @{function}({spell(words)}, {spell(words)})"
+        type, wide = at.result.type, spell(at.result.type.vector(a.type.lanes))
+        if self.module.architecture == "x86_64" and type.lanes in PAIRS:
+            return self.intrinsic(f"x86.{PAIRS[type.lanes]}", type, a, b)
+        first, second = (self.temporary(f"sext {typed(x)} to {wide}") for x in (a, b))
+        products = self.temporary(f"mul {wide} {first}, {second}")
+        even, odd = (
+            self.temporary(f"shufflevector {wide} {products}, {wide} poison, {typed(lanes)}")
+            for lanes in [Value(type, tuple(range(start, a.type.lanes, 2))) for start in (0, 1)]
         )
-        return f"call {spell(type)} @{function}({spell(words)} {pairs}, {typed(Value(words, 1))})"
+        return f"add {spell(type)} {even}, {odd}"
 
-    def _dot(self, type: Type, a: Value, b: Value) -> str:
-        """In plain IR, which LLVM turns into NEON's widening products and pairwise additions."""
-        wide, count = spell(type.vector(a.type.lanes)), a.type.lanes // type.lanes
-        first, second = (
-            self.temporary(f"{'sext' if x.type.kind == 'i' else 'zext'} {typed(x)} to {wide}")
-            for x in (a, b)
-        )
-        products, total = self.temporary(f"mul {wide} {first}, {second}"), "zeroinitializer"
-        for start in range(count):
-            lanes = typed(Value(type, tuple(range(start, a.type.lanes, count))))
-            part = self.temporary(f"shufflevector {wide} {products}, {wide} poison, {lanes}")
-            total = self.temporary(f"add {spell(type)} {total}, {part}")
-        return f"bitcast {spell(type)} {total} to {spell(type)}"
+    def _byte_pairs(self, at: Any, a: Value, b: Value) -> str:
+        return self.intrinsic("x86.avx2.pmadd.ub.sw", at.result.type, a, b)
 
     def _view(self, at: Any, x: Value) -> str:
         pointers = (x.type.kind == "p", at.result.type.kind == "p")

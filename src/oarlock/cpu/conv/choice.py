@@ -48,6 +48,7 @@ from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.nn.convolution import conv_op, conv_transpose_op, conv_weight_grad_op
 
 EXACT = (direct, pointwise, shallow)  # whose weights are panels
+MAX_TRANSFORMED = 1 << 20  # of a served weight whose Winograd form, four times as large, is kept
 FEW_CHANNELS = 4  # a photo is read in its own layout, which is quicker than changing that
 
 
@@ -129,12 +130,16 @@ def conv(
     new, is_photo = allocator(shape, x.dtype), x.shape[1] <= FEW_CHANNELS
     ready = [m for m in EXACT if columns == m.columns_for(shape[3] // groups)]  # for these panels
 
+    is_large = columns and weight.size > MAX_TRANSFORMED
+
     def prepare(method: Any, weights: Array) -> Array:
         whole = unpacked(weights, weight.shape) if columns else as_float32(weights)
         return method.prepare(_grouped(whole, groups))
 
     def compute(epilogue_args: Any, array: Array, weights: Array, shift: Array = NO_BIAS) -> Array:
-        if (method := method_for(weights)) not in ready:
+        if (method := method_for(weights)) is winograd and is_large:
+            weights = winograd.from_panels(weights, shape[3])
+        elif method not in ready:
             weights = derived(weights, (method, groups), lambda: prepare(method, weights))
         in_place = is_photo and method is shallow
         image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)

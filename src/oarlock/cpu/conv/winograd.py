@@ -169,6 +169,12 @@ def prepare(weight: Array) -> Array:
     return _to_planes(G, image, range(len(image)), (1, 1))
 
 
+def from_panels(panels: Array, outputs: int) -> Array:
+    """`prepare`, for a weight that is packed as [1, panels, taps, inputs, columns]."""
+    image = row_major(panels[0].transpose(2, 1, 0, 3)).reshape(panels.shape[3], 3, 3, -1)
+    return _to_planes(G, image, range(len(image)), (1, 1))[..., :outputs]
+
+
 def convolve(
     out: Array, x: Array, weights: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:

@@ -72,7 +72,8 @@ def panels_of(levels: Array) -> Array:
     margins = (0, -outputs % columns), (0, -inputs % 4), (0, 0)
     padded = np.pad(levels.reshape(outputs, inputs, -1).astype(np.int16), margins)
     is_safe = (abs(padded[:, ::2]) + abs(padded[:, 1::2])).max() <= MAX_PAIR
-    together = 4 if is_safe and target.host().name.startswith("avx") else 2
+    host = target.host()
+    together = 4 if is_safe and (host.name, host.vector_bytes) == ("avx2", 32) else 2
     runs = padded.reshape(len(padded) // columns, columns, -1, together, padded.shape[2])
     return runs.transpose(0, 4, 2, 1, 3).astype(np.int8, order="C")
 
