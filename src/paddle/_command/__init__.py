@@ -82,9 +82,9 @@ def _parser() -> argparse.ArgumentParser:
     quantize.add_argument(
         "--max-error",
         type=_share,
-        default=0.03,
+        default=0.05,
         metavar="SHARE",
-        help="leave layers in floats until each output is this close. Default: 0.03",
+        help="leave layers in floats until each output is this close. Default: 0.05",
     )
     check = command("check", "checking", "list the Paddle names in scripts that Oarlock lacks")
     check.add_argument(

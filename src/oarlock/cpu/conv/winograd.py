@@ -63,7 +63,8 @@ def pays(shape: Sequence[int], inputs: int, groups: int, geometry: Geometry) -> 
     dense = geometry.stride == geometry.dilation == (1, 1)
     plain = dense and geometry.window == (3, 3) and groups == 1
     wide = min(inputs, outputs) >= LANES
-    return plain and wide and batch * tiles >= 48 and height * width >= 8 * tiles
+    enough = 16 if inputs * outputs <= 1 << 16 else 48
+    return plain and wide and batch * tiles >= enough and height * width >= 8 * tiles
 
 
 def apply(matrix: Transform, square: Any) -> Any:
