@@ -16,7 +16,6 @@ from engines import best_time
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-import oarlock
 import paddle
 import paddle.nn.functional as F
 from paddle import nn
@@ -117,9 +116,9 @@ def main() -> None:
         dtype = "bfloat16" if bits else name
         model = Llama(config, {key: x.astype(dtype) for key, x in weights.items()})
         if bits:
-            oarlock.quantize_weights(model, bits, skip="head" if bits == 4 else ())
+            paddle.nn.quant.quantize_weights(model, bits, skip="head" if bits == 4 else ())
         if bits == 4:  # the logits suffer the most from 4 bits
-            oarlock.quantize_weights(model, 8)
+            paddle.nn.quant.quantize_weights(model, 8)
         size = sum(x.size * x.element_size() for x in model.state_dict().values())
         reading, writing = map(max, zip(*[speeds(model, tokens[:PROMPT]) for _ in range(3)]))
         share = size * writing / (4 * large.size / best_time(large.sum))

@@ -1,11 +1,10 @@
-"""`paddle.quantization`, `oarlock.quantize_weights` and `oarlock quantize`, against NumPy."""
+"""`paddle.quantization`, `quantize_weights` and `oarlock quantize`, against NumPy."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import oarlock
 import paddle
 from oarlock.compiler.plan import Plan
 from oarlock.cpu import runtime
@@ -162,11 +161,11 @@ def test_a_live_model_gets_small_weights(bits, error):
     inner = nn.Sequential(nn.Linear(128, 64), nn.Linear(64, 8))
     net, x = nn.Sequential(("body", inner), ("head", nn.Linear(8, 4))), T(noise(3, 128))
     want = net(x).numpy()
-    assert oarlock.quantize_weights(net, bits, skip="h*") == ["body.0", "body.1"]
+    assert paddle.nn.quant.quantize_weights(net, bits, skip="h*") == ["body.0", "body.1"]
     assert 0 < np.linalg.norm(net(x).numpy() - want) < error * np.linalg.norm(want)
     assert net.state_dict()["body.0.quant_weight"].shape == [64 * bits // 8, 128]
     with pytest.raises(ValueError, match="no plain Linear"):
-        oarlock.quantize_weights(inner)
+        paddle.nn.quant.quantize_weights(inner)
 
 
 @pytest.fixture
@@ -266,7 +265,7 @@ def test_converting_weights_is_all_or_nothing():
     net = nn.Sequential(nn.Sequential(shared), nn.Sequential(shared), broken)
     for options, message in (({}, "weight of 2 is not"), ({"skip": "head"}, "like 'head'")):
         with pytest.raises(ValueError, match=message):
-            oarlock.quantize_weights(net, **options)
+            paddle.nn.quant.quantize_weights(net, **options)
     assert net[0][0] is shared
-    oarlock.quantize_weights(net, skip="2")
+    paddle.nn.quant.quantize_weights(net, skip="2")
     assert net[0][0] is net[1][0] is not shared

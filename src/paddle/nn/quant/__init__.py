@@ -11,12 +11,13 @@ from paddle.nn.quant.quantized_linear import (
 )
 
 if TYPE_CHECKING:
-    from paddle.nn.quant.stub import Stub
+    from paddle.nn.quant.stub import Stub as Stub
+    from paddle.nn.quant.weight_only import quantize_weights as quantize_weights
 
 _FUNCTIONAL = (
     "FloatFunctionalLayer add concat divide flatten matmul multiply reshape subtract transpose"
 )
-_DEFERRED = {"Stub": "stub", "QuantStub": "quant_layers"}
+_DEFERRED = {"Stub": "stub", "QuantStub": "quant_layers", "quantize_weights": "weight_only"}
 _DEFERRED |= dict.fromkeys(_FUNCTIONAL.split(), "functional_layers")
 
 

@@ -1,4 +1,4 @@
-"""Shrinking the linear layers of a live model: `oarlock.quantize_weights`."""
+"""Shrinking the linear layers of a live model. Paddle has no `quantize_weights`."""
 
 from __future__ import annotations
 
@@ -55,9 +55,8 @@ def quantize_weights(
     A scale serves `group_size` inputs, 64 or 128, or with -1 all. By default that is all for 8 bits
     and 64 for 4. `skip` has patterns of names, such as "*lm_head", that stay as they are.
 
-    >>> import oarlock
     >>> net = paddle.nn.Sequential(paddle.nn.Linear(64, 8), paddle.nn.Linear(8, 2))
-    >>> oarlock.quantize_weights(net, skip="1"), net[0].quant_weight.dtype
+    >>> paddle.nn.quant.quantize_weights(net, skip="1"), net[0].quant_weight.dtype
     (['0'], paddle.int8)
     """
     check_choice("bits", bits, (8, 4))
