@@ -1,4 +1,5 @@
 import os
+import random
 import subprocess
 import sys
 import textwrap
@@ -68,6 +69,18 @@ def pytest_configure(config):
         import guard_pages
 
         guard_pages.install(side)
+
+
+@pytest.fixture(autouse=True)
+def _same_random_numbers():
+    """A test must not pass or fail by the draw, nor by the tests that ran before it."""
+    import numpy as np
+
+    import paddle
+
+    paddle.seed(0)
+    np.random.seed(0)
+    random.seed(0)
 
 
 @pytest.fixture

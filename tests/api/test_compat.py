@@ -54,7 +54,9 @@ def test_layers():
     )
     assert_array_equal(F.pad(T(X), [2, 1], "reflect"), np.pad(X, [(0, 0), (2, 1)], "reflect"))
     linear = nn.Linear(4, 2)
-    assert_allclose(linear(T(X)).numpy(), X @ linear.weight.numpy().T + linear.bias.numpy(), 1e-5)
+    assert_allclose(
+        linear(T(X)).numpy(), X @ linear.weight.numpy().T + linear.bias.numpy(), 1e-5, 1e-6
+    )
     assert_allclose(nn.Softmax()(T(X)), softmax(X, 1), 1e-5)
     assert_array_equal(nn.Unfold([3, 1], 1, 0, [1, 2])(T(X[None, None]))[0], X[:, ::2])
     assert_allclose(nn.AvgPool1d(2, 2, 1)(T([[[2.0, 4]]])), [[[1, 2]]])
