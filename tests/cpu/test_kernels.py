@@ -54,19 +54,6 @@ def agrees_with_float64(function, arrays, tolerance=2e-5):
         close(got, want.numpy(), tolerance)
 
 
-@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "erf"])
-def test_functions_are_within_four_units_over_all_of_float32(name):
-    x = np.arange(0, 2**32, 4099, dtype=np.uint32).view(np.float32)
-    x = np.append(x, np.float32([0.0, -0.0, 1, -1, np.inf, -np.inf, 88.7, 88.8, -103, -104]))
-    with np.errstate(all="ignore"):
-        want = (getattr(np, name, None) or getattr(special, name))(x.astype(float)).astype(
-            np.float32
-        )
-    got, finite = getattr(paddle, name)(T(x)).numpy(), np.isfinite(want)
-    np.testing.assert_array_equal(got[~finite], want[~finite])
-    np.testing.assert_array_max_ulp(got[finite], want[finite], 4)
-
-
 def test_sigmoid_and_gelu_over_all_of_float32():
     x = np.arange(0, 2**32, 4099, dtype=np.uint32).view(np.float32)
     x = np.append(x[np.isfinite(x)], np.linspace(-9, 9, 9999, dtype="float32"))

@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 
 from oarlock import ops
-from oarlock.codegen import fusion, scalars
+from oarlock.codegen import fusion
 from oarlock.cpu import loops
 from oarlock.ops.define.elementwise import Elementwise
 
@@ -14,4 +14,4 @@ def test_every_name_is_an_elementwise_ops():
     for module in pkgutil.walk_packages(ops.__path__, "oarlock.ops."):
         importlib.import_module(module.name)
     known = {op.name for op in gc.get_objects() if issubclass(type(op), Elementwise)}
-    assert {*loops.HOT, *fusion.COSTS, *scalars.RULES} - known == set()
+    assert {*loops.HOT, *fusion.COSTS, *fusion.VECTOR} - known == set()

@@ -1,15 +1,16 @@
-"""Transcendental functions on vectors. In float32 they are within a few units in the last place."""
+"""Exponentials, logarithms and powers on vectors, within a few units in the last place."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from oarlock.codegen.language import (
     F32,
     F64,
     I32,
+    Type,
     Value,
     builtin,
     call,
@@ -20,13 +21,16 @@ from oarlock.codegen.language import (
     pack,
     select,
     shuffle,
+    value_of,
     var,
     when,
 )
 
+FRACTION = {32: 23, 64: 52}  # bits, by the width of a float
+BIAS = {32: 127, 64: 1023}
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
-LN2_LOW = math.log(2) - LN2_HIGH
-ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float's low bits
+LN2_LOW = -2.1219444005469058e-4
+ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 # Minimax fits of (exp(r) - 1 - r) / r**2, for errors of 3e-9 and of 1e-7 relative to exp(r).
 EXP_SERIES = (0.499999935, 0.166665207, 0.0416683874, 0.00836871007, 0.00138146132)
 SHORT_EXP_SERIES = (0.499992318, 0.166671145, 0.0418901151, 0.00831252545)
@@ -42,12 +46,12 @@ def from_c_library(name: str, *operands: Value) -> Value:
     return pack([call(name, type.vector(1), *args) for args in lanes])
 
 
-def _float32_only(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    @functools.wraps(function)
-    def any_width(x: Value) -> Value:
-        return function(x) if x.type.bits == 32 else from_c_library(function.__name__, x)
-
-    return any_width
+def mended(result: Value, is_hard: Value, name: str, *operands: Value) -> Value:
+    """`result`, with that of the C function in the few lanes that are hard."""
+    found = var(result)
+    with when(fold(is_hard.to(I32), lambda a, b: a | b) != 0):
+        found.set(select(is_hard, from_c_library(name, *operands), found))
+    return found.read()
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -58,23 +62,41 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return result
 
 
-def _reduce(x: Value) -> tuple[Value, Value]:
-    """n and ``expm1(r)``, where ``x = n * log(2) + r``."""
-    shifted = fma(x, 1 / math.log(2), ROUNDER)
-    n = shifted - ROUNDER
-    r = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x))
-    return shifted.view(I32) - 0x4B400000, fma(polynomial(r, EXP_SERIES) * r, r, r)
+def bits_of(x: Value) -> Value:
+    return x.view(Type("i", x.type.bits))
+
+
+def as_float(bits: Value) -> Value:
+    return bits.view(Type("f", bits.type.bits))
+
+
+def by_width(x: Value, single: Any, double: Any) -> Any:
+    return single if x.type.bits == 32 else double
+
+
+def nearest_whole(x: Value, factor: float) -> tuple[Value, Value]:
+    """The whole number that is nearest to ``x * factor``, as a float and as an integer."""
+    rounder = value_of(1.5 * 2 ** FRACTION[x.type.bits], x.type)
+    shifted = fma(x, factor, rounder)
+    return shifted - rounder, bits_of(shifted) - bits_of(rounder)
+
+
+def _reduce(x: Value, terms: int = 12) -> tuple[Value, Value]:
+    """n and ``expm1(r)``, where ``x = n * log(2) + r``. In float64 it takes that many terms."""
+    whole, n = nearest_whole(x, 1 / math.log(2))
+    r = fma(whole, -LN2_LOW, fma(whole, -LN2_HIGH, x))
+    series = by_width(x, EXP_SERIES, [1 / math.factorial(k + 2) for k in range(terms)])
+    return n, fma(polynomial(r, series) * r, r, r)
 
 
 def _power_of_two(n: Value) -> Value:
-    return ((n + 127) << 23).view(F32)
+    return as_float((n + BIAS[n.type.bits]) << FRACTION[n.type.bits])
 
 
-@_float32_only
-def exp(x: Value) -> Value:
-    n, rest = _reduce(minimum(89.0, maximum(-104.0, x)))
+def exp(x: Value, halvings: int = 0) -> Value:
+    n, rest = _reduce(minimum(by_width(x, 90.0, 711.0), maximum(by_width(x, -104.0, -746.0), x)))
     first = _power_of_two(n >> 1)  # in two steps, to reach the largest and the subnormal results
-    return fma(rest, first, first) * _power_of_two(n - (n >> 1))
+    return fma(rest, first, first) * _power_of_two(n - (n >> 1) - halvings)
 
 
 def _short_exp(x: Value) -> tuple[Value, Value]:
@@ -99,66 +121,115 @@ def one_plus_exp(x: Value) -> Value:
     return fma(series, scale, 1.0)
 
 
-@_float32_only
 def expm1(x: Value) -> Value:
-    n, rest = _reduce(minimum(89.0, maximum(-30.0, x)))
+    n, rest = _reduce(minimum(by_width(x, 89.0, 710.0), maximum(-40.0, x)))
     half = _power_of_two(n - 1)
     return select(n == 0, builtin("copysign", rest, x), fma(rest, half, half - 0.5) * 2.0)
 
 
-@_float32_only
-def log(x: Value) -> Value:
-    tiny = x < 2.0**-126
-    bits = select(tiny, x * 2.0**23, x).view(I32) - 0x3F3504F3  # the bits of sqrt(1/2)
-    n = ((bits >> 23) - (tiny.to(I32) * 23)).to(F32)
-    f = ((bits & 0x7FFFFF) + 0x3F3504F3).view(F32) - 1.0
+def split_exponent(x: Value, least: float) -> tuple[Value, Value]:
+    """n and m from `least` up to twice that, where ``x = m * 2**n`` is positive and finite."""
+    fraction, start = FRACTION[x.type.bits], bits_of(value_of(least, x.type))
+    tiny = x < 2.0 ** (1 - BIAS[x.type.bits])
+    bits = bits_of(select(tiny, x * 2.0**fraction, x)) - start
+    n = (bits >> fraction).to(I32).to(x.type) - select(tiny, value_of(fraction, x.type), 0.0)
+    return n, as_float((bits & (1 << fraction) - 1) + start)
+
+
+def _log_parts(x: Value, terms: int = 10) -> tuple[Value, Value]:
+    """n and ``log(m)``, where ``x = m * 2**n``."""
+    n, m = split_exponent(x, math.sqrt(0.5))
+    f = m - 1.0
     s = f / (f + 2.0)  # log(1 + f) = 2 atanh(s) = f - s * (f - series)
-    series = s * s * polynomial(s * s, [2 / 3, 2 / 5, 2 / 7, 2 / 9])
-    result = fma(n, LN2_HIGH, fma(n, LN2_LOW, fma(s, series - f, f)))
+    series = s * s * polynomial(s * s, [2 / (2 * k + 3) for k in range(by_width(x, 4, terms))])
+    return n, fma(s, series - f, f)
+
+
+def _logarithm(x: Value, result: Value) -> Value:
     special = select(x == 0.0, -math.inf, select(x < 0.0, math.nan, x))
     return select((x > 0.0) & (x < math.inf), result, special)
 
 
-@_float32_only
+def log(x: Value) -> Value:
+    n, rest = _log_parts(x)
+    return _logarithm(x, fma(n, LN2_HIGH, fma(n, LN2_LOW, rest)))
+
+
+def log2(x: Value) -> Value:
+    n, rest = _log_parts(x)
+    return _logarithm(x, fma(rest, 1 / math.log(2), n))
+
+
+def _wide_log(x: Value) -> Value:
+    """Of a float32, in float64 and to eleven digits."""
+    n, rest = _log_parts(wide := x.to(F64), terms=6)
+    return _logarithm(wide, fma(n, math.log(2), rest))
+
+
+def log10(x: Value) -> Value:
+    """It is whole for powers of ten, which takes more digits than the result has."""
+    if x.type.bits != 32:
+        return from_c_library("log10", x)
+    return (_wide_log(x) * (1 / math.log(10))).to(F32)
+
+
 def log1p(x: Value) -> Value:
     u = x + 1.0
     lost = (x - (u - 1.0)) / u  # what rounding took from u, as a change of the logarithm
     return select(u == 1.0, x, log(u) + select(lost == lost, lost, 0.0))
 
 
-@_float32_only
+def pow(x: Value, y: Value) -> Value:
+    """A result that float32 can hold is exact."""
+    if x.type.bits != 32:
+        return from_c_library("pow", x, y)
+    n, rest = _reduce(minimum(90.0, maximum(-105.0, y.to(F64) * _wide_log(abs(x)))), terms=7)
+    size = fma(rest, scale := _power_of_two(n), scale).to(F32)
+    is_whole = builtin("trunc", y) == y
+    is_odd = is_whole & (builtin("trunc", y * 0.5) != y * 0.5)
+    result = select(is_odd, builtin("copysign", size, x), size)
+    result = select((x < 0.0) & (x > -math.inf) & ~is_whole, math.nan, result)
+    return select((y == 0.0) | (x == 1.0) | ((x == -1.0) & (abs(y) == math.inf)), 1.0, result)
+
+
 def tanh(x: Value) -> Value:
-    n, rest = _reduce(minimum(20.0, abs(x) * 2.0))
+    n, rest = _reduce(minimum(40.0, abs(x) * 2.0))
     scale = _power_of_two(n)
     grown = fma(rest, scale, scale - 1.0)
     return builtin("copysign", grown / (grown + 2.0), x)
 
 
-PI_HIGH, PI_LOW = 3.1415926553308964, -1.7411031391008332e-09  # the first has 30 bits
+def cosh(x: Value) -> Value:
+    half = exp(abs(x), halvings=1)
+    return half + 0.25 / half
 
 
-def _wave(name: str, x: Value, shift: float) -> Value:
-    """``sin(x + shift * pi)``. Arguments too large to reduce in float64 go to the C library."""
-    if x.type.bits != 32:
-        return from_c_library(name, x)
-    shifted = fma(x, 1 / math.pi, shift) + ROUNDER
-    turns = ((shifted - ROUNDER) - shift).to(F64)
-    r = fma(turns, -PI_LOW, fma(turns, -PI_HIGH, x.to(F64))).to(F32)
-    series = polynomial(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in range(7)])
-    result = var(((series * r).view(I32) ^ (shifted.view(I32) << 31)).view(F32))
-    # Beyond 1e5, by the bits: on Arm, a signalling NaN beside it would hide such a number.
-    is_large = abs(x).view(I32) > 0x47C35000
-    with when(fold(is_large.to(I32), lambda a, b: a | b) != 0):
-        result.set(select(is_large, from_c_library(name, x), result))
-    return result.read()
+def sinh(x: Value) -> Value:
+    half, terms = exp(abs(x), halvings=1), range(by_width(x, 5, 9))
+    near = fma(x * x * x, polynomial(x * x, [1 / math.factorial(2 * k + 3) for k in terms]), x)
+    return builtin("copysign", select(abs(x) < 1.0, near, half - 0.25 / half), x)
 
 
-def sin(x: Value) -> Value:
-    return select(x == 0.0, x, _wave("sin", x, 0.0))
+def _log_of_sum(x: Value, excess: Value) -> Value:
+    """``log1p(excess)``, which is ``log(2 * x)`` where a square of `x` could overflow."""
+    is_large = x > 2.0**60
+    found = log1p(select(is_large, x, excess))
+    return select(is_large, found + math.log(2), found)
 
 
-def cos(x: Value) -> Value:
-    return _wave("cos", x, 0.5)
+def asinh(x: Value) -> Value:
+    excess = abs(x) + x * x / (1.0 + builtin("sqrt", fma(x, x, 1.0)))
+    return builtin("copysign", _log_of_sum(abs(x), excess), x)
+
+
+def acosh(x: Value) -> Value:
+    excess = (x - 1.0) + builtin("sqrt", (x - 1.0) * (x + 1.0))
+    return select(x < 1.0, math.nan, _log_of_sum(x, excess))
+
+
+def atanh(x: Value) -> Value:
+    size = select(abs(x) > 1.0, math.nan, 0.5 * log1p(2.0 * abs(x) / (1.0 - abs(x))))
+    return builtin("copysign", size, x)
 
 
 # Least-squares fits at Chebyshev points: erf(x) / x in x**2 up to 1, then log(erfc(x)) in x - 1.
@@ -182,8 +253,9 @@ ERF_FAR = (
 )
 
 
-@_float32_only
 def erf(x: Value) -> Value:
+    if x.type.bits != 32:
+        return from_c_library("erf", x)
     size = minimum(4.0, abs(x))
     far = 1.0 - exp_of_nonpositive(polynomial(size - 1.0, ERF_FAR))
     near = size * polynomial(size * size, ERF_NEAR)

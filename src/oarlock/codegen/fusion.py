@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.codegen import functions
+from oarlock.codegen import exact, functions, trigonometry
 from oarlock.codegen.language import (
     BF16,
     BOOL,
@@ -61,7 +61,13 @@ def _rounding(name: str) -> Callable[[Value], Value]:
 
 
 Rules = dict[str, Callable[..., Value]]
-VECTOR: Rules = {
+
+
+def _named(module: Any, names: str) -> Rules:
+    return {name: getattr(module, name) for name in names.split()}
+
+
+ARITHMETIC: Rules = {
     "add": lambda a, b: a | b if a.type.kind == "b" else a + b,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -82,18 +88,26 @@ VECTOR: Rules = {
     "bitwise_not": operator.invert,
     "where": select,
     "conj": lambda x: x,
-    "pow": functools.partial(functions.from_c_library, "pow"),
+    "zero_slope": lambda value, source: value,
     "sqrt": functools.partial(builtin, "sqrt"),
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
     "round": _rounding("rint"),
-    **{
-        name: getattr(functions, name)
-        for name in ("exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos")
-    },
 }
+TRANSCENDENTAL: Rules = {
+    **_named(functions, "exp expm1 log log2 log10 log1p pow erf sinh cosh tanh asinh acosh atanh"),
+    **_named(trigonometry, "sin cos tan asin acos atan atan2 hypot"),
+    "lgamma": functools.partial(functions.from_c_library, "lgamma"),
+}
+VECTOR: Rules = {
+    **ARITHMETIC,
+    **TRANSCENDENTAL,
+    **_named(exact, "floor_divide remainder left_shift right_shift logical_right_shift"),
+    **_named(exact, "signbit exponent mantissa"),
+}
+ONLY_FLOATS = ("pow", "floor_divide", "remainder")  # an integer's division can trap
 ONE_PLUS = {"exp": functions.one_plus_exp, "erf": functions.one_plus_erf}
-COSTS = {"divide": 3, "sqrt": 3, "exp": 8, "expm1": 8, "pow": 40}
-COSTS |= dict.fromkeys(["log", "log1p", "tanh", "erf", "sin", "cos"], 14)
+COSTS = dict.fromkeys([*TRANSCENDENTAL, *ONLY_FLOATS], 14)
+COSTS |= {"divide": 3, "sqrt": 3, "exp": 8, "expm1": 8, "pow": 30, "lgamma": 120}
 
 
 def _steps(expression: Expression) -> list[Term]:
@@ -108,15 +122,14 @@ def has_rules(expression: Expression, rules: Rules) -> bool:
             return not (
                 term.dtype.is_narrow and expression.terms[term.args[0]].dtype is dtypes.float64
             )
-        return term.name in rules and (term.name != "pow" or term.dtype.is_floating_point)
+        return term.name in rules and (term.name not in ONLY_FLOATS or term.dtype.is_floating_point)
 
     types = [*expression.inputs, *(term.dtype for term in expression.terms)]
     return all(map(has_type, types)) and all(map(has_rule, _steps(expression)))
 
 
 def can_generate(expression: Expression) -> bool:
-    """Whether a loop on vectors would beat NumPy. The C library's `pow` does only among others."""
-    return has_rules(expression, VECTOR) and [t.name for t in _steps(expression)] != ["pow"]
+    return has_rules(expression, VECTOR)
 
 
 def cost(expression: Expression) -> int:

@@ -7,18 +7,12 @@ from collections.abc import Mapping
 
 from oarlock.codegen import fusion
 from oarlock.codegen.functions import from_c_library
-from oarlock.codegen.language import Value, builtin
+from oarlock.codegen.language import Value
 from oarlock.ir.expression import Expression
 
-LIBRARY = (
-    "exp expm1 log log1p log2 log10 pow erf lgamma hypot "
-    "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"
-).split()
 RULES: fusion.Rules = {
-    **fusion.VECTOR,
-    **{name: functools.partial(from_c_library, name) for name in LIBRARY},
-    "round": lambda x: builtin("rint", x) if x.type.kind == "f" else x,
-    "zero_slope": lambda value, source: value,
+    **fusion.ARITHMETIC,
+    **{name: functools.partial(from_c_library, name) for name in fusion.TRANSCENDENTAL},
 }
 
 
