@@ -5,6 +5,7 @@ PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
 PADDLEOCR := .venv/paddleocr
+KERNELS := $(addprefix tests/cpu/test_,kernels.py large_ops.py narrow.py)
 
 .PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
 .PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
@@ -26,11 +27,10 @@ test-slow: .venv/test-slow.ready .venv/peers/torch/ready .venv/peers/paddle/read
 		PADDLEOCR_PACKAGES=$(CURDIR)/$(PADDLEOCR) $(PYTEST) -m slow
 	$(PYTEST) -n auto --generate-all tests/ops/test_table.py
 	for shape in 32x64 32x16 16x16; do \
-		$(PYTEST) -n auto --registers $$shape tests/cpu/test_kernels.py tests/cpu/test_narrow.py \
-		tests/compiler/test_integers.py || exit; done
+		$(PYTEST) -n auto --registers $$shape $(KERNELS) tests/compiler/test_integers.py || exit; done
 
 # What depends on the processor: the op table, the kernels and the models.
-PORTABLE := tests/ops/test_table.py tests/cpu/test_kernels.py tests/cpu/test_narrow.py \
+PORTABLE := tests/ops/test_table.py $(KERNELS) tests/cpu/test_functions.py \
 	tests/compiler/test_passes.py tests/compiler/test_integers.py \
 	$(addprefix tests/api/test_,layers.py sequence_layers.py model.py)
 
@@ -72,9 +72,8 @@ test-install:
 SEED ?= 1
 fuzz: .venv/test.ready .venv/fuzz.ready
 	for side in before after; do $(PYTEST) -n auto --guard-pages $$side --generate-all \
-		--fuzz-rounds 15 --seed $(SEED) tests/ops/test_fuzz_ops.py tests/cpu/test_kernels.py \
-		tests/cpu/test_narrow.py tests/compiler/test_integers.py \
-		tests/compiler/test_passes.py || exit; done
+		--fuzz-rounds 15 --seed $(SEED) tests/ops/test_fuzz_ops.py $(KERNELS) \
+		tests/compiler/test_integers.py tests/compiler/test_passes.py || exit; done
 	$(PYTEST) -n auto --programs 6000 tests/compiler/test_random_programs.py
 	for parser in checkpoint stream json legacy; do \
 		$(BIN)/python tools/fuzz_parsers.py $$parser .venv/corpus || exit; done

@@ -1,7 +1,7 @@
 """Rank every row of the op table at a large size, forward and with its gradient, worst first.
 
-A row's lead is PyTorch's time over ours, if PyTorch has the function and gives the same result.
-The other rows are ranked by their time for each element that they read or write.
+A row's lead is PyTorch's time over ours, if PyTorch has the function, gives the same result and
+does not just make a view. The others are ranked by their time for each element read or written.
 """
 
 import argparse
@@ -25,7 +25,12 @@ def agrees(ours: list[float], theirs: list[float]) -> bool:
 
 
 def leads_of(ours: Any, theirs: Any) -> dict[str, float]:
-    if not (ours and theirs and agrees(ours["fingerprint"], theirs["fingerprint"])):
+    if not (
+        ours
+        and theirs
+        and not theirs.get("is_view")
+        and agrees(ours["fingerprint"], theirs["fingerprint"])
+    ):
         return {}
     parts = [part for part in ("forward", "+grad") if part in ours and part in theirs]
     return {part: theirs[part] / ours[part] for part in parts}

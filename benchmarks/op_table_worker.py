@@ -119,6 +119,10 @@ def tensor(array: np.ndarray, learns: bool) -> Any:
     return fw.to_tensor(array, stop_gradient=not learns)
 
 
+def memory_of(x: Any) -> int:
+    return x.untyped_storage().data_ptr()
+
+
 def measure(op: Any, shapes: Shapes) -> dict[str, Any]:
     arrays = inputs(op, shapes)
     plain = [tensor(a, False) for a in arrays]
@@ -127,6 +131,7 @@ def measure(op: Any, shapes: Shapes) -> dict[str, Any]:
         "shapes": shapes,
         "elements": sum(math.prod(x.shape) for x in (*plain, *results)),
         "fingerprint": fingerprint(results[0]),
+        "is_view": IS_TORCH and any(memory_of(results[0]) == memory_of(x) for x in plain),
         "forward": seconds_per_call(lambda: op.call(*plain)),
     }
     tracked = [

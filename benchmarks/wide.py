@@ -131,7 +131,12 @@ def declare() -> None:
     both("norm/log-softmax", lambda x: F.log_softmax(x, -1), (640, 6625))
     both("norm/softmax-channels", lambda x: F.softmax(x, 1), (2, 19, 256, 256))
 
-    both("tokens/attention-masked", attention, *[(4, 256, 12, 64)] * 3, uniform(-2, 0, 4, 1, 256, 256))
+    both(
+        "tokens/attention-masked",
+        attention,
+        *[(4, 256, 12, 64)] * 3,
+        uniform(-2, 0, 4, 1, 256, 256),
+    )
     row("tokens/attention-decoding", attention, (1, 1, 16, 128), *[(1, 2048, 2, 128)] * 2)
     both("tokens/small-products", fw.matmul, (256, 3, 49, 32), (256, 3, 32, 49))
     row("tokens/one-row-product", fw.matmul, (1, 1024), (1024, 8192))
@@ -150,10 +155,18 @@ def declare() -> None:
     row("loss/binary+grad", F.binary_cross_entropy_with_logits, (8400, 80), uniform(0, 1, 8400, 80))
     row("loss/ctc+grad", ctc, (80, 32, 500), integers(499, 32, 25))
 
-    row("index/add-rows", lambda x, i, v: fw.index_add(x, i, 0, v), (20000, 64),
-        integers(20000, 100000), (100000, 64), torch=lambda x, i, v: x.index_add(0, i, v))  # fmt: skip
+    row(
+        "index/add-rows",
+        lambda x, i, v: fw.index_add(x, i, 0, v),
+        (20000, 64),
+        integers(20000, 100000),
+        (100000, 64),
+        torch=lambda x, i, v: x.index_add(0, i, v),
+    )
     both("index/pairs", lambda x, i, j: x[i, j], (512, 512, 16), *[integers(512, 50000)] * 2)
-    both("index/masked-fill", lambda x, i: x.masked_fill(i > 0, -9.0), tokens, integers(2, 8, 256, 1))
+    both(
+        "index/masked-fill", lambda x, i: x.masked_fill(i > 0, -9.0), tokens, integers(2, 8, 256, 1)
+    )
     row("index/nonzero", lambda x: fw.nonzero(x > 2), (2000, 2000))
     row("index/one-hot", lambda i: F.one_hot(i, 81), integers(81, 8, 8400))
     row("index/unique", fw.unique, integers(5000, 500000))
@@ -172,7 +185,12 @@ def declare() -> None:
     row("science/rfft", lambda x: fw.fft.rfft(x).abs(), (2000, 512))
     both("science/powers", lambda x: (x.abs() + 1) ** 1.7, (1000, 1000))
     both("science/distances", fw.cdist, (1000, 64), (1500, 64))
-    row("science/solve", lambda a, b: fw.linalg.solve(a + 20 * fw.eye(8), b), (4000, 8, 8), (4000, 8, 2))
+    row(
+        "science/solve",
+        lambda a, b: fw.linalg.solve(a + 20 * fw.eye(8), b),
+        (4000, 8, 8),
+        (4000, 8, 2),
+    )
 
 
 if __name__ == "__main__":

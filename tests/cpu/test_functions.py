@@ -84,3 +84,30 @@ def test_shifts_by_any_count(dtype):
     unsigned = [a.view(f"u{a.itemsize}") for a in (x, count)]
     got = T(x).bitwise_right_shift(T(count), is_arithmetic=False)
     np.testing.assert_array_equal(got, np.right_shift(*unsigned).view(dtype))
+
+
+@FLOATS
+@pytest.mark.parametrize("name", ["erfinv", "i0", "i0e", "i1", "i1e", "lgamma"])
+def test_special_functions(name, dtype):
+    x = np.append(numbers(dtype), np.array(EDGES, dtype))
+    x = x[~((abs(x) > 700) & (abs(x) < 720))]  # where SciPy's own `i0` overflows too soon
+    with np.errstate(all="ignore"):
+        want = getattr(special, name.replace("lgamma", "gammaln"))(x.astype(float)).astype(dtype)
+    if name == "lgamma":
+        want[(x == -np.inf) | (abs(x) < 1e-300)] = np.nan  # C and SciPy differ there
+        x = np.where(want == want, x, np.nan)
+    tolerance, tiny = {"float32": 1e-6, "float64": 1e-13}[dtype], np.finfo(dtype).tiny
+    got = getattr(paddle, name)(T(x)).numpy()
+    np.testing.assert_allclose(got, want, tolerance, 1e-14 if name == "lgamma" else tiny)
+
+
+@FLOATS
+@pytest.mark.parametrize("n", [0, 1, 2, 5, 8, 9])
+def test_polygamma(n, dtype):
+    poles, rng = [0, -1, -7, -0.5, np.inf, np.nan, 1e20], np.random.default_rng(0)
+    x = np.concatenate([poles, rng.uniform(-9, 30, LARGE), 10 ** rng.uniform(-3, 9, 99)])
+    x = x.astype(dtype)
+    with np.errstate(all="ignore"):
+        want = special.polygamma(n, x.astype(float)).astype(dtype)
+    tolerance = {"float32": 3e-7, "float64": 1e-11}[dtype]
+    np.testing.assert_allclose(paddle.polygamma(T(x), n), want, tolerance, 1e-13 * 8**n)

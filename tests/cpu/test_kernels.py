@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernel_checks import T, agrees_with_float64, close, laid_out, noise, quick
 from scipy import special
 from table import as_array, numpy_dtype, widen
 
@@ -19,39 +20,6 @@ from oarlock.ops.nn.linear import linear
 from oarlock.ops.nn.normalization import batch_norm, group_norm, layer_norm
 from oarlock.ops.nn.pooling import max_pool2d
 from oarlock.ops.nn.softmax import log_softmax, softmax
-
-T = paddle.to_tensor
-quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
-
-
-def noise(*shape, dtype="float32"):
-    values = np.random.default_rng(shape).standard_normal(shape)
-    return (values if "float" in dtype else values * 20).astype(numpy_dtype(dtype))
-
-
-def close(got, want, tolerance=1e-5):
-    got, want = widen(as_array(got)), np.asarray(want)
-    assert got.shape == want.shape
-    scale = np.abs(want[np.isfinite(want)]).max(initial=0)
-    np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * scale)
-
-
-def laid_out(array, order):
-    """A view that equals `array`, whose axes lie in memory in that order."""
-    return T(array.transpose(order)).transpose(np.argsort(order).tolist())
-
-
-def agrees_with_float64(function, arrays, tolerance=2e-5):
-    """Values and gradients. The float64 path has other kernels, which the op table checks."""
-    found = []
-    for dtype in ("float32", "float64"):
-        tensors = [T(array, dtype, stop_gradient=False) for array in arrays]
-        result = function(*tensors)
-        found.append(
-            [result, *paddle.grad(result, tensors, T(np.cos(noise(*result.shape) * 99), dtype))]
-        )
-    for got, want in zip(*found):
-        close(got, want.numpy(), tolerance)
 
 
 def test_sigmoid_and_gelu_over_all_of_float32():

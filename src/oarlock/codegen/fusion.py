@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.codegen import exact, functions, trigonometry
+from oarlock.codegen import exact, functions, special, trigonometry
 from oarlock.codegen.language import (
     BF16,
     BOOL,
@@ -96,18 +96,19 @@ ARITHMETIC: Rules = {
 TRANSCENDENTAL: Rules = {
     **_named(functions, "exp expm1 log log2 log10 log1p pow erf sinh cosh tanh asinh acosh atanh"),
     **_named(trigonometry, "sin cos tan asin acos atan atan2 hypot"),
-    "lgamma": functools.partial(functions.from_c_library, "lgamma"),
+    "lgamma": special.lgamma,
 }
 VECTOR: Rules = {
     **ARITHMETIC,
     **TRANSCENDENTAL,
+    **_named(special, "erfinv i0 i0e i1 i1e polygamma"),
     **_named(exact, "floor_divide remainder left_shift right_shift logical_right_shift"),
     **_named(exact, "signbit exponent mantissa"),
 }
 ONLY_FLOATS = ("pow", "floor_divide", "remainder")  # an integer's division can trap
 ONE_PLUS = {"exp": functions.one_plus_exp, "erf": functions.one_plus_erf}
-COSTS = dict.fromkeys([*TRANSCENDENTAL, *ONLY_FLOATS], 14)
-COSTS |= {"divide": 3, "sqrt": 3, "exp": 8, "expm1": 8, "pow": 30, "lgamma": 120}
+COSTS = dict.fromkeys(VECTOR.keys() - ARITHMETIC.keys(), 14)
+COSTS |= {"divide": 3, "sqrt": 3, "exp": 8, "expm1": 8, "pow": 30, "lgamma": 60, "polygamma": 90}
 
 
 def _steps(expression: Expression) -> list[Term]:
@@ -122,6 +123,8 @@ def has_rules(expression: Expression, rules: Rules) -> bool:
             return not (
                 term.dtype.is_narrow and expression.terms[term.args[0]].dtype is dtypes.float64
             )
+        if term.attrs.get("n", 0) > special.MAX_ORDER:
+            return False
         return term.name in rules and (term.name not in ONLY_FLOATS or term.dtype.is_floating_point)
 
     types = [*expression.inputs, *(term.dtype for term in expression.terms)]
@@ -166,5 +169,5 @@ def evaluate(
         elif rules is VECTOR and (inner := _added_to_one(expression, term)):
             values.append(ONE_PLUS[inner.name](values[inner.args[0]]))
         else:
-            values.append(rules[term.name](*args))
+            values.append(rules[term.name](*args, **term.attrs))
     return [values[output] for output in expression.outputs]

@@ -112,7 +112,7 @@ def _source_of(name: Sequence[Any]) -> str | None:
 def _spelled(part: Any) -> str:
     """The same text in every process."""
     if isinstance(part, Expression):
-        terms = [term if not term.args else term[:3] for term in part.terms]
+        terms = [term if not term.args else (*term[:3], *term.attrs.items()) for term in part.terms]
         return _spelled((part.inputs, part.numbers, terms, part.outputs))
     if isinstance(part, tuple | list):
         return f"({','.join(map(_spelled, part))})"

@@ -15,7 +15,7 @@ from oarlock.core.dispatch import Attrs, Op, kernel_context
 from oarlock.core.dtypes import dtype_of
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
-from oarlock.cpu import ahead, loops, memory, replay, runtime, widening
+from oarlock.cpu import ahead, loops, memory, pieces, replay, runtime, widening
 from oarlock.cpu.compiler import GenerationError
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.primitive import Primitive
@@ -58,6 +58,8 @@ class Cpu(Device):
             kernel = super().select(op, specs, attrs, epilogue)
             if kernel is None and epilogue is None and any(x.dtype.is_half for x in specs):
                 kernel = self._widening(op, specs, attrs)
+            if kernel is None and epilogue is None and runtime.is_available():
+                kernel = pieces.of_primitive(op, specs, attrs)
         except GenerationError as error:
             runtime.warn_of_fallback(error)
             return None

@@ -30,7 +30,7 @@ from oarlock.codegen.language import (
 )
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
-from oarlock.cpu import broadcasting, compiler, objects, runtime, target
+from oarlock.cpu import broadcasting, compiler, objects, pieces, runtime, target
 from oarlock.cpu.broadcasting import AHEAD, OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.ir.expression import Expression
@@ -124,7 +124,7 @@ def can_generate(expression: Expression) -> bool:
 def select_kernel(name: str, expression: Expression) -> Kernel:
     reference = expression.reference
     if not can_generate(expression):
-        return reference
+        return runtime.or_reference(pieces.of_expression(expression), lambda: reference)
     arrays = [at for at, is_number in enumerate(expression.numbers) if not is_number]
     types = {dtypes.widened(expression.inputs[at]) for at in arrays} - {dtypes.bool}
     parts = [part.removesuffix("_grad") for part in name.split("+")]

@@ -49,7 +49,7 @@ from oarlock.cpu.objects import OBJECT
 from oarlock.cpu.stand_ins import record
 
 STACK_BYTES = 32 << 10  # the most for a workspace: a program's threads may have small stacks
-NO_MEMORY = 2
+NO_MEMORY, RAISED = 2, 3
 REST = Type("rest", 64)  # as a last argument: a pointer to all further arrays
 
 _fallbacks = itertools.count()
@@ -206,6 +206,8 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
                 call("PyEval_RestoreThread", None, python[0])
             with when(status[0] == NO_MEMORY):
                 finish(call("PyErr_NoMemory", OBJECT))
+            with when(status[0] == RAISED):
+                finish(value_of(0, OBJECT))
             return call("PyLong_FromLongLong", OBJECT, status[0])
 
         start()
@@ -266,6 +268,14 @@ def parallel(items: Any, work: Any) -> Iterator[Value]:
 def fail() -> None:
     """Make the kernel return 1, for the op to raise an error. The kernel still runs on."""
     _entry.status[0] = 1
+
+
+def restore_error(error: Value) -> None:
+    """At a kernel's end: raise what `PyErr_Fetch` has left in those three words."""
+    with when(_entry.python[0] != 0):
+        call("PyEval_RestoreThread", None, _entry.python[0])
+    call("PyErr_Restore", None, error[0], error[1], error[2])
+    _entry.python[0], _entry.status[0] = 0, RAISED
 
 
 def workspace(element: Type, count: Any) -> Iterator[Value]:

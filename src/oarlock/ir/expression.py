@@ -26,6 +26,10 @@ class Term(NamedTuple):
     dtype: DType
     detail: Any = None  # a position, a number, or the primitive's NumPy function
 
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return getattr(self.detail, "keywords", {})
+
 
 @dataclass(frozen=True, eq=False)
 class Expression:

@@ -1,4 +1,4 @@
-"""Choosing a method for each float32 convolution in one or two dimensions.
+"""Choosing a method for each convolution.
 
 A method is a module with `prepare`, `convolve` and `weight_gradient`. It gets weights as
 [groups, outputs, inputs, height, width].
@@ -23,10 +23,12 @@ from oarlock.core.tensor import Array
 from oarlock.cpu.conv import (
     depthwise,
     direct,
+    doubles,
     fused_winograd,
     pointwise,
     shallow,
     spectral,
+    volumes,
     winograd,
 )
 from oarlock.cpu.conv.images import (
@@ -117,6 +119,11 @@ def conv(
         select = functools.partial(conv, groups=groups, **sliding)
         specs = x, weight, *bias
         return in_float32(select, specs, conv_op.infer(*specs, groups=groups, **sliding), kept=[1])
+    if epilogue is None and volumes.suits(x, weight, *bias):
+        return volumes.conv(x, weight, groups, sliding)
+    if doubles.suits(x, weight, groups) and max(map(max, sliding["padding"])) < x.size:
+        result = fixed_shape(conv_op.infer(x, weight, groups=groups, **sliding).shape)
+        return doubles.conv(result, Geometry.of(weight.shape[2:], **sliding))
     if not (suits(x, *bias) and weight.size and is_modest(**sliding)):
         return None
     columns, weight = shape and weight.shape[4], ArraySpec(shape or weight.shape, weight.dtype)
@@ -198,6 +205,8 @@ def conv_transpose(
     epilogue: Epilogue | None = None,
     **sliding: Any,
 ) -> Kernel | None:
+    if epilogue is None and volumes.suits(y, weight):
+        return volumes.conv_transpose(y, weight, size, groups, sliding)
     if not (suits(y, weight) and is_modest(**sliding)):
         return None
     geometry = Geometry.of(weight.shape[2:], **sliding)
@@ -243,6 +252,8 @@ def conv_transpose(
 def conv_weight_grad(
     x: ArraySpec, y: ArraySpec, *, window: Any, groups: int, **sliding: Any
 ) -> Kernel | None:
+    if volumes.suits(x, y):
+        return volumes.weight_gradient(x, y, window, groups, sliding)
     if not (suits(x, y) and is_modest(**sliding)):
         return None
     geometry = Geometry.of(window, **sliding)

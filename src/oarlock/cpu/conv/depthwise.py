@@ -23,12 +23,13 @@ from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, floats, is_within
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
+from oarlock.cpu.gemm.matmul import sum_of_parts
 from oarlock.cpu.gemm.panels import SMALLEST_NORMAL
 from oarlock.cpu.kernels.copying import copy_into
 from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 
 MAX_MULTIPLIER = 7  # results for each channel. More fill the vectors of a grouped product.
-PARTS = 16  # partial sums of a weight's gradient
+PARTS, PART_PIXELS = 128, 48  # partial sums of a weight's gradient, and the least pixels in one
 PIXELS = 8  # that are summed in registers
 LINE = 16  # channels
 BLOCK = 3072  # elements of the result that an epilogue gets at once
@@ -167,7 +168,7 @@ def correlate_channels() -> None:
         sums = out + part * size
         for span in spans(size, lanes):
             sums[span] = 0.0
-        for line in loop(part * share, minimum(lines, (part + 1) * share)):
+        for line in loop(part * lines // out.size(0), (part + 1) * lines // out.size(0)):
             for column in loop(width):
                 for span in spans(channels, lanes):
                     grad = (y + (line * width + column) * channels)[span]
@@ -177,6 +178,7 @@ def correlate_channels() -> None:
 
 
 def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Array:
-    parts = floats(PARTS, geometry.window[0] * geometry.window[1], y.shape[3])
+    count = max(min(PARTS, y.shape[0] * y.shape[1], y.size // y.shape[3] // PART_PIXELS), 1)
+    parts = floats(count, geometry.window[0] * geometry.window[1], y.shape[3])
     correlate_channels()(parts, _repeated(x, y.shape[3]), y, *geometry.numbers)
-    return parts.sum(0).T.reshape(y.shape[3], 1, *geometry.window)
+    return sum_of_parts(parts).T.reshape(y.shape[3], 1, *geometry.window)

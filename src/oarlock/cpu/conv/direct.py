@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
-
-import numpy as np
 
 from oarlock.codegen.language import (
     F32,
@@ -21,21 +18,18 @@ from oarlock.codegen.language import (
     select,
     var,
 )
-from oarlock.core import dtypes
 from oarlock.core.tensor import Array
-from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, floats, is_within
+from oarlock.cpu.conv import weight_gradients
+from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, is_within
 from oarlock.cpu.gemm import panels
-from oarlock.cpu.gemm.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
-from oarlock.cpu.gemm.matmul import NO_BIAS, gemm
+from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.tiles import Matrix, Operands, Tiling
-from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.runtime import arguments, kernel
 
 MAX_HEIGHT = 384  # pixels in one item of work
-PATCH_BYTES = 6 << 20  # of windows that are laid out at once for a weight's gradient
 
 
-prepare = panels.packed
+prepare, weight_gradient = panels.packed, weight_gradients.weight_gradient
 
 
 def columns_for(outputs: int) -> int:
@@ -109,49 +103,3 @@ def convolve(
     out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
     convolve_directly()(out, x, packed, bias, *geometry.numbers, *epilogue_args)
-
-
-def _windows(x: Array, y: Array, geometry: Geometry) -> Array:
-    """A view [batch, rows, columns, window's rows, window's columns, channels] of `x`, padded."""
-    reach = [geometry.source(a, y.shape[a + 1] - 1, geometry.window[a] - 1) + 1 for a in (0, 1)]
-    (top, left), (height, width) = geometry.padding, x.shape[1:3]
-    if top or left or reach[0] > height or reach[1] > width:
-        padded = floats(
-            len(x), top + max(height, reach[0]), left + max(width, reach[1]), x.shape[3]
-        )
-        padded[:, :top] = padded[:, top + height :] = padded[:, :, :left] = padded[
-            :, :, left + width :
-        ] = 0
-        copy_into(padded[:, top : top + height, left : left + width], x)
-        x = padded
-    steps = [
-        x.strides[1 + a] * factor[a]
-        for factor in (geometry.stride, geometry.dilation)
-        for a in (0, 1)
-    ]
-    shape = (*y.shape[:3], *geometry.window, x.shape[3])
-    return np.lib.stride_tricks.as_strided(x, shape, (x.strides[0], *steps, x.strides[3]))
-
-
-def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Array:
-    """As [outputs, inputs, height, width], with any strides."""
-    windows = _windows(x, y, geometry)
-    inputs, outputs = x.shape[3] // groups, y.shape[3] // groups
-    windows = np.moveaxis(windows.reshape(*windows.shape[:5], groups, inputs), 5, 0)
-    k = math.prod(geometry.window) * inputs
-    rows = max(1, max(PATCH_BYTES // (4 * k * groups), 512) // y.shape[2])
-    samples, total = max(1, rows // y.shape[1]), None
-    for first in range(0, len(y), samples):
-        for top in range(0, y.shape[1], rows):
-            part = slice(first, first + samples), slice(top, top + rows)
-            patches, grads = row_major(windows[:, *part]), y[part]
-            # Large images are multiplied apart, which gives the threads more to share.
-            apart = len(grads) if grads[0].size >= 512 * y.shape[3] else 1
-            patches = patches.reshape(groups, apart, -1, k).swapaxes(0, 1)
-            grads = grads.reshape(apart, -1, groups, outputs).transpose(0, 2, 3, 1)
-            products = floats(apart, groups, outputs, k)
-            gemm(dtypes.float32)(products, grads, patches, NO_BIAS, apart * groups, *NO_EPILOGUE)
-            sums = products.sum(0) if apart > 1 else products[0]
-            total = sums if total is None else np.add(total, sums, out=total)
-    assert total is not None
-    return total.reshape(groups * outputs, *geometry.window, inputs).transpose(0, 3, 1, 2)

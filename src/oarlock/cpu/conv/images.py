@@ -13,7 +13,7 @@ from oarlock.codegen.language import F32, I64, U64, Value, loop, pointer, when
 from oarlock.core import dtypes
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.copying import copy_into, row_major
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import ArrayArgument
 
@@ -88,6 +88,24 @@ def pixels(x: Array) -> Array:
     """[batch, channels, ...] as a row-major image, which copies only if it is not laid out so."""
     image = (x if x.ndim == 4 else as_planar(x)).transpose(0, 2, 3, 1)
     return image if image.flags.c_contiguous else row_major(image)
+
+
+def padded(image: Array, positions: Any, geometry: Geometry) -> Array:
+    """A row-major copy that starts with the first window, and has zeros for the padding."""
+    sizes = [
+        geometry.padding[axis] + geometry.source(axis, count - 1, geometry.window[axis] - 1) + 1
+        for axis, count in enumerate(positions)
+    ]
+    out = allocator((len(image), *sizes, image.shape[3]), dtypes.dtype_of(image.dtype))()
+    (top, bottom), (left, right) = (
+        [min(max(edge, 0), size) for edge in (before, before + n)]
+        for before, n, size in zip(geometry.padding, image.shape[1:3], sizes)
+    )
+    out[:, :top] = out[:, bottom:] = out[:, :, :left] = out[:, :, right:] = 0
+    down, across = (max(-before, 0) for before in geometry.padding)
+    inside = image[:, down : down + bottom - top, across : across + right - left]
+    copy_into(out[:, top:bottom, left:right], inside)
+    return out
 
 
 def logical(image: Array, ndim: int) -> Array:

@@ -7,9 +7,11 @@ windows reach into the padding is copied first.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from oarlock.codegen.language import (
+    F32,
     I64,
     Span,
     Value,
@@ -24,7 +26,7 @@ from oarlock.codegen.language import (
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
 from oarlock.cpu.conv import direct
-from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, is_within
+from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, is_within, padded
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.packed import columns_for as columns_for
 from oarlock.cpu.gemm.packed import prepare as prepare
@@ -34,6 +36,7 @@ from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel, work
 MAX_DEPTH = 1024  # elements in a window, so that a strip's windows stay in the first-level cache
 MAX_WEIGHTS = 64 << 10  # elements in one group
 BLOCK = 3072  # elements of the result that an epilogue gets at once
+NARROW, SHORT_ROW = 16, 64  # for such groups and rows, padding the image beats copying its edges
 
 weight_gradient = direct.weight_gradient
 
@@ -63,6 +66,19 @@ def _copy_windows(
                     to[i] = source[i * x.stride(4)]
 
 
+def _tables(x: ArrayArgument, taps: Value, geometry: Geometry) -> Iterator[Value]:
+    """A block with the offsets of a window's elements: in `x`, and then in a copy."""
+    inputs = x.size(4)
+    for table in workspace(I64, 2 * taps * inputs):
+        for tap in loop(taps):
+            start = tap // geometry.window[1] * geometry.dilation[0] * x.stride(1)
+            start += tap % geometry.window[1] * geometry.dilation[1] * x.stride(2)
+            for i in loop(inputs):
+                table[tap * inputs + i] = start + i * x.stride(4)
+                table[(taps + tap) * inputs + i] = tap * inputs + i
+        yield table
+
+
 @kernel
 def convolve_strips(rows: int, vectors: int) -> None:
     """`out` and `x` are [batch, height, width, groups, channels of a group], with any strides.
@@ -84,20 +100,18 @@ def convolve_strips(rows: int, vectors: int) -> None:
     parts = divide_up(width, share)
 
     work = share * packed.size(1) * columns * (depth + 24) // 8
-    items = parallel(out.size(0) * height * groups * parts, work)
-    room = 2 * depth + divide_up(rows * depth + lanes, 2)
-    for item, inside in ((i, memory) for i in items for memory in workspace(I64, room)):
+    items = (
+        (table, item)
+        for table in _tables(x, packed.size(2), geometry)
+        for item in parallel(out.size(0) * height * groups * parts, work)
+    )
+    room = rows * depth + lanes
+    for (inside, item), patch in ((i, memory) for i in items for memory in workspace(F32, room)):
         group, line = item // parts % groups, item // parts // groups
         sample, y, first = line // height, line % height, item % parts * share
         image = x + sample * x.stride(0) + group * x.stride(3)
         results = out + sample * out.stride(0) + y * out.stride(1) + group * out.stride(3)
-        copied, patch = inside + depth, (inside + 2 * depth).view(FLOATS)
-        for tap in loop(packed.size(2)):
-            start = tap // geometry.window[1] * geometry.dilation[0] * x.stride(1)
-            start += tap % geometry.window[1] * geometry.dilation[1] * x.stride(2)
-            for i in loop(inputs):
-                inside[tap * inputs + i] = start + i * x.stride(4)
-                copied[tap * inputs + i] = tap * inputs + i
+        copied = inside + depth
         weights = in_panels(packed + group * packed.stride(0), depth, vectors)
 
         def shift(row: int, at: Value) -> Value:
@@ -142,5 +156,8 @@ def run(
 def convolve(
     out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
+    is_narrow = out.shape[3] // len(packed) <= NARROW and out.shape[2] <= SHORT_ROW
+    if is_narrow and len(packed) > 1 and 0 < max(geometry.padding) <= min(x.shape[1:3]):
+        x, geometry = padded(x, out.shape[1:3], geometry), geometry._replace(padding=(0, 0))
     results, image = (a.reshape(*a.shape[:3], len(packed), -1) for a in (out, x))
     run(results, image, packed, bias, out.shape[3], geometry, epilogue_args)

@@ -10,8 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from oarlock.codegen.language import (
     I64,
     Span,
@@ -33,6 +31,7 @@ from oarlock.cpu.gemm.epilogues import EPILOGUE, NO_EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.matmul import NO_BIAS, gemm
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel
+from oarlock.ops.math.arithmetic import add_op
 
 B = (
     (4, 0, -5, 0, 1, 0),
@@ -195,7 +194,7 @@ def weight_gradient(x: Array, y: Array, groups: int, geometry: Geometry) -> Arra
             _to_planes(tuple(zip(*A)), y, tiles, grid),
         )
         sums = _product(inputs.mT, grads)
-        total = sums if total is None else np.add(total, sums, out=total)
+        total = sums if total is None else add_op.run([total, sums], {})
     image = floats(x.shape[3], 3, 3, y.shape[3])
     transform(tuple(zip(*G)), True)(
         total, image, floats(y.shape[3]), NO_BIAS, 0, 1, 1, 0, 0, *NO_EPILOGUE

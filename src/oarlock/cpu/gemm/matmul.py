@@ -11,7 +11,10 @@ from oarlock.codegen.fusion import type_of
 from oarlock.codegen.language import (
     I64,
     Value,
+    divide_up,
+    minimum,
     pointer,
+    select,
 )
 from oarlock.compiler.passes.packing import packed_matmul_op
 from oarlock.core import dtypes
@@ -20,8 +23,10 @@ from oarlock.core.derived import derived, is_marked
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
+from oarlock.cpu import loops
 from oarlock.cpu.binding import bind
 from oarlock.cpu.gemm import packed, thin
+from oarlock.cpu.gemm.cutting import depth_of_parts
 from oarlock.cpu.gemm.epilogues import (
     EPILOGUE,
     NO_EPILOGUE,
@@ -29,45 +34,74 @@ from oarlock.cpu.gemm.epilogues import (
     run_epilogue,
     with_epilogue,
 )
-from oarlock.cpu.gemm.tiles import DEPTH, Operands, Tiling, matrix_of
+from oarlock.cpu.gemm.tiles import DEPTH, Matrix, Operands, Tiling, matrix_of
 from oarlock.cpu.kernels.copying import contiguous_rows, row_major
 from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel
 from oarlock.cpu.selection import is_single_or_half, tuned
 from oarlock.cpu.widening import converter
+from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.linalg.matmul import matmul_op
+from oarlock.ops.math.arithmetic import multiply_op
+from oarlock.ops.math.reductions import sum_op
 from oarlock.ops.nn.linear import linear_op
 
 MAX_HEIGHT = 1536  # rows of C in one item, which are revisited for each block of depth
 THIN = 3  # with this few rows, B is read where it lies, because packing it would cost the most
 STREAMED = 1 << 18  # elements of a B for which that holds up to `thin.MAX_ROWS`
+FEW_PARTS = 4  # of a depth. Fewer do not repay the loss of an epilogue and a packed weight.
 NO_BIAS = np.empty(0)
+
+
+def _operands(tiling: Tiling, block: Value, a: Matrix, b: Matrix, *rest: Any) -> Operands:
+    def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
+        tiling.pack_block(block, b.at(start, left), depth, width)
+        return block, DEPTH
+
+    def fill(strip: Value, row: Value, rows: Value, start: Value, depth: Value) -> None:
+        tiling.pack_strip(strip, a.at(row, start), rows, depth)
+
+    return Operands(fill, panels, *rest)._replace(a=a, b=b)
 
 
 @kernel
 def gemm(dtype: DType) -> None:
     """``c = a @ b + bias``, where `c` is row-major and has at least 32 bits.
 
-    The bias is contiguous or empty.
+    The bias is contiguous or empty. A negative number of `batches` instead cuts the depth of two
+    matrices into parts of that size, one for each matrix of `c`.
     """
     tiling, given = Tiling(type_of(widened(dtype))), [pointer(type_of(dtype))] * 3
     c, a, b, bias, batches, *rest = arguments(pointer(tiling.type), *given, I64, *EPILOGUE)
-    epilogue = epilogue_caller(c, *rest)
+    epilogue, is_cut = epilogue_caller(c, *rest), batches < 0
+    k = select(is_cut, -batches, a.size(-1))
 
     def operands(batch: Value, block: Value) -> Operands:
         x, y, z = (matrix_of(array, c, batch) for array in (a, b, c))
+        first = select(is_cut, batch * k, 0)
+        biased = select(first == 0, bias.size(0), 0)
+        found = _operands(tiling, block, x.at(0, first), y.at(first, 0), z, bias, biased, epilogue)
+        return found._replace(depth=minimum(k, a.size(-1) - first))
 
-        def panels(start: Value, left: Value, depth: Value, width: Value) -> tuple[Value, Any]:
-            tiling.pack_block(block, y.at(start, left), depth, width)
-            return block, DEPTH
+    count = select(is_cut, c.size(0), batches)
+    tiling.sweep(count, c.size(-2), c.size(-1), k, MAX_HEIGHT, True, operands)
 
-        def fill(strip: Value, row: Value, rows: Value, start: Value, depth: Value) -> None:
-            tiling.pack_strip(strip, x.at(row, start), rows, depth)
 
-        return Operands(fill, panels, z, bias, bias.size(0), epilogue, x, y)
+def sum_of_parts(parts: Array) -> Array:
+    return parts[0] if len(parts) == 1 else sum_op.run([parts], {"axes": (0,), "keepdim": False})
 
-    tiling.sweep(batches, c.size(-2), c.size(-1), a.size(-1), MAX_HEIGHT, True, operands)
+
+def _by_parts(result: ArraySpec, depth: int, share: int) -> Kernel:
+    """For two matrices whose product is small beside their depth."""
+    wide = widened(result.dtype)
+    new = allocator((divide_up(depth, share), *result.shape), wide)
+
+    def run(a: Array, b: Array, bias: Array = NO_BIAS) -> Array:
+        gemm(result.dtype)(parts := new(), a, b, bias, -share, *NO_EPILOGUE)
+        return converter(wide, result.dtype)(sum_of_parts(parts))
+
+    return run
 
 
 def _rows(x: Array) -> Array:
@@ -91,6 +125,9 @@ def product(
     if merges:
         m, batches = m * batches, 1
 
+    depth, is_tall = b.shape[-2], not batch and m > thin.MAX_ROWS and n <= 4 * m
+    if is_tall and (share := depth_of_parts(m * n, depth)) * FEW_PARTS <= depth:
+        return None if epilogue else _by_parts(result, depth, share)
     is_thin = m <= (thin.MAX_ROWS if b.size >= STREAMED * batches else THIN)
     stored = dtype if is_thin else widened(dtype)
     new, rounded = allocator(result.shape, stored), converter(stored, dtype)
@@ -135,6 +172,23 @@ def _suits(*xs: ArraySpec) -> bool:
     return alike and (is_single_or_half(xs[0].dtype) or xs[0].dtype is dtypes.float64)
 
 
+def _of_vectors(x: ArraySpec, y: ArraySpec, result: ArraySpec) -> Kernel | None:
+    """Where a side of 1 would leave most of a tile empty."""
+    *batch, m, n = result.shape
+    if max(x.size, y.size, result.size) < LARGE or result.dtype.is_half:
+        return None
+    if y.shape[-2] == 1:
+        return loops.compiled(multiply_op.variant([x, y], {}).expression)
+    if n > 1:
+        return None
+    if m == 1:
+        attrs = {"of": multiply_op, "axes": (result.ndim - 1,)}
+        return lambda a, b: fused_sum_op.run([a, b.mT], attrs)[0]
+    rows = ArraySpec((*x.shape[:-2], y.shape[-2], m), x.dtype)
+    turned = product(ArraySpec((*batch, 1, m), result.dtype), rows, False, None, is_turned=True)
+    return turned and (lambda a, b: turned(b.mT, a.mT).reshape(result.shape))
+
+
 @tuned(matmul_op, epilogue=True)
 def matmul(
     x: ArraySpec,
@@ -147,7 +201,12 @@ def matmul(
     if not _suits(x, y):
         return None
     result = matmul_op.infer(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
-    run = product(ArraySpec(result.shape, result.dtype), y, False, epilogue, transpose_y)
+    result, shape = ArraySpec(result.shape, result.dtype), y.shape
+    if transpose_y:
+        y = ArraySpec((*shape[:-2], shape[-1], shape[-2]), y.dtype)
+    run = (epilogue is None and _of_vectors(x, y, result)) or product(
+        result, y, False, epilogue, transpose_y
+    )
     if run is None or not (transpose_x or transpose_y):
         return run
     return lambda a, b, *rest: run(a.mT if transpose_x else a, b.mT if transpose_y else b, *rest)

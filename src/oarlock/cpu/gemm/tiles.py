@@ -31,12 +31,14 @@ from oarlock.codegen.language import (
     var,
     when,
 )
-from oarlock.cpu import target, threads
+from oarlock.cpu import target
 from oarlock.cpu.gemm.columns import Columns
+from oarlock.cpu.gemm.cutting import Side, cut
 from oarlock.cpu.runtime import ArrayArgument, parallel, workspace
 
 DEPTH = 256
 UNROLL = 4
+FETCHING = 6  # packing an element takes as long as this many of its multiplications
 ASKED = 8  # cache lines of the next block of B, for each tile
 
 
@@ -71,6 +73,7 @@ class Operands(NamedTuple):
     epilogue: Callable[..., None]  # (start, left, rows, width) runs on each finished strip
     a: Matrix | None = None  # to be prefetched
     b: Matrix | None = None
+    depth: Value | None = None  # if it is less than that of the other products
 
 
 class Tiling:
@@ -93,18 +96,18 @@ class Tiling:
     def pack_strip(self, strip: Value, a: Matrix, rows: Value, depth: Value) -> None:
         self._pack(lambda r, c: self.strip_row(strip, r) + c, a, rows, depth, self.rows, depth)
 
-    def _in_block(self, block: Value, row: Any, column: Any) -> Value:
+    def in_block(self, block: Value, row: Any, column: Any) -> Value:
         within = column & (self.columns - 1)
         return block + (column - within) * DEPTH + row * self.columns + within
 
     def pack_block(self, block: Value, b: Matrix, depth: Value, width: Value) -> None:
-        place = functools.partial(self._in_block, block)
+        place = functools.partial(self.in_block, block)
         self._pack(place, b, depth, width, depth, (width + self.columns - 1) & -self.columns)
 
     def pack_columns(
         self, block: Value, b: Columns, top: Value, left: Value, depth: Value, width: Value
     ) -> None:
-        place, padded = functools.partial(self._in_block, block), width + self.columns - 1
+        place, padded = functools.partial(self.in_block, block), width + self.columns - 1
         self._turn(place, b, top, left, depth, depth, padded & -self.columns)
 
     def _turn(
@@ -216,19 +219,19 @@ class Tiling:
 
         `operands_of` gets a position in the batch and, if it `packs` B, room for a block of that.
         """
-        strips, wanted = divide_up(m, self.rows), divide_up(2 * threads.wanted(), batches)
-        down = minimum(divide_up(wanted, divide_up(n, self.width)), divide_up(strips, 16))
-        down = maximum(down, divide_up(m, max_height))
-        across = maximum(divide_up(n, self.width), minimum(divide_up(wanted, down), n // 64))
-        height = divide_up(strips, down) * self.rows
-        breadth = (divide_up(n, across) + self.columns - 1) & -self.columns
-        across = divide_up(n, breadth)
+        rows = Side(m, self.rows, max_height, FETCHING)
+        height, breadth = cut(
+            batches, rows, Side(n, self.columns, self.width, FETCHING * packs + 1)
+        )
+        down, across = divide_up(m, height), divide_up(n, breadth)
         for item in parallel(batches * down * across, height * breadth * (k + 16) // 8):
             top, left = item // across % down * height, item % across * breadth
             width, bottom = minimum(breadth, n - left), minimum(top + height, m)
             room = ((width + self.columns - 1) & -self.columns) * DEPTH if packs else 0
             for block in workspace(self.type, room):
-                self._block(operands_of(item // across // down, block), top, bottom, left, width, k)
+                operands = operands_of(item // across // down, block)
+                depth = k if operands.depth is None else operands.depth
+                self._block(operands, top, bottom, left, width, depth)
 
     def _asker(self, b: Matrix | None, top: Value, left: Value) -> Callable[[], None]:
         """Each call asks for a few more cache lines of the block at that corner."""

@@ -1,16 +1,26 @@
 """Tuned kernels, one file a family. Products, convolution and attention have their own packages."""
 
 from oarlock.cpu.kernels import (
+    alignments,
     copying,
     fused_sums,
+    grids,
+    group_norms,
     indexing,
     normalization,
+    picking,
     pooling,
     random,
+    recurrence,
     reductions,
+    regions,
+    remapping,
+    resizing,
     rotation,
-    sampling,
+    scans,
     softmax,
     sorting,
     suppression,
+    systems,
+    windows,
 )

@@ -36,10 +36,12 @@ from oarlock.cpu.loops import LARGE
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import REST, arguments, kernel, parallel
 from oarlock.cpu.selection import is_worth_generating, tuned
+from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.shape.concat import concat_op, stack_op
 from oarlock.ops.shape.diagonals import eye_op
 from oarlock.ops.shape.meshgrid import cartesian_prod_op
+from oarlock.ops.shape.slice import numpy_index, put_slice_op, slice_op
 
 TILE = 64  # a transposed copy goes by squares of this side
 RUN = 4096  # a straight copy by blocks of about this many elements
@@ -77,10 +79,19 @@ def copy_tiles(itemsize: int, crosswise: bool) -> None:
             rest.set(rest // axes[3 * axis])
         size = minimum(width, columns - left), minimum(height, rows - top)
         if crosswise:
-            _cross(to.read(), out_pitch, source.read(), step, *size)
+            cross(to.read(), out_pitch, source.read(), step, *size)
         else:
             for row in loop(size[1]):
                 copy_run(to + row * out_pitch, out_step, source + row * pitch, step, size[0])
+
+
+def copy_contiguous(out: Value, x: Value, count: Value) -> None:
+    """The last vector overlaps the one before."""
+    lanes = target.host().lanes(out.type.element.size)
+    for is_long in either(count >= 2 * lanes):
+        for start in loop(0, count, 2 * lanes) if is_long else loop(count):
+            at = Span(minimum(start, count - 2 * lanes), 2 * lanes) if is_long else start
+            out[at] = x[at]
 
 
 def copy_run(out: Value, out_step: Any, x: Value, step: Value, count: Value) -> None:
@@ -88,7 +99,10 @@ def copy_run(out: Value, out_step: Any, x: Value, step: Value, count: Value) -> 
     with when((count >= lanes) & (out_step == 1) & (abs(step) <= 1)):
         for known in (1, 0, -1):
             with when(step == known):
-                for start in loop(0, count, lanes):
+                bulk = count & -(4 * lanes) if known >= 0 else 0
+                for start in loop(0, bulk, 4 * lanes) if known >= 0 else ():
+                    out[Span(start, 4 * lanes)] = x[Span(start, 4 * lanes)] if known else x[0]
+                for start in loop(bulk, count, lanes):
                     at = Span(minimum(start, count - lanes), lanes)
                     if known < 0:
                         vector = x[Span(1 - lanes - at.start, lanes)]
@@ -100,7 +114,7 @@ def copy_run(out: Value, out_step: Any, x: Value, step: Value, count: Value) -> 
         out[one * out_step] = x[one * step]
 
 
-def _cross(out: Value, pitch: Value, x: Value, step: Value, columns: Value, rows: Value) -> None:
+def cross(out: Value, pitch: Value, x: Value, step: Value, columns: Value, rows: Value) -> None:
     """`out` is contiguous along its columns, and `x` along its rows."""
     lanes = min(8, target.host().lanes(out.type.element.size))
     for whole in either((columns >= lanes) & (rows >= lanes)):
@@ -167,6 +181,26 @@ def on_row_major(
 def copy(x: ArraySpec) -> Kernel:
     new = allocator(x.shape, x.dtype)
     return np.ndarray.copy if x.size < LARGE else lambda array: copy_into(new(), array)
+
+
+@tuned(put_slice_op)
+def put_slice(x: ArraySpec, value: ArraySpec, *, index: Any) -> Kernel | None:
+    if x.size < LARGE or value.dtype is not x.dtype:
+        return None
+    part, shape = numpy_index(index), fixed_shape(slice_op.infer(x, index=index).shape)
+    is_image = x.ndim == value.ndim == len(shape) == 4
+
+    def run(array: Array, new: Array) -> Array:
+        if is_image and new.strides[1] == new.itemsize < new.strides[3]:  # it stays channels-last
+            out = allocator((x.shape[0], *x.shape[2:], x.shape[1]), x.dtype)().transpose(0, 3, 1, 2)
+        else:
+            out = allocator(x.shape, x.dtype)()
+        if math.prod(shape) < x.size:
+            copy_into(out, array)
+        copy_into(out[part], new if new.shape == shape else np.broadcast_to(new, shape))
+        return out
+
+    return run
 
 
 @kernel

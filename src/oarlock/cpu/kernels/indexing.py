@@ -20,12 +20,13 @@ from oarlock.codegen.language import (
     pointer,
     select,
     spans,
+    when,
 )
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu import target
+from oarlock.cpu import target, threads
 from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import bits, copy_run
 from oarlock.cpu.kernels.reductions import around
@@ -38,6 +39,7 @@ from oarlock.ops.index.scatter import scatter_along_op, scatter_reduce_op
 
 BLOCK = 1024  # elements in an item of work
 COLUMNS = 256  # of a scatter's item; items never share an element, so they need no locks
+NARROW = 8  # fewer columns are combined one by one
 COMBINE: dict[str, Any] = {
     "assign": lambda old, new: new,
     "add": lambda old, new: old + new,
@@ -82,20 +84,20 @@ def take(itemsize: int, index_dtype: DType, along_rows: bool) -> None:
                 for position in checked(places[at * ids[1]], size):
                     to[at] = source[position * xs[1]]
         return
-    for item in parallel(outer * length, 2 * inner + 16):
-        row = item // length
-        source, places, to = (
-            x + row * xs[0],
-            index + row * ids[0] + item % length * ids[1],
-            out + item * inner,
-        )
-        for whole_slices in either(ids[2] == 0):
-            for at in [0] if whole_slices else loop(inner):
-                for position in checked(places[at * ids[2]], size):
-                    if whole_slices:
-                        copy_run(to, 1, source + position * xs[1], xs[2], inner)
-                    else:
-                        to[at] = source[position * xs[1] + at * xs[2]]
+    share = divide_up(BLOCK, inner)
+    blocks = divide_up(length, share)
+    for item in parallel(outer * blocks, minimum(share, length) * (2 * inner + 8)):
+        row, first = item // blocks, item % blocks * share
+        source = x + row * xs[0]
+        for line in loop(first, minimum(first + share, length)):
+            places, to = index + row * ids[0] + line * ids[1], out + (row * length + line) * inner
+            for whole_slices in either(ids[2] == 0):
+                for at in [0] if whole_slices else loop(inner):
+                    for position in checked(places[at * ids[2]], size):
+                        if whole_slices:
+                            copy_run(to, 1, source + position * xs[1], xs[2], inner)
+                        else:
+                            to[at] = source[position * xs[1] + at * xs[2]]
 
 
 def _taking(x: ArraySpec, index: ArraySpec, shape: Any, index_shape: Any, axis: int) -> Kernel:
@@ -172,28 +174,32 @@ def scatter(dtype: DType, index_dtype: DType, reduce: str, along_rows: bool) -> 
                 for position in checked(places[at * ids[1]], size):
                     to[position] = combine(to[position], values[at * ss[1]])
         return
-    blocks = divide_up(inner, COLUMNS)
-    for item in parallel(outer * blocks, (size + 2 * length) * maximum(minimum(inner, COLUMNS), 8)):
-        row, left = item // blocks, item % blocks * COLUMNS
+    # Where blocks are few, each band of the result has its own item, which skips other indices.
+    blocks, width = divide_up(inner, COLUMNS), minimum(inner, COLUMNS)
+    most = select(ids[2] == 0, minimum((size + length) * width // (32 * length), size), 1)
+    bands = maximum(minimum(divide_up(threads.wanted(), outer * blocks), most), 1)
+    for item in parallel(outer * blocks * bands, (size + 2 * length) * maximum(width, 8) // bands):
+        row, left = item // bands // blocks, item // bands % blocks * COLUMNS
+        top, bottom = ((item % bands + step) * size // bands for step in (0, 1))
         to, width = out + row * size * inner + left, minimum(COLUMNS, inner - left)
-        for line in loop(size):
-            copy_run(
-                to + line * inner, 1, x + row * xs[0] + line * xs[1] + left * xs[2], xs[2], width
-            )
+        old = x + row * xs[0] + left * xs[2]
+        is_one_run = (blocks == 1) & (xs[1] == inner * xs[2])
+        for line in loop(top, select(is_one_run, top + 1, bottom)):
+            count = select(is_one_run, (bottom - top) * inner, width)
+            copy_run(to + line * inner, 1, old + line * xs[1], xs[2], count)
         for line in loop(length):
             places = index + row * ids[0] + line * ids[1] + left * ids[2]
             values = source + row * ss[0] + line * ss[1] + left * ss[2]
-            for whole_slices in either((ids[2] == 0) & (ss[2] == 1)):
-                if whole_slices:
-                    for position in checked(places[0], size):
-                        into = to + position * inner
-                        for span in spans(width, target.host().lanes(max(dtype.itemsize, 4))):
-                            into[span] = combine(into[span], values[span])
-                    continue
-                for at in loop(width):
+            for whole_slices in either((ids[2] == 0) & (ss[2] == 1) & (width >= NARROW)):
+                for at in [0] if whole_slices else loop(width):
                     for position in checked(places[at * ids[2]], size):
                         into = to + position * inner
-                        into[at] = combine(into[at], values[at * ss[2]])
+                        with when((position >= top) & (position < bottom)):
+                            if not whole_slices:
+                                into[at] = combine(into[at], values[at * ss[2]])
+                                continue
+                            for span in spans(width, target.host().lanes(max(dtype.itemsize, 4))):
+                                into[span] = combine(into[span], values[span])
 
 
 @tuned(scatter_along_op, scatter_reduce_op)

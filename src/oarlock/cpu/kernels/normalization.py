@@ -15,6 +15,7 @@ from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu import loops
 from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.kernels.group_norms import by_groups
 from oarlock.cpu.kernels.lines import lines
 from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel, workspace
@@ -74,8 +75,12 @@ def normalize(
 ) -> Kernel | None:
     length = math.prod(x.shape[len(shared) :])
     trailing = (*shared, *axes) == tuple(range(x.ndim)) and length <= MAX_LENGTH
-    if not (trailing and x.dtype is not dtypes.float64 and is_worth_generating(x.dtype, x.size)):
-        return None
+    if not (trailing and is_worth_generating(x.dtype, x.size)):
+        return (
+            by_groups(x, weight, bias, axes=axes, shared=shared, epsilon=epsilon)
+            if center
+            else None
+        )
     if x.size >= MANY_ROWS * length and (weight.dtype.is_half or bias.dtype.is_half):
         select = functools.partial(
             normalize, axes=axes, shared=shared, epsilon=epsilon, center=center

@@ -1,4 +1,4 @@
-"""Maximum pooling and its gradient."""
+"""Max pooling of channels-last float32 images in one pass, and its gradient."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ from oarlock.cpu.conv.images import (
     pixels,
     suits,
 )
+from oarlock.cpu.kernels import windows
 from oarlock.cpu.runtime import arguments, kernel, parallel
 from oarlock.cpu.selection import tuned
 from oarlock.ir.sizes import fixed_shape
@@ -98,7 +99,7 @@ def route_to_maxima() -> None:
 @tuned(max_pool_op)
 def max_pool(x: ArraySpec, **attrs: Any) -> Kernel | None:
     if not suits(x) or math.prod(attrs["window"]) > MAX_TAPS:
-        return None
+        return windows.sliding(x, with_places=False, **attrs)
     shape, numbers = (
         image_shape(fixed_shape(max_pool_indices_op.infer(x, **attrs).shape)),
         Geometry.of(**attrs).numbers,

@@ -1,4 +1,4 @@
-"""Sums, means and extremes, and running sums.
+"""Sums, means, products and extremes.
 
 A long axis is reduced in segments of a fixed length, and then their results are. That keeps
 rounding errors small and gives threads work, while the order of operations follows the shape alone.
@@ -40,13 +40,13 @@ from oarlock.cpu.binding import bind
 from oarlock.cpu.kernels.copying import on_row_major, row_major
 from oarlock.cpu.kernels.lines import lines
 from oarlock.cpu.runtime import arguments, kernel, parallel
-from oarlock.cpu.selection import is_worth_generating, tuned
-from oarlock.ops.math.reductions import max_op, mean_op, min_op, reduced_shape, sum_op
-from oarlock.ops.math.scans import cumsum_op
+from oarlock.cpu.selection import is_large, is_worth_generating, tuned
+from oarlock.ops.math.reductions import max_op, mean_op, min_op, prod_op, reduced_shape, sum_op
 from oarlock.ops.math.statistics import var_op
 
 COMBINE: dict[str, Callable[[Value, Value], Value]] = {
     "sum": operator.add,
+    "prod": operator.mul,
     "max": largest,
     "min": smallest,
 }
@@ -55,8 +55,8 @@ COLUMNS = 1024  # running results that are kept in the first-level cache
 
 
 def _neutral(kind: str, type: Type) -> Any:
-    if kind == "sum":
-        return 0
+    if kind in ("sum", "prod"):
+        return int(kind == "prod")
     if type.kind == "f":
         return -math.inf if kind == "max" else math.inf
     low = -(1 << type.bits - 1) if type.kind == "i" else 0
@@ -64,6 +64,8 @@ def _neutral(kind: str, type: Type) -> Any:
 
 
 def _wide(kind: str, dtype: DType) -> DType:
+    if kind == "prod" and dtype.is_inexact:  # a part of a product may leave float32's range
+        return dtypes.float64
     return dtypes.int64 if kind == "sum" and not dtype.is_inexact else dtypes.widened(dtype)
 
 
@@ -123,7 +125,7 @@ def _passes(kind: str, dtype: DType, shape: Any, axes: Any, count: int, final: A
     ]
     if not any(reduced for reduced, _ in runs):
         runs.append((True, 1))
-    result, passes = _wide(kind, dtype) if not dtype.is_narrow else dtype, []
+    result, passes = dtype if dtype.is_inexact else _wide(kind, dtype), []
     while pending := [at for at, (reduced, _) in enumerate(runs) if reduced]:
         at = max(pending, key=lambda at: runs[at][1])
         outer, length, inner = (
@@ -143,6 +145,8 @@ def _passes(kind: str, dtype: DType, shape: Any, axes: Any, count: int, final: A
 def _reduction(name: str, x: ArraySpec, *, axes: tuple[int, ...], keepdim: bool) -> Kernel | None:
     kind = "sum" if name == "mean" else name
     suits = x.dtype.is_inexact or name == "sum" or (name != "mean" and x.dtype.is_integer)
+    if name == "prod":
+        suits = suits and is_large(x) and not x.dtype.is_narrow
     if not (suits and is_worth_generating(x.dtype, x.size)):
         return None
     count = math.prod(x.shape[axis] for axis in axes) if name == "mean" else 1
@@ -171,49 +175,14 @@ def _reduction(name: str, x: ArraySpec, *, axes: tuple[int, ...], keepdim: bool)
 
 tuned(sum_op)(functools.partial(_reduction, "sum"))
 tuned(mean_op)(functools.partial(_reduction, "mean"))
+tuned(prod_op)(functools.partial(_reduction, "prod"))
 tuned(max_op)(functools.partial(_reduction, "max"))
 tuned(min_op)(functools.partial(_reduction, "min"))
-
-
-@kernel
-def running_sums(dtype: DType, along_rows: bool) -> None:
-    """Over [outer, length, inner], in 64 bits."""
-    out, x, outer, length, inner = arguments(*[pointer(type_of(dtype))] * 2, I64, I64, I64)
-    wide = F64 if dtype.is_inexact else I64
-    if along_rows:
-        for group in parallel(divide_up(outer, 4), 16 * length):  # four rows hide the latency
-            starts = [minimum(4 * group + i, outer - 1) * length for i in range(4)]
-            totals = [var(0, wide) for _ in starts]
-            for at in loop(length):
-                for start, total in zip(starts, totals):
-                    out[start + at] = total.set(total + x[start + at].to(wide))
-        return
-    lanes, blocks = target.host().lanes(4), divide_up(inner, COLUMNS)
-    for item in parallel(outer * blocks, 3 * length * minimum(inner, COLUMNS)):
-        left, running = item % blocks * COLUMNS, scratch(wide, COLUMNS)
-        width = minimum(COLUMNS, inner - left)
-        for at in loop(0, width, lanes):
-            running[Span(at, lanes)] = 0
-        for line in loop(length):
-            start = (item // blocks * length + line) * inner + left
-            for span in spans(width, lanes):
-                whole = Span(span.start, lanes)
-                (out + start)[span] = running[whole] = running[whole] + (x + start)[span].to(wide)
 
 
 def around(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
     """The shape as [before the axis, the axis, after it]."""
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
-
-
-@tuned(cumsum_op)
-def cumsum(x: ArraySpec, *, axis: int) -> Kernel | None:
-    if x.dtype not in (dtypes.float32, dtypes.float64, dtypes.int64) or not is_worth_generating(
-        x.dtype, x.size
-    ):
-        return None
-    sizes = around(x.shape, axis)
-    return on_row_major(running_sums(x.dtype, sizes[2] == 1), [x], *sizes)
 
 
 @kernel

@@ -30,7 +30,7 @@ from oarlock.ops.math.reductions import reduced_shape
 from oarlock.ops.math.searching import argmax_op, argmin_op
 from oarlock.ops.math.sorting import top_k_op
 
-MAX_KEPT = 32  # insertion is quadratic in this
+FEW, MAX_KEPT = 32, 256  # insertion is quadratic in the number kept, so more need long rows
 
 
 def _rank(x: Value, largest: bool, nan_wins: bool) -> Value:
@@ -70,7 +70,8 @@ def best_of_rows(largest: bool, with_values: bool) -> None:
 
 
 def _suits(x: ArraySpec, axis: int, k: int) -> bool:
-    return x.dtype is dtypes.float32 and axis == x.ndim - 1 and x.size > 0 and 0 < k <= MAX_KEPT
+    most = min(max(FEW, x.shape[axis] // MAX_KEPT), MAX_KEPT)
+    return x.dtype is dtypes.float32 and axis == x.ndim - 1 and x.size > 0 and 0 < k <= most
 
 
 @tuned(top_k_op)

@@ -24,7 +24,7 @@ from oarlock.ops.nn.convolution_natives import (
     depthwise_conv2d_native,
 )
 from oarlock.ops.nn.ctc import ctc_op, rnnt_op, warpctc_native, warprnnt_native
-from oarlock.ops.nn.grid_sample import grid_sample_native, grid_sample_op
+from oarlock.ops.nn.grid_sample import IN_PIXELS, grid_sample_native, grid_sample_op
 from oarlock.ops.nn.interpolate import (
     INTERPOLATIONS,
     RANKS,
@@ -245,6 +245,8 @@ def _log_softmax(out: Spec, x: Tensor, *, axis: int) -> Tensor:
 def _grid_sample(
     out: Spec, x: Tensor, grid: Tensor, *, mode: str, padding: str, corners: bool
 ) -> Any:
+    if padding == IN_PIXELS:
+        return NotImplemented
     return pir(grid_sample_native, x, grid, mode=mode, padding_mode=padding, align_corners=corners)
 
 

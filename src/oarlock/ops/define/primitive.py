@@ -60,6 +60,13 @@ class Primitive(Op):
     vjp: Any = None
     keeps_results: Sequence[bool] = ()  # if `vjp` reads the values of only some of several results
 
+    def apart(self, *args: Any, **kwargs: Any) -> Sequence[int]:
+        """For these specs, the axes along which `kernel` treats each position by itself.
+
+        Every operand and result has them. A back end may cut there, to share the work out.
+        """
+        return ()
+
     def eager(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
         try:
             arrays = [x._data for x in inputs]
@@ -141,6 +148,13 @@ class Primitive(Op):
             (part if part is None or isinstance(part, Tensor) else part()) if need else None
             for need, part in zip(needs, grads)
         ]
+
+
+class AlongAxis(Primitive):
+    """It works on each line along its `axis`, which its results keep."""
+
+    def apart(self, x: Spec, *others: Spec, axis: int, **attrs: Any) -> Sequence[int]:
+        return [other for other in range(x.ndim) if other != axis]
 
 
 def _key(arrays: Sequence[Array], attrs: Attrs) -> tuple[Any, ...]:

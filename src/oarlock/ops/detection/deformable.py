@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 
 from oarlock import ops
-from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Int32s, Tensor, composite, native, public, violated
+from oarlock.ops.nn.grid_sample import IN_PIXELS, grid_sample_op
 from oarlock.ops.nn.windows import Sizes, Sliding, per_axis
+from oarlock.ops.shape.concat import promoted
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import positions
 
@@ -21,29 +22,22 @@ def deformed_patches_op(
     batch, channels, *size = x._shape
     grid = (*window, *offset._shape[2:])
     shifts = ops.unbind(with_shape(offset, (batch, groups, *window, 2, *grid[2:])), 4)
-    sides: list[list[tuple[Tensor, Tensor]]] = []
-    for axis, shift in enumerate(shifts):
-        regular = (
-            positions(grid, 2 + axis) * sliding.stride[axis]
-            + positions(grid, axis) * sliding.dilation[axis]
+    sides = [
+        with_shape(
+            shift
+            + (
+                positions(grid, 2 + axis) * sliding.stride[axis]
+                + positions(grid, axis) * sliding.dilation[axis]
+                - sliding.padding[axis][0]
+            ),
+            (batch * groups, math.prod(window), math.prod(grid[2:])),
         )
-        at = with_shape(
-            shift + (regular - sliding.padding[axis][0]),
-            (batch, groups, 1, grid[0] * grid[1] * grid[2] * grid[3]),
-        )
-        low = ops.floor(at)
-        sides.append([])
-        for place, share in ((low, 1 - (at - low)), (low + 1, at - low)):
-            inside = (place >= 0) & (place < size[axis])
-            sides[-1].append(
-                (ops.cast(ops.where(inside, place, 0), dtypes.int64), ops.where(inside, share, 0))
-            )
-    planes = with_shape(x, (batch, groups, channels // groups, size[0] * size[1]))
-    corners = itertools.product(*sides)
-    first, *rest = [
-        ops.take_along_axis(planes, i * size[1] + j, 3) * (u * v) for (i, u), (j, v) in corners
+        for axis, shift in enumerate(shifts)
     ]
-    return sum(rest, first)
+    images = with_shape(x, (batch * groups, channels // groups, *size))
+    operands = promoted(images, ops.stack(sides[::-1], -1))
+    patches = grid_sample_op(*operands, mode="bilinear", padding=IN_PIXELS, corners=True)
+    return with_shape(patches, (batch, groups, channels // groups, math.prod(grid)))
 
 
 @public()

@@ -41,7 +41,7 @@ def _check(x: Spec, boxes: Spec, counts: Spec) -> None:
         )
 
 
-def _owners(boxes: Array, counts: Array) -> Array:
+def owners_of(boxes: Array, counts: Array) -> Array:
     if (counts < 0).any() or counts.sum() != len(boxes):
         raise ValueError(f"boxes_num must add up to {len(boxes)} boxes, got {counts.tolist()}.")
     if not np.isfinite(boxes).all():
@@ -53,19 +53,27 @@ def _round(x: Any) -> Any:
     return np.trunc(x + np.copysign(0.5, x)).astype(x.dtype)
 
 
-def _interpolating(
-    low: Any, high: Any, bins: int, length: int, scale: float, ratio: int, aligned: bool
-) -> Array:
-    """[bins, length]: each bin's mean of evenly spaced, linearly interpolated samples."""
+def samples_of(
+    low: Any, high: Any, bins: int, scale: float, ratio: int, aligned: bool
+) -> tuple[Any, Any, Any]:
+    """For one side of boxes: its start, the step between samples, and how many a bin has."""
     start, size = low * scale - 0.5 * aligned, (high - low) * scale
-    size = size if aligned else max(size, 1.0)
-    count = ratio if ratio > 0 else max(math.ceil(size / bins), 0)
-    weights = np.zeros((bins, length))
-    if count * bins > MAX_SAMPLES:
+    size = size if aligned else np.maximum(size, 1.0)
+    count = np.full(size.shape, ratio) if ratio > 0 else np.maximum(np.ceil(size / bins), 0)
+    if (too_many := ~(count * bins <= MAX_SAMPLES)).any():
+        at = np.argmax(too_many)
         raise ValueError(
-            f"a box from {low} to {high} needs too many samples. Clip it to the image."
+            f"a box from {low.flat[at]} to {high.flat[at]} needs too many samples. Clip it to the "
+            "image."
         )
-    at = start + (np.arange(bins * count) + 0.5) * size / max(bins * count, 1)
+    return start, size / np.maximum(bins * count, 1).astype(float), count
+
+
+def _interpolating(low: Any, high: Any, bins: int, length: int, *how: Any) -> Array:
+    """[bins, length]: each bin's mean of evenly spaced, linearly interpolated samples."""
+    start, step, samples = samples_of(low, high, bins, *how)
+    weights, count = np.zeros((bins, length)), int(samples)
+    at = start + (np.arange(bins * count) + 0.5) * step
     share = ((at >= -1) & (at <= length)) / max(count, 1)
     at, rows = at.clip(0, length - 1), np.arange(bins).repeat(count)
     np.add.at(weights, (rows, at.astype(int)), share * (1 - at % 1))
@@ -87,7 +95,7 @@ def _regions(
 ) -> Iterator[tuple[int, Any, Array, Array]]:
     """Each region's number, the part of the maps that it reads, and its weights down and across."""
     weigh: Any = _interpolating if len(how) > 1 else _averaging
-    for number, (image, box) in enumerate(zip(_owners(boxes, counts), boxes)):
+    for number, (image, box) in enumerate(zip(owners_of(boxes, counts), boxes)):
         weights = [weigh(box[1 - a], box[3 - a], bins[a], size[a], *how) for a in (0, 1)]
         used = [np.flatnonzero(w.any(0)) for w in weights]
         if all(map(len, used)):
@@ -177,7 +185,7 @@ class RoiPoolIndices(Primitive):
             ends = np.stack([np.floor(cuts[:-1]), np.ceil(cuts[1:])], 1) + low
             return ends.clip(0, x.shape[2 + axis]).astype(int).tolist()
 
-        for number, (image, box) in enumerate(zip(_owners(boxes, counts), _round(boxes * scale))):
+        for number, (image, box) in enumerate(zip(owners_of(boxes, counts), _round(boxes * scale))):
             for i, (top, bottom) in enumerate(edges(box[1], box[3], 0)):
                 for j, (left, right) in enumerate(edges(box[0], box[2], 1)):
                     if (part := x[image, :, top:bottom, left:right]).size:

@@ -24,10 +24,12 @@ from oarlock.ops.define import (
     Spec,
     Tensor,
     check_index_dtype,
+    elementwise,
     method,
     saves,
     surely,
 )
+from oarlock.ops.define.promotion import Rule
 from oarlock.ops.define.views import view_of
 from oarlock.ops.define.writes import PartialWrite, check_writable, write, write_part
 from oarlock.ops.index.gather import check_range, gather_op
@@ -70,6 +72,12 @@ def _check_ranges(x: Array, indices: Sequence[Array], axes: Axes) -> None:
 def picked(x: Array, indices: Sequence[Array], axes: Axes) -> Array:
     _check_ranges(x, indices, axes)
     return x[_key(indices, axes)]
+
+
+@elementwise(Rule("i"))
+def row_number_op(outer: Tensor, index: Tensor, size: Tensor) -> Tensor:
+    """For a back end: the row-major position, with one more axis of that size."""
+    return outer * size + ops.where(index < 0, index + size, index)
 
 
 class TakeAt(Primitive):

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from oarlock import ops
 from oarlock.ir.sizes import dim_min, same_shape
-from oarlock.ops.define import Array, Size, Spec, Tensor, violated
+from oarlock.ops.define import Array, Primitive, Size, Spec, Tensor, violated
 from oarlock.ops.shape.concat import promoted
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.slice import corner, put_slice_op, slice_op
 from oarlock.ops.shape.transpose import swap_axes
 from oarlock.ops.tensor.casts import floating
+
+MAX_UNTHREADED = 64  # the side of a matrix for which LAPACK uses no threads of its own
+
+
+class PerMatrix(Primitive):
+    """It works on each matrix of a stack."""
+
+    def apart(self, x: Spec, *others: Spec, **attrs: Any) -> Sequence[int]:
+        is_one_stack = all(other.shape[:-2] == x.shape[:-2] for other in others)
+        return range(x.ndim - 2) if is_one_stack and max(x.shape[-2:]) <= MAX_UNTHREADED else ()
 
 
 def all_floating(*xs: Tensor) -> list[Tensor]:

@@ -9,13 +9,13 @@ import numpy as np
 from oarlock import ops
 from oarlock.core.arrays import module_of
 from oarlock.core.dtypes import real_of
-from oarlock.ops.define import Array, Primitive, Spec, Tensor, native, public, saves, unary
-from oarlock.ops.linalg.common import adjoint, per_matrix, square_size, transposed
+from oarlock.ops.define import Array, Spec, Tensor, native, public, saves, unary
+from oarlock.ops.linalg.common import PerMatrix, adjoint, per_matrix, square_size, transposed
 from oarlock.ops.linalg.solving import inverse_op
 from oarlock.ops.tensor.casts import floating
 
 
-class Determinant(Primitive):
+class Determinant(PerMatrix):
     widens = True
 
     def infer(self, x: Spec) -> Spec:
@@ -30,7 +30,7 @@ class Determinant(Primitive):
         return per_matrix(grad) * ops.conj(cofactors_op(x))
 
 
-class Cofactors(Primitive):
+class Cofactors(PerMatrix):
     """The derivative of the determinant, which a singular matrix has too."""
 
     widens = True
@@ -57,7 +57,7 @@ class Cofactors(Primitive):
         return scale * inverse - cofactors @ transposed(grad) @ inverse
 
 
-class LogDeterminant(Primitive):
+class LogDeterminant(PerMatrix):
     widens = True
 
     def infer(self, x: Spec) -> tuple[Spec, Spec]:

@@ -23,6 +23,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.linalg.common import (
+    PerMatrix,
     adjoint,
     all_floating,
     as_column,
@@ -40,7 +41,7 @@ from oarlock.ops.tensor.casts import floating
 from oarlock.ops.tensor.creation import positions
 
 
-class Cholesky(Primitive):
+class Cholesky(PerMatrix):
     widens = True
 
     def infer(self, x: Spec) -> Spec:
@@ -62,7 +63,7 @@ class Cholesky(Primitive):
         return right_divide(left_divide(adjoint(out), middle, upper=True), out, upper=False)
 
 
-class Qr(Primitive):
+class Qr(PerMatrix):
     widens = True
 
     def infer(self, x: Spec, *, mode: str) -> tuple[Spec, Spec]:

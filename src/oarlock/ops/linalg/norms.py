@@ -9,6 +9,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import broadcast_shapes
 from oarlock.ops.define import (
+    REAL_FLOAT,
     AxesLike,
     DTypeLike,
     IntArray,
@@ -18,21 +19,25 @@ from oarlock.ops.define import (
     as_ints,
     check_choice,
     composite,
+    elementwise,
     native,
     public,
     surely,
     violated,
 )
 from oarlock.ops.define.arguments import IntLike
+from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.linalg.common import all_floating, as_column, as_row, matrix_sizes, transposed
 from oarlock.ops.linalg.solving import inverse
 from oarlock.ops.linalg.spectra import svdvals
+from oarlock.ops.math.arithmetic import multiply_op
 from oarlock.ops.math.reductions import Axes, max_op, min_op, reduced_shape, restore_axes, sum_op
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.casts import floating
 from oarlock.ops.tensor.gradients import detach
 
 MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
+FUSED_FROM = 1 << 17  # elements, whose squares are not worth storing
 
 
 def largest(x: Tensor, axes: Axes, keepdim: bool = False, sign: float = 1) -> Tensor:
@@ -43,6 +48,9 @@ def largest(x: Tensor, axes: Axes, keepdim: bool = False, sign: float = 1) -> Te
 
 @composite()
 def p_norm_op(x: Tensor, *, p: float, axes: Axes, keepdim: bool) -> Tensor:
+    if p == 2 and not x.dtype.is_complex and surely(math.prod(x._shape) >= FUSED_FROM):
+        (squares,) = fused_sum_op(x, x, of=multiply_op, axes=axes)
+        return with_shape(ops.sqrt(squares), reduced_shape(x._shape, axes, keepdim))
     if p == 2:
         return ops.sqrt(sum_op(ops.real(x * ops.conj(x)), axes=axes, keepdim=keepdim))
     return sum_op(ops.abs(x) ** p, axes=axes, keepdim=keepdim) ** (1 / p)
@@ -157,14 +165,22 @@ def _check_order(p: float) -> None:
         raise ValueError(f"p cannot be negative, got {p}.")
 
 
+@elementwise(REAL_FLOAT)
+def third_side_op(product: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """From the product of two vectors, and their squares."""
+    square = first + second - 2 * product
+    return ops.where(square <= 0, 0, ops.sqrt(ops.where(square <= 0, 1, square)))
+
+
 @composite()
 def euclidean_op(x: Tensor, y: Tensor) -> Tensor:
     """Distances between rows by one matrix product. Centring them first limits cancellation."""
     centre = detach(ops.mean(ops.where(ops.isfinite(y), y, 0), -2, keepdim=True))
     centre = ops.where(ops.isfinite(centre), centre, 0)
     x, y = x - centre, y - centre
-    squares = as_column(ops.sum(x * x, -1)) + as_row(ops.sum(y * y, -1)) - 2 * (x @ transposed(y))
-    return ops.where(squares <= 0, 0, ops.sqrt(ops.where(squares <= 0, 1, squares)))
+    return third_side_op(
+        x @ transposed(y), as_column(ops.sum(x * x, -1)), as_row(ops.sum(y * y, -1))
+    )
 
 
 @public(method=True, aliases={"x1": "x", "x2": "y"})

@@ -21,6 +21,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.linalg.common import (
+    PerMatrix,
     adjoint,
     all_floating,
     as_column,
@@ -35,7 +36,7 @@ from oarlock.ops.tensor.casts import floating
 SINGULAR = "the matrix is singular, so it is not invertible. Use linalg.pinv or linalg.lstsq."
 
 
-class Inverse(Primitive):
+class Inverse(PerMatrix):
     widens = True
 
     def infer(self, x: Spec) -> Spec:
@@ -59,7 +60,7 @@ def _same_batch(*operands: Array) -> list[Array]:
     return [np.broadcast_to(x, (*batch, *x.shape[-2:])).copy() for x in operands]
 
 
-class Solve(Primitive):
+class Solve(PerMatrix):
     widens = True
 
     def infer(self, a: Spec, b: Spec, **attrs: bool) -> Spec:

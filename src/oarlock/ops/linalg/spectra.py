@@ -12,7 +12,6 @@ from oarlock.core.dtypes import complex_of, real_of
 from oarlock.ir.sizes import dim_min
 from oarlock.ops.define import (
     Array,
-    Primitive,
     Spec,
     Tensor,
     check_choice,
@@ -23,6 +22,7 @@ from oarlock.ops.define import (
     unary,
 )
 from oarlock.ops.linalg.common import (
+    PerMatrix,
     adjoint,
     as_column,
     as_row,
@@ -53,7 +53,7 @@ def _skew(x: Tensor) -> Tensor:
     return x - adjoint(x)
 
 
-class Svd(Primitive):
+class Svd(PerMatrix):
     widens = True
 
     def infer(self, x: Spec, *, full: bool) -> tuple[Spec, ...]:
@@ -87,7 +87,7 @@ class Svd(Primitive):
         return result
 
 
-class Svdvals(Primitive):
+class Svdvals(PerMatrix):
     widens = True
 
     def infer(self, x: Spec) -> Spec:
@@ -107,7 +107,7 @@ def _check_triangle(x: Array, triangle: str) -> None:
     check_finite(np.tril(x) if triangle == "L" else np.triu(x))
 
 
-class Eigh(Primitive):
+class Eigh(PerMatrix):
     widens = True
 
     def infer(self, x: Spec, *, triangle: str) -> tuple[Spec, Spec]:
@@ -128,7 +128,7 @@ class Eigh(Primitive):
         return scaled @ adjoint(v)
 
 
-class Eigvalsh(Primitive):
+class Eigvalsh(PerMatrix):
     widens = True
 
     def infer(self, x: Spec, *, triangle: str) -> Spec:
@@ -143,7 +143,7 @@ class Eigvalsh(Primitive):
         return eigh_op.vjp((grad, None), eigh_op(x, triangle=triangle), out, triangle=triangle)
 
 
-class Eig(Primitive):
+class Eig(PerMatrix):
     widens = True
 
     def infer(self, x: Spec) -> tuple[Spec, Spec]:

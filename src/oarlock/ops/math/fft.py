@@ -50,6 +50,9 @@ class Transform(Primitive):
 
     functions: tuple[str, str]  # SciPy's, forward and inverse
 
+    def apart(self, x: Spec, *, axes: Axes, **attrs: Any) -> list[int]:
+        return [axis for axis in range(x.ndim) if axis not in axes]
+
     def kernel(self, x: Array, *, axes: Axes, inverse: bool, norm: str, **size: int) -> Array:
         if not x.size:
             return module_of(x).zeros(self.infer(Spec.of(x), axes=axes, **size).shape, x.real.dtype)

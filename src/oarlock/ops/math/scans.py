@@ -33,6 +33,7 @@ from oarlock.ops.define import (
 )
 from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.define.checks import check_ordered
+from oarlock.ops.define.primitive import AlongAxis
 from oarlock.ops.define.writes import apply_in_place, check_writable, rebind
 from oarlock.ops.index.gather import take_along_op
 from oarlock.ops.math.exponential import exponent_gap
@@ -53,7 +54,7 @@ def _delayed(x: Tensor, axis: int, first: int) -> Tensor:
     return along(ops.concat([start, x], axis), axis, (0, x._shape[axis], 1))
 
 
-class Cumsum(Primitive):
+class Cumsum(AlongAxis):
     never_fails = True
     widens = True
 
@@ -68,7 +69,7 @@ class Cumsum(Primitive):
         return _reversed(cumsum_op(_reversed(grad, axis), axis=axis), axis)
 
 
-class LinearRecurrence(Primitive):
+class LinearRecurrence(AlongAxis):
     """``out[i] = factors[i] * out[i - 1] + terms[i]``, from ``out[0] = terms[0]``.
 
     The gradients of the other scans have this form, and so has its own. Nothing is divided, so
@@ -104,7 +105,7 @@ def _carried_back(grad: Tensor, factors: Tensor, axis: int) -> Tensor:
     return _reversed(linear_recurrence_op(following, _reversed(grad, axis), axis=axis), axis)
 
 
-class Cumprod(Primitive):
+class Cumprod(AlongAxis):
     widens = True
 
     def infer(self, x: Spec, *, axis: int) -> Spec:
@@ -123,7 +124,7 @@ def cumprod_grad_op(grad: Tensor, x: Tensor, *, axis: int) -> Tensor:
     return ops.conj(_delayed(cumprod_op(x, axis=axis), axis, 1)) * _carried_back(grad, x, axis)
 
 
-class Logcumsumexp(Primitive):
+class Logcumsumexp(AlongAxis):
     widens = True
 
     def infer(self, x: Spec, *, axis: int) -> Spec:
@@ -146,7 +147,7 @@ def logcumsumexp_grad_op(grad: Tensor, x: Tensor, *, axis: int) -> Tensor:
     return ops.exp(exponent_gap(x, out)) * _carried_back(grad, kept, axis)
 
 
-class RunningExtreme(Primitive):
+class RunningExtreme(AlongAxis):
     """The last position of the extreme so far. NaN counts as the most extreme."""
 
     widens = True

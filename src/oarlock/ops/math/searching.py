@@ -60,6 +60,9 @@ class ArgExtreme(Primitive):
         check_not_empty(x, axis)
         return Spec(reduced_shape(x.shape, (axis,), keepdim), dtypes.int64)
 
+    def apart(self, x: Spec, *, axis: int, keepdim: bool) -> range:
+        return range(axis)
+
     def kernel(self, x: Array, *, axis: int, keepdim: bool) -> Any:
         return getattr(x, self.name)(axis, keepdims=keepdim)
 

@@ -28,6 +28,7 @@ from oarlock.ops.define import (
     violated,
 )
 from oarlock.ops.define.checks import check_ordered
+from oarlock.ops.define.primitive import AlongAxis
 from oarlock.ops.index.gather import take_along_op
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.math.reductions import reduced_shape
@@ -108,7 +109,7 @@ def _sent_back(grad: Tensor, x: Spec, positions: Tensor, axis: int) -> Tensor:
     return scatter_along(zeros, positions, grad, axis, "assign")
 
 
-class Sort(Primitive):
+class Sort(AlongAxis):
     widens = True
 
     def infer(self, x: Spec, *, axis: int, descending: bool) -> Spec:
@@ -125,7 +126,7 @@ class Sort(Primitive):
         return _sent_back(grad, out, argsort_op(x, axis=axis, descending=descending), axis)
 
 
-class Argsort(Primitive):
+class Argsort(AlongAxis):
     widens = True
 
     def infer(self, x: Spec, *, axis: int, descending: bool) -> Spec:
@@ -138,7 +139,7 @@ class Argsort(Primitive):
         return stable_order(x.swapaxes(axis, -1), descending).swapaxes(axis, -1)
 
 
-class TopK(Primitive):
+class TopK(AlongAxis):
     widens = True
 
     def infer(self, x: Spec, *, k: Size, axis: int, largest: bool) -> tuple[Spec, Spec]:
@@ -163,7 +164,7 @@ class TopK(Primitive):
         return None if grad[0] is None else _sent_back(grad[0], x, out[1], axis)
 
 
-class ModePosition(Primitive):
+class ModePosition(AlongAxis):
     widens = True
 
     def infer(self, x: Spec, *, axis: int) -> Spec:

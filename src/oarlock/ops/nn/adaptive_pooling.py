@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import dim_max, fixed_shape
-from oarlock.ops.define import Shape, Size, Tensor, as_int, public, surely, violated
+from oarlock.ops.define import Shape, Size, Tensor, as_int, composite, public, surely, violated
 from oarlock.ops.define.checks import check_floats
 from oarlock.ops.index.gather import take_along_op
 from oarlock.ops.index.getitem import take_slices
+from oarlock.ops.nn.interpolate import resize_op
 from oarlock.ops.nn.pooling import avg_pool_op, max_pool_op, planes
 from oarlock.ops.nn.windows import Sizes, in_format, is_channels_last, per_axis
 from oarlock.ops.random.generator import rand
@@ -20,6 +21,7 @@ from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.reshape import with_shape
 
 OutputSize = int | Sequence[int | None] | Tensor
+SMALL_WINDOW = 4  # up to which one pass is quicker than a pass for each axis
 
 
 class Windows(NamedTuple):
@@ -66,16 +68,12 @@ def _adaptive_average(rank: int, x: Tensor, output_size: OutputSize, data_format
     counts = _output_size(output_size, size)
     if all(surely(count == 1) for count in counts):
         return ops.mean(x, list(axes), keepdim=True)
-    if attrs := _regular(size, counts):
+    if (attrs := _regular(size, counts)) and max(attrs["window"]) <= SMALL_WINDOW:
         attrs |= {"counted": attrs["padding"], "divisor": None}
         return in_format(lambda x: avg_pool_op(x, **attrs), x, last)
-    result = ops.cast(x, dtypes.widened(x.dtype))
-    for axis, n, count in zip(axes, size, counts):
-        windows, rest = _even_windows(n, count), [1] * (x.ndim - axis - 1)
-        inside = with_shape(windows.places() < windows.ends, [count, windows.reach, *rest])
-        total = ops.sum(ops.where(inside, windows.gather(result, axis), 0), axis + 1)
-        result = total / with_shape(windows.ends - windows.starts, [count, *rest])
-    return ops.cast(result, x.dtype)
+    wide = ops.cast(x, dtypes.widened(x.dtype))
+    how = {"scales": (None,) * rank, "mode": "area", "align": "centers", "smooth": False}
+    return ops.cast(resize_op(wide, first=axes.start, sizes=tuple(counts), **how), x.dtype)
 
 
 def window_areas(size: Shape, output_size: OutputSize) -> Tensor:
@@ -86,18 +84,24 @@ def window_areas(size: Shape, output_size: OutputSize) -> Tensor:
     return areas
 
 
+@composite()
+def window_winners_op(x: Tensor, *edges: Tensor, reaches: Shape) -> Tensor:
+    """The place of each window's first maximum in its plane, found one axis at a time."""
+    best = x
+    places = broadcast(with_shape(ops.arange(math.prod(x._shape[2:])), x._shape[2:]), x._shape)
+    for axis, along in reversed([*enumerate(map(Windows, edges[::2], edges[1::2], reaches), 2)]):
+        best, places = along.gather(best, axis), along.gather(places, axis)
+        winner = ops.argmax(best, axis + 1, keepdim=True)
+        best, places = (
+            ops.squeeze(take_along_op(y, winner, axis=axis + 1), axis + 1) for y in (best, places)
+        )
+    return places
+
+
 def _largest(x: Tensor, windows: Sequence[Windows], return_mask: bool) -> Any:
-    """Find the first maximum of each window one axis at a time, from the last."""
     with ops.no_grad():
-        best = x
-        places = broadcast(with_shape(ops.arange(math.prod(x._shape[2:])), x._shape[2:]), x._shape)
-        for axis, along in reversed(list(enumerate(windows, 2))):
-            best, places = along.gather(best, axis), along.gather(places, axis)
-            winner = ops.argmax(best, axis + 1, keepdim=True)
-            best, places = (
-                ops.squeeze(take_along_op(y, winner, axis=axis + 1), axis + 1)
-                for y in (best, places)
-            )
+        edges = [edge for along in windows for edge in along[:2]]
+        places = window_winners_op(x, *edges, reaches=tuple(along.reach for along in windows))
     result = with_shape(take_along_op(planes(x), planes(places), axis=2), places._shape)
     return (result, ops.cast(places, dtypes.int32)) if return_mask else result
 

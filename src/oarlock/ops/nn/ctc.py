@@ -73,6 +73,19 @@ def _padded_with_blanks(labels: Array, lengths: Array, blank: int, classes: int)
     return labels
 
 
+def ctc_states(
+    shape: Any, labels: Array, frames: Array, lengths: Array, blank: int
+) -> tuple[Array, Array]:
+    """Each label with blanks around its classes, and whether it fits in its frames."""
+    time, batch, classes = shape
+    check_within("input_lengths", frames, 0, time)
+    labels = _padded_with_blanks(labels, lengths, blank, classes)
+    states = module_of(labels).full((batch, 2 * labels.shape[1] + 1), blank, np.int64)
+    states[:, 1::2] = labels
+    repeats = (labels[:, 1:] == labels[:, :-1]) & (labels[:, 1:] != blank)
+    return states, lengths + repeats.sum(1) <= frames
+
+
 class Ctc(Alignment):
     layout = ("time", "batch", "classes")
 
@@ -81,10 +94,7 @@ class Ctc(Alignment):
     ) -> tuple[Array, Array]:
         xp = module_of(x)
         time, batch, classes = x.shape
-        check_within("input_lengths", frames, 0, time)
-        labels = _padded_with_blanks(labels, lengths, blank, classes)
-        states = xp.full((batch, 2 * labels.shape[1] + 1), blank)  # blanks around every label
-        states[:, 1::2] = labels
+        states, fits = ctc_states(x.shape, labels, frames, lengths, blank)
         skip = np.where(states[:, 2:] != states[:, :-2], 0, -np.inf)
         emit = np.take_along_axis(x, states[None], 2).astype(np.float64)
         emit[xp.arange(time)[:, None] >= frames] = -np.inf
@@ -114,8 +124,7 @@ class Ctc(Alignment):
         slopes = xp.zeros(x.shape, x.dtype)
         places = xp.arange(time * batch).reshape(time, batch, 1) * classes + states
         np.add.at(slopes.reshape(-1), places.ravel(), -shares.ravel().astype(x.dtype))
-        repeats = (labels[:, 1:] == labels[:, :-1]) & (labels[:, 1:] != blank)
-        return np.where(lengths + repeats.sum(1) > frames, 0, -total), slopes
+        return np.where(fits, -total, 0), slopes
 
 
 class Rnnt(Alignment):

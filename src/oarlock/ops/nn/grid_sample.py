@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from typing import Any
 
 from oarlock import ops
+from oarlock.autograd.tape import pullback
 from oarlock.core import dtypes
 from oarlock.ir.sizes import dim_max, shapes_differ
 from oarlock.ops.define import (
     REAL_FLOAT,
     IntArray,
     ShapeLike,
+    Spec,
     Tensor,
     as_shape,
     check_choice,
@@ -20,6 +23,7 @@ from oarlock.ops.define import (
     elementwise,
     native,
     public,
+    saves,
     violated,
 )
 from oarlock.ops.index.gather import take_along_op
@@ -30,9 +34,13 @@ from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.casts import floating
 from oarlock.ops.tensor.creation import positions
 
+IN_PIXELS = "pixels"  # as a padding: zeros, for a grid that counts pixels. NaN lies outside.
+
 
 @elementwise(REAL_FLOAT)
 def pixel_position_op(point: Tensor, size: Tensor, *, padding: str, corners: bool) -> Tensor:
+    if padding == IN_PIXELS:
+        return ops.where(point == point, point, -2)
     at = (point + 1) * (size - 1) / 2 if corners else ((point + 1) * size - 1) / 2
     if padding == "zeros":
         return at
@@ -41,6 +49,12 @@ def pixel_position_op(point: Tensor, size: Tensor, *, padding: str, corners: boo
         folded = at - edge - 2 * span * ops.floor((at - edge) / (2 * span))
         at = ops.where(folded > span, 2 * span - folded, folded) + edge
     return ops.where(at <= 0, 0, ops.where(at >= size - 1, size - 1, at))
+
+
+@elementwise(REAL_FLOAT)
+def pixel_slope_op(point: Tensor, size: Tensor, **attrs: Any) -> Any:
+    position = functools.partial(pixel_position_op.body, **attrs)
+    return pullback(position, [point, size], [True, False], [ops.cast(size == size, size.dtype)])[0]
 
 
 def _neighbours(at: Tensor, size: Any, mode: str) -> list[tuple[Tensor, Tensor]]:
@@ -78,6 +92,22 @@ def grid_sample_op(x: Tensor, grid: Tensor, *, mode: str, padding: str, corners:
         total = add_sample_op(0.0 if total is None else total, values, weight)
     assert total is not None
     return with_shape(total, (batch, channels, *grid._shape[1:-1]))
+
+
+@composite()
+def grid_sample_grad_op(grad: Tensor, x: Tensor, grid: Tensor, *, of_grid: bool, **how: Any) -> Any:
+    sample = functools.partial(grid_sample_op.decomposed, **how)
+    found = pullback(sample, [x, grid], [not of_grid, of_grid], [grad])[of_grid]
+    return ops.zeros_like(grid) if found is None else found
+
+
+@grid_sample_op.gradient
+@saves("x", "grid")
+def _(grad: Tensor, out: Spec, x: Tensor, grid: Tensor, **how: Any) -> Any:
+    return [
+        functools.partial(grid_sample_grad_op, grad, x, grid, of_grid=of_grid, **how)
+        for of_grid in (False, True)
+    ]
 
 
 @elementwise(REAL_FLOAT)

@@ -148,17 +148,36 @@ class Resample(Primitive):
 resample_op = Resample()
 
 
+def _steps(shape: Shape, first: int, sizes: Shape, scales: Any) -> list[tuple[int, Any, Any]]:
+    """Each axis that changes, with its new size and its scale.
+
+    The last axis is the slowest to read, so its turn comes while the image is smallest.
+    """
+    steps = [
+        (axis, new, scale)
+        for axis, new, scale in zip(range(first, first + len(sizes)), sizes, scales)
+        if not (surely(new == shape[axis]) and scale in (None, 1))
+    ]
+    return steps if surely(sizes[0] < shape[first]) else steps[::-1]
+
+
 @composite(widens=False)
 def resize_op(
     x: Tensor, *, first: int, sizes: Shape, scales: Any, mode: str, align: str, smooth: bool
 ) -> Tensor:
     """Resample the axes from `first` on. A scale of None comes from the sizes."""
-    steps = list(zip(range(first, first + len(sizes)), sizes, scales))
-    # The last axis is the slowest to read, so its turn comes while the image is smallest.
-    for axis, new, scale in steps if surely(sizes[0] < x._shape[first]) else steps[::-1]:
-        if not (surely(new == x._shape[axis]) and scale in (None, 1)):
-            x = resample_op(x, axis=axis, size=new, how=(mode, align, scale, smooth), back=False)
+    for axis, new, scale in _steps(x._shape, first, sizes, scales):
+        x = resample_op(x, axis=axis, size=new, how=(mode, align, scale, smooth), back=False)
     return x
+
+
+@resize_op.gradient
+@saves()
+def _(grad: Tensor, out: Spec, x: Spec, *, mode: str, align: str, smooth: bool, **to: Any) -> Any:
+    for axis, _, scale in reversed(_steps(x.shape, **to)):
+        how = mode, align, scale, smooth
+        grad = resample_op(grad, axis=axis, size=x.shape[axis], how=how, back=True)
+    return grad
 
 
 resize_op.takes_any_sizes = True

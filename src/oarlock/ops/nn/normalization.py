@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock import ops
@@ -79,27 +79,24 @@ def normalize_op(
     return standardize_op(x, mean, ops.rsqrt(variance + epsilon), weight, bias), mean, variance
 
 
-@normalize_op.gradient
-@saves("out", "x", "weight")
-def _(
-    grads: Any,
-    out: Any,
+def _gradients(
+    grad: Tensor,
     x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
     weight: Tensor,
-    bias: Spec,
+    to_mean: Tensor | None = None,
+    to_variance: Tensor | None = None,
     *,
     axes: Axes,
     shared: Axes,
     epsilon: float,
     center: bool,
-) -> Any:
-    (grad, to_mean, to_variance), (_, mean, variance) = grads, out
-    dtype, weight_dtype, wide = x.dtype, weight.dtype, mean.dtype
-    x, weight = ops.cast(x, wide), ops.cast(weight, wide)
-    grad = ops.zeros_like(x) if grad is None else ops.cast(grad, wide)
+) -> tuple[Callable[[], Tensor], Tensor, Tensor]:
+    """Of the input, which is computed on request, and of the weight and the bias."""
     count, scale = math.prod([x._shape[axis] for axis in axes]), ops.rsqrt(variance + epsilon)
     to_bias, to_weight = fused_sum_op(
-        grad, x, mean, scale, ops.ones([], wide), of=moments_op, axes=shared
+        grad, x, mean, scale, ops.ones([], x.dtype), of=moments_op, axes=shared
     )
 
     def to_x() -> Tensor:
@@ -112,9 +109,35 @@ def _(
         if to_variance is not None:
             slope = slope - 2 * to_variance / (scale * scale)
         level = level / count if center else 0.0
-        return ops.cast(project_op(grad, x, mean, scale, weight, level, slope / count), dtype)
+        return project_op(grad, x, mean, scale, weight, level, slope / count)
 
-    return to_x, lambda: ops.cast(to_weight, weight_dtype), lambda: ops.cast(to_bias, bias.dtype)
+    return to_x, to_weight, to_bias
+
+
+@composite()
+def normalize_grad_op(*operands: Tensor, **attrs: Any) -> tuple[Tensor, ...]:
+    """`_gradients` at once, where each sample has statistics of its own."""
+    to_x, *to_affine = _gradients(*operands, **attrs)
+    return to_x(), *to_affine
+
+
+@normalize_op.gradient
+@saves("out", "x", "weight")
+def _(grads: Any, out: Any, x: Tensor, weight: Tensor, bias: Spec, **attrs: Any) -> Any:
+    (grad, *to_statistics), (_, mean, variance) = grads, out
+    wide = [ops.cast(each, mean.dtype) for each in (x, weight)]
+    grad = ops.zeros_like(wide[0]) if grad is None else ops.cast(grad, mean.dtype)
+    operands = grad, wide[0], mean, variance, wide[1]
+    if 0 in attrs["axes"] or any(part is not None for part in to_statistics):
+        to_x, to_weight, to_bias = _gradients(*operands, *to_statistics, **attrs)
+    else:
+        found, to_weight, to_bias = normalize_grad_op(*operands, **attrs)
+        to_x = lambda: found  # noqa: E731
+    return (
+        lambda: ops.cast(to_x(), x.dtype),
+        lambda: ops.cast(to_weight, weight.dtype),
+        lambda: ops.cast(to_bias, bias.dtype),
+    )
 
 
 normalize_op.keeps_results = (False, True, True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from oarlock import ops
 from oarlock.ir.sizes import dim_max
@@ -13,11 +14,14 @@ from oarlock.ops.define import (
     IntArray,
     ShapeLike,
     Size,
+    Spec,
     Tensor,
     as_ints,
     check_choice,
+    composite,
     native,
     public,
+    saves,
     surely,
     violated,
 )
@@ -41,20 +45,36 @@ def pad_constant(x: Tensor, pairs: Pairs, value: float | Tensor = 0) -> Tensor:
     return put_slice_op(broadcast(ops.full([], value, x.dtype), shape), x, index=tuple(placed))
 
 
-def _pad_axis(x: Tensor, axis: int, before: Size, after: Size, mode: str) -> Tensor:
-    n = x._shape[axis]
-    if violated(n == 0) or (mode == "reflect" and violated(dim_max(before, after) >= n)):
-        raise ValueError(
-            f"axis {axis} of size {n} is too short to pad by {before} and {after} in {mode} mode."
-        )
-    if any(surely(size == 0) for size in x._shape):  # Paddle cannot gather from nothing twice
-        return pad_constant(x, [(before, after) if at == axis else (0, 0) for at in range(x.ndim)])
-    at = ops.arange(n + before + after) - before
+def edge_sources(module: Any, at: Any, size: Size, mode: str) -> Any:
+    """The positions that those in and around an axis read. `module` is `ops` or NumPy."""
     if mode == "reflect":
-        source = (n - 1) - ops.abs((n - 1) - ops.abs(at))
-    else:
-        source = at % n if mode == "circular" else ops.clip(at, 0, n - 1)
-    return gather_op(x, source, axis=axis)
+        return (size - 1) - abs((size - 1) - abs(at))
+    return at % size if mode == "circular" else module.clip(at, 0, size - 1)
+
+
+def _changed(pairs: Pairs) -> list[int]:
+    return [axis for axis, pair in enumerate(pairs) if not all(surely(n == 0) for n in pair)]
+
+
+def _sources(size: Size, before: Size, after: Size, mode: str) -> Tensor:
+    return edge_sources(ops, ops.arange(size + before + after) - before, size, mode)
+
+
+@composite(widens=False)
+def pad_edges_op(x: Tensor, *, pairs: Pairs, mode: str) -> Tensor:
+    for axis in _changed(pairs):
+        x = gather_op(x, _sources(x._shape[axis], *pairs[axis], mode), axis=axis)
+    return x
+
+
+@pad_edges_op.gradient
+@saves()
+def _(grad: Tensor, out: Spec, x: Spec, *, pairs: Pairs, mode: str) -> Tensor:
+    for axis in _changed(pairs):
+        shape = (*grad._shape[:axis], x.shape[axis], *grad._shape[axis + 1 :])
+        sources = _sources(x.shape[axis], *pairs[axis], mode)
+        grad, _ = gather_op.vjp(grad, out, Spec(shape, x.dtype), sources, axis=axis)
+    return grad
 
 
 @public()
@@ -90,12 +110,17 @@ def pad(
     pairs = [(0, 0)] * (x.ndim - len(pairs)) + pairs
     if any(violated(n + before + after < 0) for n, (before, after) in zip(x._shape, pairs)):
         raise ValueError(f"{list(amounts)} would crop more than all of shape {list(x._shape)}.")
-    changed = [at for at, pair in enumerate(pairs) if not all(surely(n == 0) for n in pair)]
-    if mode == "constant" or not changed:
+    for axis in () if mode == "constant" else _changed(pairs):
+        n, (before, after) = x._shape[axis], pairs[axis]
+        if violated(n == 0) or (mode == "reflect" and violated(dim_max(before, after) >= n)):
+            raise ValueError(
+                f"axis {axis} of size {n} is too short to pad by {before} and {after} in {mode} "
+                "mode."
+            )
+    is_empty = any(surely(size == 0) for size in x._shape)  # Paddle cannot gather from it twice
+    if mode == "constant" or is_empty or not _changed(pairs):
         return pad_constant(x, pairs, value)
-    for axis in changed:
-        x = _pad_axis(x, axis, *pairs[axis], mode)
-    return x
+    return pad_edges_op(x, pairs=tuple(pairs), mode=mode)
 
 
 @public()

@@ -7,7 +7,6 @@ both do they add. A sequence is one op, whose weights get their gradients from o
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +26,7 @@ from oarlock.ops.define import (
     Spec,
     Tensor,
     check_choice,
+    composite,
     elementwise,
     native,
     saves,
@@ -155,6 +155,7 @@ class Recurrence(Primitive):
     first and the last state that it began with.
     """
 
+    never_fails = True
     widens = True
 
     def infer(
@@ -196,32 +197,71 @@ class Recurrence(Primitive):
         return outputs, *states, gates, firsts, lasts
 
     def vjp(self, grad: Any, out: Any, *inputs: Tensor, mode: str, reverse: bool) -> Any:
-        given, running, weight, _, projection = inputs[:5]
-        cell = CELLS[mode]
-        attrs: Any = {"mode": mode, "reverse": reverse}
-        if state.grad_enabled and type(given._shape[0]) is int and given._shape[0]:
-            needs = [x._edge is not None for x in inputs]  # the gradient is to have a gradient
-            return pullback(functools.partial(_unrolled, **attrs), inputs, needs, grad[:-3])
-        gates, firsts, lasts = out[-3:]
         grads = [ops.zeros_like(y) if g is None else g for g, y in zip(grad[:-3], out)]
-        to_gates, to_outputs, *to_states = recurrence_grad_op(
-            gates, lasts, running, weight, projection, *grads, **attrs
-        )
-        covered, total = given._shape[2], gates._shape[2]
-        to_recalled = along(as_matrix(to_gates), 1, (total - covered, covered, 1))
+        given, running, *rest = inputs
+        operands = *out[-3:], running, given, *rest, *grads
+        if state.grad_enabled:  # the gradient is to have a gradient
+            to_given, *to_rest = through_time_op(*operands, mode=mode, reverse=reverse)
+        else:
+            to_given, *to_rest = _through_time(*operands, mode=mode, reverse=reverse)
+        return to_given, None, *to_rest
 
-        def to_projection() -> Tensor:
-            h, _ = cell.step(*sections(gates, 2, [lasts._shape[2]] * cell.gates), lasts)
-            return matmul_op(as_matrix(h), as_matrix(to_outputs), transpose_x=True)
 
-        return (
-            to_gates if cell.gates == cell.covered else along(to_gates, 2, (0, covered, 1)),
-            None,
-            lambda: matmul_op(to_recalled, as_matrix(firsts), transpose_x=True),
-            lambda: ops.sum(to_recalled, 0),
-            to_projection,
-            *to_states,
-        )
+def _through_time(*operands: Tensor, mode: str, reverse: bool) -> list[Any]:
+    """A sequence's gradients, some as functions. It takes the results that are kept for this, then
+    `running`, the other inputs, and the gradients of the other results."""
+    cell = CELLS[mode]
+    gates, firsts, lasts, running, given, weight, _, projection = operands[:8]
+    to_gates, to_outputs, *to_states = recurrence_grad_op(
+        gates,
+        lasts,
+        running,
+        weight,
+        projection,
+        *operands[8 + cell.states :],
+        mode=mode,
+        reverse=reverse,
+    )
+    covered, total = given._shape[2], gates._shape[2]
+    to_recalled = along(as_matrix(to_gates), 1, (total - covered, covered, 1))
+
+    def to_projection() -> Tensor:
+        if not projection.ndim:
+            return ops.zeros_like(projection)
+        h, _ = cell.step(*sections(gates, 2, [lasts._shape[2]] * cell.gates), lasts)
+        return matmul_op(as_matrix(h), as_matrix(to_outputs), transpose_x=True)
+
+    return [
+        to_gates if cell.gates == cell.covered else along(to_gates, 2, (0, covered, 1)),
+        lambda: matmul_op(to_recalled, as_matrix(firsts), transpose_x=True),
+        lambda: ops.sum(to_recalled, 0),
+        to_projection,
+        *to_states,
+    ]
+
+
+@composite()
+def through_time_op(*operands: Tensor, **attrs: Any) -> tuple[Tensor, ...]:
+    return tuple(x if isinstance(x, Tensor) else x() for x in _through_time(*operands, **attrs))
+
+
+@through_time_op.gradient
+@saves("operands")
+def _(grads: Any, out: Any, *operands: Tensor, mode: str, reverse: bool) -> Any:
+    """Only this second derivative unrolls the sequence."""
+    (running, *rest), count = operands[3:], 4 + CELLS[mode].states
+    if type(rest[0]._shape[0]) is not int:
+        raise NotImplementedError("a recurrent layer's second derivative needs a known length.")
+    if not rest[0]._shape[0]:  # without a step, the states' gradients only pass through
+        return *[None] * (5 + count), *grads[4:]
+
+    def unrolled(given: Tensor, *others: Tensor) -> Any:
+        return _unrolled(given, running, *others, mode=mode, reverse=reverse)
+
+    def first_order(*tensors: Tensor) -> Any:
+        return tuple(pullback(unrolled, tensors[:count], [True] * count, tensors[count:]))
+
+    return *[None] * 4, *pullback(first_order, rest, [x._edge is not None for x in rest], grads)
 
 
 class RecurrenceGrad(Primitive):
@@ -255,10 +295,6 @@ class RecurrenceGrad(Primitive):
                 new = [np.where(running[t], a, b) for a, b in zip(new, carried)]
             carried = new
         return to_gates, to_outputs, *carried
-
-    @saves()
-    def vjp(self, grad: Any, out: Spec, *inputs: Spec, **attrs: Any) -> Any:
-        raise NotImplementedError("a recurrent layer's second derivative needs a known length.")
 
 
 recurrence_op, recurrence_grad_op = Recurrence(), RecurrenceGrad()

@@ -11,14 +11,18 @@ from oarlock.ops.define import (
     Int32s,
     Int64s,
     IntArray,
+    Shape,
     ShapeLike,
+    Spec,
     Tensor,
     as_axes,
     as_axis,
     as_int,
     as_ints,
+    composite,
     native,
     public,
+    saves,
     spread,
     truncated,
 )
@@ -70,6 +74,22 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = [0, 1], name: str | None 
     return copy_op(swap_axes(flipped, *plane) if turns % 2 else flipped)
 
 
+@composite(widens=False)
+def roll_op(x: Tensor, *, shifts: Shape, axes: Sequence[int]) -> Tensor:
+    for shift, axis in zip(shifts, axes):
+        length = x._shape[axis]
+        moved = shift % sizes.dim_max(length, 1)
+        parts = (length - moved, moved, 1), (0, length - moved, 1)
+        x = concat_op(*[along(x, axis, part) for part in parts], axis=axis)
+    return x
+
+
+@roll_op.gradient
+@saves()
+def _(grad: Tensor, out: Spec, x: Spec, *, shifts: Shape, axes: Sequence[int]) -> Tensor:
+    return roll_op(grad, shifts=tuple(-shift for shift in shifts), axes=axes)
+
+
 @public(method=True)
 def roll(
     x: Tensor,
@@ -87,13 +107,10 @@ def roll(
     amounts, axes = signed_ints(shifts, "each shift"), () if axis is None else as_ints(axis)
     if len(amounts) != (len(axes) or 1):
         raise ValueError(f"each axis needs one shift, got shifts {amounts} for axes {axis}.")
-    rolled = x if axes and x.ndim else ravel(x)
-    for amount, at in zip(amounts, [as_axis(a, x.ndim) for a in axes] or [0]):
-        length = rolled._shape[at]
-        moved = amount % sizes.dim_max(length, 1)
-        parts = (length - moved, moved, 1), (0, length - moved, 1)
-        rolled = concat_op(*[along(rolled, at, part) for part in parts], axis=at)
-    return rolled if axes and x.ndim else with_shape(rolled, x._shape)
+    along_axes = tuple(as_axis(a, x.ndim) for a in axes) or (0,)
+    if axes and x.ndim:
+        return roll_op(x, shifts=tuple(amounts), axes=along_axes)
+    return with_shape(roll_op(ravel(x), shifts=tuple(amounts), axes=along_axes), x._shape)
 
 
 # Paddle's op types.

@@ -51,7 +51,7 @@ from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.tensor.creation import as_value, zeros_of
 
 
-def _numpy_index(index: Index) -> tuple[Any, ...]:
+def numpy_index(index: Index) -> tuple[Any, ...]:
     def entry(item: Any) -> Any:
         if type(item) is not tuple:
             return item
@@ -84,10 +84,10 @@ class Slice(ViewOp):
         return Spec([*shape, *lengths], x.dtype)
 
     def kernel(self, x: Array, *, index: Index) -> Array:
-        return x[_numpy_index(index)]
+        return x[numpy_index(index)]
 
     def reference(self, specs: Sequence[Spec], attrs: dict[str, Any], result: Any) -> Any:
-        index = _numpy_index(attrs["index"])
+        index = numpy_index(attrs["index"])
         return lambda x: x[index]
 
     @saves()
@@ -119,7 +119,7 @@ class PutSlice(PartialWrite):
         return x
 
     def change(self, x: Array, value: Array, *, index: Index) -> None:
-        x[_numpy_index(index)] = value
+        x[numpy_index(index)] = value
 
     @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, value: Spec, *, index: Index) -> Any:

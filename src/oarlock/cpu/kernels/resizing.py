@@ -1,36 +1,27 @@
-"""Reading an image between its pixels: resizing, and sampling at a grid."""
+"""Resizing planar float32 images by a few taps, along both axes in one pass."""
 
 from __future__ import annotations
 
 import functools
-import itertools
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from oarlock.codegen import fusion
 from oarlock.codegen.language import (
     F32,
     I32,
     I64,
     Span,
     Value,
-    builtin,
     divide_up,
     fma,
     loop,
     minimum,
     pack,
     pointer,
-    scratch,
-    select,
     spans,
-    value_of,
-    var,
 )
-from oarlock.core import dtypes
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
@@ -40,18 +31,16 @@ from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller, with_epilogue
 from oarlock.cpu.kernels.copying import row_major
 from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 from oarlock.cpu.selection import tuned
-from oarlock.ops.nn.grid_sample import grid_sample_op, pixel_position_op
 from oarlock.ops.nn.interpolate import resize_op, taps_of
 
 INDICES = pointer(I32)
 MAX_OFFSET = 2**31 - 1  # within one image
 MAX_TAPS = 4  # along an axis
 MANY_CHANNELS = 8  # from which a vector runs across them
-POINTS = 256  # whose neighbours are found at once
 BLOCK = 2048  # elements of the result that an epilogue gets at once
 
 
-def _gather(x: Value, offsets: Value, start: Any, lanes: int) -> Value:
+def gathered(x: Value, offsets: Value, start: Any, lanes: int) -> Value:
     return pack([x[offsets[start + lane].to(I64)] for lane in range(lanes)])
 
 
@@ -105,7 +94,7 @@ def resize_planes(taps: int) -> None:
         for span in spans(width, lanes):
             starts = [tap * columns.size(1) + span.start for tap in range(taps)]
             (out + line * width)[span] = _weighted(
-                (_gather(blended, columns, at, lanes), across[Span(at, lanes)]) for at in starts
+                (gathered(blended, columns, at, lanes), across[Span(at, lanes)]) for at in starts
             )
 
 
@@ -157,75 +146,6 @@ def resize(
         if is_wide and array.strides[1] == array.itemsize:
             return by_pixels(array)
         resize_planes(taps)(out := floats(*shape), row_major(array), *tables)
-        return out
-
-    return run
-
-
-def _neighbours(at: Value, size: Value, stride: Value, nearest: bool) -> list[tuple[Value, Value]]:
-    """As in `ops/nn/grid_sample.py`: each pixel's offset, and its weight."""
-    low = builtin("rint" if nearest else "floor", at)
-    found: Any = (
-        [(low, value_of(1.0, at.type))]
-        if nearest
-        else [(low, low + 1.0 - at), (low + 1.0, at - low)]
-    )
-    outside = 0.0 if nearest else select(at != at, at, 0.0)
-    masked = []
-    for pixel, weight in found:
-        inside = (pixel >= 0.0) & (pixel < size.to(F32))
-        index = minimum(select(inside, pixel, 0.0).to(I32), size.to(I32) - 1)
-        masked.append((index * stride.to(I32), select(inside, weight, outside)))
-    return masked
-
-
-@kernel
-def sample_points(nearest: bool, padding: str, corners: bool) -> None:
-    """`out` is row-major, and the grid is [batch, points, 2]."""
-    out, x, grid = arguments(FLOATS, FLOATS, FLOATS)
-    lanes, channels, points = target.host().lanes(4), x.size(1), grid.size(1)
-    numbers = [ArraySpec((1,), dtypes.float32)] * 2
-    position = pixel_position_op.variant(numbers, {"padding": padding, "corners": corners})
-    blocks, taps = divide_up(points, POINTS), 1 if nearest else 4
-    for item in parallel(x.size(0) * blocks, POINTS * (4 * taps * channels + 16)):
-        sample, first = item // blocks, item % blocks * POINTS
-        count, own = minimum(POINTS, points - first), grid + sample * grid.stride(0)
-        offsets, weights = scratch(I32, taps * POINTS), scratch(F32, taps * POINTS)
-        for start in loop(0, count, lanes):
-            places = [minimum(first + start + i, points - 1) * grid.stride(1) for i in range(lanes)]
-            axes = []
-            for axis in (2, 3):
-                point = pack([own[place + (3 - axis) * grid.stride(2)] for place in places])
-                (at,) = fusion.evaluate(position.expression, [point, x.size(axis).to(F32)], lanes)
-                axes.append(_neighbours(at, x.size(axis), x.stride(axis), nearest))
-            for tap, ((row, down), (column, across)) in enumerate(itertools.product(*axes)):
-                span = Span(tap * POINTS + start, lanes)
-                offsets[span], weights[span] = row + column, down * across
-        for channel in loop(channels):
-            plane = x + sample * x.stride(0) + channel * x.stride(1)
-            for span in spans(count, lanes):
-                total = var(0.0, F32.vector(lanes))
-                for at in (tap * POINTS + span.start for tap in range(taps)):
-                    value, weight = _gather(plane, offsets, at, lanes), weights[Span(at, lanes)]
-                    total.set(fma(select(weight == 0.0, 0.0, value), weight, total))
-                (out + (sample * channels + channel) * points + first)[span] = total
-
-
-@tuned(grid_sample_op)
-def grid_sample(
-    x: ArraySpec, grid: ArraySpec, *, mode: str, padding: str, corners: bool
-) -> Kernel | None:
-    if not (suits(x, grid) and x.ndim == 4 and x.size <= MAX_OFFSET):
-        return None
-    shape, points = (*x.shape[:2], *grid.shape[1:3]), math.prod(grid.shape[1:3])
-
-    def run(image: Array, places: Array) -> Array:
-        is_near = sum(abs(s) * n for s, n in zip(image.strides[2:], x.shape[2:])) <= MAX_OFFSET
-        sample_points(mode == "nearest", padding, corners)(
-            out := floats(*shape),
-            image if is_near else row_major(image),
-            places.reshape(len(places), points, 2),
-        )
         return out
 
     return run
