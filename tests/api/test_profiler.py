@@ -4,6 +4,7 @@ import time
 import pytest
 
 import paddle
+from oarlock.cpu import runtime
 from paddle import profiler
 
 
@@ -57,3 +58,15 @@ def test_a_trace_in_protobuf_is_read_back_as_a_tree(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="not a whole trace"):
             profiler.load_profiler_result(path)
+
+
+def test_ops_that_ran_their_reference_kernels_are_marked(capsys):
+    small, large = paddle.rand([3, 3]), paddle.rand([300, 300])
+    with profiler.Profiler() as recording:
+        small.tan(), large.asin(), small.median(), small @ small
+        paddle.jit.to_static(lambda x: x.cosh())(small)
+    recording.summary()
+    names = [line[:24].strip() for line in capsys.readouterr().out.splitlines()]
+    marked = {name.split()[0] for name in names if " *" in name}
+    assert {"tan", "cosh"} <= marked
+    assert marked.isdisjoint({"asin", "matmul"}) == runtime.is_available()

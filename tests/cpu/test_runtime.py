@@ -170,3 +170,25 @@ def test_bfloat16_counts_as_supported_with_avx512(in_child):
     has_avx512 = np._core._multiarray_umath.__cpu_features__.get("AVX512_SKX", False)
     assert in_child(code, OARLOCK_CPU="") == str(has_avx512)
     assert in_child(code, OARLOCK_CPU="numpy") == "False"
+
+
+def test_callers_share_the_workers(in_child):
+    code = """
+        import threading, time, paddle
+        from oarlock.cpu import pieces, threads
+
+        threads.set_count(9)
+        both, helpers = threading.Barrier(2, timeout=60), [set(), set()]
+
+        def call(own):
+            def task(number):
+                own.add(threading.get_ident())
+                both.wait() if number == 0 else time.sleep(0.02)
+
+            pieces.call_each()(id(task), 72)
+
+        callers = [threading.Thread(target=call, args=[own]) for own in helpers]
+        [caller.start() for caller in callers], [caller.join() for caller in callers]
+        print(both.broken, [len(own) > 1 for own in helpers])
+    """
+    assert in_child(code) == "False [True, True]"

@@ -38,6 +38,8 @@ def _grad(x: Tensor) -> Tensor | None:
     node = x._edge or x._parked
     if node is None:
         return None
+    if state.mode.steps and (traced := state.mode.steps.gradient_of(x)) is not None:
+        return traced
     if node.grad is None and node.zeros is not None:
         node.grad = wrap(module_of(x._data).zeros(*node.zeros))
     grad = node.grad

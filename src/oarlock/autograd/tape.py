@@ -44,6 +44,11 @@ def _schedule(roots: Iterable[Node], stop: Collection[Node], oldest: int) -> lis
     return sorted(rank, key=rank.__getitem__, reverse=True)
 
 
+def reached_from(seeds: Sequence[tuple[Node, Any]]) -> list[Node]:
+    """The nodes that a whole backward pass visits."""
+    return _schedule(dict(seeds), (), -1)
+
+
 def run_backward(
     seeds: Sequence[tuple[Node, Any]],
     *,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
     from oarlock.ir.expression import Expression
 
 Kernel = Callable[..., Any]  # arrays in; an array or a tuple of arrays out
+
+
+def as_reference(kernel: Kernel, when: Callable[..., bool] = lambda *operands: True) -> Kernel:
+    """Mark a kernel that leaves its work to NumPy, always or for some operands."""
+    vars(kernel)["is_reference"] = when
+    return kernel
+
+
+def is_reference(kernel: Kernel, operands: Sequence[Any]) -> bool:
+    when = getattr(inspect.unwrap(kernel), "is_reference", None)
+    return when is not None and when(*operands)
 
 
 class Epilogue(NamedTuple):

@@ -32,6 +32,7 @@ class Mode:
     defers = False  # whether results may be pending
     watches = False  # whether it must see each kernel that a graph runs
     hides_dims = False  # whether `Tensor.shape` shows unknown sizes as -1, as in a Program
+    steps: Any = None  # what takes `backward` and an optimizer's step: see `compiler/steps.py`
 
     def apply(self, op: Any, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         return op.eager(inputs, attrs)

@@ -29,7 +29,7 @@ from oarlock.codegen.language import (
     stream,
 )
 from oarlock.core import dtypes
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Kernel, as_reference
 from oarlock.cpu import broadcasting, compiler, objects, pieces, runtime, target
 from oarlock.cpu.broadcasting import AHEAD, OPERAND_WORDS, ROW_STRIDE, START, STEP, UNIT, WORDS
 from oarlock.cpu.runtime import arguments, kernel, parallel
@@ -138,7 +138,7 @@ def select_kernel(name: str, expression: Expression) -> Kernel:
                 return compiled(expression)(*operands)
         return reference(*operands)
 
-    return by_size
+    return as_reference(by_size, lambda *operands: all(operands[at].size < LARGE for at in arrays))
 
 
 @kernel

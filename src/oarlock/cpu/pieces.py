@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.codegen.language import I32, I64, atomic, call, either, scratch, when
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Kernel, as_reference
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import Spec
@@ -106,9 +106,13 @@ def of_primitive(op: Op, specs: Sequence[Any], attrs: Attrs) -> Kernel | None:
     results, reference = [(y.shape, y.dtype) for y in listed], op.reference(specs, attrs, inferred)
     if count < 2:
         return None
-    return lambda *arrays: _or_whole(
-        reference, arrays, lambda: _in_pieces(reference, arrays, results, axis, count)
-    )
+
+    def run(*arrays: Any) -> Any:
+        return _or_whole(
+            reference, arrays, lambda: _in_pieces(reference, arrays, results, axis, count)
+        )
+
+    return as_reference(run)
 
 
 def of_expression(expression: Expression) -> Kernel:
@@ -127,4 +131,4 @@ def of_expression(expression: Expression) -> Kernel:
         cut = _cut(shape, range(len(shape)), math.prod(shape))
         return _or_whole(reference, operands, lambda: _in_pieces(reference, given, results, *cut))
 
-    return run
+    return as_reference(run)

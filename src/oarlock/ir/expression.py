@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.core import places
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Kernel, as_reference
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.locks import cached_property
@@ -73,8 +73,8 @@ class Expression:
         )
         single = in_order and len(inputs) == len(last.args) and self.outputs == (len(inputs),)
         if single and isinstance(last.detail, np.ufunc) and not any(self.numbers):
-            return functools.partial(_apply_ufunc, last.detail, last.dtype.numpy)
-        return self.stepwise(np.asarray)
+            return as_reference(functools.partial(_apply_ufunc, last.detail, last.dtype.numpy))
+        return as_reference(self.stepwise(np.asarray))
 
     def stepwise(self, as_array: Callable[..., Any]) -> Kernel:
         """Evaluates the steps one by one, on the arrays that `as_array(value, dtype)` makes."""

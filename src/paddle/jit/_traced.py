@@ -13,6 +13,7 @@ import numpy as np
 from oarlock.autograd.nodes import Leaf
 from oarlock.compiler.debug import report
 from oarlock.compiler.function import CompiledFunction
+from oarlock.compiler.steps import Gradients, StepTracer, add_gradients
 from oarlock.core.arrays import overlap
 from oarlock.core.cache import BoundedCache
 from oarlock.core.dtypes import default_dtype
@@ -24,7 +25,7 @@ from oarlock.core.tensor import Tensor, edge_of
 from oarlock.core.trees import Placeholder, filler, tree_leaves, tree_map, tree_merge
 from oarlock.ir.graph import Node
 from oarlock.ir.sizes import Dim
-from oarlock.ir.tracer import Tracer, snapshot
+from oarlock.ir.tracer import snapshot
 from oarlock.ops.define.views import copy_op
 from oarlock.ops.define.writes import is_shared, store_result
 from oarlock.ops.shape.reshape import squeeze_native
@@ -45,7 +46,7 @@ class CacheEntry:
     """What one run of the Python function compiled to, and the guards under which that holds."""
 
     def __init__(self, call: Callable[[Any], Any], arguments: Any, specs: dict[int, Spec]) -> None:
-        tracer = Tracer()
+        tracer = StepTracer()
         given = _tensors(arguments)
         proxies = [tracer.stand_in(x, specs.get(id(x))) for x in given]
         inputs = [snapshot(proxy) for proxy in proxies]
@@ -55,13 +56,24 @@ class CacheEntry:
         def keep(item: Any) -> Any:
             if not isinstance(item, Tensor):
                 return item
-            outputs.append(snapshot(tracer.lift(item)))
+            outputs.append(output := snapshot(tracer.lift(item)))
+            if output._edge in tracer.spent:
+                output._edge = None
             return Placeholder(len(outputs) - 1)
 
         with within(tracer, saved_hooks=None):
             result = call(tree_map(lambda x: stand_ins.get(id(x), x), arguments))
             self.result = tree_map(keep, tree_map(listed, result))
+            tracer.finish()
             captures = list(tracer.captures.values())
+            sources = [*given, *(capture.source for capture in captures)]
+            positions = {id(x): position for position, x in enumerate(sources)}
+            self.actions = [
+                ([positions[id(x)] for x in action.owners], [*map(keep, action.values)])
+                if isinstance(action, Gradients)
+                else action
+                for action in tracer.actions
+            ]
             proxies += [capture.proxy for capture in captures]
             inputs += [capture.start for capture in captures]
             self.written = {
@@ -75,7 +87,6 @@ class CacheEntry:
         self.assumptions, self.autocast = tracer.assumptions, state.autocast
         self.guesses_ranks = any(map(_guesses_a_rank, tracer.graph.nodes))
         self.pinned = {at: x for at, x in enumerate(given) if id(x) in tracer.reached}
-        sources = [*given, *self.captured]
         self.leaves = [_is_trainable(sources[position]) for position in self.written]
 
     def is_current(self, given: list[Tensor]) -> bool:
@@ -109,6 +120,12 @@ class CacheEntry:
             # A trainable leaf can only have been written under no_grad.
             with scoped(grad_enabled=state.grad_enabled and not _is_trainable(target)):
                 store_result(target, results[slot.position], ())
+        for action in self.actions:  # see Note [Traced steps]
+            if callable(action):
+                action()
+            else:
+                owners, slots = action
+                add_gradients([inputs[at] for at in owners], [results[s.position] for s in slots])
         return tree_map(filler(results), self.result)
 
 

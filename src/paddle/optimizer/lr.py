@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 
 __all__ = [
@@ -90,6 +91,8 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         """Go to the next epoch, or to the given one."""
+        if state.mode.steps and self.last_epoch >= 0:  # see Note [Traced steps]
+            return state.mode.steps.afterwards("LRScheduler.step", lambda: self.step(epoch))
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         closed_form = None if epoch is None else getattr(self, "_get_closed_form_lr", None)
         self._set((closed_form or self.get_lr)())
@@ -106,8 +109,8 @@ class LRScheduler:
     def state_dict(self) -> dict[str, Any]:
         """Where the schedule stands."""
         self.state_keys()
-        state = {key: vars(self)[key] for key in self.keys if key in vars(self)}
-        return {key: float(x) if isinstance(x, Tensor) else x for key, x in state.items()}
+        kept = {key: vars(self)[key] for key in self.keys if key in vars(self)}
+        return {key: float(x) if isinstance(x, Tensor) else x for key, x in kept.items()}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from where `state_dict` was taken."""

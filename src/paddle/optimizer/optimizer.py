@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 import re
 import warnings
@@ -168,6 +169,11 @@ class Optimizer(Accumulators):
             self._master_weights[param.name], self._mastered[master] = master, param
         return slots
 
+    def _afterwards(self, method: str, call: Any) -> None:
+        """See Note [Traced steps]."""
+        name = f"{type(self).__name__}.{method}"
+        state.mode.steps.afterwards(name, call, self._all_parameters())
+
     def _refuse_graph(self, method: str) -> None:
         if state.mode.traces:
             raise NotImplementedError(
@@ -221,6 +227,8 @@ class Optimizer(Accumulators):
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
+        if state.mode.steps:
+            return self._afterwards("step", functools.partial(Optimizer.step, self))
         self._refuse_graph("step")
         with scoped(grad_enabled=False, autocast=None):
             for group in self._groups():
@@ -294,6 +302,9 @@ class Optimizer(Accumulators):
 
         In a Program, this adds the backward pass and the step, which each run then takes.
         """
+        if state.mode.steps:
+            self._afterwards("minimize", lambda: self.minimize(None, None, parameters, no_grad_set))  # type: ignore[arg-type]
+            return [], []
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
         if startup_program is None:
             return self.apply_gradients(pairs), pairs

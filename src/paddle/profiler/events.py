@@ -24,6 +24,7 @@ class Event(NamedTuple):
     start: int  # nanoseconds
     end: int
     shapes: list[list[int]] | None = None
+    is_reference: bool = False  # whether an op left its work to NumPy
 
 
 class Recording:
@@ -42,14 +43,15 @@ class Recording:
         self._time_method(Plan, "__call__", "compiled graph")
         self._time_method(Optimizer, "_step_group", "optimizer step")
 
-    def add(self, name: str, kind: str, start: int, shapes: Any = None) -> None:
+    def add(self, name: str, kind: str, start: int) -> None:
         end = time.perf_counter_ns()
-        self.events.append(Event(name, kind, threading.get_native_id(), start, end, shapes))
+        self.events.append(Event(name, kind, threading.get_native_id(), start, end))
 
-    def _op(self, name: str, inputs: Sequence[Any], start: int) -> None:
+    def _op(self, name: str, inputs: Sequence[Any], start: int, ran_reference: Any) -> None:
+        span = threading.get_native_id(), start, time.perf_counter_ns()
         tensors = [x for x in inputs if isinstance(x, Tensor)]
-        shapes = [list(x._shape) for x in tensors] if self._with_shapes else None
-        self.add(name, OPERATOR, start, shapes)
+        shapes: Any = [list(x._shape) for x in tensors] if self._with_shapes else None
+        self.events.append(Event(name, OPERATOR, *span, shapes, ran_reference()))
 
     def _time_method(self, owner: type, attribute: str, name: str) -> None:
         """These run kernels without dispatching ops."""

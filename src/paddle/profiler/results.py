@@ -53,7 +53,9 @@ class HostNode:
 def trees(events: Sequence[Event]) -> dict[int, HostNode]:
     """Each thread's events, under a root that spans all time."""
     around: dict[int, list[HostNode]] = {}
-    for name, kind, thread, start, end, shapes in sorted(events, key=lambda e: (e.start, -e.end)):
+    for name, kind, thread, start, end, shapes, _ in sorted(
+        events, key=lambda e: (e.start, -e.end)
+    ):
         if thread not in around:
             around[thread] = [HostNode("root node", USER, 0, 2**64 - 1, 0, thread)]
         while (open_nodes := around[thread])[-1].end_ns < end:

@@ -54,7 +54,7 @@ def table(
     groups = defaultdict(list)
     for event, own in _own_times([event for event in events if event.kind == KINDS[view]]):
         name = event.name.partition("#")[0] if event.kind == STEP else event.name
-        name += f" (thread {event.thread})" * by_thread
+        name += " *" * event.is_reference + f" (thread {event.thread})" * by_thread
         groups[name].append((event.end - event.start, own))
     rows = []
     for name, pairs in groups.items():
@@ -70,4 +70,6 @@ def table(
     for name, calls, spent in rows:
         cells = "".join(f"{each / NANOSECONDS[unit]:>14.3f}" for each in spent)
         lines.append(f"{name:<{width}}{calls:>8}{cells}{spent[-1] / whole:>8.1%}")
+    if view is SummaryView.OperatorView and any(event.is_reference for event in events):
+        lines.append("* ran its reference kernel, in NumPy or SciPy")
     return "\n".join(lines)

@@ -17,7 +17,6 @@ import numpy as np
 from oarlock.compiler.passes.packing import packed_conv_op, unpacked
 from oarlock.core.backend import Epilogue, Kernel
 from oarlock.core.derived import derived
-from oarlock.core.dispatch import kernel_context
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
 from oarlock.cpu.conv import (
@@ -25,6 +24,7 @@ from oarlock.cpu.conv import (
     direct,
     doubles,
     fused_winograd,
+    narrow_groups,
     pointwise,
     shallow,
     spectral,
@@ -38,6 +38,7 @@ from oarlock.cpu.conv.images import (
     image_shape,
     is_modest,
     pixels,
+    pixels_view,
     suits,
 )
 from oarlock.cpu.gemm.epilogues import NO_EPILOGUE, run_epilogue, with_epilogue
@@ -148,8 +149,9 @@ def conv(
             weights = winograd.from_panels(weights, shape[3])
         elif method not in ready:
             weights = derived(weights, (method, groups), lambda: prepare(method, weights))
-        in_place = is_photo and method is shallow
-        image = as_planar(array).transpose(0, 2, 3, 1) if in_place else pixels(array)
+        image = pixels_view(array)
+        if not (method is shallow and (is_photo or narrow_groups.suits(image, groups, geometry))):
+            image = pixels(array)
         method.convolve(out := new(), image, weights, row_major(shift), geometry, epilogue_args)
         return out
 
@@ -260,9 +262,11 @@ def conv_weight_grad(
     method = _method(image_shape(y.shape), x.shape[1], groups, geometry)
 
     def run(array: Array, grad: Array) -> Array:
-        found = kernel_context.copy().run(
-            method.weight_gradient, pixels(array), pixels(grad), groups, geometry
-        )
+        image, shares = pixels_view(array), pixels_view(grad)
+        if narrow_groups.suits(image, groups, geometry):
+            found = narrow_groups.weight_gradient(image, shares, groups, geometry)
+        else:
+            found = method.weight_gradient(row_major(image), row_major(shares), groups, geometry)
         return row_major(found).reshape(*found.shape[:2], *window)
 
     return run

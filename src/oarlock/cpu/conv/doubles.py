@@ -11,7 +11,7 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.spec import ArraySpec
 from oarlock.core.tensor import Array
-from oarlock.cpu.conv.images import Geometry, as_planar, image_shape, logical, padded
+from oarlock.cpu.conv.images import Geometry, as_planar, image_shape, logical, padded, pixels_view
 from oarlock.cpu.gemm.epilogues import NO_EPILOGUE
 from oarlock.cpu.gemm.matmul import NO_BIAS, gemm
 from oarlock.cpu.kernels.copying import row_major
@@ -30,7 +30,7 @@ def conv(result: Any, geometry: Geometry) -> Kernel:
     shape = image_shape(result)
 
     def run(x: Array, weight: Array, bias: Array = NO_BIAS) -> Array:
-        image = padded(as_planar(x).transpose(0, 2, 3, 1), shape[1:3], geometry)
+        image = padded(pixels_view(x), shape[1:3], geometry)
         steps = [
             image.strides[1 + a] * n[a]
             for n in (geometry.stride, geometry.dilation)

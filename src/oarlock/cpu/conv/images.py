@@ -84,6 +84,11 @@ def as_planar(x: Array) -> Array:
     return x if x.ndim == 4 else x[:, :, None]
 
 
+def pixels_view(x: Array) -> Array:
+    """[batch, channels, ...] as an image with any strides."""
+    return as_planar(x).transpose(0, 2, 3, 1)
+
+
 def pixels(x: Array) -> Array:
     """[batch, channels, ...] as a row-major image, which copies only if it is not laid out so."""
     image = (x if x.ndim == 4 else as_planar(x)).transpose(0, 2, 3, 1)
@@ -96,15 +101,16 @@ def padded(image: Array, positions: Any, geometry: Geometry) -> Array:
         geometry.padding[axis] + geometry.source(axis, count - 1, geometry.window[axis] - 1) + 1
         for axis, count in enumerate(positions)
     ]
-    out = allocator((len(image), *sizes, image.shape[3]), dtypes.dtype_of(image.dtype))()
+    shape = *image.shape[:-3], *sizes, image.shape[-1]
+    out = allocator(shape, dtypes.dtype_of(image.dtype))()
     (top, bottom), (left, right) = (
         [min(max(edge, 0), size) for edge in (before, before + n)]
-        for before, n, size in zip(geometry.padding, image.shape[1:3], sizes)
+        for before, n, size in zip(geometry.padding, image.shape[-3:-1], sizes)
     )
-    out[:, :top] = out[:, bottom:] = out[:, :, :left] = out[:, :, right:] = 0
+    out[..., :top, :, :] = out[..., bottom:, :, :] = out[..., :left, :] = out[..., right:, :] = 0
     down, across = (max(-before, 0) for before in geometry.padding)
-    inside = image[:, down : down + bottom - top, across : across + right - left]
-    copy_into(out[:, top:bottom, left:right], inside)
+    inside = image[..., down : down + bottom - top, across : across + right - left, :]
+    copy_into(out[..., top:bottom, left:right, :], inside)
     return out
 
 

@@ -25,8 +25,8 @@ from oarlock.codegen.language import (
 )
 from oarlock.core.tensor import Array
 from oarlock.cpu import target
-from oarlock.cpu.conv import direct
-from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, is_within, padded
+from oarlock.cpu.conv import direct, narrow_groups
+from oarlock.cpu.conv.images import FLOATS, GEOMETRY, Geometry, is_within
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.packed import columns_for as columns_for
 from oarlock.cpu.gemm.packed import prepare as prepare
@@ -36,7 +36,6 @@ from oarlock.cpu.runtime import ArrayArgument, arguments, kernel, parallel, work
 MAX_DEPTH = 1024  # elements in a window, so that a strip's windows stay in the first-level cache
 MAX_WEIGHTS = 64 << 10  # elements in one group
 BLOCK = 3072  # elements of the result that an epilogue gets at once
-NARROW, SHORT_ROW = 16, 64  # for such groups and rows, padding the image beats copying its edges
 
 weight_gradient = direct.weight_gradient
 
@@ -156,8 +155,8 @@ def run(
 def convolve(
     out: Array, x: Array, packed: Array, bias: Array, geometry: Geometry, epilogue_args: Any
 ) -> None:
-    is_narrow = out.shape[3] // len(packed) <= NARROW and out.shape[2] <= SHORT_ROW
-    if is_narrow and len(packed) > 1 and 0 < max(geometry.padding) <= min(x.shape[1:3]):
-        x, geometry = padded(x, out.shape[1:3], geometry), geometry._replace(padding=(0, 0))
     results, image = (a.reshape(*a.shape[:3], len(packed), -1) for a in (out, x))
+    if narrow_groups.suits(x, len(packed), geometry):
+        image = narrow_groups.laid_out(x, len(packed), out.shape[1:3], geometry)
+        geometry = geometry._replace(padding=(0, 0))
     run(results, image, packed, bias, out.shape[3], geometry, epilogue_args)

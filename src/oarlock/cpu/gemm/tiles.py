@@ -39,6 +39,7 @@ from oarlock.cpu.runtime import ArrayArgument, parallel, workspace
 DEPTH = 256
 UNROLL = 4
 FETCHING = 6  # packing an element takes as long as this many of its multiplications
+BAND = 24  # rows of a transposed A that are packed at once, so that its cache lines are used whole
 ASKED = 8  # cache lines of the next block of B, for each tile
 
 
@@ -84,9 +85,9 @@ class Tiling:
         self.columns = 2 * self.lanes
         self.width = 1024 // type.size  # so a block of B has 256 KB
 
-    def new_strip(self) -> Value:
+    def new_strip(self, rows: int = 0) -> Value:
         return scratch(
-            self.type, divide_up(self.rows, self.lanes) * self.lanes * (DEPTH + self.lanes)
+            self.type, divide_up(rows or self.rows, self.lanes) * self.lanes * (DEPTH + self.lanes)
         )
 
     def strip_row(self, strip: Value, row: Any) -> Value:
@@ -94,7 +95,8 @@ class Tiling:
         return strip + row * (DEPTH + self.lanes)
 
     def pack_strip(self, strip: Value, a: Matrix, rows: Value, depth: Value) -> None:
-        self._pack(lambda r, c: self.strip_row(strip, r) + c, a, rows, depth, self.rows, depth)
+        height = divide_up(rows, self.rows) * self.rows
+        self._pack(lambda r, c: self.strip_row(strip, r) + c, a, rows, depth, height, depth)
 
     def in_block(self, block: Value, row: Any, column: Any) -> Value:
         within = column & (self.columns - 1)
@@ -252,8 +254,9 @@ class Tiling:
     def _block(
         self, operands: Operands, top: Value, bottom: Value, left: Value, width: Value, k: Value
     ) -> None:
-        strip, bias = self.new_strip(), scratch(self.type, self.width)
-        lines = [self.strip_row(strip, line) for line in range(self.rows)]
+        strip, bias = self.new_strip(BAND), scratch(self.type, self.width)
+        a = operands.a
+        band = self.rows if a is None else select(a.step == 1, self.rows, BAND)
         for at in loop(0, width, self.lanes):
             bias[Span(at, self.lanes)] = operands.bias[
                 Span.up_to(left + at, operands.bias_size, self.lanes)
@@ -268,14 +271,24 @@ class Tiling:
                 left + select(start + depth < k, 0, width),
             )
             for row in loop(top, bottom, self.rows):
-                operands.fill(strip, row, minimum(self.rows, bottom - row), start, depth)
+                within = (row - top) % band
+                with when(within == 0):
+                    operands.fill(strip, row, minimum(band, bottom - row), start, depth)
+                lines = [self.strip_row(strip, within + line) for line in range(self.rows)]
                 for column in loop(0, width, self.columns):
                     c = Matrix(operands.c.at(row, left + column).start, operands.c.pitch, 1)
                     for line in range(self.rows):
                         prefetch(c.at(line, 0).start)
-                        if operands.a is not None:
-                            ahead = start + column * (DEPTH // self.width)
-                            prefetch(operands.a.at(row + self.rows + line, ahead).start)
+                    if (a := operands.a) is not None:  # the next strip, or a part of the next band
+                        ahead = column * (DEPTH // self.width)
+                        part = (ahead + within * DEPTH // self.rows) * self.rows // BAND
+                        first = select(
+                            a.step == 1,
+                            a.at(row + self.rows, start + ahead).start,
+                            a.at(row - within + 2 * BAND - 1, start + part).start,
+                        )
+                        for line in range(self.rows):
+                            prefetch(first + line * select(a.step == 1, a.pitch, a.step))
                     ask()
                     sums = self.new_sums()
                     self.multiply(sums, lines, panels + column * panel_depth, depth)

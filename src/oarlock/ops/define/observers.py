@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from oarlock.core.backend import is_reference
 from oarlock.core.modes import EAGER, Mode, set_bottom
 from oarlock.core.tensor import Tensor, wrap
 
 Observer = Callable[[str, tuple[Tensor, ...]], None]  # gets an op's name and its results
-Timer = Callable[[str, Sequence[Any], int], None]  # gets its name, inputs and start, as it ends
+# As an op ends: its name, inputs and start, and a way to ask if it ran its reference kernel.
+Timer = Callable[[str, Sequence[Any], int, Callable[[], bool]], None]
 
 
 class Observing(Mode):
@@ -23,7 +25,12 @@ class Observing(Mode):
     def apply(self, op: Any, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
         start = time.perf_counter_ns()
         result = op.eager(inputs, attrs)
-        self._report(op.name, inputs, start, result if type(result) is tuple else (result,))
+
+        def ran_reference() -> bool:
+            arrays = [x._data if isinstance(x, Tensor) else x for x in op.operands(inputs)]
+            return is_reference(op.kernel_for(arrays, attrs), arrays)
+
+        self._report(op.name, inputs, start, ran_reference, result)
         return result
 
     def run_kernel(self, name: str, kernel: Callable[..., Any], operands: Sequence[Any]) -> Any:
@@ -31,16 +38,14 @@ class Observing(Mode):
         result = kernel(*operands)
         inputs = [wrap(x) for x in operands if hasattr(x, "shape")]
         results = tuple(map(wrap, result if type(result) is tuple else [result]))
-        self._report(name, inputs, start, results)
+        self._report(name, inputs, start, lambda: is_reference(kernel, operands), results)
         return result
 
-    def _report(
-        self, name: str, inputs: Sequence[Any], start: int, results: tuple[Tensor, ...]
-    ) -> None:
+    def _report(self, name: str, inputs: Any, start: int, ran_reference: Any, result: Any) -> None:
         if timer := self.timer:
-            timer(name, inputs, start)
+            timer(name, inputs, start, ran_reference)
         for observer in list(self.observers.values()):
-            observer(name, results)
+            observer(name, result if type(result) is tuple else (result,))
 
 
 _observing = Observing()

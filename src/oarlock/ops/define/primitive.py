@@ -14,7 +14,7 @@ from oarlock.autograd.nodes import Node, Output, next_order
 from oarlock.autograd.saved import Saved, SavingNode
 from oarlock.autograd.tape import attach
 from oarlock.core.arrays import is_dense, may_share, on_gpu
-from oarlock.core.backend import Kernel
+from oarlock.core.backend import Kernel, as_reference
 from oarlock.core.cache import BoundedCache
 from oarlock.core.dispatch import CACHE_SIZE, Attrs, Op, explain, kernel_context, not_a_tensor
 from oarlock.core.dtypes import dtype_of, widened
@@ -124,7 +124,7 @@ class Primitive(Op):
                 return tuple(_fresh(value, spec, arrays) for value, spec in zip(values, result))
             return _fresh(values, result, arrays)
 
-        return lambda *arrays: kernel_context.copy().run(compute, *arrays)
+        return as_reference(lambda *arrays: kernel_context.copy().run(compute, *arrays))
 
     def record(self, inputs: Sequence[Any], result: Any, attrs: Attrs) -> None:
         edges = [*map(edge_of, inputs)]

@@ -167,8 +167,13 @@ def normalize_over(
     center: bool = True,
 ) -> Any:
     shape = reduced_shape(x._shape, shared, keepdim=True)
-    given = _checked(weight, 1, shape, x, "weight"), _checked(bias, 0, shape, x, "bias")
-    affine = [with_shape(parameter, shape) for parameter in given]
+    check_floats(x)
+    affine = [
+        ops.full(shape, default, x.dtype)
+        if given is None
+        else with_shape(_checked(given, default, shape, x, what), shape)
+        for given, default, what in ((weight, 1, "weight"), (bias, 0, "bias"))
+    ]
     return normalize_op(x, *affine, axes=axes, shared=shared, epsilon=float(epsilon), center=center)
 
 

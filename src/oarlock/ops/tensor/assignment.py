@@ -218,6 +218,8 @@ def clear_gradient(self: Tensor, set_to_zero: bool = True) -> None:
     node = self._edge or self._parked
     if node is None:
         return
+    if state.mode.steps and not is_symbolic(owner := state.mode.steps.outside(self)):
+        return state.mode.steps.clear_gradient(owner, set_to_zero)
     if not set_to_zero:
         node.grad = node.zeros = None
     if node.grad is None:

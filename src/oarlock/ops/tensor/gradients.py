@@ -6,16 +6,19 @@ import functools
 import inspect
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.autograd.nodes import Leaf, Node
-from oarlock.autograd.tape import run_backward
+from oarlock.autograd.tape import reached_from, run_backward
 from oarlock.core.errors import SymbolicError
 from oarlock.core.interrupts import AtomicBlock, Steps, updating
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Tensor, edge_of, is_symbolic
+from oarlock.core.tensor import Tensor, edge_of, is_symbolic, wrap
 from oarlock.ir.graph import Value
 from oarlock.ir.sizes import shapes_differ, surely
 from oarlock.ops.define import as_tensors, method, public
@@ -142,6 +145,22 @@ def _owned(grad: Tensor, hooked: bool, taken: dict[int, Tensor]) -> Tensor:
     return grad
 
 
+def _unshare(found: dict[Node, Tensor], edge: Node) -> None:
+    """If a gradient is a view that nothing else can see any more, make it a tensor of its own."""
+    data, storage = found[edge]._data, found[edge]._storage
+    if storage is None or type(data) is not np.ndarray or storage.exported or storage.has_twin():
+        return
+    if (
+        data.flags.c_contiguous
+        and data.flags.writeable
+        and data.size == getattr(data.base, "size", 0)
+    ):
+        seen = weakref.ref(storage)
+        del storage
+        found[edge] = wrap(data)
+        found[edge]._storage = seen()
+
+
 _pass = threading.local()
 
 
@@ -150,15 +169,28 @@ def backward_finishers() -> dict[Any, Any]:
     return _pass.finishers
 
 
-def run(tensors: Any, grad_tensors: Any, retain_graph: bool, create_graph: bool = False) -> None:
-    """Accumulate gradients in the `grad` of every leaf that the tensors depend on."""
-    outputs = _listed(tensors)
-    if any(isinstance(vars(y).get("_data"), Value) for y in outputs):  # a released one has none
+def run(
+    tensors: Any,
+    grad_tensors: Any,
+    retain_graph: bool,
+    create_graph: bool = False,
+    gives_away: bool = False,
+) -> None:
+    """Accumulate gradients in the `grad` of every leaf that the tensors depend on.
+
+    With `gives_away`, nothing else will use `grad_tensors`.
+    """
+    outputs, mode = _listed(tensors), state.mode
+    is_traced = any(isinstance(vars(y).get("_data"), Value) for y in outputs)  # unless released
+    if is_traced and not mode.steps:
         raise SymbolicError(
-            "backward: a graph has no `grad` to fill. Use paddle.grad or paddle.static.gradients."
+            "backward: a Program, a branch or a loop has no `grad` to fill. Use paddle.grad or "
+            "paddle.static.gradients."
         )
     seeds = _seeds(outputs, grad_tensors)
-    taken = {id(seed): seed for _, seed in seeds}
+    taken = {} if gives_away else {id(seed): seed for _, seed in seeds}
+    if is_traced and not retain_graph:
+        mode.steps.spent.update(reached_from(seeds))
 
     def keep(node: Node, grad: Tensor) -> None:
         if node.grad is None:
@@ -238,6 +270,8 @@ def grad(
     grads: list[Tensor | None] = []
     for edge in edges:
         if edge and edge in found:
+            if not (create_graph or edge.hooks):
+                _unshare(found, edge)
             grads.append(_owned(found[edge], bool(edge.hooks), taken))
         elif allow_unused:
             grads.append(None)
