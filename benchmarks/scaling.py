@@ -11,11 +11,13 @@ import collections
 import ctypes
 import heapq
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
 
 import paddle
+from oarlock.compiler.plan import REPLAYED_FROM
 from oarlock.cpu import compiler, threads
 from paddle import nn
 
@@ -86,12 +88,23 @@ class Bert(nn.Layer):
         return self.head(self.encoder(x)[:, 0])
 
 
+def served(model: nn.Layer, x: Any) -> Callable[[], Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        paddle.jit.save(model, f"{folder}/model", [paddle.static.InputSpec.from_tensor(x)])
+        predictor = paddle.inference.create_predictor(paddle.inference.Config(folder, "model"))
+        for _ in range(REPLAYED_FROM):
+            predictor.run([x])
+    return lambda: predictor.run([x])
+
+
 def workload(name: str, layers: int) -> Callable[[], Any]:
     batch = 32 if name.endswith("training") else 1
     if name.startswith("ResNet"):
         model, x = paddle.vision.models.resnet50(), paddle.randn([batch, 3, 224, 224])
     else:
         model, x = Bert(layers), paddle.randint(0, 30522, [batch, 128])
+    if batch == 1:
+        return served(model, x)
     optimizer = paddle.optimizer.AdamW(1e-5, parameters=model.parameters())
     model, labels = paddle.jit.to_static(model), paddle.randint(0, 2, [batch])
 
@@ -100,9 +113,7 @@ def workload(name: str, layers: int) -> Callable[[], Any]:
         optimizer.step()
         optimizer.clear_grad()
 
-    if batch == 1:
-        model.eval()
-    return paddle.no_grad(lambda: model(x)) if batch == 1 else train
+    return train
 
 
 def main() -> None:

@@ -43,6 +43,34 @@ def test_results_do_not_depend_on_threads_or_the_cache(in_child, tmp_path):
 
 
 @needs_llvm
+def test_models_give_the_same_bits_on_any_number_of_threads(in_child):
+    code = """
+        import hashlib, paddle
+        from oarlock.cpu import threads
+        from paddle import nn
+
+        def digest(count):
+            threads.set_count(count)
+            paddle.seed(0)
+            wide = [nn.Conv2D(32, 32, 3, groups=groups) for groups in (1, 4, 32)]
+            image = nn.Sequential(nn.Conv2D(3, 32, 5), *wide, nn.BatchNorm2D(32), nn.GroupNorm(4, 32))
+            image.extend([nn.Conv2D(32, 160, 1), nn.Conv2D(160, 160, 3), nn.MaxPool2D(3, 2)])
+            text = nn.Sequential(nn.Embedding(999, 96), nn.TransformerEncoderLayer(96, 3, 200))
+            lstm, found = nn.LSTM(96, 50), hashlib.sha256()
+            ids, x = paddle.randint(0, 999, [21, 201]), paddle.randn([3, 3, 70, 61])
+            results = [image(x), lstm(text(ids))[0], paddle.fft.fft(x.tile([9, 1, 1, 1])).abs()]
+            sum(y.square().mean() for y in results).backward()
+            weights = [*image.parameters(), *text.parameters(), *lstm.parameters()]
+            for y in (*results, *(w.grad for w in weights if not w.stop_gradient)):
+                found.update(y.numpy().tobytes())
+            return found.hexdigest()
+
+        print(len({digest(count) for count in (1, 2, 64)}))
+    """
+    assert in_child(code) == "1"
+
+
+@needs_llvm
 def test_lower_levels_run(in_child):
     names = list(target.X86_LEVELS)
     lower = names[names.index(target.host().name) + 1 :] if target.host().name in names else []

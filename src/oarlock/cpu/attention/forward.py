@@ -28,6 +28,7 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.cpu.conv.images import FLOATS
+from oarlock.cpu.gemm.cutting import Side, cut
 from oarlock.cpu.gemm.tiles import DEPTH, Matrix, Tiling
 from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
 
@@ -62,21 +63,23 @@ def attend(count_of_biases: int, blind_gets_zeros: bool) -> None:
     """
     out, q, k, v, *bias, scale, reach = arguments(*[FLOATS] * (4 + count_of_biases), F32, I64)
     tiling, heads, length, keys = Tiling(F32), q.size(1), q.size(2), k.size(2)
-    size, width, lanes, blocks = q.size(3), v.size(3), tiling.lanes, divide_up(length, QUERIES)
-    work = minimum(length, QUERIES) * keys * (size + width + 32) // 8
+    size, width, lanes = q.size(3), v.size(3), tiling.lanes
+    share, _ = cut(q.size(0) * heads, Side(length, tiling.rows, QUERIES, 0), Side(1, 1, 1, 12))
+    blocks = divide_up(length, share)
+    work = minimum(length, share) * keys * (size + width + 32) // 8
     items = parallel(q.size(0) * heads * blocks, work)
     for item, room in ((i, room) for i in items for room in workspace(F32, 2 * DEPTH * MAX_SIZE)):
         sample, head, first = (
             item // blocks // heads,
             item // blocks % heads,
-            item % blocks * QUERIES,
+            item % blocks * share,
         )
         results, queries, all_keys, values, *biases = (
             Matrix(x + sample * x.stride(0) + own * x.stride(1), x.stride(2), x.stride(3))
             for x in (out, q, k, v, *bias)
             for own in [head * x.size(1) // heads]
         )
-        results, last = Matrix(results.start, results.pitch, 1), minimum(first + QUERIES, length)
+        results, last = Matrix(results.start, results.pitch, 1), minimum(first + share, length)
         key_block, value_block = room, room + DEPTH * MAX_SIZE
         strip, scores = tiling.new_strip(), tiling.new_strip()
         tops, totals = (scratch(F32, QUERIES) - first for _ in range(2))

@@ -18,6 +18,7 @@ from oarlock.codegen.language import (
     pointer,
     prefetch,
     scratch,
+    spans,
     when,
 )
 from oarlock.core.tensor import Array
@@ -25,6 +26,7 @@ from oarlock.cpu import target
 from oarlock.cpu.conv import images, shallow, winograd
 from oarlock.cpu.conv.images import FLOATS, Geometry
 from oarlock.cpu.conv.winograd import A, B, apply, locate
+from oarlock.cpu.gemm.cutting import Side, finer
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.strips import Strip, in_panels, multiply, tile_for
 from oarlock.cpu.runtime import arguments, kernel, parallel, workspace
@@ -53,10 +55,13 @@ def convolve_tiles(rows: int, vectors: int) -> None:
     tiles = out.size(0) * down * across
     # The gap keeps the 36 planes from sharing cache sets.
     before, after = (TILES * channels + winograd.LANES for channels in (inputs, outputs))
-    items = parallel(divide_up(tiles, TILES), 4 * TILES * inputs * outputs)
+    share, width = finer(Side(tiles, rows, TILES, 12), Side(outputs, vectors * lanes, outputs, 1))
+    blocks = divide_up(outputs, width)
+    items = parallel(divide_up(tiles, share) * blocks, 4 * share * inputs * width)
     room = 36 * (before + after) + outputs
     for item, planes in ((i, memory) for i in items for memory in workspace(F32, room)):
-        first, count = item * TILES, minimum(TILES, tiles - item * TILES)
+        first, begin = item // blocks * share, item % blocks * width
+        count, end = minimum(share, tiles - first), minimum(begin + width, outputs)
         products, spare = planes + 36 * before, planes + 36 * (before + after)
         places = scratch(pointer(F32), 36)
         for tile in loop(count):
@@ -73,24 +78,23 @@ def convolve_tiles(rows: int, vectors: int) -> None:
             for tile in loop(0, count, rows):
                 last, own = minimum(rows, count - tile) - 1, planes + number * before
                 starts = [own + (tile + minimum(row, last)) * inputs for row in range(rows)]
-                results = products + number * after + tile * outputs
+                results = products + number * after + tile * outputs + begin
                 strip = Strip(starts, lambda at: at, results, outputs, last)
-                weights = in_panels(packed + number * packed.stride(0), inputs, vectors)
-                multiply(strip, weights, inputs, outputs, vectors)
+                panels = packed + number * packed.stride(0) + begin * inputs
+                multiply(strip, in_panels(panels, inputs, vectors), inputs, end - begin, vectors)
 
         for tile in loop(count):
             locate(places, out, spare, 4, first + tile, down, across, 0, 0)
             own = products + tile * outputs
-            for start in loop(0, outputs, lanes):
-                at = Span(minimum(start, outputs - lanes), lanes)
+            for at in spans(end, lanes, begin):
                 square = [[(own + (6 * i + j) * after)[at] for i in range(6)] for j in range(6)]
                 shift = bias[Span.up_to(at.start, bias.size(0), lanes)]
                 for number, vector in enumerate(v for row in apply(A, square) for v in row):
                     places[number][at] = vector + shift
-            width = minimum(4, out.size(2) - (first + tile) % across * 4)
+            pixels = minimum(4, out.size(2) - (first + tile) % across * 4)
             for row in loop(4):
                 with when(places[4 * row] != spare):
-                    epilogue(places[4 * row], 0, width, outputs)
+                    epilogue(places[4 * row] + begin, begin, pixels, end - begin)
 
 
 def convolve(

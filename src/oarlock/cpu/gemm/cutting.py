@@ -8,11 +8,23 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from oarlock.codegen.language import I64, Value, divide_up, loop, maximum, minimum, select, var
+from oarlock.codegen.language import (
+    I64,
+    Value,
+    divide_up,
+    loop,
+    maximum,
+    minimum,
+    select,
+    value_of,
+    var,
+    when,
+)
 from oarlock.cpu import threads
 
+ITEMS = 4  # for each thread, which are ample
 MIN_DEPTH = 1024  # of a part, beside which adding the parts up costs little
-AMPLE_AREA = 1 << 18  # elements of a result that give 64 threads a good block each
+AMPLE_AREA = 1 << 21  # elements of all the parts, which give 64 threads a large block each
 
 
 class Side(NamedTuple):
@@ -24,12 +36,12 @@ class Side(NamedTuple):
     cost: int  # of fetching each for an item, where one element of the result counts 1
 
     def share(self, parts: Any) -> Value:
-        return divide_up(divide_up(self.count, self.tile), parts) * self.tile
+        return divide_up(divide_up(value_of(self.count, I64), self.tile), parts) * self.tile
 
 
 def cut(batches: Any, rows: Side, columns: Side) -> tuple[Value, Value]:
     """The height and the width of items, for which the last thread should finish soonest."""
-    count, least = threads.wanted(), divide_up(rows.count, rows.most)
+    count, least = threads.wanted(), divide_up(rows.count, rows.most // rows.tile * rows.tile)
     best, height, width = var(2**63 - 1, I64), var(0), var(0)
     widest = columns.share(divide_up(columns.count, columns.most))
     for breadth in loop(columns.tile, widest + 1, columns.tile):
@@ -43,6 +55,16 @@ def cut(batches: Any, rows: Side, columns: Side) -> tuple[Value, Value]:
             height.set(select(time < best, tall, height))
             width.set(select(time < best, breadth, width))
             best.set(minimum(time, best))
+    return height.read(), width.read()
+
+
+def finer(rows: Side, columns: Side) -> tuple[Value, Value]:
+    """The largest items, unless the threads would have too few of them."""
+    height, width = var(rows.most), var(columns.most)
+    items = divide_up(rows.count, rows.most) * divide_up(columns.count, columns.most)
+    with when(items < ITEMS * threads.wanted()):
+        for side, size in zip((height, width), cut(1, rows, columns)):
+            side.set(size)
     return height.read(), width.read()
 
 

@@ -28,10 +28,10 @@ from oarlock.codegen.language import (
     when,
 )
 from oarlock.core.tensor import Array
-from oarlock.cpu import target, threads
+from oarlock.cpu import target
 from oarlock.cpu.conv.images import FLOATS
 from oarlock.cpu.gemm import panels
-from oarlock.cpu.gemm.cutting import Side, cut
+from oarlock.cpu.gemm.cutting import Side, finer
 from oarlock.cpu.gemm.epilogues import EPILOGUE, epilogue_caller
 from oarlock.cpu.gemm.strips import tile_for
 from oarlock.cpu.runtime import arguments, kernel, parallel
@@ -41,7 +41,6 @@ BLOCK = 32 << 10  # elements of the weight
 MAX_WIDTH = 512  # of a block
 HEIGHT = 96  # rows of an item of work, unless they are short
 ITEM_WORK = 1 << 19  # multiplications
-ITEMS = 4  # for each thread, with which the usual ones are fine enough
 EPILOGUE_SIZE = 2048  # elements that it gets at once, if the rows are short
 UNROLL = 4
 LINE = 16  # floats in a cache line
@@ -96,12 +95,8 @@ def multiply_packed(rows: int, vectors: int, together: int) -> None:
     width = divide_up(divide_up(n, divide_up(n, width)), tile) * tile  # evenly cut
     height = maximum(HEIGHT, ITEM_WORK // (width * k))
     down = maximum((m + height // 2) // height, 1)
-    height, width = var(divide_up(divide_up(m, down), rows) * rows), var(width)
-    with when(down * divide_up(n, width) < ITEMS * threads.wanted()):
-        finer = cut(1, Side(m, rows, height, 1), Side(n, tile, width, 4))
-        height.set(finer[0])
-        width.set(finer[1])
-    height, width = height.read(), width.read()
+    height = divide_up(divide_up(m, down), rows) * rows
+    height, width = finer(Side(m, rows, height, 1), Side(n, tile, width, 4))
     across = divide_up(n, width)
     batch = maximum(EPILOGUE_SIZE // (width * rows), 1) * rows
     shifts = range(columns, tile, columns)

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oarlock.codegen.language import (
+    BOOL,
     Span,
     Type,
     Value,
@@ -28,6 +29,7 @@ from oarlock.codegen.language import (
     select,
     spans,
     transposed,
+    value_of,
     var,
     when,
 )
@@ -40,6 +42,7 @@ DEPTH = 256
 UNROLL = 4
 FETCHING = 6  # packing an element takes as long as this many of its multiplications
 BAND = 24  # rows of a transposed A that are packed at once, so that its cache lines are used whole
+NARROW = 128  # columns, up to which a strip of A is not worth packing
 ASKED = 8  # cache lines of the next block of B, for each tile
 
 
@@ -257,6 +260,9 @@ class Tiling:
         strip, bias = self.new_strip(BAND), scratch(self.type, self.width)
         a = operands.a
         band = self.rows if a is None else select(a.step == 1, self.rows, BAND)
+        in_place = value_of(False, BOOL)
+        if a is not None and a.start.type == strip.type:
+            in_place = (a.step == 1) & (width <= NARROW)
         for at in loop(0, width, self.lanes):
             bias[Span(at, self.lanes)] = operands.bias[
                 Span.up_to(left + at, operands.bias_size, self.lanes)
@@ -272,14 +278,19 @@ class Tiling:
             )
             for row in loop(top, bottom, self.rows):
                 within = (row - top) % band
-                with when(within == 0):
+                with when((within == 0) & ~in_place):
                     operands.fill(strip, row, minimum(band, bottom - row), start, depth)
                 lines = [self.strip_row(strip, within + line) for line in range(self.rows)]
+                if a is not None and a.start.type == strip.type:
+                    own = [
+                        a.at(minimum(row + i, bottom - 1), start).start for i in range(self.rows)
+                    ]
+                    lines = [select(in_place, *pair) for pair in zip(own, lines)]
                 for column in loop(0, width, self.columns):
                     c = Matrix(operands.c.at(row, left + column).start, operands.c.pitch, 1)
                     for line in range(self.rows):
                         prefetch(c.at(line, 0).start)
-                    if (a := operands.a) is not None:  # the next strip, or a part of the next band
+                    if a is not None:  # the next strip, or a part of the next band
                         ahead = column * (DEPTH // self.width)
                         part = (ahead + within * DEPTH // self.rows) * self.rows // BAND
                         first = select(
