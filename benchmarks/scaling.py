@@ -10,6 +10,7 @@ import argparse
 import collections
 import ctypes
 import heapq
+import itertools
 import sys
 import tempfile
 import time
@@ -47,7 +48,8 @@ class Pool:
         chunks_of = ctypes.CFUNCTYPE(*[WORD] * 4)(compiler.symbols["chunks_of"])
         count = max(chunks_of(items, work, threads.count()), 1) if threads.count() > 1 else 1
         edges = [number * items // count for number in range(count + 1)]
-        times = [self._time(task, context, *part) - self._calling for part in zip(edges, edges[1:])]
+        parts = itertools.pairwise(edges)
+        times = [self._time(task, context, *part) - self._calling for part in parts]
         name = f"{caller.f_globals['__name__'].removeprefix('oarlock.')}.{caller.f_code.co_name}"
         self.jobs.append((name, time.perf_counter() - start, times))
 

@@ -53,7 +53,7 @@ def test_equal_looking_numbers_are_not_shared():
     def f(x, constant):
         return [paddle.copysign(x, x * 0.0), paddle.copysign(x, x * -0.0)]
 
-    assert kernels(f, noise(3)).count("multiply") == 2
+    assert kernels(f, noise(3)) == ["multiply+copysign"] * 2
 
 
 def test_batch_norm_and_scales_fold_into_a_convolution():

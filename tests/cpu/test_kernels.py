@@ -93,7 +93,7 @@ def test_half_conversions_are_exact(dtype):
 
 
 @quick
-@given(st.lists(st.sampled_from([1, 2, 3, 17, 40]), min_size=1, max_size=4), st.data())
+@given(st.lists(st.sampled_from([1, 2, 3, 7, 17, 40]), min_size=1, max_size=4), st.data())
 def test_elementwise_loops_take_any_layout(shape, data):
     def operand():
         own = [n if data.draw(st.booleans()) else 1 for n in shape][data.draw(st.integers(0, 1)) :]

@@ -286,3 +286,22 @@ def test_reference_kernels_run_in_pieces():
     close(T(whole) % T(abs(whole[0]) + 1), whole % (abs(whole[0]) + 1), 0)
     with pytest.raises(ZeroDivisionError, match="divided by zero"):
         T(whole) // T(np.where(np.arange(37) == 30, 0, 1)[:, None, None])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64", "uint8"])
+@pytest.mark.parametrize("width", [2, 7, 15])
+def test_short_rows_broadcast(width, dtype):
+    a, b = noise(3, 7001, 1, dtype=dtype), noise(3, 1, width, dtype=dtype)
+    whole = np.zeros((3, 7001, width), dtype)
+    np.testing.assert_array_equal(T(whole) + T(a) - T(b), a - b)
+
+
+@few
+@given(st.sets(st.integers(0, 2), min_size=1), st.data())
+def test_reversed_copies(axes, data):
+    array = noise(33, 41, 29)
+    x = any_layout(array, data)
+    x.stop_gradient = False
+    np.testing.assert_array_equal(y := x.flip([*axes]), np.flip(array, [*axes]))
+    np.testing.assert_array_equal(paddle.grad(y, x, any_layout(array, data))[0], y)
+    np.testing.assert_array_equal(x[x > 0, None], array[array > 0, None])

@@ -53,7 +53,8 @@ def test_models_give_the_same_bits_on_any_number_of_threads(in_child):
             threads.set_count(count)
             paddle.seed(0)
             wide = [nn.Conv2D(32, 32, 3, groups=groups) for groups in (1, 4, 32)]
-            image = nn.Sequential(nn.Conv2D(3, 32, 5), *wide, nn.BatchNorm2D(32), nn.GroupNorm(4, 32))
+            norms = nn.BatchNorm2D(32), nn.GroupNorm(4, 32)
+            image = nn.Sequential(nn.Conv2D(3, 32, 5), *wide, *norms)
             image.extend([nn.Conv2D(32, 160, 1), nn.Conv2D(160, 160, 3), nn.MaxPool2D(3, 2)])
             text = nn.Sequential(nn.Embedding(999, 96), nn.TransformerEncoderLayer(96, 3, 200))
             lstm, found = nn.LSTM(96, 50), hashlib.sha256()

@@ -88,6 +88,8 @@ ARITHMETIC: Rules = {
     "bitwise_not": operator.invert,
     "where": select,
     "conj": lambda x: x,
+    "real": lambda x: x,
+    "imag": lambda x: value_of(0, x.type),
     "zero_slope": lambda value, source: value,
     "sqrt": functools.partial(builtin, "sqrt"),
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},

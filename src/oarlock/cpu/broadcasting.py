@@ -17,6 +17,7 @@ from oarlock.codegen.language import (
     I64,
     U8,
     Function,
+    Span,
     Type,
     Value,
     call,
@@ -44,6 +45,8 @@ from oarlock.cpu.objects import OBJECT
 
 MAX_OPERANDS, MAX_AXES = 16, 16  # with more, the reference kernel runs
 BUFFER_BYTES = 2048  # for each operand
+SHORT_ROW = 16  # elements
+BUFFER_PITCH = BUFFER_BYTES + 8 * SHORT_ROW
 STREAMING_BYTES = 32 << 20  # a job that touches more overflows the cache, so results go past it
 AHEAD = 2048  # bytes to prefetch by, since a processor's own prefetching stops at each page
 UNIT = 1024  # elements in an item of work
@@ -102,11 +105,26 @@ def _gather(job: Value, operand: Value, position: Value, count: Value, buffer: V
                         prefetch(source.view(ADDRESS) + AHEAD)
                     column += bulk - done
                     done.set(bulk)
-                for at in loop(done, stop):
+                with when(
+                    (step == 0) & (width <= SHORT_ROW)
+                ):  # each store spills into the next row
+                    for _ in repeat(lambda: done < stop):
+                        buffer.view(element)[Span(done, SHORT_ROW)] = source.view(element)[0]
+                        done += width - column
+                        source += wrap
+                        column.set(0)
+                repeats = wrap + width * step == 0  # then one row is read, and copied on
+                first, known = done.read(), select(repeats, minimum(stop, done + width), stop)
+                for at in loop(done, known):
                     buffer.view(element)[at] = source.view(element)[0]
                     row_ends = column + 1 == width
                     source += step + select(row_ends, wrap, 0)
                     column.set(select(row_ends, 0, column + 1))
+                done.set(known)
+                for _ in repeat(lambda: done < stop):
+                    more, start = minimum(done - first, stop - done), buffer.view(element)
+                    call("memcpy", ADDRESS, start + done, start + first, more * size)
+                    done += more
         done.set(stop)
 
 
@@ -115,7 +133,7 @@ def _task(job: Value, begin: Value, end: Value) -> None:
     inputs, lanes, steps = plan[INPUTS], plan[LANES], _strides(job, 0)
     everything = inputs + plan[OUTPUTS]
     operands = scratch(I64, MAX_OPERANDS * OPERAND_WORDS)
-    buffers = scratch(U8, MAX_OPERANDS * BUFFER_BYTES)
+    buffers = scratch(U8, MAX_OPERANDS * BUFFER_PITCH)
     block = var(BUFFER_BYTES)
     for operand in loop(everything):
         block.set(minimum(block, BUFFER_BYTES // _entry(plan, operand)[ITEMSIZE]))
@@ -153,7 +171,7 @@ def _task(job: Value, begin: Value, end: Value) -> None:
                 if direct:
                     own[START] = call("locate", I64, job, operand, position)
                 else:
-                    own[START] = (buffers + operand * BUFFER_BYTES).view(I64)
+                    own[START] = (buffers + operand * BUFFER_PITCH).view(I64)
                     with when(operand < inputs):
                         call("gather", None, job, operand, position, columns, own[START])
         call(plan[LOOP].view(ADDRESS), None, operands, maximum(columns, lanes), rows, streaming)

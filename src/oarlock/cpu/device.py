@@ -20,6 +20,8 @@ from oarlock.cpu.compiler import GenerationError
 from oarlock.ir.expression import Expression
 from oarlock.ops.define.primitive import Primitive
 
+LARGE_FILL = 1 << 18  # elements, which are worth all threads
+
 
 class Cpu(Device):
     """Without llvmlite, or where generated code cannot run, it has only reference kernels."""
@@ -30,7 +32,10 @@ class Cpu(Device):
 
     def filled(self, shape: Sequence[int], element: Any) -> Array:
         array = self.allocator.copy().run(np.empty, shape, element.dtype)
-        array[...] = element
+        if array.size < LARGE_FILL:
+            array[...] = element
+        else:
+            self.copy(array, np.broadcast_to(element, shape))
         return array
 
     def lasting(self, x: Array) -> Array:

@@ -130,7 +130,9 @@ def cross(out: Value, pitch: Value, x: Value, step: Value, columns: Value, rows:
 @functools.lru_cache(1024)
 def _tiling(shape: Any, out_strides: Any, strides: Any, itemsize: int) -> tuple[Any, ...]:
     axes: list[list[int]] = []
-    for out_stride, size, stride in sorted(zip(out_strides, shape, strides)):
+    for out_stride, size, stride in sorted(
+        zip(out_strides, shape, strides), key=lambda a: abs(a[0])
+    ):
         axis = [size, out_stride // itemsize, stride // itemsize]
         if axes and axis[1:] == [axes[-1][0] * step for step in axes[-1][1:]]:
             axes[-1][0] *= size
@@ -150,13 +152,24 @@ def _tiling(shape: Any, out_strides: Any, strides: Any, itemsize: int) -> tuple[
     return copy_tiles(itemsize, crosswise), np.array(axes), len(axes), tiles, width, height
 
 
+def _forwards(out: Array, x: Array) -> tuple[Array, Array]:
+    """Both, reversed along some axes so that each runs forwards where it is contiguous."""
+    strides = zip(out.strides, x.strides)
+    steps = [
+        to if abs(to) == x.itemsize or abs(step) != x.itemsize else step for to, step in strides
+    ]
+    index = tuple([slice(None, None, -1 if step < 0 else 1) for step in steps])
+    return out[index], x[index]
+
+
 def copy_into(out: Array, x: Array) -> Array:
     """For arrays of one shape and dtype that do not overlap."""
     if x.size < LARGE or x.itemsize > 8:
         out[...] = x
     else:
-        function, *tiling = _tiling(x.shape, out.strides, x.strides, x.itemsize)
-        function(out, x, *tiling)
+        to, source = _forwards(out, x) if min(*out.strides, *x.strides) < 0 else (out, x)
+        function, *tiling = _tiling(x.shape, to.strides, source.strides, x.itemsize)
+        function(to, source, *tiling)
     return out
 
 

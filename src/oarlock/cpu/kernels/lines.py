@@ -11,6 +11,7 @@ from oarlock.codegen.language import (
     Type,
     Value,
     divide_up,
+    either,
     fold,
     loop,
     shuffle,
@@ -27,9 +28,12 @@ from oarlock.cpu.runtime import parallel
 class Line:
     """One row, or a column for each lane."""
 
-    def __init__(self, item: Value, length: Value, inner: Value | None, type: Type) -> None:
-        self.item, self.length, self.inner = item, length, inner
-        self.type = type.vector(2 * target.host().lanes(type.size))
+    def __init__(
+        self, item: Value, length: Value, type: Type, inner: Any = None, columns: Any = None
+    ) -> None:
+        """`item` counts rows, or else blocks of [length, inner], of which it has some `columns`."""
+        self.item, self.length, self.type = item, length, type
+        self.inner, self.columns = inner, columns
 
     def __iter__(self) -> Iterator[Span]:
         lanes = self.type.lanes
@@ -37,20 +41,16 @@ class Line:
             start = self.item * self.length
             yield from spans(start + self.length, lanes, start)
             return
-        groups = divide_up(self.inner, lanes)
-        columns = Span.up_to(self.item % groups * lanes, self.inner, lanes)
         for at in loop(self.length):
-            start = (self.item // groups * self.length + at) * self.inner + columns.start
-            yield columns._replace(start=start)
+            start = (self.item * self.length + at) * self.inner + self.columns.start
+            yield self.columns._replace(start=start)
 
     def store(self, out: Value, result: Value) -> None:
         """Write one number for each line to [outer, inner]."""
         if self.inner is None:
             out[self.item] = shuffle(result, result, [0])
             return
-        groups = divide_up(self.inner, self.type.lanes)
-        columns = Span.up_to(self.item % groups * self.type.lanes, self.inner, self.type.lanes)
-        (out + self.item // groups * self.inner)[columns] = result
+        (out + self.item * self.inner)[self.columns] = result
 
     def reduce(self, combine: Any, neutral: float, element: Callable[[Span], Value]) -> Value:
         total = var(neutral, self.type)
@@ -67,6 +67,14 @@ def lines(
     dtype: DType, along_rows: bool, outer: Value, length: Value, inner: Value
 ) -> Iterator[Line]:
     type = type_of(dtypes.widened(dtype))
-    lanes = 1 if along_rows else 2 * target.host().lanes(type.size)
-    for item in parallel(outer * divide_up(inner, lanes), 5 * length * lanes + 64):
-        yield Line(item, length, None if along_rows else inner, type)
+    type = type.vector(2 * target.host().lanes(type.size))
+    if along_rows:
+        for row in parallel(outer, 5 * length + 64):
+            yield Line(row, length, type)
+        return
+    groups = divide_up(inner, lanes := type.lanes)
+    for item in parallel(outer * groups, 5 * length * lanes + 64):
+        left = item % groups * lanes
+        for is_whole in either(left + lanes <= inner):  # some processors are slow to mask a store
+            columns = Span(left, lanes) if is_whole else Span.up_to(left, inner, lanes)
+            yield Line(item // groups, length, type, inner, columns)

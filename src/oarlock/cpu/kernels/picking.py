@@ -21,7 +21,13 @@ from oarlock.cpu.selection import is_large, tuned
 from oarlock.cpu.widening import converter
 from oarlock.ir.sizes import fixed_shape
 from oarlock.ops.index.gather import check_range, gather_op
-from oarlock.ops.index.getitem import add_at_op, put_at_op, row_number_op, take_at_op
+from oarlock.ops.index.getitem import (
+    add_at_op,
+    mask_indices_op,
+    put_at_op,
+    row_number_op,
+    take_at_op,
+)
 from oarlock.ops.index.scatter import scatter_along_op
 from oarlock.ops.math.reductions import Axes
 from oarlock.ops.math.searching import nonzero_op
@@ -64,7 +70,9 @@ def _change_at(
     reduce: str, x: ArraySpec, value: ArraySpec, *indices: ArraySpec, axes: Axes
 ) -> Kernel | None:
     picked = take_at_op.infer(x, *indices, axes=axes)
-    if not (is_large(picked) and (found := _as_rows(x, indices, axes))):
+    if not (
+        picked.size and (is_large(picked) or is_large(x)) and (found := _as_rows(x, indices, axes))
+    ):
         return None
     (outer, length, inner), positions = found
 
@@ -83,7 +91,7 @@ tuned(add_at_op)(functools.partial(_change_at, "add"))
 
 @kernel
 def unravel(rank: int) -> None:
-    """The coordinates of ascending positions. Only a new row takes divisions."""
+    """The coordinates of ascending positions, with any strides. Only a new row takes divisions."""
     out, positions, *shape = arguments(pointer(I64), pointer(I64), *[I64] * rank)
     for item in parallel(divide_up(positions.size(0), RUN), 2 * rank * RUN):
         start, leading = var(-shape[-1]), [var(0) for _ in shape[1:]]
@@ -96,7 +104,7 @@ def unravel(rank: int) -> None:
                     coordinate.set(rest % size)
                     rest = rest // size
             for axis, coordinate in enumerate([*leading, position - start]):
-                out[at * rank + axis] = coordinate
+                out[at * out.stride(0) + axis * out.stride(1)] = coordinate
 
 
 @tuned(nonzero_op)
@@ -113,3 +121,14 @@ def nonzero(x: ArraySpec) -> Kernel | None:
         return out
 
     return run
+
+
+@tuned(mask_indices_op)
+def mask_indices(mask: ArraySpec, *, flat: bool) -> Kernel | None:
+    def run(array: Array) -> tuple[Array, ...]:
+        positions = np.flatnonzero(array)
+        out = allocator((mask.ndim, len(positions)), dtypes.int64)()
+        unravel(mask.ndim)(out.T, positions, *mask.shape)
+        return tuple(out)
+
+    return run if is_large(mask) and mask.ndim > 1 and not flat else None

@@ -13,6 +13,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import same_shape
 from oarlock.ops.define import (
+    FLOAT,
     Array,
     AxesLike,
     DType,
@@ -26,6 +27,7 @@ from oarlock.ops.define import (
     Tensor,
     as_axes,
     composite,
+    elementwise,
     native,
     public,
     saves,
@@ -115,16 +117,22 @@ class Prod(Reduction):
         return prod_grad_op(restore_axes(grad, x._shape, axes), x, axes=axes)
 
 
+@elementwise(FLOAT, holomorphic=False)
+def other_factors_op(grad: Tensor, x: Tensor, product: Tensor, count: Tensor, zeros: Tensor) -> Any:
+    """From the product of the nonzero factors, the number of the zeros, and their sum."""
+    zero = x == 0
+    others = ops.where(zero, count - 1, count)
+    # One other zero counts by its value, which is 0 but has a slope, for the second derivative.
+    factor = ops.where(others == 1, zeros - ops.where(zero, x, 0), others == 0)
+    return grad * ops.conj(product / ops.where(zero, 1, x) * factor)
+
+
 @composite()
 def prod_grad_op(grad: Tensor, x: Tensor, *, axes: Axes) -> Tensor:
     """`grad` times the product of the other factors, which is not a quotient where one is zero."""
     zero = x == 0
-    nonzero = ops.where(zero, 1, x)
-    other_zeros = sum(zero, axes, keepdim=True) - ops.cast(zero, dtypes.int64)
-    # One other zero counts by its value, which is 0 but has a slope, for the second derivative.
-    zeros = ops.where(zero, x, 0)
-    factor = ops.where(other_zeros == 1, sum(zeros, axes, keepdim=True) - zeros, other_zeros == 0)
-    return grad * ops.conj(prod(nonzero, axes, keepdim=True) / nonzero * factor)
+    totals = sum(zero, axes, keepdim=True), sum(ops.where(zero, x, 0), axes, keepdim=True)
+    return other_factors_op(grad, x, prod(ops.where(zero, 1, x), axes, keepdim=True), *totals)
 
 
 class Extreme(Reduction):

@@ -193,6 +193,9 @@ class SearchSorted(Primitive):
             )
         return Spec(values.shape, dtypes.int64)
 
+    def apart(self, sequence: Spec, values: Spec, *, side: str) -> range:
+        return range(sequence.ndim - 1)
+
     def kernel(self, sequence: Array, values: Array, *, side: Any) -> Any:
         if sequence.ndim == 1:
             return sequence.searchsorted(values, side)

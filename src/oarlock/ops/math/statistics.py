@@ -14,6 +14,7 @@ from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import (
     FLOAT,
     REAL_FLOAT,
+    SAME,
     Array,
     AxesLike,
     DTypeAttribute,
@@ -87,6 +88,11 @@ def logsumexp(
     return logsumexp_op(floating(x), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 
+@elementwise(SAME, holomorphic=False)
+def without_nan_op(x: Tensor) -> Tensor:
+    return ops.where(x != x, False, x)
+
+
 @public(method=True)
 def nansum(
     x: Tensor,
@@ -96,7 +102,7 @@ def nansum(
     name: str | None = None,
 ) -> Tensor:
     """`sum` of the elements that are not NaN."""
-    return ops.sum(ops.where(ops.isnan(x), 0, x), axis, dtype, keepdim)
+    return ops.sum(without_nan_op(x), axis, dtype, keepdim)
 
 
 @composite()

@@ -63,9 +63,9 @@ class Groups(Primitive):
         x = np.moveaxis(x, axis, 0)
         rows = x.reshape(len(x), math.prod(x.shape[1:]))
         if consecutive or not rows.size:
-            order = module_of(x).arange(len(rows))
-        else:
-            order = stable_order(rows[:, 0]) if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])
+            firsts = np.flatnonzero(starts := _starts(rows))
+            return firsts, starts.cumsum() - 1, np.diff(firsts, append=len(rows))
+        order = stable_order(rows[:, 0]) if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])
         starts = _starts(rows.take(order, 0))
         groups, firsts = np.empty_like(order), np.flatnonzero(starts)
         groups[order] = starts.cumsum() - 1

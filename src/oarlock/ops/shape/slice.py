@@ -48,7 +48,7 @@ from oarlock.ops.index.subscripts import (
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.shape.broadcast import broadcast_op
 from oarlock.ops.shape.reshape import with_shape
-from oarlock.ops.tensor.creation import as_value, zeros_of
+from oarlock.ops.tensor.creation import as_value, shared_zeros_op
 
 
 def numpy_index(index: Index) -> tuple[Any, ...]:
@@ -92,7 +92,7 @@ class Slice(ViewOp):
 
     @saves()
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *, index: Index) -> Tensor:
-        return put_slice_op(zeros_of(x), grad, index=index)
+        return put_slice_op(shared_zeros_op(shape=x.shape, dtype=x.dtype), grad, index=index)
 
     def put(self, x: Tensor, value: Tensor, *, index: Index) -> Tensor:
         return put_slice_op(x, value, index=index)
