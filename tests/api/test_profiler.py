@@ -62,7 +62,7 @@ def test_a_trace_in_protobuf_is_read_back_as_a_tree(tmp_path):
 
 def test_ops_that_ran_their_reference_kernels_are_marked(capsys):
     small, large = paddle.rand([3, 3]), paddle.rand([300, 300])
-    with profiler.Profiler() as recording:
+    with profiler.Profiler(on_trace_ready=id) as recording:
         small.tan(), large.asin(), small.median(), small @ small
         paddle.jit.to_static(lambda x: x.cosh())(small)
     recording.summary()

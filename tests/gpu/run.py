@@ -33,7 +33,9 @@ def without_a_gpu():
         if SUITES.exists():
             run(SUITES, **env)
         run(sys.executable, HERE / "nvrtc.py", kernels)
-    print("Passed WITHOUT a GPU: on the stand-in for CuPy, and compiled by NVRTC.")
+    run(sys.executable, "benchmarks/launches.py", "--check")
+    run(sys.executable, HERE / "cards.py", PYTHONPATH=str(ROOT / "benchmarks"))
+    print("Passed WITHOUT a GPU: run on a stand-in, compiled by NVRTC, and counted on CuPy.")
 
 
 def with_a_gpu(torch):

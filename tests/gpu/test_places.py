@@ -72,8 +72,8 @@ def test_mixing_devices_names_both(op, wrap):
 
 
 def test_other_devices_and_dtypes_are_refused():
-    with pytest.raises(ValueError, match="CUDA_VISIBLE_DEVICES=1"):
-        paddle.set_device("gpu:1")
+    with pytest.raises(ValueError, match="there is no gpu:99"):
+        paddle.set_device("gpu:99")
     with pytest.raises(ValueError, match="'xpu' is not supported"):
         paddle.set_device("xpu")
     with pytest.raises(ValueError, match="float8"):
@@ -98,6 +98,37 @@ def test_an_index_out_of_range_raises_and_changes_nothing(bad):
         with pytest.raises((IndexError, ValueError, RuntimeError), match=str(bad)):
             call()
     assert x.tolist() == [[0, 1], [2, 3], [4, 5]]
+
+
+@pytest.mark.parametrize("wait", [lambda y: y.tolist(), lambda y: paddle.device.synchronize()])
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        (F.embedding, "embedding: each id must be from 0 to 2, got 7"),
+        (
+            lambda at, x: paddle.gather(x, at),
+            "gather: index 7 is out of range for axis 0 of size 3",
+        ),
+    ],
+)
+def test_a_graph_reports_a_bad_index_at_the_next_wait(op, message, wait):
+    x, compiled = paddle.ones([3, 2]), paddle.jit.to_static(op, full_graph=True)
+    for _ in range(2):
+        result = compiled(paddle.to_tensor([0, 7]), x)
+        with pytest.raises(ValueError, match=message):
+            wait(result)
+        assert compiled(paddle.to_tensor([0, 2]), x).tolist() == [[1, 1], [1, 1]]
+
+
+def test_the_cuda_array_interface_shares_memory():
+    x = paddle.zeros([3])
+    cupy.asarray(x)[1] = 5
+    assert x.tolist() == [0, 5, 0] and not hasattr(x.cpu(), "__cuda_array_interface__")
+
+
+def test_a_python_integer_may_fill_uint64():
+    x = paddle.to_tensor(np.array([1, 2], np.uint64))
+    assert (x + (2**63 + 5)).tolist() == [2**63 + 6, 2**63 + 7]
 
 
 def test_running_out_of_memory_leaves_the_process_going():

@@ -13,6 +13,10 @@ import cupy
 import numpy as np
 import pytest
 
+from oarlock.codegen import cuda_c
+from oarlock.codegen.language import I64, when
+from oarlock.cuda.arguments import per_block
+
 pytestmark = pytest.mark.skipif("standin" not in cupy.__file__, reason="this is the real CuPy")
 MODULES = ["cupy", "cupy.linalg", "cupy.cuda", "cupyx"]
 MODULES += [f"cupyx.scipy.{name}" for name in ("special", "fft", "linalg")]
@@ -98,6 +102,24 @@ def test_the_back_end_uses_only_what_is_offered():
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("cupy", "xp"):
                 assert hasattr(cupy, node.attr), f"{file.name} uses cupy.{node.attr}"
+
+
+def reverse(block, thread, result, *, waits):
+    numbers = cuda_c.shared(I64, 64)
+    numbers[thread] = thread + result[0]
+    with when(thread < waits):
+        if waits:
+            cuda_c.barrier()
+    result[1 + thread] = numbers[63 - thread]
+
+
+@pytest.mark.parametrize(("waits", "complaint"), [(0, "order of its"), (40, "miss a barrier")])
+def test_a_missing_barrier_fails(waits, complaint):
+    kernel, result = per_block(reverse), cupy.ones(65, np.int64)
+    with pytest.raises(AssertionError, match=complaint):
+        kernel(1, 64, result, waits=waits)
+    kernel(1, 64, result, waits=64)
+    assert result[1:].tolist() == list(range(64, 0, -1))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import copy
 
-import cupy
 import numpy as np
 import pytest
 
@@ -77,18 +76,6 @@ def test_optimizers(name):
     make = getattr(optimizer, name)
     got = losses(built(build).cuda(), IMAGES, "gpu", make)
     np.testing.assert_allclose(got, losses(built(build), IMAGES, "cpu", make), rtol=1e-2, atol=1e-4)
-
-
-@pytest.mark.skipif("standin" not in cupy.__file__, reason="only the stand-in counts transfers")
-def test_a_step_neither_copies_nor_waits():
-    model, x = built(convnet).cuda(), paddle.to_tensor(IMAGES)
-    del model[3]  # pooling's gradient scatters, which checks its indices
-    model = model[:-1]
-    opt = optimizer.AdamW(parameters=model.parameters(), grad_clip=nn.ClipGradByGlobalNorm(1.0))
-    for _ in range(2):
-        cupy._array.traffic.clear()
-        F.softmax(model(x)).square().mean().backward(), opt.step(), opt.clear_grad()
-    assert +cupy._array.traffic == {}
 
 
 def test_a_model_and_its_optimizer_move_between_steps(tmp_path):

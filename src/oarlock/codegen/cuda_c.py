@@ -6,11 +6,21 @@ The text includes no header: 16-bit floats are held as their bits, and converted
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from oarlock.codegen.language import I64, Function, Instruction, Type, Value, call
+from oarlock.codegen.language import (
+    I32,
+    I64,
+    Function,
+    Instruction,
+    Type,
+    Value,
+    call,
+    emit,
+    pointer,
+)
 
 PRELUDE = """\
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
@@ -20,7 +30,13 @@ template <class To, class From> __device__ inline To bits(From x) {
   To y; memcpy(&y, &x, sizeof y); return y;
 }
 __device__ inline i64 thread_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline i64 block_index() { return blockIdx.x; }
+__device__ inline i64 thread_in_block() { return threadIdx.x; }
+template <class T> __device__ inline T exchange(T x, i64 mask) {
+  return __shfl_xor_sync(0xffffffffu, x, (int)mask);
+}
 """
+WARP = 32
 WRAPPING = {"add": "+", "sub": "-", "mul": "*", "shl": "<<"}
 OPERATORS = {"div": "/", "rem": "%", "and": "&", "or": "|", "xor": "^", "shr": ">>"}
 OPERATORS |= {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "offset": "+", **WRAPPING}
@@ -29,6 +45,29 @@ ATOMICS = {"add": "atomicAdd", "max": "atomicMax", "cmpxchg": "atomicCAS"}
 
 def thread_index() -> Value:
     return call("thread_index", I64)
+
+
+def block_and_thread() -> tuple[Value, Value]:
+    return call("block_index", I64), call("thread_in_block", I64)
+
+
+def shared(element: Type, count: int) -> Value:
+    """Uninitialised memory that the threads of a block have in common."""
+    return emit("shared", pointer(element), detail=count)
+
+
+def barrier() -> None:
+    """Wait for every thread of the block, and see what they have stored. All must get here."""
+    call("__syncthreads", None)
+
+
+def across_lanes(x: Value, combine: Callable[[Value, Value], Value], lanes: int = WARP) -> Value:
+    """Combine the values of each run of that many threads. The whole warp must get here."""
+    x = x.read()
+    while (lanes := lanes // 2) > 0:
+        word = x.to(I32) if x.type.bits < 32 else x
+        x = combine(x, call("exchange", word.type, word, lanes).to(x.type))
+    return x
 
 
 def _type(type: Type) -> str:
@@ -75,14 +114,17 @@ class _Printer:
 
     def statement(self, instruction: Instruction) -> str:
         op, result, args = instruction.op, instruction.result, [*map(self.name, instruction.args)]
+        if result is None and op == "call":
+            return f"{args[0]}({', '.join(args[1:])});"
         if result is None:
             forms = {"store": "*{} = {};", "when": "if ({}) {{", "repeat": "while (true) {{"}
             return (forms | {"leave": "break;", "return": "return;"})[op].format(*args)
         name, type = self.name(result), _type(result.type)
         if op == "loop":
             return f"for (i64 {name} = {args[0]}; {name} < {args[1]}; {name} += {args[2]}) {{"
-        if op == "reserve":
-            return f"{type.removesuffix('*')} {name}[{instruction.detail}];"
+        if op in ("reserve", "shared"):
+            space = "__shared__ " * (op == "shared")
+            return f"{space}{type.removesuffix('*')} {name}[{instruction.detail}];"
         return f"{type} {name} = {self.expression(instruction, result.type, args)};"
 
     def expression(self, instruction: Instruction, type: Type, args: list[str]) -> str:
@@ -106,9 +148,10 @@ class _Printer:
         return f"{args[0]}({', '.join(args[1:])})"
 
 
-def render(function: Function) -> str:
-    """The source of a module whose one kernel is that function."""
+def render(function: Function, threads: int) -> str:
+    """The source of a module whose one kernel is that function, for blocks of that size."""
     printer = _Printer()
     parameters = ", ".join(f"{_type(x.type)} {printer.name(x)}" for x in function.parameters)
-    head = f'extern "C" __global__ void {function.name}({parameters}) {{'
+    bounds = f"__launch_bounds__({threads})"  # so that it takes no more registers than fit
+    head = f'extern "C" {bounds} __global__ void {function.name}({parameters}) {{'
     return PRELUDE + "\n".join([head, *printer.block(function.body, 1), "}\n"])

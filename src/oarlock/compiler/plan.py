@@ -23,6 +23,7 @@ from oarlock.core.derived import mark_weight
 from oarlock.core.dispatch import Attrs, Op
 from oarlock.core.errors import label
 from oarlock.core.modes import at_once, eagerly
+from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, wrap
 from oarlock.ir.graph import (
@@ -40,6 +41,7 @@ from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.fused import WithEpilogue
 from oarlock.ops.define.primitive import Primitive
 from oarlock.ops.define.views import relayout
+from oarlock.ops.random.generator import generator
 
 SHAPES_KEPT = 32  # sets of input shapes for which a plan remembers its kernels
 REPLAYED_FROM = 8  # the run on some shapes at which a served plan records its kernels
@@ -177,8 +179,10 @@ class Plan:
         key: Any = tuple([array.shape for array in arrays])
         place, start = place_for(arrays), self._slots
         if place is not places.CPU:
-            key, start = (*key, place), self._slots_on(place)
-            arrays = [places.move(array, place) for array in arrays]
+            # Random keys are counted on the host, so that their state comes back without a wait.
+            keys = generator.state._data
+            arrays = [x if x is keys else places.move(x, place) for x in arrays]
+            key, start = (*key, *map(type, arrays), place), self._slots_on(place)
         binding = None if state.bottom.watches else self._bindings.get(key)
         slots = (binding.slots if binding else start).copy()
         slots[: len(self.inputs)] = arrays
@@ -228,7 +232,7 @@ class Plan:
     def _choice(self, step: Instruction, slots: list[Any], sizes: dict[str, Any]) -> Choice:
         fused = self._chains.get(step.node) if state.place is places.CPU else None
         widest = fused.instruction if fused else step
-        shapes = [getattr(x, "shape", None) for x in widest.fetch(slots)]
+        shapes = [(type(x), getattr(x, "shape", None)) for x in widest.fetch(slots)]
         own = [state.place, *shapes, *map(sizes.get, widest.symbols)]
         if (latest := self._latest.get(step.node)) and latest.sizes == own:
             return latest
@@ -248,9 +252,10 @@ class Plan:
         attrs = node.attrs
         if step.has_sized_attrs:
             attrs = {name: evaluate(value, sizes) for name, value in attrs.items()}
-        return Choice(
-            own, _kernel(node.op, step.fetch(slots), attrs), step, node.op.name, numbers, 1
-        )
+        kernel = _kernel(node.op, step.fetch(slots), attrs)
+        if not isinstance(node.op, Elementwise):
+            kernel = state.place.device.deferring(kernel, node.origin.op)
+        return Choice(own, kernel, step, node.op.name, numbers, 1)
 
     def _bind(self, key: Any, slots: list[Any], start: list[Any]) -> None:
         """Run step by step, and remember the kernels."""
@@ -344,6 +349,9 @@ def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
 def _kernel(op: Op, operands: Sequence[Any], attrs: Attrs) -> Kernel:
     if isinstance(op, Primitive) and type(op).run is not Primitive.run:
         return functools.partial(_run, op, attrs)
+    if isinstance(op, Primitive) and places.common_place(operands) is not state.place:
+        device = state.place.device  # its only operand is a random key
+        return device.accepting(device.primitive(op, [*map(Spec.of, operands)], attrs), operands)
     return op.kernel_for(operands, attrs)
 
 

@@ -44,13 +44,11 @@ def install(**modules: str) -> None:
 
 
 @functools.cache
-def device(kind: str, index: int) -> Device:
-    """The one object for that device. Asking for a GPU that cannot be used raises."""
-    if kind == "gpu":
-        gpus().check(index)
-    return importlib.import_module(_modules[kind]).new_device(index)
+def device(kind: str) -> Device:
+    """The one object for that kind of device."""
+    return importlib.import_module(_modules[kind]).new_device()
 
 
 def gpus() -> Any:
-    """What can be asked before there is a GPU: `count()`, and `check(index)`, which raises."""
+    """What can be asked before a GPU is used: see `cuda/presence.py`."""
     return importlib.import_module(_modules["gpus"])

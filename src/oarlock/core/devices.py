@@ -13,6 +13,7 @@ from oarlock.core.backend import Epilogue, Kernel
 
 if TYPE_CHECKING:
     from oarlock.core.dispatch import Attrs, Op
+    from oarlock.core.dtypes import DType
     from oarlock.core.spec import Spec
     from oarlock.core.tensor import Array
     from oarlock.ir.expression import Expression
@@ -35,9 +36,10 @@ class Device:
     kind: ClassVar[str]
     xp: Any  # its array module
     allocator: Any  # where the memory of its arrays comes from
+    batches = False  # whether a launch costs so much that `together` is worth its table
 
-    def __init__(self, index: int) -> None:
-        self.index = index
+    def take(self, index: int) -> None:
+        """Compute on the device of that number from now on."""
 
     # Memory.
 
@@ -67,6 +69,9 @@ class Device:
 
     def synchronize(self) -> None:
         """Wait for the kernels that it has been given."""
+
+    def report(self) -> None:
+        """After a wait, raise what those kernels have found wrong."""
 
     # Kernels.
 
@@ -133,6 +138,20 @@ class Device:
     def update(self, expression: Expression) -> Kernel:
         """As `elementwise`, but the results overwrite the leading operands."""
         raise NotImplementedError
+
+    def together(
+        self, expression: Expression, calls: Sequence[Sequence[Any]], in_place: bool
+    ) -> list[Array]:
+        """`elementwise` or `update` on several independent sets of operands, if it `batches`."""
+        raise NotImplementedError
+
+    def changer(self, op: Any, dtype: DType) -> Kernel | None:
+        """What makes that `PartialWrite` in place, or None if only a copy can be changed."""
+        return op.change
+
+    def deferring(self, kernel: Kernel, op: str) -> Kernel:
+        """One of its kernels, allowed to report a bad index of that op at the next wait."""
+        return kernel
 
     def can_fuse(self, expression: Expression) -> bool:
         """Whether the expression can be one generated loop. Such a loop never fails."""

@@ -8,6 +8,7 @@ operand on the host may join operands on the GPU, as a Python number does. Graph
 
 The CPU is always there, and another place joins `accelerators` when a program first names it. Until
 one has, no tensor can be elsewhere, so the paths of every small op do not look for one that is.
+A process computes on one card at a time. `GPU` is that one, with the index that was last named.
 """
 
 from __future__ import annotations
@@ -37,10 +38,10 @@ class Place:
 
     @cached_property
     def device(self) -> Device:
-        return backend.device(self.kind, self.index)
+        return backend.device(self.kind if self is GPU else as_place(self).kind)
 
-    def __getstate__(self) -> None:
-        """A pickle holds only the class."""
+    def __getstate__(self) -> dict[str, int] | None:
+        return {"index": self.index} if self.index else None
 
     def is_cpu_place(self) -> bool:
         return self.kind == "cpu"
@@ -60,7 +61,8 @@ class Place:
         """Make a blank ``Place()`` name that device."""
         if type(self) is not Place:
             raise TypeError(f"set_place: {self} cannot change. Make a new core.Place().")
-        self.kind = as_place(place).kind
+        found = as_place(place)
+        self.kind, self.index = found.kind, found.index
 
     def _equals(self, other: object) -> bool:
         return self == other
@@ -69,7 +71,7 @@ class Place:
         return isinstance(other, Place) and (self.kind, self.index) == (other.kind, other.index)
 
     def __hash__(self) -> int:
-        return hash((self.kind, self.index))
+        return hash(self.kind)
 
     @property
     def label(self) -> str:
@@ -89,7 +91,8 @@ class CUDAPlace(Place):
     kind = "gpu"
 
     def __init__(self, device_id: int = 0) -> None:
-        _gpu(operator.index(device_id))
+        self.index = operator.index(device_id)
+        backend.gpus().check(self.index)
 
     def get_device_id(self) -> int:
         return self.index
@@ -100,22 +103,36 @@ PlaceLike = Place | str | int | None
 State.place = CPU
 
 
-def _gpu(index: int) -> Place:
-    backend.device("gpu", index)  # raises for all but the first
-    if GPU not in accelerators:
-        accelerators.append(GPU)
-    return GPU
+def _parse(place: PlaceLike) -> int | None:
+    """A GPU's index, or None for the CPU."""
+    name = f"gpu:{place}" if type(place) is int else getattr(place, "label", place)
+    found = re.fullmatch(r"cpu(?::0)?|(gpu|cuda)(?::(\d+))?", str(name).lower())
+    if found is None:
+        raise ValueError(f"the device {place!r} is not supported. Use 'cpu' or 'gpu'.")
+    if found[2] or not found[1]:
+        return int(found[2]) if found[1] else None
+    return GPU.index if accelerators else backend.gpus().default()
+
+
+def gpu_index(place: PlaceLike) -> int:
+    """The index of that GPU, or of the one in use. This does not take the card."""
+    if (index := _parse("gpu" if place is None else place)) is None:
+        raise ValueError(f"expected a GPU, got {place!r}.")
+    backend.gpus().check(index)
+    return index
 
 
 def as_place(place: PlaceLike) -> Place:
     """`CPU` or `GPU`, from a place, a device's name or a GPU's number. None is the current one."""
     if place is None:
         return state.place
-    name = f"gpu:{place}" if type(place) is int else getattr(place, "label", place)
-    found = re.fullmatch(r"cpu(?::0)?|(gpu|cuda)(?::(\d+))?", str(name).lower())
-    if found is None:
-        raise ValueError(f"the device {place!r} is not supported. Use 'cpu' or 'gpu'.")
-    return _gpu(int(found[2] or 0)) if found[1] else CPU
+    if (index := _parse(place)) is None:
+        return CPU
+    if not accelerators or index != GPU.index:
+        backend.gpus().check(index)
+        GPU.device.take(index)
+        GPU.index, accelerators[:] = index, [GPU]
+    return GPU
 
 
 def set_current(place: PlaceLike) -> Place:

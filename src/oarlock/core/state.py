@@ -19,6 +19,7 @@ class State(threading.local):
     grad_enabled = True
     place: Place  # see Note [Places] in `places.py`
     autocast: Any = None  # `(op, dtype) -> dtype` for a public op's float operands on a GPU
+    updates: Any = None  # the queue of `updates_together` in `ops/define/writes.py`
     mode: Mode  # see Note [Modes] in `modes.py`
     below: tuple[Mode, ...] = ()  # the rest of the stack
     bottom: Mode  # eager or observing, for all threads

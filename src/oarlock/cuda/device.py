@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import cupy
 import cupyx
@@ -14,12 +14,12 @@ from oarlock.codegen import scalars
 from oarlock.core.backend import Kernel
 from oarlock.core.devices import Device
 from oarlock.core.dispatch import Attrs
-from oarlock.core.dtypes import bfloat16, dtype_of
+from oarlock.core.dtypes import DType, bfloat16, dtype_of
 from oarlock.core.errors import DeviceError
-from oarlock.core.places import CPU, move
+from oarlock.core.places import CPU, accelerators, move
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped
-from oarlock.cuda import loops
+from oarlock.cuda import batches, card, faults, loops
 from oarlock.cuda.memory import Pool
 from oarlock.ir.expression import Expression, update_with
 from oarlock.ops.define.composite import Composite
@@ -35,11 +35,27 @@ MAX_OPERANDS = 32  # with their strides, well within the 4 KB of a kernel's para
 
 class Gpu(Device):
     kind = "gpu"
-    xp = cupy
+    batches = True
+    changers: ClassVar[dict[Any, Callable[[DType], Kernel | None]]] = {}
 
-    def __init__(self, index: int) -> None:
-        super().__init__(index)
+    def __init__(self) -> None:
         self.allocator = Pool()
+
+    @property
+    def xp(self) -> Any:
+        card.enter()
+        return cupy
+
+    def take(self, index: int) -> None:
+        if index != card.index and accelerators and self.allocator.current("allocated"):
+            raise DeviceError(
+                f"this process has tensors on gpu:{card.index}, so it cannot use gpu:{index} too. "
+                "Start one process for each card, with paddle.distributed.launch."
+            )
+        card.choose(index)
+
+    def holds(self, array: Any) -> bool:
+        return type(array) is cupy.ndarray
 
     def filled(self, shape: Sequence[int], element: Any) -> Any:
         """The number travels as a kernel's argument: as its bits, if it is not NumPy's own."""
@@ -56,10 +72,26 @@ class Gpu(Device):
         return cupy.asarray(np.ascontiguousarray(array))
 
     def download(self, array: Any) -> Any:
+        faults.report()
         return array.get()
 
     def synchronize(self) -> None:
-        cupy.cuda.runtime.deviceSynchronize()
+        self.xp.cuda.runtime.deviceSynchronize()
+        faults.report()
+
+    def report(self) -> None:
+        faults.report()
+
+    def deferring(self, kernel: Kernel, op: str) -> Kernel:
+        return functools.partial(faults.deferred, op, kernel)
+
+    def changer(self, op: Any, dtype: DType) -> Kernel | None:
+        return self.changers[op](dtype) if op in self.changers else op.change
+
+    def together(
+        self, expression: Expression, calls: Sequence[Sequence[Any]], in_place: bool
+    ) -> list[Any]:
+        return batches.run(expression, calls, in_place)
 
     def primitive(self, op: Primitive, specs: Sequence[Spec], attrs: Attrs) -> Kernel:
         only_its_body = isinstance(op, Composite) and not self.has_kernel(op)
@@ -99,7 +131,7 @@ class Gpu(Device):
         return operands <= MAX_OPERANDS and scalars.can_generate(expression)
 
     def accepting(self, kernel: Kernel, operands: Sequence[Any]) -> Kernel:
-        if np.ndarray not in map(type, operands):
+        if np.ndarray not in map(type, operands) or hasattr(kernel, "reads_host_keys"):
             return kernel
         return lambda *given: kernel(
             *[self.upload(x) if type(x) is np.ndarray else x for x in given]

@@ -1,4 +1,4 @@
-"""Generated kernels: one thread for each position in a shape, over operands of any strides.
+"""Launching generated kernels, and walking a shape over operands of any strides.
 
 Sizes and strides are run-time arguments. Only the number of axes that are left after merging is
 compiled in, so a new shape hardly ever compiles.
@@ -16,6 +16,7 @@ import numpy as np
 
 from oarlock.codegen import cuda_c
 from oarlock.codegen.language import I64, Type, Value, define, finish, when
+from oarlock.cuda import card
 
 BLOCK = 256
 OPTIONS = ("--fmad=false",)  # or a formula's rounding would depend on what it is fused with
@@ -26,7 +27,7 @@ Strides = tuple[int, ...]
 class Layout(NamedTuple):
     """How threads walk a shape."""
 
-    size: int
+    size: Any
     rank: int
     words: tuple[Any, ...]  # the sizes but the first, then each operand's strides in elements
 
@@ -60,33 +61,41 @@ def layout_types(rank: int, operands: int) -> list[Type]:
     return [I64] * (rank - 1 + rank * operands)
 
 
+def coordinates(position: Value, later_sizes: Sequence[Any]) -> list[Value]:
+    """In a kernel: those of a row-major position, given the sizes of every axis but the first."""
+    found: list[Value] = []
+    for size in reversed(later_sizes):
+        found.insert(0, position % size)
+        position = position // size
+    return [position, *found]
+
+
 def offsets(position: Value, words: Sequence[Value], rank: int) -> list[Value]:
     """In a kernel: each operand's offset at a row-major position."""
-    coordinates: list[Value] = []
-    for size in reversed(words[: rank - 1]):
-        coordinates.insert(0, position % size)
-        position = position // size
-    coordinates.insert(0, position)
+    found = coordinates(position, words[: rank - 1])
     return [
-        functools.reduce(Value.__add__, map(Value.__mul__, coordinates, words[at : at + rank]))
+        functools.reduce(Value.__add__, map(Value.__mul__, found, words[at : at + rank]))
         for at in range(rank - 1, len(words), rank)
     ]
 
 
-def kernel(name: str, types: Sequence[Type], body: Callable[..., None]) -> Callable[..., None]:
-    """`body(thread, *arguments)` as a function of the number of threads and those arguments."""
+def compiled(name: str, types: Sequence[Type], body: Callable[..., None], threads: int) -> Any:
+    """A function of a number of blocks, and of the arguments of `body`."""
+    name = f"oarlock_{name}"  # C has functions of its own, and a profiler shows whose this is
+    source = cuda_c.render(define(name, types, None, body), threads)
+    raw, block = cupy.RawKernel(source, name, OPTIONS), (threads,)  # CuPy caches it on disk
 
-    def guarded(count: Value, *arguments: Value) -> None:
-        thread = cuda_c.thread_index()
-        with when(thread >= count):
-            finish()
-        body(thread, *arguments)
-
-    source = cuda_c.render(define(name, [I64, *types], None, guarded))
-    compiled = cupy.RawKernel(source, name, OPTIONS)  # CuPy compiles it once, and caches on disk
-
-    def launch(count: int, *arguments: Any) -> None:
-        if count:
-            compiled((-(-count // BLOCK),), (BLOCK,), (np.int64(count), *arguments))
+    def launch(blocks: int, arguments: tuple[Any, ...]) -> None:
+        if blocks:
+            card.enter()
+            raw((blocks,), block, arguments)
 
     return launch
+
+
+def thread_below(count: Value) -> Value:
+    """In a kernel: this thread's number. Those past the count return."""
+    thread = cuda_c.thread_index()
+    with when(thread >= count):
+        finish()
+    return thread

@@ -11,31 +11,46 @@ import numpy as np
 
 from oarlock.codegen import scalars
 from oarlock.codegen.fusion import type_of
-from oarlock.codegen.language import F64, I64, Value, pointer
+from oarlock.codegen.language import F64, I64, Type, Value, divide_up, pointer
 from oarlock.core.backend import Kernel
-from oarlock.cuda.launch import LAYOUTS_KEPT, kernel, layout, layout_types, offsets, steps_of
+from oarlock.core.cache import BoundedCache
+from oarlock.core.dtypes import DType, uint64
+from oarlock.cuda.launch import (
+    BLOCK,
+    LAYOUTS_KEPT,
+    compiled,
+    layout,
+    layout_types,
+    offsets,
+    steps_of,
+    thread_below,
+)
 from oarlock.ir.expression import Expression
 
-_common_shape = functools.lru_cache(LAYOUTS_KEPT)(np.broadcast_shapes)
 
-
-def _split(expression: Expression, targets: int) -> tuple[list[int], list[int]]:
+def split(expression: Expression, in_place: bool) -> tuple[list[int], list[int]]:
     """The operands that a kernel takes: the arrays, and the Python numbers."""
-    used = sorted({*expression.used_inputs, *range(targets)})
+    used = sorted({*expression.used_inputs, *range(len(expression.outputs) * in_place)})
     numbers = [at for at in used if expression.numbers[at]]
     return [at for at in used if at not in numbers], numbers
+
+
+def number_type(dtype: DType) -> Type:
+    """In which a Python number travels."""
+    return F64 if dtype.is_inexact else I64
 
 
 @functools.cache
 def _compiled(expression: Expression, rank: int, in_place: bool) -> Callable[..., None]:
     count = len(expression.outputs)
-    arrays, numbers = _split(expression, count * in_place)
+    arrays, numbers = split(expression, in_place)
     types = [pointer(type_of(expression.inputs[at])) for at in arrays]
-    types += [F64 if expression.inputs[at].is_inexact else I64 for at in numbers]
+    types += [number_type(expression.inputs[at]) for at in numbers]
     types += [] if in_place else [pointer(type_of(dtype)) for dtype in expression.output_dtypes]
 
-    def body(thread: Value, *arguments: Value) -> None:
-        found = offsets(thread, arguments[len(types) :], rank)
+    def body(*arguments: Value) -> None:
+        thread = thread_below(arguments[len(types)])
+        found = offsets(thread, arguments[len(types) + 1 :], rank)
         elements = [x + offset for x, offset in zip(arguments, found)]
         inputs = dict(zip(numbers, arguments[len(arrays) :]))
         inputs |= {at: x[0] for at, x in zip(arrays, elements)}
@@ -44,48 +59,48 @@ def _compiled(expression: Expression, rank: int, in_place: bool) -> Callable[...
         for element, value in zip(elements, scalars.evaluate(expression, inputs)):
             element[0] = value
 
-    return kernel("elementwise", [*types, *layout_types(rank, len(arrays))], body)
+    return compiled("elementwise", [*types, I64, *layout_types(rank, len(arrays))], body, BLOCK)
 
 
-def _launcher(expression: Expression, in_place: bool) -> Callable[..., None]:
-    arrays, numbers = _split(expression, len(expression.outputs) * in_place)
-    kinds = [(at, np.float64 if expression.inputs[at].is_inexact else np.int64) for at in numbers]
-
-    def launch(shape: tuple[int, ...], operands: Any, results: Any) -> None:
-        given = [operands[at] for at in arrays]
-        count, rank, words = layout(shape, tuple([steps_of(x, len(shape)) for x in given]))
-        given += [kind(operands[at]) for at, kind in kinds]
-        if count:
-            _compiled(expression, rank, in_place)(count, *given, *results, *words)
-
-    return launch
+def _as_bits(number: int) -> Any:
+    """Beside uint64, a number may be too large for int64. The kernel's cast brings it back."""
+    return np.int64(number) if number < 2**63 else np.uint64(number).view(np.int64)
 
 
-def _shape_of(operands: Any) -> tuple[int, ...]:
-    return _common_shape(*[x.shape for x in operands if type(x) is cupy.ndarray])
+def _kernel(expression: Expression, in_place: bool) -> Kernel:
+    arrays, numbers = split(expression, in_place)
+    integer: Any = _as_bits if uint64 in expression.inputs else np.int64
+    kinds = [(at, np.float64 if expression.inputs[at].is_inexact else integer) for at in numbers]
+    types = [] if in_place else [dtype.numpy for dtype in expression.output_dtypes]
+    walks: dict[Any, Any] = BoundedCache(LAYOUTS_KEPT)
 
-
-@functools.cache
-def loop_of(expression: Expression) -> Kernel:
-    launch, types = _launcher(expression, False), [d.numpy for d in expression.output_dtypes]
+    def walk(operands: Any) -> Any:
+        shape = np.broadcast_shapes(*[x.shape for x in operands if type(x) is cupy.ndarray])
+        for x in operands[: len(expression.outputs) * in_place]:
+            if x.shape != shape:
+                raise ValueError(f"a result of shape {list(shape)} does not fit {list(x.shape)}.")
+        count, rank, words = layout(shape, tuple(steps_of(operands[n], len(shape)) for n in arrays))
+        launch = _compiled(expression, rank, in_place)
+        return shape, launch, divide_up(count, BLOCK), (np.int64(count), *words)
 
     def run(*operands: Any) -> Any:
-        shape = _shape_of(operands)
-        results = [cupy.empty(shape, dtype) for dtype in types]
-        launch(shape, operands, results)
+        key = tuple([(x.shape, x.strides) for x in operands if type(x) is cupy.ndarray])
+        if (found := walks.get(key)) is None:
+            found = walks[key] = walk(operands)
+        shape, launch, blocks, words = found
+        results = [cupy.ndarray(shape, dtype) for dtype in types]
+        given = [operands[at] for at in arrays] + [kind(operands[at]) for at, kind in kinds]
+        launch(blocks, (*given, *results, *words))
         return results[0] if len(results) == 1 else tuple(results)
 
     return run
 
 
+@functools.cache
+def loop_of(expression: Expression) -> Kernel:
+    return _kernel(expression, in_place=False)
+
+
+@functools.cache
 def update_of(expression: Expression) -> Kernel:
-    launch, targets = _launcher(expression, True), len(expression.outputs)
-
-    def run(*operands: Any) -> None:
-        shape = _shape_of(operands)
-        for x in operands[:targets]:
-            if x.shape != shape:
-                raise ValueError(f"a result of shape {list(shape)} does not fit {list(x.shape)}.")
-        launch(shape, operands, ())
-
-    return run
+    return _kernel(expression, in_place=True)

@@ -6,6 +6,8 @@ from typing import Any
 
 import cupy
 
+from oarlock.cuda import card
+
 
 class Pool:
     """A `kind` of memory is "allocated" or "reserved"."""
@@ -18,6 +20,7 @@ class Pool:
         cupy.cuda.set_allocator(self._allocate_and_note)
 
     def _allocate_and_note(self, size: int) -> Any:
+        card.enter()
         block = self._allocate(size)
         for kind in self._peaks:
             self._peaks[kind] = self.peak(kind)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+from typing import Any
 
 import numpy as np
 
@@ -35,15 +37,30 @@ def _missing() -> str | None:
 
 
 def count() -> int:
-    """The GPUs that this process can use, which is the first visible one at most."""
-    return 0 if _missing() else 1
+    """The GPUs that this process can see."""
+    if _missing():
+        return 0
+    import cupy
+
+    return cupy.cuda.runtime.getDeviceCount()
+
+
+def default() -> int:
+    """The card that "gpu" means at first. The launcher gives each rank its own."""
+    return int(os.environ.get("FLAGS_selected_gpus", "").partition(",")[0] or 0)  # noqa: SIM112
 
 
 def check(index: int) -> None:
     if missing := _missing():
         raise DeviceError(f"gpu:{index} is not available: {missing}")
-    if index != 0:
+    if not 0 <= index < count():
         raise DeviceError(
-            f"there is no gpu:{index}: a process uses one GPU, which is gpu:0. Choose the card "
-            f"with CUDA_VISIBLE_DEVICES={max(index, 0)}."
+            f"there is no gpu:{index}: the driver shows {count()}, numbered from 0. Check "
+            "`nvidia-smi` and CUDA_VISIBLE_DEVICES."
         )
+
+
+def properties(index: int) -> dict[str, Any]:
+    import cupy
+
+    return cupy.cuda.runtime.getDeviceProperties(index)

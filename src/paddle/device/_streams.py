@@ -48,6 +48,7 @@ class Event:
     def synchronize(self) -> None:
         """Wait until the marked work is done."""
         self._event.synchronize()
+        gpu().report()
 
     def elapsed_time(self, end_event: Event) -> float:
         """Wait for both events, and return the milliseconds from this one to the other."""
@@ -96,6 +97,7 @@ class Stream:
         """Wait until all of its work is done."""
         catch_up()
         self._stream.synchronize()
+        gpu().report()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and self.cuda_stream == other.cuda_stream

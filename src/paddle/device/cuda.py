@@ -46,13 +46,14 @@ class Properties(NamedTuple):
 
 
 def device_count() -> int:
-    """Return the number of GPUs that this process can use: 1 or 0."""
+    """Return the number of GPUs that this process can see."""
     return backend.gpus().count()
 
 
 def get_device_properties(device: PlaceLike = None) -> Properties:
     """Return the card's name, compute capability, memory and number of multiprocessors."""
-    found = driver(device).runtime.getDeviceProperties(0)
+    index = places.gpu_index(device)  # asking about a card does not take it
+    found = backend.gpus().properties(index)
     numbers = [found[key] for key in ("major", "minor", "totalGlobalMem", "multiProcessorCount")]
     return Properties(found["name"].decode(), *numbers)
 

@@ -114,7 +114,7 @@ class CacheEntry:
                 )
             if state.grad_enabled and is_shared(target) and any(self.function.differentiable):
                 sources[position] = copy_op(target)  # backward may need the old elements
-        results = self.function(sources)
+        results: list[Any] = list(self.function(sources))
         for position, slot in self.written.items():
             target = inputs[position]
             # A trainable leaf can only have been written under no_grad.
@@ -126,6 +126,8 @@ class CacheEntry:
             else:
                 owners, slots = action
                 add_gradients([inputs[at] for at in owners], [results[s.position] for s in slots])
+                for own in slots:  # or clearing would zero them for this list's sake
+                    results[own.position] = None
         return tree_map(filler(results), self.result)
 
 

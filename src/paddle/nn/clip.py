@@ -6,23 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtypes import widened
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor
-from oarlock.ops.define.writes import update
-from oarlock.ops.optimizers.updates import times_op
+from oarlock.ops.define.writes import update, updates_together
+from oarlock.ops.optimizers.updates import sum_of_squares_op, times_op
 
 Pairs = Sequence[tuple[Tensor, Any]]
 
 
-def _squared_norm(x: Tensor) -> Tensor:
-    x = ops.abs(x) if x.dtype.is_complex else ops.cast(x, widened(x.dtype))
-    return ops.sum(x * x)
-
-
 def _squared_l2_norm(x: Tensor) -> Tensor:
     """Of shape [1], as the libraries that define their own clipping concatenate these."""
-    return ops.reshape(_squared_norm(x), [1])
+    return ops.reshape(sum_of_squares_op(x), [1])
 
 
 def _shrinkage(squared_norm: Tensor, limit: float) -> Tensor:
@@ -32,7 +26,7 @@ def _shrinkage(squared_norm: Tensor, limit: float) -> Tensor:
 
 def clip_by_norm(x: Tensor, max_norm: float, name: str | None = None) -> Tensor:
     """Scale `x` down, if need be, so that its L2 norm is at most `max_norm`."""
-    return ops.cast(x * _shrinkage(_squared_norm(x), max_norm), x.dtype)
+    return ops.cast(x * _shrinkage(sum_of_squares_op(x), max_norm), x.dtype)
 
 
 class ClipGradBase:
@@ -101,10 +95,10 @@ class ClipGradByGlobalNorm(ClipGradBase):
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
         pairs = [(p, g) for p, g in params_grads if g is not None]
         if grads := [g for p, g in pairs if getattr(p, "need_clip", True)]:
-            first, *rest = map(_squared_norm, grads)
-            factor = _shrinkage(sum(rest, first), self.clip_norm)
-            for grad in grads:
-                update(times_op, [grad], factor)
+            factor = _shrinkage(sum_of_squares_op(*grads), self.clip_norm)
+            with updates_together():
+                for grad in grads:
+                    update(times_op, [grad], factor)
         return pairs
 
     def __str__(self) -> str:

@@ -292,6 +292,8 @@ class Lamb(_Moments):
     Parameters without weight decay are scaled only with `always_adapt`.
     """
 
+    _is_one_update = False
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.arrays import beside
 from oarlock.core.modes import within
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, memory_of, wrap
-from oarlock.ops.define.writes import write
+from oarlock.ops.define.writes import update, updates_together
+from oarlock.ops.optimizers.updates import replaced_op
 from oarlock.ops.tensor.assignment import clear_gradient
 from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.accumulators import Accumulators
@@ -58,6 +58,7 @@ class Optimizer(Accumulators):
     _slot_names: Sequence[str] = ()
     _counter_names: Sequence[str] = ()
     _multi_precision = False
+    _is_one_update = True  # whether `_apply` reads no tensor that it has updated
     _misfit: str | None = None  # why the state that was set cannot be trained on
 
     def __init__(
@@ -194,7 +195,9 @@ class Optimizer(Accumulators):
             raise AssertionError(f"{type(self).__name__}.step: {self._misfit}")
         if self._has_own_hooks():
             return self._step_by_hooks(group, pairs)
-        self._update(group, self._clipped(group, pairs, keeper), keeper)
+        pairs = self._clipped(group, pairs, keeper)
+        with updates_together(self._is_one_update):
+            self._update(group, pairs, keeper)
 
     def _clipped(self, group: Group, pairs: Any, keeper: Keeper = EAGER) -> Pairs:
         clip = group.get("grad_clip", self._grad_clip)
@@ -213,7 +216,7 @@ class Optimizer(Accumulators):
             self._apply(slots, grad, decay, keeper.number(own_rate), settings)
             keeper.put_back(self, slots)
             if weight is not param:
-                write(param, ops.cast(weight, param.dtype))
+                update(replaced_op, [param], weight)
 
     @staticmethod
     def _penalized(weight: Tensor, grad: Tensor, penalty: Any) -> tuple[Tensor, float]:

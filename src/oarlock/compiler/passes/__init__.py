@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.compiler.passes.attention import fuse_attention
+from oarlock.compiler.passes.batching import batch_loops
 from oarlock.compiler.passes.constant_folding import fold_constants
 from oarlock.compiler.passes.cse import eliminate_common_subexpressions
 from oarlock.compiler.passes.dce import prune
@@ -55,6 +56,7 @@ PASSES = [
     prune,
     fuse_epilogues,
     prune,
+    batch_loops,
 ]
 
 

@@ -37,7 +37,8 @@ def simplify_views(graph: Graph) -> Graph:
             return None
         (x,), (y,) = node.inputs, node.outputs
         if node.op is copy_op:  # one of a view lays it out for the ops that follow
-            is_view = x in new.makers and isinstance(new.makers[x].op, ViewOp)
+            base = inner.inputs[0] if (inner := new.maker(x, reshape_op)) else x
+            is_view = base in new.makers and isinstance(new.makers[base].op, ViewOp)
             return None if copies_matter or is_view else [x]
         if node.op is transpose_op:
             perm, inner = node.attrs["perm"], new.maker(x, transpose_op)

@@ -1,18 +1,18 @@
-"""Gather and scatter. A kernel touches no memory for a bad index, and sets a flag that is read."""
+"""Gather and scatter, by one index array or several. For bad indices, see `faults.py`."""
 
 from __future__ import annotations
 
 import functools
+import math
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
-from oarlock.codegen.fusion import largest, smallest, type_of
+from oarlock.codegen.fusion import largest, smallest
 from oarlock.codegen.language import (
-    I32,
     I64,
     U64,
     Type,
@@ -30,13 +30,54 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, dtype_of, widened
 from oarlock.core.spec import Spec
-from oarlock.cuda.device import tuned
-from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
-from oarlock.ops.index.gather import gather_op, out_of_range, take_along_op
-from oarlock.ops.index.getitem import add_at_op, picked, put_at_op
+from oarlock.cuda import faults
+from oarlock.cuda.arguments import Strided, per_thread
+from oarlock.cuda.device import Gpu, tuned
+from oarlock.cuda.launch import Layout, Strides, layout, offsets, steps_of
+from oarlock.ops.define.checks import checked_ids_op
+from oarlock.ops.index.gather import gather_op, take_along_op
+from oarlock.ops.index.getitem import add_at_op, picked_sizes, put_at_op, take_at_op
 from oarlock.ops.index.scatter import scatter_along_op, scatter_reduce_op
+from oarlock.ops.random.generator import GOLDEN
 
 COMBINE: dict[str, Any] = {"mul": operator.mul, "amax": largest, "amin": smallest}
+Axes = tuple[int, ...]
+
+
+class Pick(NamedTuple):
+    """An indexed axis of the table."""
+
+    indices: Any
+    axis: Any
+    size: Any
+    step: Any
+    key_step: Any
+
+
+class Claims(NamedTuple):
+    """A hash table from each target's key to the last position that assigns to it."""
+
+    pairs: Any  # a key plus 1, and a position
+    mask: Any
+    factor: Any
+    shift: Any
+
+    @classmethod
+    def new(cls, writes: int, targets: int) -> Claims:
+        bits = min(2 * writes, targets - 1).bit_length()
+        hashing = (1, 0) if targets <= 1 << bits else (GOLDEN - 2**64, 64 - bits)
+        return cls(cupy.zeros(2 << bits, np.int64), (1 << bits) - 1, *hashing)
+
+    def owner(self, key: Value) -> Value:
+        """The address of that key's position. A new key gets a slot."""
+        slot = var(((key * self.factor).view(U64) >> self.shift.view(U64)).view(I64))
+        marked = (key + 1).view(U64)
+        for _ in repeat():
+            old = atomic("cmpxchg", (self.pairs + slot * 2).view(pointer(U64)), 0, marked)
+            with when((old == 0) | (old == marked)):
+                leave()
+            slot.set((slot + 1) & self.mask)
+        return self.pairs + (slot * 2 + 1)
 
 
 def _combine(how: str, target: Value, value: Value) -> None:
@@ -55,74 +96,128 @@ def _combine(how: str, target: Value, value: Value) -> None:
                 leave()
 
 
-@functools.cache
-def _compiled(how: str, element: Type, index_type: Type, rank: int) -> Callable[..., None]:
-    """`table` is what the index points into, and `other` has the index's shape.
-
-    To assign, every thread first claims its target, and then the last claimant stores.
-    """
-
-    def body(thread: Value, *arguments: Value) -> None:
-        table, claims, index, other, bad, size, step, claim_step, *words = arguments
-        in_table, in_claims, in_index, in_other = offsets(thread, words, rank)
-        at = index[in_index].to(I64)
-        with when((at < -size) | (at >= size)):
-            bad[0] = 1
+@per_thread
+def indexed(
+    thread: Value,
+    walk: Layout,
+    picks: Sequence[Pick],
+    pair: Any,
+    claims: Any,
+    fault: faults.Fault,
+    *,
+    how: str,
+) -> None:
+    """`pair` is the table that the indices point into, and what is read from it or written."""
+    in_table, in_other, key, position, *in_indices = offsets(thread, walk.words, walk.rank)
+    for pick, offset in zip(picks, in_indices):
+        at = pick.indices[offset].to(I64)
+        with when((at < -pick.size) | (at >= pick.size)):
+            fault.note(at, pick.size, pick.axis)
+            if how == "gather":
+                pair[1][in_other] = 0
             finish()
-        at = select(at < 0, at + size, at)
-        target, claim = table + (in_table + at * step), claims + (in_claims + at * claim_step)
-        if how == "gather":
-            other[in_other] = target[0]
-        elif how == "claim":
-            atomic("max", claim, thread)
-        elif how == "assign":
-            with when(claim[0] == thread):
-                target[0] = other[in_other]
-        else:
-            _combine(how, target, other[in_other])
-
-    types = [*map(pointer, (element, I64, index_type, element, I32)), I64, I64, I64]
-    return kernel(how, [*types, *layout_types(rank, 4)], body)
-
-
-def _run(hows: Sequence[str], table: Any, index: Any, other: Any, axis: int) -> None:
-    bad, rank = cupy.zeros((), np.int32), index.ndim
-    claims = cupy.zeros(table.shape if "claim" in hows else (1,) * rank, np.int64)
-    is_complex = table.dtype.kind == "c"
-    for ours, theirs in (
-        [(table.real, other.real), (table.imag, other.imag)] if is_complex else [(table, other)]
-    ):
-        indexed = [steps_of(x, rank) for x in (ours, claims)]
-        strides = [(*steps[:axis], 0, *steps[axis + 1 :]) for steps in indexed]
-        walk = layout(index.shape, (*strides, steps_of(index, rank), steps_of(theirs, rank)))
-        sizes = [np.int64(n) for n in (table.shape[axis], indexed[0][axis], indexed[1][axis])]
-        for how in hows if walk.size else ():
-            moves = how in ("gather", "claim", "assign")
-            element = Type("u", 8 * ours.itemsize) if moves else type_of(dtype_of(ours.dtype))
-            launch = _compiled(how, element, type_of(dtype_of(index.dtype)), walk.rank)
-            launch(walk.size, ours, claims, index, theirs, bad, *sizes, *walk.words)
-    if bad.item():
-        raise out_of_range(index, table.shape[axis], axis)
+        at = select(at < 0, at + pick.size, at)
+        in_table, key = in_table + at * pick.step, key + at * pick.key_step
+    if how == "claim":
+        atomic("max", claims.owner(key), position)
+    if pair is None:
+        return
+    target, other = pair[0] + in_table, pair[1] + in_other
+    if how == "gather":
+        other[0] = target[0]
+    elif how != "assign":
+        _combine(how, target, other[0])
+    elif claims is None:
+        target[0] = other[0]
+    else:
+        with when(claims.owner(key)[0] == position):
+            target[0] = other[0]
 
 
-def _gathered(x: Any, index: Any, *, axis: int) -> Any:
-    result = cupy.empty(index.shape, x.dtype)
-    _run(["gather"], x, index, result, axis)
-    return result
+def _row_major(shape: Sequence[int]) -> Strides:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _parts(table: Any, other: Any) -> Iterator[tuple[Any, Any]]:
+    if table.dtype.kind == "c":
+        yield from [(table.real, other.real), (table.imag, other.imag)]
+    else:
+        yield table, other
+
+
+class Access(NamedTuple):
+    """How the positions of `shape` reach a table."""
+
+    shape: tuple[Any, ...]
+    follows: tuple[int | None, ...]  # for each axis, the table's own that it walks along, if any
+    indices: dict[int, Any]  # by the table's axis; each broadcasts to `shape`
+
+    def run(self, how: str, table: Any, other: Any) -> None:
+        rank = len(self.shape)
+        if not all(index.size for index in self.indices.values()):
+            return
+        spread = [steps_of(index, rank) for index in self.indices.values()]
+        # Whole slices are claimed at once: only the axes along which an index varies count.
+        varies = [any(steps[axis] for steps in spread) for axis in range(rank)]
+        keyed = {*self.indices, *(a for a, v in zip(self.follows, varies) if v and a is not None)}
+        targets = [n if axis in keyed else 1 for axis, n in enumerate(table.shape)]
+        keys = [step * (axis in keyed) for axis, step in enumerate(_row_major(targets))]
+        repeats = [a is None and n > 1 for a, n in zip(self.follows, self.shape)]
+        ordered = tuple(n if r else 1 for n, r in zip(self.shape, repeats))
+        order = tuple(step * r for step, r in zip(_row_major(ordered), repeats))
+        claimed = tuple(n if v or r else 1 for n, v, r in zip(self.shape, varies, repeats))
+
+        def launch(how: str, shape: Any, pair: Any, claims: Any, fault: faults.Fault) -> None:
+            ours, theirs = pair or (table, other)
+            steps = steps_of(ours, ours.ndim)
+            own, key = (
+                tuple(0 if a is None else s[a] for a in self.follows) for s in (steps, keys)
+            )
+            walk = layout(shape, (own, steps_of(theirs, rank), key, order, *spread))
+            picks = [Pick(x, a, table.shape[a], steps[a], keys[a]) for a, x in self.indices.items()]
+            indexed(walk.size, walk, picks, pair, claims, fault, how=how)
+
+        with faults.watching() as fault:
+            claims, may_differ = None, any(map(operator.mul, repeats, steps_of(other, rank)))
+            if how == "assign" and may_differ:
+                claims = Claims.new(math.prod(claimed), math.prod(targets))
+            if claims is not None or not math.prod(self.shape):  # the latter only checks
+                launch("claim" if claims else "check", claimed, None, claims, fault)
+            for pair in _parts(table, other):
+                launch(how, self.shape, pair, claims, fault)
+
+    def gathered(self, table: Any) -> Any:
+        result = cupy.empty(self.shape, table.dtype)
+        self.run("gather", table, result)
+        return result
+
+
+def _along(index: Any, axis: int) -> Access:
+    follows = tuple(None if a == axis else a for a in range(index.ndim))
+    return Access(index.shape, follows, {axis: index})
+
+
+def _at(x: Any, indices: Sequence[Any], axes: Axes) -> Access:
+    before, common, after = picked_sizes(x.shape, [index.shape for index in indices], axes)
+    rest = [axis for axis in range(x.ndim) if axis not in axes]
+    follows = (*rest[: len(before)], *[None] * len(common), *rest[len(before) :])
+    columns = [index[(..., *[None] * len(after))] for index in indices]
+    return Access((*before, *common, *after), follows, dict(zip(axes, columns)))
 
 
 @tuned(take_along_op)
 def take_along(x: Spec, index: Spec, *, axis: int) -> Kernel:
-    return functools.partial(_gathered, axis=axis)
+    return lambda x, index: _along(index, axis).gathered(x)
 
 
 @tuned(gather_op)
-def gather(x: Spec, index: Spec, *, axis: int) -> Kernel | None:
-    if index.ndim != 1 or not x.size:
-        return None
-    column = tuple([index.size if a == axis else 1 for a in range(x.ndim)])
-    shape = (*x.shape[:axis], index.size, *x.shape[axis + 1 :])
-    return lambda a, at: _gathered(a, cupy.broadcast_to(at.reshape(column), shape), axis=axis)
+def gather(x: Spec, index: Spec, *, axis: int) -> Kernel:
+    return lambda x, index: _at(x, [index], (axis,)).gathered(x)
+
+
+@tuned(take_at_op)
+def take_at(x: Spec, *indices: Spec, axes: Axes) -> Kernel:
+    return lambda x, *indices: _at(x, indices, axes).gathered(x)
 
 
 def _atomic_dtype(dtype: DType) -> DType:
@@ -130,32 +225,53 @@ def _atomic_dtype(dtype: DType) -> DType:
     return widened(dtype) if dtype.is_inexact or dtype is dtypes.uint64 else dtypes.int64
 
 
-def _scattered(x: Any, index: Any, source: Any, *, axis: int, reduce: str) -> Any:
-    if reduce == "assign":
-        _run(["claim", "assign"], result := x.copy(), index, source, axis)
-        return result
-    wide = _atomic_dtype(dtype_of(x.dtype)).numpy
+def _scattered(how: str, access: Access, x: Any, source: Any) -> Any:
+    wide = x.dtype if how == "assign" else _atomic_dtype(dtype_of(x.dtype)).numpy
     result = x.astype(wide, order="C")
-    _run([reduce], result, index, source.astype(wide, copy=False), axis)
+    access.run(how, result, source.astype(wide, copy=False))
     return result.astype(x.dtype, copy=False)
 
 
 @tuned(scatter_along_op, scatter_reduce_op)
-def scatter_along(x: Spec, index: Spec, source: Spec, **attrs: Any) -> Kernel | None:
-    if x.dtype.is_complex and attrs["reduce"] == "mul":
+def scatter_along(x: Spec, index: Spec, source: Spec, *, axis: int, reduce: str) -> Kernel | None:
+    if x.dtype.is_complex and reduce == "mul":
         return None
-    return functools.partial(_scattered, **attrs)
+    return lambda x, index, source: _scattered(reduce, _along(index, axis), x, source)
 
 
-def _put_at(reduce: str, x: Spec, value: Spec, *indices: Spec, axes: tuple[int, ...]) -> Kernel:
-    def run(array: Any, values: Any, *picks: Any) -> Any:
-        flat = picked(cupy.arange(array.size).reshape(array.shape), picks, axes)
-        source = cupy.broadcast_to(values, flat.shape).ravel()
-        result = _scattered(array.ravel(), flat.ravel(), source, axis=0, reduce=reduce)
-        return result.reshape(array.shape)
+def _put_at(how: str, x: Spec, value: Spec, *indices: Spec, axes: Axes) -> Kernel:
+    return lambda x, value, *indices: _scattered(how, _at(x, indices, axes), x, value)
+
+
+def _changer(how: str, dtype: DType) -> Kernel | None:
+    if how != "assign" and _atomic_dtype(dtype) is not dtype:
+        return None
+    return lambda x, value, *indices, axes: _at(x, indices, axes).run(how, x, value)
+
+
+for _op, _how in (put_at_op, "assign"), (add_at_op, "add"):
+    tuned(_op)(functools.partial(_put_at, _how))
+    Gpu.changers[_op] = functools.partial(_changer, _how)
+
+
+@per_thread
+def check_ids(
+    thread: Value, ids: Strided, count: Value, ignored: Any, result: Value, fault: faults.Fault
+) -> None:
+    id = ids.address(*ids.coordinates(thread))[0].to(I64)
+    id = id if ignored is None else select(id == ignored, 0, id)
+    is_bad = (id < 0) | (id >= count)
+    with when(is_bad):
+        fault.note(id, count, 0)
+    result[thread] = select(is_bad, 0, id)
+
+
+@tuned(checked_ids_op)
+def checked_ids(ids: Spec, *, count: int, what: str, ignored: int | None = None) -> Kernel:
+    def run(ids: Any) -> Any:
+        result, strided = cupy.empty(ids.shape, np.int64), Strided.of(ids, max(ids.ndim, 1))
+        with faults.watching(f"each {what} must be from 0 to {{last}}, got {{index}}.") as fault:
+            check_ids(ids.size, strided, count, ignored, result, fault)
+        return result
 
     return run
-
-
-tuned(put_at_op)(functools.partial(_put_at, "assign"))
-tuned(add_at_op)(functools.partial(_put_at, "add"))

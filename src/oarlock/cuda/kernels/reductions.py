@@ -1,15 +1,11 @@
-"""Reductions of fused expressions.
-
-A thread reduces every n-th element of its row, so that neighbours read neighbours, and further
-launches reduce those results. No threads meet, and the order of a sum follows the layout alone.
-"""
+"""Reductions of fused expressions. A row that was cut into parts takes a second launch."""
 
 from __future__ import annotations
 
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import cupy
@@ -17,19 +13,23 @@ import numpy as np
 
 from oarlock.codegen import scalars
 from oarlock.codegen.fusion import has_type, largest, smallest, type_of
-from oarlock.codegen.language import I64, Value, divide_up, loop, pointer, var
+from oarlock.codegen.language import Value, pointer, var, when
 from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType, widened
 from oarlock.core.spec import Spec
+from oarlock.cuda.arguments import per_block
+from oarlock.cuda.batches import Table, chunk, table_of
 from oarlock.cuda.device import tuned
-from oarlock.cuda.launch import kernel, layout, layout_types, offsets, steps_of
+from oarlock.cuda.launch import BLOCK
+from oarlock.cuda.teams import WHOLE_BLOCK, Member, Rows, Team, divided
 from oarlock.ir.expression import Expression, Term
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.math import reductions
-from oarlock.ops.math.reductions import all_op, any_op, max_op, min_op, sum_op, sum_to_op
+from oarlock.ops.math.reductions import all_op, any_op, max_op, mean_op, min_op, sum_op, sum_to_op
 from oarlock.ops.math.statistics import peak_op
+from oarlock.ops.optimizers.updates import sum_of_squares_op
 
 Axes = tuple[int, ...]
 COMBINE: dict[str, Any] = {
@@ -38,9 +38,6 @@ COMBINE: dict[str, Any] = {
     "max": largest,
     "min": smallest,
 }
-WARP = 32
-BUSY = 1 << 18  # threads that fill a large GPU
-LONGEST = 1024  # terms that one thread adds in a row, which bounds the rounding error
 
 
 def _start(how: str, dtype: DType) -> Any:
@@ -53,65 +50,71 @@ def _start(how: str, dtype: DType) -> Any:
 
 
 @functools.cache
-def _identity(dtype: DType) -> Expression:
-    return Expression((dtype,), (False,), (Term("input", (), dtype, 0),), (0,))
+def _identity(dtype: DType, count: int = 1) -> Expression:
+    terms = tuple(Term("input", (), dtype, at) for at in range(count))
+    return Expression((dtype,) * count, (False,) * count, terms, tuple(range(count)))
 
 
-@functools.cache
-def _compiled(
-    expression: Expression, how: str, total: DType, result: DType, outer: int, inner: int
-) -> Callable[..., None]:
-    inputs, outputs = len(expression.inputs), len(expression.outputs)
-    types = [*map(pointer, map(type_of, (*expression.inputs, *[result] * outputs)))]
-    kept = layout_types(outer, inputs)
-
-    def body(thread: Value, *arguments: Value) -> None:
-        rows, length, lanes, row_step, lane_step, *words = arguments[len(types) :]
-        starts = offsets(thread // row_step % rows, words[: len(kept)], outer)
-        totals = [var(_start(how, total), type_of(total)) for _ in range(outputs)]
-        for at in loop(thread // lane_step % lanes, length, lanes):
-            within = offsets(at, words[len(kept) :], inner)
-            values = {n: arguments[n][starts[n] + within[n]] for n in expression.used_inputs}
-            for so_far, value in zip(totals, scalars.evaluate(expression, values)):
-                so_far.set(COMBINE[how](so_far.read(), value.to(so_far.type)))
-        for output, so_far in zip(arguments[inputs:], totals):
-            output[thread] = so_far
-
-    return kernel("reduce", [*types, *[I64] * 5, *kept, *layout_types(inner, inputs)], body)
+@per_block
+def reduce_rows(
+    block: Value,
+    thread: Value,
+    rows: Rows,
+    xs: Sequence[Value],
+    results: Sequence[Value],
+    divisor: Value | None,
+    *,
+    team: Team,
+    of: Expression,
+    how: str,
+    total: DType,
+) -> None:
+    member = Member(block, thread, rows, team)
+    totals = [var(_start(how, total), type_of(total)) for _ in results]
+    for elements in member.elements(xs):
+        values = scalars.evaluate(of, {at: elements[at][0] for at in of.used_inputs})
+        for so_far, value in zip(totals, values):
+            so_far.set(COMBINE[how](so_far.read(), value.to(so_far.type)))
+    for result, so_far in zip(results, totals):
+        value = member.combined(so_far, COMBINE[how])
+        with when(member.leads):
+            result[member.slot] = value if divisor is None else value / divisor.to(value.type)
 
 
 def reduce(
-    expression: Expression, xs: Sequence[Any], axes: Axes, how: str, total: DType, result: DType
+    of: Expression,
+    xs: Sequence[Any],
+    axes: Axes,
+    how: str,
+    total: DType,
+    result: DType,
+    divisor: int | None = None,
+    whole: bool = False,
 ) -> list[Any]:
     """Each output, accumulated as `total`, as a vector of the positions that are kept."""
-    shape = np.broadcast_shapes(*[x.shape for x in xs])
-    strides = [steps_of(x, len(shape)) for x in xs]
-    outer, inner = (
-        layout(
-            tuple([shape[a] for a in part]), tuple([tuple([s[a] for a in part]) for s in strides])
-        )
-        for part in ([a for a in range(len(shape)) if a not in axes], axes)
-    )
-    rows, length = outer.size, inner.size
-    along_rows = abs(inner.words[2 * inner.rank - 2]) == 1  # the first operand's last stride
-    wanted = max(WARP * along_rows, divide_up(BUSY, max(rows, 1)), divide_up(length, LONGEST))
-    lanes = max(min(wanted, divide_up(length, WARP)), 1)
-    stored = result if lanes == 1 else total
-    parts = [cupy.empty(rows * lanes, stored.numpy) for _ in expression.outputs]
-    if not rows:
-        return [part.astype(result.numpy) for part in parts]
-    sizes = map(np.int64, (rows, length, lanes, *((lanes, 1) if along_rows else (1, rows))))
-    launch = _compiled(expression, how, total, stored, outer.rank, inner.rank)
-    launch(rows * lanes, *xs, *parts, *sizes, *outer.words, *inner.words)
-    if lanes == 1:
-        return parts
-    tables = [p.reshape(rows, lanes) if along_rows else p.reshape(lanes, rows).T for p in parts]
-    return [reduce(_identity(total), [table], (1,), how, total, result)[0] for table in tables]
+    division = divided(xs, axes, whole)
+    rows, parts = division.rows.outer.size, division.rows.parts
+    found = [cupy.empty(rows * parts, (total if parts > 1 else result).numpy) for _ in of.outputs]
+    last_divisor = divisor if parts == 1 else None
+    division.launch(reduce_rows, xs, found, last_divisor, of=of, how=how, total=total)
+    if parts == 1:
+        return found
+    tables = [x.reshape(rows, parts) for x in found]
+    return reduce(_identity(total, len(tables)), tables, (1,), how, total, result, divisor, True)
 
 
-def _plain(x: Spec, axes: Axes, how: str, total: DType, result: Spec) -> Kernel:
-    expression, shape = _identity(x.dtype), result.shape
-    return lambda a: reduce(expression, [a], axes, how, total, result.dtype)[0].reshape(shape)
+def _plain(x: Spec, axes: Axes, how: str, total: DType, result: Spec, *more: Any) -> Kernel:
+    of, shape = _identity(x.dtype), result.shape
+    return lambda a: reduce(of, [a], axes, how, total, result.dtype, *more)[0].reshape(shape)
+
+
+@tuned(mean_op)
+def mean(x: Spec, *, axes: Axes, keepdim: bool, whole: bool = False) -> Kernel | None:
+    if x.dtype.kind != "f":
+        return None
+    result = Spec(reductions.reduced_shape(x.shape, axes, keepdim), x.dtype)
+    count = math.prod(x.shape[axis] for axis in axes)
+    return _plain(x, axes, "sum", widened(x.dtype), result, count, whole)
 
 
 def _total_of(dtype: DType) -> DType:
@@ -168,3 +171,34 @@ def fused_sum(*xs: Spec, of: Elementwise, axes: Axes) -> Kernel | None:
     return lambda *arrays: tuple(
         [part.reshape(shape) for part in reduce(expression, arrays, axes, "sum", total, total)]
     )
+
+
+@per_block
+def square_chunks(block: Value, thread: Value, table: Table, sums: Value, *, dtype: DType) -> None:
+    row, total = table.row_of(block), var(0.0, sums.type.element)
+    x = row[2].view(pointer(type_of(dtype)))
+    for position in chunk(row, block, thread):
+        value = x[position].to(total.type)
+        total += value * value
+    total = WHOLE_BLOCK.combined(thread, total)
+    with when(thread == 0):
+        sums[block] = total
+
+
+@tuned(sum_of_squares_op)
+def sum_of_squares(*xs: Spec) -> Kernel | None:
+    total, *others = {widened(x.dtype) for x in xs}
+    if others or total.kind != "f":
+        return None
+
+    def run(*arrays: Any) -> Any:
+        dense, sums = [*map(cupy.ascontiguousarray, arrays)], []
+        for dtype in dict.fromkeys(x.dtype for x in xs):
+            rows = [(x.size, x.data.ptr) for x in dense if x.dtype == dtype.numpy]
+            blocks, table = table_of("Q", rows)
+            sums.append(cupy.empty(blocks, total.numpy))
+            square_chunks(blocks, BLOCK, table, sums[-1], dtype=dtype)
+        joined = cupy.concatenate(sums) if len(sums) > 1 else sums[0]
+        return reduce(_identity(total), [joined], (0,), "sum", total, total)[0].reshape(())
+
+    return run

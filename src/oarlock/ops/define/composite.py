@@ -12,7 +12,7 @@ from oarlock.core.arrays import may_share
 from oarlock.core.dispatch import Attrs
 from oarlock.core.locks import cached_property
 from oarlock.core.modes import eagerly
-from oarlock.core.places import CPU, common_place
+from oarlock.core.places import CPU, accelerators, common_place
 from oarlock.core.spec import Spec
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Storage, Tensor, wrap
@@ -27,9 +27,12 @@ class Composite(Primitive):
 
     takes_any_sizes = False  # whether tracing its body for each new shape would check nothing
 
-    def __init__(self, body: Callable[..., Any], widens: bool, statistics: int) -> None:
+    def __init__(
+        self, body: Callable[..., Any], widens: bool, statistics: int, inline: bool
+    ) -> None:
         super().__init__(body.__name__.removesuffix("_op"))
         self.body, self.widens, self.statistics = body, widens, statistics
+        self.inline = inline
         self.vjp = self._derived
 
     def gradient(self, vjp: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,7 +58,8 @@ class Composite(Primitive):
         return self.vjp != self._derived or CPU.device.has_kernel(self)
 
     def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
-        if self._is_one_node or state.mode.traces:
+        is_node = not self.inline and (self._is_one_node or state.mode.traces)
+        if is_node or (accelerators and state.place.device.has_kernel(self)):
             return Primitive.__call__(self, *inputs, **attrs)
         return self.decomposed(*inputs, **attrs)
 
@@ -98,9 +102,12 @@ def _borrow(array: Array) -> Tensor:
     return x
 
 
-def composite(*, widens: bool = True, statistics: int = 0) -> Callable[[Any], Composite]:
+def composite(
+    *, widens: bool = True, statistics: int = 0, inline: bool = False
+) -> Callable[[Any], Composite]:
     """Declare a composite: tensors by position, hashable attributes by keyword.
 
     Pass `widens=False` if it only moves elements. Its last `statistics` results stay in float32.
+    With `inline` it is a plain function, even in a graph, except on a GPU that has its kernel.
     """
-    return lambda body: Composite(body, widens, statistics)
+    return lambda body: Composite(body, widens, statistics, inline)

@@ -7,7 +7,9 @@ storing only rebinds the handle: no copy is made, and values saved for backward 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,9 +29,11 @@ from oarlock.core.modes import catch_up
 from oarlock.core.spec import Spec
 from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Array, Tensor, edge_of, is_symbolic, memory_of, storage_of, wrap
+from oarlock.ir.expression import Expression
 from oarlock.ir.sizes import same_shape, shapes_differ
 from oarlock.ops.define.elementwise import Elementwise, cast_op
 from oarlock.ops.define.primitive import Primitive
+from oarlock.ops.define.update_queue import UpdateQueue
 from oarlock.ops.define.views import Steps, ViewStep, copy_op, relayout, replay
 
 
@@ -140,8 +144,6 @@ def _apart(source: Array, target: Array) -> Array:
 class PartialWrite(Primitive):
     """A copy of its first input with a part changed. Its `vjp` needs no elements of that input."""
 
-    in_place_on_gpu = True  # whether CuPy gives `change` its meaning
-
     def check(self, *arrays: Any, **attrs: Any) -> None:
         """Raise now whatever `change` would raise."""
         self.kernel_for(arrays, attrs)
@@ -158,8 +160,8 @@ class PartialWrite(Primitive):
 
 def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> None:
     """Replace `x` by `op(x, *operands)`. Eagerly that costs only the part that changes."""
-    whole = not op.in_place_on_gpu and on_gpu(x._data)
-    if whole or state.mode.traces or any(map(is_symbolic, (x, *operands))):
+    change = x._place.device.changer(op, x.dtype) if places.accelerators else op.change
+    if change is None or state.mode.traces or any(map(is_symbolic, (x, *operands))):
         write(x, op(x, *operands, **attrs), fresh=True)
         return
     for a in operands:
@@ -170,7 +172,7 @@ def write_part(op: PartialWrite, x: Tensor, *operands: Tensor, **attrs: Any) -> 
     arrays = [a._data for a in operands]
     op.check(x._data, *arrays, **attrs)
     old = edge_of(x)
-    op.change(writable_array(x), *arrays, **attrs)
+    change(writable_array(x), *arrays, **attrs)
     forget_derived(x)
     if state.grad_enabled and (old is not None or any(map(edge_of, operands))):
         result = wrap(x._data)
@@ -310,14 +312,31 @@ def update(op: Elementwise, targets: Sequence[Tensor], *operands: Any, **attrs: 
         arrays.append(x)
     if (found := _updaters.get(key := tuple(types))) is None:
         place = places.common_place(arrays)
-        found = _updaters[key] = place, place.device.update(op.variant(arrays, attrs).expression)
-    place, kernel = found
+        expression = op.variant(arrays, attrs).expression
+        found = _updaters[key] = place, place.device.update(expression), expression
+    place, kernel, expression = found
     if place is not places.CPU:
         places.common_place([*arrays, *(memory_of(x).reshape(-1) for x in targets if not x.ndim)])
         arrays = [places.move(x, place) for x in arrays]
+        if state.updates is not None:
+            kernel = functools.partial(state.updates.add, expression)
     kernel(*map(writable_array, targets), *arrays[len(targets) :])
     for target in targets:
         forget_derived(target)
+
+
+@contextlib.contextmanager
+def updates_together(allowed: bool = True) -> Iterator[None]:
+    """A block whose `update`s a GPU may run at its end. Only those may use their targets."""
+    if not (allowed and state.place.device.batches) or state.updates is not None:
+        yield
+        return
+    queue = UpdateQueue(state.place.device)
+    try:
+        with scoped(updates=queue):
+            yield
+    finally:
+        queue.run()
 
 
 def _can_wait(targets: Sequence[Tensor], operands: Sequence[Any]) -> bool:
@@ -329,4 +348,4 @@ def _can_wait(targets: Sequence[Tensor], operands: Sequence[Any]) -> bool:
     return x._edge is None and not is_shared(x) and all(s in ((), x._shape) for s in shapes)
 
 
-_updaters: dict[tuple[Any, ...], tuple[places.Place, Kernel]] = BoundedCache(CACHE_SIZE)
+_updaters: dict[tuple[Any, ...], tuple[places.Place, Kernel, Expression]] = BoundedCache(CACHE_SIZE)

@@ -10,7 +10,6 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.core import dtypes
-from oarlock.core.arrays import on_gpu
 from oarlock.core.errors import NotScalarError, label
 from oarlock.core.places import CPU
 from oarlock.core.state import scoped, state
@@ -46,7 +45,7 @@ __all__: list[str] = []  # it adds only methods
 Picks = Sequence[tuple[int, Tensor]]
 
 
-def _layout(shape: Shape, indices: Sequence[Shape], axes: Axes) -> tuple[Shape, Shape, Shape]:
+def picked_sizes(shape: Shape, indices: Sequence[Shape], axes: Axes) -> tuple[Shape, Shape, Shape]:
     """The sizes that picking gives: those before the indices' common shape, it, and those after."""
     try:
         common = broadcast_shapes(*indices)
@@ -69,7 +68,7 @@ def _check_ranges(x: Array, indices: Sequence[Array], axes: Axes) -> None:
         check_range(index, x.shape[axis], axis)
 
 
-def picked(x: Array, indices: Sequence[Array], axes: Axes) -> Array:
+def _picked(x: Array, indices: Sequence[Array], axes: Axes) -> Array:
     _check_ranges(x, indices, axes)
     return x[_key(indices, axes)]
 
@@ -86,16 +85,16 @@ class TakeAt(Primitive):
     def infer(self, x: Spec, *indices: Spec, axes: Axes) -> Spec:
         for index in indices:
             check_index_dtype(index)
-        before, common, after = _layout(x.shape, [index.shape for index in indices], axes)
+        before, common, after = picked_sizes(x.shape, [index.shape for index in indices], axes)
         return Spec((*before, *common, *after), x.dtype)
 
     def kernel(self, x: Array, *indices: Array, axes: Axes) -> Array:
         try:
-            if x.size and not on_gpu(x):  # otherwise nothing may check
+            if x.size:  # otherwise nothing may check
                 return x[_key(indices, axes)]
         except IndexError:
             pass
-        return picked(x, indices, axes)
+        return _picked(x, indices, axes)
 
     @saves("indices")
     def vjp(self, grad: Tensor, out: Spec, x: Spec, *indices: Tensor, axes: Axes) -> Any:
@@ -105,8 +104,6 @@ class TakeAt(Primitive):
 
 class PutAt(PartialWrite):
     """The reverse of `TakeAt`, with a value that broadcasts. At a repeated index the last wins."""
-
-    in_place_on_gpu = False
 
     def infer(self, x: Spec, value: Spec, *indices: Spec, axes: Axes) -> Spec:
         broadcast_op.infer(value, shape=take_at_op.infer(x, *indices, axes=axes).shape)
@@ -129,7 +126,7 @@ class PutAt(PartialWrite):
         self, grad: Tensor, out: Spec, x: Spec, value: Spec, *indices: Tensor, axes: Axes
     ) -> Any:
         def to_value() -> Tensor:
-            _, common, after = _layout(x.shape, [index._shape for index in indices], axes)
+            _, common, after = picked_sizes(x.shape, [index._shape for index in indices], axes)
             order = with_shape(ops.arange(math.prod(common)), common)
             slots, own = ops.zeros([x.shape[a] for a in axes], "int64"), tuple(range(len(axes)))
             last = take_at_op(put_at_op(slots, order, *indices, axes=own), *indices, axes=own)

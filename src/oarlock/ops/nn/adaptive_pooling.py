@@ -60,20 +60,25 @@ def _regular(size: Shape, counts: Shape) -> dict[str, Any] | None:
     return {"window": window, "stride": window, "padding": ((0, 0),) * len(size)}
 
 
-def _adaptive_average(rank: int, x: Tensor, output_size: OutputSize, data_format: str) -> Tensor:
-    last = is_channels_last(x, rank, data_format)
-    check_floats(x)
-    axes = range(1, rank + 1) if last else range(2, rank + 2)
+@composite(widens=False, inline=True)
+def adaptive_avg_pool_op(x: Tensor, *, counts: Shape, last: bool) -> Tensor:
+    axes = range(2 - last, x.ndim - last)
     size = x._shape[axes.start : axes.stop]
-    counts = _output_size(output_size, size)
     if all(surely(count == 1) for count in counts):
         return ops.mean(x, list(axes), keepdim=True)
     if (attrs := _regular(size, counts)) and max(attrs["window"]) <= SMALL_WINDOW:
         attrs |= {"counted": attrs["padding"], "divisor": None}
         return in_format(lambda x: avg_pool_op(x, **attrs), x, last)
     wide = ops.cast(x, dtypes.widened(x.dtype))
-    how = {"scales": (None,) * rank, "mode": "area", "align": "centers", "smooth": False}
+    how = {"scales": (None,) * len(size), "mode": "area", "align": "centers", "smooth": False}
     return ops.cast(resize_op(wide, first=axes.start, sizes=tuple(counts), **how), x.dtype)
+
+
+def _adaptive_average(rank: int, x: Tensor, output_size: OutputSize, data_format: str) -> Tensor:
+    last = is_channels_last(x, rank, data_format)
+    check_floats(x)
+    counts = _output_size(output_size, x._shape[2 - last : x.ndim - last])
+    return adaptive_avg_pool_op(x, counts=tuple(counts), last=last)
 
 
 def window_areas(size: Shape, output_size: OutputSize) -> Tensor:
@@ -112,12 +117,16 @@ def _spatial(x: Tensor, rank: int) -> Shape:
     return x._shape[2:]
 
 
-def _adaptive_maximum(rank: int, x: Tensor, output_size: OutputSize, return_mask: bool) -> Any:
-    size = _spatial(x, rank)
-    counts = _output_size(output_size, size)
-    if not return_mask and (attrs := _regular(size, counts)):
+@composite(widens=False, inline=True)
+def adaptive_max_pool_op(x: Tensor, *, counts: Shape, return_mask: bool) -> Any:
+    if not return_mask and (attrs := _regular(x._shape[2:], counts)):
         return max_pool_op(x, **attrs)
-    return _largest(x, [*map(_even_windows, size, counts)], return_mask)
+    return _largest(x, [*map(_even_windows, x._shape[2:], counts)], return_mask)
+
+
+def _adaptive_maximum(rank: int, x: Tensor, output_size: OutputSize, return_mask: bool) -> Any:
+    counts = tuple(_output_size(output_size, _spatial(x, rank)))
+    return adaptive_max_pool_op(x, counts=counts, return_mask=bool(return_mask))
 
 
 def _fractional_windows(n: Size, count: Size, length: int, u: Tensor) -> Windows:
@@ -137,6 +146,16 @@ def _fractional_windows(n: Size, count: Size, length: int, u: Tensor) -> Windows
     return Windows(edge(at), ops.minimum(ends, ops.full_like(ends, n)), length or n // count + 2)
 
 
+@composite(widens=False, inline=True)
+def fractional_max_pool_op(
+    x: Tensor, *drawn: Tensor, counts: Shape, lengths: Sequence[int], u: Any, return_mask: bool
+) -> Any:
+    """`u` is given, or else `drawn`."""
+    chosen = drawn[0] if drawn else ops.full([], u, "float32")
+    axes = zip(x._shape[2:], counts, lengths)
+    return _largest(x, [_fractional_windows(*axis, chosen) for axis in axes], return_mask)
+
+
 def _fractional_maximum(
     rank: int,
     x: Tensor,
@@ -148,10 +167,10 @@ def _fractional_maximum(
     size = _spatial(x, rank)
     if random_u is not None and not 0 < random_u < 1:
         raise ValueError(f"random_u must be between 0 and 1, got {random_u}.")
-    u = rand([], "float32") if random_u is None else ops.full([], random_u, "float32")
+    drawn, u = ([rand([], "float32")], None) if random_u is None else ([], float(random_u))
     lengths = (0,) * rank if kernel_size is None else per_axis(kernel_size, rank, "kernel_size")
-    axes = zip(size, _output_size(output_size, size), fixed_shape(lengths))
-    return _largest(x, [_fractional_windows(*axis, u) for axis in axes], return_mask)
+    attrs = {"counts": tuple(_output_size(output_size, size)), "lengths": fixed_shape(lengths)}
+    return fractional_max_pool_op(x, *drawn, **attrs, u=u, return_mask=bool(return_mask))
 
 
 @public()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,12 +32,14 @@ from oarlock.ops.define.views import replay
 from oarlock.ops.linalg.matmul import matmul_op
 from oarlock.ops.math.reductions import sum_to
 from oarlock.ops.nn.softmax import softmax_grad_op, softmax_op
-from oarlock.ops.random.generator import rand
+from oarlock.ops.random.generator import generator, uniform_op
 from oarlock.ops.shape.broadcast import broadcast
 from oarlock.ops.shape.concat import promoted
 from oarlock.ops.shape.reshape import with_shape
 from oarlock.ops.shape.transpose import swap_axes, transpose_op
 from oarlock.ops.tensor.creation import positions
+
+Drop = Callable[[Tensor], Tensor]
 
 
 @elementwise(REAL_FLOAT)
@@ -52,11 +56,12 @@ def attention_weights(
     if causal_from is not None:
         rows, columns = (positions(scores._shape[-2:], axis) for axis in (0, 1))
         total = ops.where(columns > rows + causal_from, -math.inf, total)
-    weights = softmax_op(biased_scores_op(scores, scale, total), axis=3)
     if not bias or surely(scores._shape[3] == 0):
-        return weights
-    # A query that may see no key at all gets zeros, and not NaN.
-    return ops.where(ops.max(total, -1, keepdim=True) == -math.inf, 0, weights)
+        return softmax_op(biased_scores_op(scores, scale, total), axis=3)
+    # A query that may see no key at all gets zeros, and no NaN reaches a gradient.
+    is_blind = ops.max(total, -1, keepdim=True) == -math.inf
+    weights = softmax_op(biased_scores_op(scores, scale, ops.where(is_blind, 0, total)), axis=3)
+    return ops.where(is_blind, 0, weights)
 
 
 @composite()
@@ -73,37 +78,72 @@ def plain_attention_op(q: Tensor, k: Tensor, v: Tensor, *biases: Tensor, scale: 
     return matmul_op(softmax_op(scores, axis=3), v)
 
 
-@composite()
-def attention_grad_op(
-    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any
-) -> Any:
+def _dropped(x: Tensor, key: Tensor, *, p: float) -> Tensor:
+    kept = uniform_op(key, shape=x._shape, dtype=dtypes.float32) >= p
+    return ops.where(kept, x / ((1 - p) or 1), 0)
+
+
+@composite(inline=True)
+def dropped_attention_op(
+    q: Tensor, k: Tensor, v: Tensor, key: Tensor, *bias: Tensor, p: float, **attrs: Any
+) -> Tensor:
+    """With dropout on the weights, by that random key."""
+    return matmul_op(_dropped(attention_weights(q, k, *bias, **attrs), key, p=p), v)
+
+
+def _weights_and_slopes(
+    drop: Drop, grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any
+) -> tuple[Tensor, Tensor]:
+    """The weights, and the gradient of the scores."""
     weights = attention_weights(q, k, *bias, **attrs)
-    to_scores = softmax_grad_op(matmul_op(grad, v, transpose_y=True), weights, axis=3)
+    return weights, softmax_grad_op(drop(matmul_op(grad, v, transpose_y=True)), weights, axis=3)
+
+
+def _gradients(drop: Drop, grad: Tensor, q: Tensor, k: Tensor, *rest: Tensor, **attrs: Any) -> Any:
+    weights, to_scores = _weights_and_slopes(drop, grad, q, k, *rest, **attrs)
     return (
         matmul_op(to_scores, k) * attrs["scale"],
         matmul_op(to_scores, q, transpose_x=True) * attrs["scale"],
-        matmul_op(weights, grad, transpose_x=True),
+        matmul_op(drop(weights), grad, transpose_x=True),
     )
+
+
+@composite()
+def attention_grad_op(grad: Tensor, *operands: Tensor, **attrs: Any) -> Any:
+    return _gradients(lambda x: x, grad, *operands, **attrs)
+
+
+@composite(inline=True)
+def dropped_attention_grad_op(grad: Tensor, *operands: Tensor, p: float, **attrs: Any) -> Any:
+    q, k, v, key, *bias = operands
+    return _gradients(lambda x: _dropped(x, key, p=p), grad, q, k, v, *bias, **attrs)
+
+
+def _to_bias(drop: Drop, *operands: Tensor, **attrs: Any) -> Callable[[], Tensor]:
+    return lambda: sum_to(_weights_and_slopes(drop, *operands, **attrs)[1], operands[-1]._shape)
 
 
 @attention_op.gradient
 @saves("q", "k", "v", "bias")
 def _(grad: Tensor, out: Spec, q: Tensor, k: Tensor, v: Tensor, *bias: Tensor, **attrs: Any) -> Any:
     groups, heads = k._shape[1], q._shape[1]
-    k, v = repeat_heads(k, heads), repeat_heads(v, heads)
+    operands = grad, q, repeat_heads(k, heads), repeat_heads(v, heads), *bias
 
     def to_groups(x: Tensor) -> Tensor:
         if surely(groups == heads):
             return x
         return ops.sum(with_shape(x, (x._shape[0], groups, heads // groups, *x._shape[2:])), 2)
 
-    def to_bias() -> Tensor:
-        weights = attention_weights(q, k, *bias, **attrs)
-        to_scores = softmax_grad_op(matmul_op(grad, v, transpose_y=True), weights, axis=3)
-        return sum_to(to_scores, bias[0]._shape)
+    to_q, to_k, to_v = attention_grad_op(*operands, **attrs)
+    return to_q, to_groups(to_k), to_groups(to_v), _to_bias(lambda x: x, *operands, **attrs)
 
-    to_q, to_k, to_v = attention_grad_op(grad, q, k, v, *bias, **attrs)
-    return to_q, to_groups(to_k), to_groups(to_v), to_bias
+
+@dropped_attention_op.gradient
+@saves("operands")
+def _(grad: Tensor, out: Spec, *operands: Tensor, p: float, **attrs: Any) -> Any:
+    q, k, v, key, *bias = operands
+    to_bias = _to_bias(lambda x: _dropped(x, key, p=p), grad, q, k, v, *bias, **attrs)
+    return *dropped_attention_grad_op(grad, *operands, p=p, **attrs), None, to_bias
 
 
 def repeat_heads(x: Tensor, heads: Any) -> Tensor:
@@ -158,10 +198,8 @@ def attend(
     if not dropout_p:
         return attention_op(q, k, v, *bias, **attrs)
     k, v = repeat_heads(k, heads), repeat_heads(v, heads)
-    weights = attention_weights(q, k, *bias, **attrs)
-    kept = rand(weights._shape, dtypes.float32) >= dropout_p
-    dropped = ops.where(kept, weights / ((1 - dropout_p) or 1), 0)
-    return matmul_op(in_eval_mode(dropped, lambda weights: weights, weights), v)
+    result = dropped_attention_op(q, k, v, generator.next_key(), *bias, p=dropout_p, **attrs)
+    return in_eval_mode(result, functools.partial(attention_op, **attrs), q, k, v, *bias)
 
 
 def _heads_first(x: Tensor) -> Tensor:

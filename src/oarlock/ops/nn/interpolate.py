@@ -148,7 +148,7 @@ class Resample(Primitive):
 resample_op = Resample()
 
 
-def _steps(shape: Shape, first: int, sizes: Shape, scales: Any) -> list[tuple[int, Any, Any]]:
+def resized_axes(shape: Shape, first: int, sizes: Shape, scales: Any) -> list[tuple[int, Any, Any]]:
     """Each axis that changes, with its new size and its scale.
 
     The last axis is the slowest to read, so its turn comes while the image is smallest.
@@ -166,7 +166,7 @@ def resize_op(
     x: Tensor, *, first: int, sizes: Shape, scales: Any, mode: str, align: str, smooth: bool
 ) -> Tensor:
     """Resample the axes from `first` on. A scale of None comes from the sizes."""
-    for axis, new, scale in _steps(x._shape, first, sizes, scales):
+    for axis, new, scale in resized_axes(x._shape, first, sizes, scales):
         x = resample_op(x, axis=axis, size=new, how=(mode, align, scale, smooth), back=False)
     return x
 
@@ -174,7 +174,7 @@ def resize_op(
 @resize_op.gradient
 @saves()
 def _(grad: Tensor, out: Spec, x: Spec, *, mode: str, align: str, smooth: bool, **to: Any) -> Any:
-    for axis, _, scale in reversed(_steps(x.shape, **to)):
+    for axis, _, scale in reversed(resized_axes(x.shape, **to)):
         how = mode, align, scale, smooth
         grad = resample_op(grad, axis=axis, size=x.shape[axis], how=how, back=True)
     return grad

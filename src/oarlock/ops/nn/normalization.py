@@ -121,6 +121,12 @@ def normalize_grad_op(*operands: Tensor, **attrs: Any) -> tuple[Tensor, ...]:
     return to_x(), *to_affine
 
 
+@composite(inline=True)
+def batch_norm_grad_op(*operands: Tensor, **attrs: Any) -> tuple[Tensor, ...]:
+    """The same, where the samples share their statistics."""
+    return normalize_grad_op.body(*operands, **attrs)
+
+
 @normalize_op.gradient
 @saves("out", "x", "weight")
 def _(grads: Any, out: Any, x: Tensor, weight: Tensor, bias: Spec, **attrs: Any) -> Any:
@@ -128,10 +134,12 @@ def _(grads: Any, out: Any, x: Tensor, weight: Tensor, bias: Spec, **attrs: Any)
     wide = [ops.cast(each, mean.dtype) for each in (x, weight)]
     grad = ops.zeros_like(wide[0]) if grad is None else ops.cast(grad, mean.dtype)
     operands = grad, wide[0], mean, variance, wide[1]
-    if 0 in attrs["axes"] or any(part is not None for part in to_statistics):
+    op = batch_norm_grad_op if 0 in attrs["axes"] else normalize_grad_op
+    is_whole = op is normalize_grad_op or x._place.device.has_kernel(op)
+    if not is_whole or any(part is not None for part in to_statistics):
         to_x, to_weight, to_bias = _gradients(*operands, *to_statistics, **attrs)
     else:
-        found, to_weight, to_bias = normalize_grad_op(*operands, **attrs)
+        found, to_weight, to_bias = op(*operands, **attrs)
         to_x = lambda: found  # noqa: E731
     return (
         lambda: ops.cast(to_x(), x.dtype),

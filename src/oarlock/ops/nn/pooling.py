@@ -13,6 +13,7 @@ from oarlock.core.arrays import module_of
 from oarlock.ir.sizes import dim_max
 from oarlock.ops.define import (
     Array,
+    DType,
     Primitive,
     Shape,
     Spec,
@@ -27,7 +28,7 @@ from oarlock.ops.define.checks import check_floats
 from oarlock.ops.index.gather import take_along_op
 from oarlock.ops.index.scatter import scatter_along
 from oarlock.ops.math.statistics import root_op
-from oarlock.ops.nn.convolution import conv_op
+from oarlock.ops.nn.convolution import conv_op, conv_transpose_op
 from oarlock.ops.nn.windows import (
     Padding,
     PaddingLike,
@@ -37,6 +38,8 @@ from oarlock.ops.nn.windows import (
     is_channels_last,
     per_axis,
     read_padding,
+    to_channels_first,
+    to_channels_last,
     with_one_window,
 )
 from oarlock.ops.shape.reshape import with_shape
@@ -106,29 +109,60 @@ def _(grad: Tensor, out: Spec, x: Tensor, **attrs: Any) -> Tensor:
     return max_pool_grad_op(grad, x, **attrs)
 
 
-@composite()
-def avg_pool_op(
-    x: Tensor,
+@composite(widens=False, inline=True)
+def max_pool_with_mask_op(x: Tensor, **attrs: Any) -> tuple[Tensor, Tensor]:
+    return max_pool_op(x, **attrs), ops.cast(max_pool_indices_op(x, **attrs), dtypes.int32)
+
+
+def _as_convolution(like: Tensor, window: Shape, stride: Shape, padding: Padding) -> Any:
+    """The weight and attributes of the convolution that sums each window."""
+    channels, dilation = like._shape[1], (1,) * len(window)
+    attrs = {"stride": stride, "padding": padding, "dilation": dilation, "groups": channels}
+    return ops.ones([channels, 1, *window], like.dtype), attrs
+
+
+def _divisors(
+    size: Shape,
+    dtype: DType,
     *,
     window: Shape,
     stride: Shape,
     padding: Padding,
     counted: Padding,
     divisor: float | None,
-) -> Tensor:
+) -> Any:
     """`counted` is the part of the padding that counts toward the size of a window."""
-
-    def sums(x: Tensor, padding: Padding) -> Tensor:
-        ones = ops.ones([x._shape[1], 1, *window], x.dtype)
-        return conv_op(
-            x, ones, stride=stride, padding=padding, dilation=(1,) * len(window), groups=x._shape[1]
-        )
-
     rest = tuple((a - c, b - d) for (a, b), (c, d) in zip(padding, counted))
     if divisor is not None or all(surely(amount == 0) for pair in rest for amount in pair):
-        return sums(x, padding) / (divisor or math.prod(window))
-    region = ops.ones([1, 1, *[n + sum(pair) for n, pair in zip(x._shape[2:], counted)]], x.dtype)
-    return sums(x, padding) / sums(region, rest)
+        return divisor or math.prod(window)
+    region = ops.ones([1, 1, *[n + sum(pair) for n, pair in zip(size, counted)]], dtype)
+    ones, attrs = _as_convolution(region, window, stride, rest)
+    return conv_op(region, ones, **attrs)
+
+
+@composite()
+def avg_pool_op(x: Tensor, **attrs: Any) -> Tensor:
+    ones, sliding = _as_convolution(x, attrs["window"], attrs["stride"], attrs["padding"])
+    return conv_op(x, ones, **sliding) / _divisors(x._shape[2:], x.dtype, **attrs)
+
+
+@composite()
+def avg_pool_grad_op(grad: Tensor, *, size: Shape, **attrs: Any) -> Tensor:
+    ones, sliding = _as_convolution(grad, attrs["window"], attrs["stride"], attrs["padding"])
+    shares = grad / _divisors(size, grad.dtype, **attrs)
+    return conv_transpose_op(shares, ones, size=size, **sliding)
+
+
+@avg_pool_op.gradient
+@saves()
+def _(grad: Tensor, out: Spec, x: Spec, **attrs: Any) -> Tensor:
+    return avg_pool_grad_op(grad, size=x.shape[2:], **attrs)
+
+
+@composite(inline=True)
+def lp_pool_op(x: Tensor, *, p: float, **attrs: Any) -> Tensor:
+    total = avg_pool_op(x**p, **attrs, counted=attrs["padding"], divisor=1)
+    return total if p == 1 else root_op(total, 1 / p)
 
 
 def pool_geometry(
@@ -167,12 +201,10 @@ def _max_pool(
 ) -> Any:
     last = is_channels_last(x, rank, data_format)
     attrs = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last)
-    result = in_format(lambda x: max_pool_op(x, **attrs), x, last)
     if not return_mask:
-        return result
-    return result, in_format(
-        lambda x: ops.cast(max_pool_indices_op(x, **attrs), dtypes.int32), x, last
-    )
+        return in_format(lambda x: max_pool_op(x, **attrs), x, last)
+    results = max_pool_with_mask_op(to_channels_first(x) if last else x, **attrs)
+    return tuple(map(to_channels_last, results)) if last else results
 
 
 def _avg_pool(
@@ -301,12 +333,9 @@ def _lp_pool(rank: int, x: Tensor, p: float, *window: Any, ceil_mode: bool, layo
     if p == math.inf:
         return _max_pool(rank, x, kernel_size, stride, padding, False, ceil_mode, layout)
     check_floats(x)
-    powers = ops.cast(x, dtypes.widened(x.dtype)) ** p
     last = is_channels_last(x, rank, layout)
     attrs = pool_geometry(x, kernel_size, stride, padding, ceil_mode, last)
-    attrs |= {"counted": attrs["padding"], "divisor": 1}
-    total = in_format(lambda x: avg_pool_op(x, **attrs), powers, last)
-    return ops.cast(total if p == 1 else root_op(total, 1 / p), x.dtype)
+    return in_format(lambda x: lp_pool_op(x, p=p, **attrs), x, last)
 
 
 def _ceil_mode_fifth(name: str, args: Any, kwargs: Any) -> Any:

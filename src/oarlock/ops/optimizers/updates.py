@@ -9,7 +9,8 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock import ops
-from oarlock.ops.define import FLOAT, REAL_FLOAT, Tensor, elementwise
+from oarlock.core.dtypes import widened
+from oarlock.ops.define import FLOAT, REAL_FLOAT, Tensor, composite, elementwise
 
 T = Tensor
 NADAM_BASE = 0.96  # of the power by which NAdam's momentum grows
@@ -26,6 +27,19 @@ def _moments(m: T, v: T, g: T, beta1: T, beta2: T) -> tuple[T, T]:
 @elementwise(FLOAT)
 def times_op(x: T, factor: T) -> T:
     return x * factor
+
+
+@elementwise(FLOAT)
+def replaced_op(old: T, new: T) -> T:
+    return new * 1
+
+
+@composite(widens=False, inline=True)
+def sum_of_squares_op(*xs: T) -> T:
+    """Of all their elements, in 32 bits at least."""
+    sizes = (ops.abs(x) if x.dtype.is_complex else ops.cast(x, widened(x.dtype)) for x in xs)
+    first, *rest = (ops.sum(x * x) for x in sizes)
+    return sum(rest, first)
 
 
 @elementwise(FLOAT)

@@ -64,8 +64,8 @@ class Device(str, AtomicBlock):
     def __new__(cls, type: PlaceLike = None, index: int | None = None) -> Device:
         numbered = index is not None and type in ("gpu", "cuda")
         on_gpu = as_place(index if numbered else type) is GPU
-        device = super().__new__(cls, "cuda:0" if on_gpu else "cpu")
-        device.type, device.index = ("cuda", 0) if on_gpu else ("cpu", None)
+        device = super().__new__(cls, f"cuda:{GPU.index}" if on_gpu else "cpu")
+        device.type, device.index = ("cuda", GPU.index) if on_gpu else ("cpu", None)
         return device
 
     @property
@@ -88,7 +88,7 @@ def get_device(input: Tensor | None = None) -> Any:
     """Return the current device's name, or a tensor's device number, which is -1 on the CPU."""
     if input is None:
         return state.place.label
-    return 0 if input._place is GPU else -1
+    return GPU.index if input._place is GPU else -1
 
 
 @method

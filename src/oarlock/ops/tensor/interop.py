@@ -104,7 +104,19 @@ def __dlpack__(
 
 @method
 def __dlpack_device__(self: Tensor) -> tuple[int, int]:
-    return (CUDA if self._place is GPU else HOST), 0
+    return (CUDA, GPU.index) if self._place is GPU else (HOST, 0)
+
+
+def _cuda_array_interface(self: Tensor) -> dict[str, Any]:
+    if is_symbolic(self) or self._place is not GPU:
+        raise AttributeError("only a tensor on a GPU has __cuda_array_interface__. Use cuda().")
+    if edge_of(self) is not None:
+        raise RuntimeError("a tensor that needs a gradient cannot be shared. Share its detach().")
+    export(self)
+    return memory_of(self).__cuda_array_interface__  # type: ignore[attr-defined]
+
+
+Tensor.__cuda_array_interface__ = property(_cuda_array_interface)  # type: ignore[attr-defined]
 
 
 @public()
@@ -175,7 +187,7 @@ def from_dlpack(dlpack: Any, *, device: PlaceLike = None, copy: bool | None = No
     if isinstance(dlpack, np.ndarray):
         return _adopt(_without_uint16(np.asarray(dlpack), copy), copy)
     if _is_on_gpu(dlpack):
-        as_place(dlpack.__dlpack_device__()[1] if hasattr(dlpack, "__dlpack_device__") else GPU)
+        as_place(dlpack.__dlpack_device__()[1] if hasattr(dlpack, "__dlpack_device__") else "gpu")
         array = GPU.device.xp.from_dlpack(dlpack)
         array = _without_uint16(array, copy)
         dtypes.dtype_of(array.dtype)  # raises for one that tensors lack

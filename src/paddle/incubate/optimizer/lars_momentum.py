@@ -20,6 +20,7 @@ class LarsMomentumOptimizer(Optimizer):
     """
 
     _slot_names = ("velocity",)
+    _is_one_update = False
 
     def __init__(
         self,

@@ -37,8 +37,6 @@ def _broadcast_to(array, shape):
 
 
 def _matmul(a, b):
-    if "V" in (a.dtype.kind, b.dtype.kind) and max(a.ndim, b.ndim) > 2:
-        raise TypeError("CuPy multiplies no batches of bfloat16")
     narrow = a.dtype.itemsize == 2 and a.dtype.kind in "fV"  # cuBLAS adds in float32
     return _np.matmul(a, b) if not narrow else (a.astype("f") @ b.astype("f")).astype(a.dtype)
 
@@ -124,7 +122,9 @@ lib = _types.SimpleNamespace(
 def asarray(a, dtype=None):
     if type(a) is ndarray:
         return a if dtype is None else a.astype(dtype, copy=False)
-    _array.traffic["uploads"] += 1
+    if hasattr(a, "__cuda_array_interface__"):
+        foreign = _types.SimpleNamespace(__array_interface__=a.__cuda_array_interface__, owner=a)
+        return asarray(_array.wrap(_np.asarray(foreign)), dtype)
     return _array.wrap(_np.array(a, dtype))
 
 

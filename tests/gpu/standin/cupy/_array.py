@@ -1,6 +1,5 @@
 """The array. It holds a NumPy array that only `get`, `item` and the like let out."""
 
-import collections
 import ctypes
 import inspect
 import operator
@@ -10,7 +9,6 @@ import weakref
 
 import numpy as np
 
-traffic = collections.Counter()  # "uploads", "downloads", and "waits" for one number
 SCALARS = (bool, int, float, complex, np.generic)
 
 # CuPy calls its bfloat16 experimental, so it is trusted only to move it, and in elementwise steps.
@@ -173,6 +171,9 @@ class ndarray:
     __hash__ = None
     real, imag = _set_part("real"), _set_part("imag")
 
+    def __new__(cls, shape, dtype=float):
+        return sys.modules["cupy"].empty(shape, dtype)
+
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
 
@@ -192,7 +193,7 @@ class ndarray:
 
     @property
     def __cuda_array_interface__(self):
-        return self._a.__array_interface__
+        return self._a.__array_interface__ | {"stream": 1}
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         capsule = self._a.__dlpack__(max_version=max_version, copy=copy)
@@ -221,14 +222,12 @@ class ndarray:
         return self.ravel()
 
     def get(self):
-        traffic["downloads"] += 1
         return self._a.copy()
 
     def tolist(self):
         return self.get().tolist()
 
     def item(self):
-        traffic["waits"] += 1
         return self._a.item()
 
     def __bool__(self):
@@ -260,7 +259,6 @@ class ndarray:
         masks = [x for x in items if isinstance(x, np.ndarray) and x.dtype == bool]
         if masks and sum(isinstance(x, np.ndarray) for x in items) > 1:
             raise NotImplementedError("a mask must be the only array in a key")
-        traffic["waits"] += len(masks)
         used = sum(x is not None and x is not ... for x in items)
         axis = 0
         for at, x in enumerate(items if not masks else ()):

@@ -13,15 +13,36 @@ import numpy as np
 
 from cupy._array import ndarray
 
-SHIM = Path(__file__).with_name("shim.h").read_text()
-COMMAND = "g++ -xc++ - -O0 -pipe -shared -fPIC -nostdlib -fno-exceptions -ffp-contract=off -o"
-NUMBERS = {"i64": (np.int64, ctypes.c_int64), "double": (np.float64, ctypes.c_double)}
+HERE = Path(__file__).parent
+SHIM = (HERE / "shim.h").read_text()
+COMMAND = "g++ -xc++ - -pipe -shared -fPIC -fno-exceptions -ffp-contract=off -U_FORTIFY_SOURCE"
+NUMBERS = {
+    "i64": (np.int64, ctypes.c_int64),
+    "double": (np.float64, ctypes.c_double),
+}
+INDEPENDENT, FORWARDS, BACKWARDS = 0, 1, -1
 ctypes.CDLL("libm.so.6", ctypes.RTLD_GLOBAL)
 
 
 @functools.cache
 def _folder():
     return os.environ.get("STANDIN_KERNELS") or tempfile.TemporaryDirectory()
+
+
+def _built(source, *options):
+    folder = Path(getattr(_folder(), "name", _folder()))
+    library = folder / f"{hashlib.sha1(source.encode()).hexdigest()}.so"
+    if not library.exists():
+        own = library.with_suffix(f".{os.getpid()}")
+        subprocess.run([*COMMAND.split(), *options, "-o", own], input=source, text=True, check=True)
+        own.replace(library)
+    return library
+
+
+@functools.cache
+def _load_threads():
+    library = _built((HERE / "threads.cc").read_text(), "-O2", "-fcf-protection=none")
+    ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
 
 
 def _width(type):
@@ -31,23 +52,23 @@ def _width(type):
 class RawKernel:
     def __init__(self, code, name, options=()):
         self._code, self._name, self._options = code, name, options
-        self._parameters = re.search(rf"__global__ void {name}\((.*)\)", code)[1]
+        self._parameters, body = re.search(rf"void {name}\(([^)]*)\)(.*)", code, re.S).groups()
         self._types, self._names = zip(*map(str.split, self._parameters.split(",")))
+        self._threads_meet = re.search(r"__shared__|__syncthreads|exchange\(", body)
 
     @functools.cached_property
     def _function(self):
+        _load_threads()
+        call = f"[&] {{ {self._name}({', '.join(self._names)}); }}"
         source = (
-            f'{SHIM}{self._code}extern "C" void launch(long blocks, long threads, '
-            f"{self._parameters}) {{ EACH_THREAD {self._name}({', '.join(self._names)}); }}\n"
+            f'{SHIM}{self._code}extern "C" const char* launch(long blocks, long threads, '
+            f"int order, {self._parameters}) {{ return run(blocks, threads, order, {call}); }}\n"
         )
-        folder = Path(getattr(_folder(), "name", _folder()))
-        library = folder / f"{hashlib.sha1(source.encode()).hexdigest()}.so"
-        if not library.exists():
-            own = library.with_suffix(f".{os.getpid()}")
-            subprocess.run([*COMMAND.split(), own], input=source, text=True, check=True)
-            library.with_suffix(".cu").write_text(f"// {' '.join(self._options)}\n{self._code}")
-            own.replace(library)
-        return ctypes.CDLL(str(library)).launch
+        library = _built(source, "-O0", "-nostdlib")
+        library.with_suffix(".cu").write_text(f"// {' '.join(self._options)}\n{self._code}")
+        function = ctypes.PyDLL(str(library)).launch  # it keeps the GIL: the threads are global
+        function.restype = ctypes.c_char_p
+        return function
 
     def __call__(self, grid, block, args):
         (blocks,), (threads,) = grid, block
@@ -61,4 +82,20 @@ class RawKernel:
             assert type(x) is ndarray, f"a {type(x)} is passed as {type_name}"
             assert x.itemsize == _width(type_name) and not x._a.ctypes.data % x.itemsize
             values.append(ctypes.c_void_p(x._a.ctypes.data))
-        self._function(ctypes.c_long(blocks), ctypes.c_long(threads), *values)
+
+        def run(order):
+            error = self._function(ctypes.c_long(blocks), ctypes.c_long(threads), order, *values)
+            assert error is None, f"{self._name}: {error.decode()}"
+
+        if not self._threads_meet:
+            return run(INDEPENDENT)
+        arrays = [x._a for x in args if type(x) is ndarray]
+        before = [a.tobytes() for a in arrays]
+        run(FORWARDS)
+        after = [a.tobytes() for a in arrays]
+        for array, old, new in zip(arrays, before, after):
+            if old != new:
+                array[...] = np.frombuffer(old, array.dtype).reshape(array.shape)
+        run(BACKWARDS)
+        same = after == [a.tobytes() for a in arrays]
+        assert same, f"{self._name}: its results depend on the order of its threads"

@@ -31,6 +31,7 @@ runtime = _types.SimpleNamespace(
     driverGetVersion=lambda: 12090,
     getDeviceCount=_device_count,
     getDeviceProperties=_properties,
+    setDevice=lambda device: None,
     memGetInfo=lambda: ((1 << 33) - _array.pool.total_bytes(), 1 << 33),
 )
 

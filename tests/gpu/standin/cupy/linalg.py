@@ -23,11 +23,17 @@ def _quiet(function, like):
     return call
 
 
+def _det(a):
+    """As CuPy has it, in the matrix's own precision."""
+    sign, size = _np.linalg.slogdet(a)
+    return sign * _np.exp(size)
+
+
+det = _offered("det", "a!", _det)
 cholesky = _offered("cholesky", "a!", _quiet(_np.linalg.cholesky, 0))
 inv = _offered("inv", "a!", _quiet(_np.linalg.inv, 0))
 solve = _offered("solve", "a!, b!", _quiet(_np.linalg.solve, 1))
 for _name, _parameters in {
-    "det": "a!",
     "eig": "a!",
     "eigh": "a!, UPLO='L'",
     "eigvalsh": "a!, UPLO='L'",
