@@ -5,11 +5,12 @@ PYTEST := $(BIN)/python -m pytest -q
 TORCH := .venv/peers/torch/bin/python
 PADDLE := .venv/peers/paddle/bin/python
 PADDLEOCR := .venv/paddleocr
+FORMERS := .venv/paddleformers
 KERNELS := $(addprefix tests/cpu/test_,kernels.py large_ops.py narrow.py)
 
 .PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
-.PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick
-.PHONY: bench-quantized bench-language
+.PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick test-hosts test-trainer
+.PHONY: bench-quantized bench-language bench-wide bench-table bench-scaling bench-launches
 .PHONY: bench bench-compiled bench-ocr bench-served bench-pages bench-distributed footprint
 
 demo: .venv/demo.ready
@@ -57,6 +58,14 @@ test-windows: .venv/windows/python
 		tests/cpu/test_systems.py tests/formats/test_checkpoints.py \
 		tests/formats/test_saved_models.py tests/api/test_loading.py tests/api/test_command.py
 
+# Two hosts in network namespaces. It needs root, and Debian's openssh-server and iproute2.
+test-hosts: .venv/test.ready
+	$(PYTEST) tests/hosts
+
+# PaddleFormers' Trainer on two ranks, in each kind of parallelism, beside one rank.
+test-trainer: .venv/test.ready $(FORMERS)/ready
+	PYTHONPATH=$(CURDIR)/$(FORMERS) $(PYTEST) tests/trainer
+
 ifeq ($(shell nvidia-smi --list-gpus 2> /dev/null | grep ^GPU),)
 test-cuda: .venv/test-cuda.ready
 	$(BIN)/python tests/gpu/run.py
@@ -101,6 +110,18 @@ bench-compiled: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/read
 	$(BIN)/python benchmarks/compare.py --torch $(TORCH) --paddle $(PADDLE) --only model/ --compiled
 	$(BIN)/python benchmarks/compiling.py --torch $(TORCH)
 
+bench-wide: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready
+	$(BIN)/python benchmarks/compare.py --torch $(TORCH) --paddle $(PADDLE) --wide
+
+bench-table: .venv/test.ready .venv/peers/torch/ready
+	$(BIN)/python benchmarks/op_table.py --torch $(TORCH)
+
+bench-scaling: .venv/demo.ready
+	$(BIN)/python benchmarks/scaling.py
+
+bench-launches: .venv/test-cuda.ready
+	$(BIN)/python benchmarks/launches.py
+
 bench-ocr: .venv/demo.ready .venv/peers/ocr/engines
 	$(BIN)/python benchmarks/ocr.py --peers .venv/peers/ocr/bin/python
 
@@ -137,13 +158,15 @@ $(BIN)/python:
 	tools/$*-python $(@D)
 
 # A folder of its own, so that both Oarlock and real Paddle can be run with it.
-$(PADDLEOCR)/ready: tests/documents/requirements.txt | $(BIN)/python
+$(PADDLEOCR)/ready: tests/documents/requirements.txt
+$(FORMERS)/ready: tests/trainer/requirements.txt
+$(PADDLEOCR)/ready $(FORMERS)/ready: | $(BIN)/python
 	rm -rf $(@D)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
-		--target $(@D) --requirement $<
+		--target $(@D) --requirement $^
 	touch $@
 
-PEER_torch := torch==2.13.0 numpy
+PEER_torch := torch==2.13.0 numpy scipy ml_dtypes pillow
 PEER_paddle := paddlepaddle==3.3.1 scipy ml_dtypes
 PEER_ocr := $(PEER_paddle)
 

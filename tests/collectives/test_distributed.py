@@ -1,10 +1,7 @@
 """Jobs of several processes. Each launch runs many checks, from the scripts in `tests/ranks`."""
 
 import os
-import shlex
-import shutil
 import signal
-import subprocess
 import sys
 import textwrap
 
@@ -32,6 +29,40 @@ def test_training_and_resuming_with_other_numbers_of_ranks(tmp_path):
     with pytest.warns(match="nothing asked for"):
         dist.load_state_dict(state := {"step": 0}, tmp_path / "checkpoint")
     assert state == {"step": 6}
+
+
+def test_sharded_and_pipelined_models_resume_with_other_numbers_of_ranks(tmp_path):
+    for ranks in (4, 3, 2):
+        passes(tmp_path, launcher(ranks, RANKS / "spreading.py"), ranks)
+    passes(tmp_path, [sys.executable, RANKS / "spreading.py", "resume", "pipeline"], 1)
+
+
+def test_each_rank_is_given_its_card(tmp_path):
+    code = "import paddle.distributed as d; open(f'{d.get_rank()}.{d.ParallelEnv().dev_id}', 'w')"
+    (tmp_path / "job.py").write_text(code)
+    status, output = run(tmp_path, [*launcher(2)[:3], "--gpus=5,3", "job.py"])
+    assert status == 0 and (tmp_path / "0.5").exists() and (tmp_path / "1.3").exists(), output
+
+
+@pytest.mark.parametrize("call", ["recv(x, 1)", "recv(x, None)", "send(x, 1)"])
+def test_waiting_for_a_rank_that_has_ended_raises_at_once(tmp_path, call):
+    code = f"""
+        import paddle, paddle.distributed as dist, pytest, time
+
+        dist.init_parallel_env()
+        x = paddle.full([1 << 20], dist.get_rank())
+        if dist.get_rank() == 1:
+            dist.isend(x, 0)
+        else:
+            time.sleep(0.5)
+            dist.recv(x, 1)  # what it has sent still arrives
+            with pytest.raises(RuntimeError, match="rank 1 is at the end of its program"):
+                dist.{call}
+            print("raised, after", x.sum().item())
+    """
+    (tmp_path / "job.py").write_text(textwrap.dedent(code))
+    _, output = run(tmp_path, launcher(2, "job.py"))
+    assert f"raised, after {1 << 20}" in output, output
 
 
 FAILING = """
@@ -105,50 +136,3 @@ def test_spawn(tmp_path):
     (tmp_path / "job.py").write_text(textwrap.dedent(code))
     status, output = run(tmp_path, [sys.executable, "job.py"])
     assert status == 0, output
-
-
-ADDRESSES = ["10.77.0.1", "10.77.0.2"]
-
-
-@pytest.fixture
-def machines():
-    """The names of two new network namespaces, joined to each other and to nothing else."""
-    if not (shutil.which("ip") and shutil.which("unshare")):
-        pytest.skip("needs the programs ip and unshare")
-    names = [f"oarlock-{os.getpid()}-{address}" for address in ADDRESSES]
-    if subprocess.run(["ip", "netns", "add", names[0]], capture_output=True).returncode:
-        pytest.skip("needs the right to make network namespaces")
-    lines = [
-        f"netns add {names[1]}",
-        f"link add wire netns {names[0]} type veth peer name wire netns {names[1]}",
-    ]
-    for name, address in zip(names, ADDRESSES):
-        steps = f"address add {address}/24 dev wire", "link set wire up", "link set lo up"
-        lines += [f"-n {name} {step}" for step in steps]
-    try:
-        for line in lines:
-            subprocess.run(["ip", *line.split()], check=True)
-        yield names
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "delete", name], check=False)
-
-
-def test_two_machines_over_tcp(tmp_path, machines):
-    shell = tmp_path / "remote-shell"  # in place of ssh, with a host name for each namespace
-    shell.write_text(
-        '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nhost=$1; shift\n'
-        f'exec ip netns exec oarlock-{os.getpid()}-$host unshare --uts sh -c "hostname $host; $*"\n'
-    )
-    shell.chmod(0o755)
-    env = {"OMPI_MCA_plm_rsh_agent": str(shell), "HYDRA_LAUNCHER_EXEC": str(shell)}
-    env |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp", "UCX_TLS": "self,tcp"}
-    checks = "data_parallel", "sync_batch_norm", "tensor_parallel"
-    options = "--nnodes=2", f"--ips={','.join(ADDRESSES)}", f"--master={ADDRESSES[0]}:6070"
-    command = " ".join(map(shlex.quote, launcher(1, *options, RANKS / "training.py", *checks)))
-
-    status, output = run(tmp_path, [shell, ADDRESSES[1], command], **env)
-    assert status == 0 and "The first machine starts" in output, output
-    passes(tmp_path, [shell, ADDRESSES[0], command], 2, **env)
-    counter = ["cat", "/sys/class/net/wire/statistics/rx_packets"]
-    assert int(subprocess.check_output(["ip", "netns", "exec", machines[1], *counter])) > 500

@@ -92,13 +92,30 @@ def test_unsupported_options_raise():
     strategy.hybrid_configs = {"mp_degree": 2}
     with pytest.raises(ValueError, match="need 2 ranks, but the job has 1"):
         fleet.init(is_collective=True, strategy=strategy)
-    strategy.hybrid_configs = {"pp_degree": 2}
-    with pytest.raises(NotImplementedError, match="pp_degree must be 1"):
+    strategy.hybrid_configs = {"sep_degree": 2}
+    with pytest.raises(NotImplementedError, match="sep_degree must be 1"):
         fleet.init(is_collective=True, strategy=strategy)
-    with pytest.raises(NotImplementedError, match="one stage"):
+    with pytest.raises(ValueError, match="2 stages need that pp_degree"):
         mp.PipelineLayer([], num_stages=2)
-    with pytest.raises(NotImplementedError, match="'os'"):
-        dist.sharding.group_sharded_parallel(nn.ReLU(), None, "p_g_os")
+    lamb = paddle.optimizer.Lamb(parameters=(net := nn.Linear(1, 1)).parameters())
+    with pytest.raises(NotImplementedError, match="Lamb needs whole tensors"):
+        dist.sharding.group_sharded_parallel(net, lamb, "p_g_os")
+
+
+@pytest.mark.parametrize(
+    ("method", "want"),  # as Paddle 3.3.1 cuts them
+    [
+        ("uniform", [0, 2, 5, 8, 11]),
+        ("uniform", [0, 3, 7, 11]),
+        ("layer:Linear", [0, 4, 11]),
+        ("layer:linear", [0, 2, 4, 6, 11]),
+        ([0, 3], [0, 3, 11]),
+    ],
+)
+def test_where_a_pipeline_is_cut(method, want):
+    middle = [mp.LayerDesc(nn.Linear, 3, 3), nn.ReLU()] * 4
+    steps = [mp.LayerDesc(nn.Embedding, 3, 3), *middle, mp.LayerDesc(nn.LayerNorm, 3), paddle.tanh]
+    assert mp.parallel_layers.pp_layers._segments(steps, len(want) - 1, method) == want
 
 
 def test_recompute_gives_the_same_gradients_and_frees_activations():

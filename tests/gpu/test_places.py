@@ -273,12 +273,12 @@ def test_a_gradient_that_only_other_ranks_have_lands_beside_its_parameter():
 
 
 def test_the_manual_lists_the_ops_that_go_through_the_host(request):
-    from oarlock.collectives.differentiable import all_gather_op, all_reduce_op
+    from oarlock.collectives.differentiable import all_gather_op, all_reduce_op, reduce_scatter_op
     from oarlock.cuda.device import COLLECTIVES
     from oarlock.ops.define import Primitive
     from oarlock.ops.define.native import all_natives
 
-    assert (all_reduce_op.name, all_gather_op.name) == COLLECTIVES
+    assert (all_reduce_op.name, all_gather_op.name, reduce_scatter_op.name) == COLLECTIVES
     all_natives()  # this imports every op
     hosted = [op for op in gc.get_objects() if isinstance(op, Primitive) and op.runs_on_host]
     names = [*COLLECTIVES, *(op.name for op in hosted)]

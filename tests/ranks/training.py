@@ -314,8 +314,6 @@ def check_tensor_parallel():
         mp.VocabParallelEmbedding(12, 4)(T([12]))
     with pytest.raises(AssertionError, match="does not divide among 2 ranks"):
         mp.ColumnParallelLinear(4, 7)
-    with pytest.raises(NotImplementedError, match="sequence parallelism over 2 ranks"):
-        fleet.utils.sequence_parallel_utils.ScatterOp.apply(T([1.0, 2.0]))
 
 
 main(globals())

@@ -22,10 +22,12 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.collectives.messages import Messages
+from oarlock.collectives.watchdog import Watched
 from oarlock.core.dtypes import BY_CODE, dtype_of
 from oarlock.core.tensor import Array
 
-PATIENCE = 1800.0  # seconds to wait for the other ranks
+PATIENCE = 1800.0  # seconds to wait for the other ranks, unless OARLOCK_TIMEOUT says
 SPIN = 0.002  # seconds for which a wait polls without sleeping
 MAX_COUNT = 2**31 - 1  # MPI counts elements in a C int
 PIECE = 2**27  # elements in one call, where an array can go in pieces
@@ -33,6 +35,14 @@ LEAVING = "the end of its program"
 
 live: list[Communicator] = []  # those on which the other ranks must hear of this one's exit
 transfers: set[Callable[[], bool]] = set()  # the tests of sends and receives not yet seen to end
+
+
+def default_patience() -> float:
+    text = os.getenv("OARLOCK_TIMEOUT", str(PATIENCE))
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise ValueError(f"OARLOCK_TIMEOUT must be a positive number of seconds, got {text!r}.")
 
 
 def mpi() -> Any:
@@ -118,7 +128,9 @@ class Communicator:
         self.size: int = 1 if handle is None else handle.size
         self._worker: futures.Executor | None = None
         self._queued: deque[Future[Any]] = deque()
+        self._blocking = Watched(handle, patience)
         if handle is not None:
+            self.messages = Messages(mpi(), handle, self._blocking.Dup())
             live.append(self)
 
     def __deepcopy__(self, memo: Any) -> Communicator:
@@ -130,7 +142,7 @@ class Communicator:
             return Communicator()
         self.drain()
         members = self.handle.Get_group().Incl(list(ranks))
-        return Communicator(self.handle.Create_group(members), patience or self.patience)
+        return Communicator(self._blocking.Create_group(members), patience or self.patience)
 
     # Order. Calls on one communicator happen in the order in which they were asked for.
 
@@ -162,7 +174,7 @@ class Communicator:
             if not request.Test():
                 return False
             if bounds[0] != -bounds[1]:
-                calls = self.handle.allgather((mpi().COMM_WORLD.rank, what))
+                calls = self._blocking.allgather((mpi().COMM_WORLD.rank, what))
                 first = {call: rank for rank, call in reversed(calls)}
                 places = [f"rank {rank} is at {call}" for call, rank in first.items()]
                 raise RuntimeError(
@@ -189,7 +201,7 @@ class Communicator:
         if self._agree(f"all_reduce ({how}) of {describe(array)}"):
             with _reducing(array, how, self.size) as (work, op):
                 for piece in _pieces(work):
-                    self.handle.Allreduce(mpi().IN_PLACE, piece, op)
+                    self._blocking.Allreduce(mpi().IN_PLACE, piece, op)
 
     def reduce(self, array: Array, how: str, root: int) -> None:
         """In place on the root. The other ranks' arrays stay as they are."""
@@ -198,47 +210,51 @@ class Communicator:
             with _reducing(array if own else array.copy(), how, self.size) as (work, op):
                 for piece in _pieces(work):
                     buffers = (mpi().IN_PLACE, piece) if own else (piece, None)
-                    self.handle.Reduce(*buffers, op, root)
+                    self._blocking.Reduce(*buffers, op, root)
 
-    def reduce_scatter(self, rows: Array, how: str) -> Array:
+    def reduce_scatter(self, rows: Array, how: str, name: str = "") -> Array:
         """The reduction of this rank's row. It overwrites `rows`."""
-        if self._agree(f"reduce_scatter ({how}) of {describe(rows)}"):
+        if self._agree(f"reduce_scatter ({how}) of {describe(rows)} {name}".strip()):
             with _reducing(rows, how, self.size) as (work, op):
                 _raw(work, self.size)
-                self.handle.Reduce_scatter_block(mpi().IN_PLACE, work.reshape(-1), op)
+                self._blocking.Reduce_scatter_block(mpi().IN_PLACE, work.reshape(-1), op)
         return rows[0, ...]
 
     def broadcast(self, array: Array, root: int) -> None:
         if self._agree(f"broadcast of {describe(array)} from member {root}"):
             for piece in _pieces(array):
-                self.handle.Bcast(_raw(piece), root)
+                self._blocking.Bcast(_raw(piece), root)
 
-    def all_gather(self, array: Array, rows: Array) -> None:
-        if self._agree(f"all_gather of {describe(array)}"):
-            self.handle.Allgather(_raw(array), _raw(rows, self.size))
+    def all_gather(self, array: Array, rows: Array, name: str = "") -> None:
+        if self._agree(f"all_gather of {describe(array)} {name}".strip()):
+            self._blocking.Allgather(_raw(array), _raw(rows, self.size))
         else:
             _raw(rows)[:] = _raw(array)
 
     def gather(self, array: Array, rows: Array | None, root: int) -> None:
         if self._agree(f"gather of {describe(array)} to member {root}"):
-            self.handle.Gather(_raw(array), None if rows is None else _raw(rows, self.size), root)
+            self._blocking.Gather(
+                _raw(array), None if rows is None else _raw(rows, self.size), root
+            )
         elif rows is not None:
             _raw(rows)[:] = _raw(array)
 
     def scatter(self, rows: Array | None, array: Array, root: int) -> None:
         if self._agree(f"scatter of {describe(array)} from member {root}"):
-            self.handle.Scatter(None if rows is None else _raw(rows, self.size), _raw(array), root)
+            self._blocking.Scatter(
+                None if rows is None else _raw(rows, self.size), _raw(array), root
+            )
         elif rows is not None:
             _raw(array)[:] = _raw(rows)
 
     def all_to_all(self, sent: Array, counts: list[int], got: Array, room: list[int]) -> None:
         """Send `counts[i]` elements to rank i, and take `room[i]` from it."""
         shared = self._agree(f"alltoall of {sent.dtype.name}")
-        if (coming := self.handle.alltoall(counts) if shared else counts) != room:
+        if (coming := self._blocking.alltoall(counts) if shared else counts) != room:
             raise ValueError(f"the ranks send {coming} elements, but there is room for {room}.")
         if shared:
             words = max(sent.itemsize // 8, 1)
-            self.handle.Alltoallv(
+            self._blocking.Alltoallv(
                 [_raw(sent), [n * words for n in counts]], [_raw(got), [n * words for n in room]]
             )
         else:
@@ -247,33 +263,31 @@ class Communicator:
     # Objects go as pickles, between the ranks of one job only.
 
     def all_gather_object(self, value: Any, what: str = "all_gather_object") -> list[Any]:
-        return self.handle.allgather(value) if self._agree(what) else [value]
+        return self._blocking.allgather(value) if self._agree(what) else [value]
 
     def broadcast_object(self, value: Any, root: int) -> Any:
         shared = self._agree(f"broadcast_object_list from member {root}")
-        return self.handle.bcast(value, root) if shared else value
+        return self._blocking.bcast(value, root) if shared else value
 
     def scatter_object(self, values: Sequence[Any] | None, root: int) -> Any:
         if self._agree(f"scatter_object_list from member {root}"):
-            return self.handle.scatter(values, root)
+            return self._blocking.scatter(values, root)
         return values and values[0]
 
     # Between two ranks. A message's tag is its dtype's code, and the result tests for its end.
 
     def send(self, array: Array, peer: int) -> Callable[[], bool]:
-        return self.handle.Isend(_raw(array), peer, dtype_of(array.dtype).value).Test
+        return self.messages.send(_raw(array), peer, dtype_of(array.dtype).value)
 
     def receive(self, array: Array, peer: int | None) -> Callable[[], bool]:
-        MPI, words = mpi(), _raw(array)
-        request = self.handle.Irecv(words, MPI.ANY_SOURCE if peer is None else peer, MPI.ANY_TAG)
+        status_of = self.messages.receive(_raw(array), peer)
 
         def arrived() -> bool:
-            status = MPI.Status()
             try:
-                if not request.Test(status):
+                if (status := status_of()) is None:
                     return False
-            except MPI.Exception as error:
-                if error.Get_error_class() != MPI.ERR_TRUNCATE:
+            except mpi().Exception as error:
+                if error.Get_error_class() != mpi().ERR_TRUNCATE:
                     raise
                 raise ValueError(f"recv: the message is larger than {describe(array)}.") from None
             sent = BY_CODE[status.tag]

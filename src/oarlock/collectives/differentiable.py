@@ -52,21 +52,21 @@ def _resized(x: Spec, axis: int, size: Any) -> Spec:
 
 
 class AllGather(Primitive):
-    """The ranks' own tensors, joined along an axis."""
+    """The ranks' own tensors, joined along an axis. If `summed`, each uses that in its own way."""
 
     has_effect = True
 
-    def infer(self, x: Spec, *, ranks: Communicator, axis: int) -> Spec:
+    def infer(self, x: Spec, *, ranks: Communicator, axis: int, summed: bool = False) -> Spec:
         return _resized(x, axis, x.shape[axis] * ranks.size)
 
-    def kernel(self, x: Array, *, ranks: Communicator, axis: int) -> Array:
+    def kernel(self, x: Array, *, ranks: Communicator, axis: int, summed: bool = False) -> Array:
         rows = np.empty((ranks.size, *x.shape), x.dtype)
         ranks.drain().all_gather(np.asarray(x, order="C"), rows)
         return np.concatenate(rows, axis)
 
     @saves()
-    def vjp(self, grad: Tensor, out: Spec, x: Spec, *, ranks: Communicator, axis: int) -> Any:
-        return own_part_op(grad, ranks=ranks, axis=axis)
+    def vjp(self, grad: Tensor, out: Spec, x: Spec, *, summed: bool = False, **attrs: Any) -> Any:
+        return (reduce_scatter_op if summed else own_part_op)(grad, **attrs)
 
 
 class OwnPart(Primitive):
@@ -87,5 +87,14 @@ class OwnPart(Primitive):
         return all_gather_op(grad, ranks=ranks, axis=axis)
 
 
+class ReduceScatter(OwnPart):
+    """This rank's part of the sum of the ranks' own tensors."""
+
+    has_effect = True
+
+    def kernel(self, x: Array, *, ranks: Communicator, axis: int) -> Array:
+        return ranks.drain().reduce_scatter(np.array(np.split(x, ranks.size, axis)), "sum").copy()
+
+
 all_reduce_op, fan_out_op = AllReduce(), FanOut()
-all_gather_op, own_part_op = AllGather(), OwnPart()
+all_gather_op, own_part_op, reduce_scatter_op = AllGather(), OwnPart(), ReduceScatter()

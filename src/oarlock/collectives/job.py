@@ -11,7 +11,7 @@ import time
 import traceback
 from typing import Any
 
-from oarlock.collectives import communicator, placement
+from oarlock.collectives import communicator, placement, watchdog
 from oarlock.collectives.communicator import LEAVING, Communicator, mpi, poll
 
 
@@ -24,6 +24,7 @@ def join() -> Communicator:
             f"PADDLE_TRAINERS_NUM is {place.size}, but MPI did not start this process. Start it "
             "with `python -m paddle.distributed.launch`, mpiexec or srun."
         )
+    patience = communicator.default_patience()
     # Gradients are reduced while backward runs, and a rank that waits must not take its core.
     os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
     world = mpi().COMM_WORLD
@@ -38,7 +39,8 @@ def join() -> Communicator:
     placement.publish(place._replace(local_rank=machine.rank, local_size=machine.size))
     _share_cores(machine)
     machine.Free()
-    return Communicator(world.Dup())
+    watchdog.start(place.rank, _abort)
+    return Communicator(world.Dup(), patience)
 
 
 def _share_cores(machine: Any) -> None:
@@ -78,6 +80,8 @@ def _leave(process: int) -> None:
         waiting = [group.drain().announce(LEAVING) for group in communicator.live]
 
         def all_left() -> bool:
+            for group in communicator.live:
+                group.messages.answer()
             waiting[:] = [agreed for agreed in waiting if not agreed()]
             return not waiting
 

@@ -16,13 +16,16 @@ from typing import Any
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.autograd.nodes import Leaf
 from oarlock.collectives.communicator import Communicator
 from oarlock.collectives.tensors import overwrite
 from oarlock.core.arrays import beside
 from oarlock.core.dispatch import kernel_context
-from oarlock.core.dtypes import widened
+from oarlock.core.dtypes import float32, widened
+from oarlock.core.state import scoped
 from oarlock.core.tensor import Array, Tensor, array_of, edge_of, wrap
+from oarlock.ops.define.writes import write
 from oarlock.ops.tensor.gradients import backward_finishers
 
 ALIGNMENT = 16  # elements, so that each gradient starts on a cache line
@@ -54,6 +57,9 @@ class Bucket:
         for x, part in zip(self.params, self.parts):
             if x not in used:
                 continue
+            if "main_grad" in vars(x):
+                vars(x)["main_grad"] = wrap(beside(part.astype(np.float32), x._data))
+                continue
             part = part.astype(x.dtype.numpy, copy=False)
             if (grad := _own_gradient(x)) is not None and grad.dtype is x.dtype:
                 overwrite(grad, part)
@@ -62,7 +68,22 @@ class Bucket:
 
 
 def _own_gradient(x: Tensor) -> Tensor | None:
+    if "main_grad" in vars(x):
+        return settled_main_grad(x)
     return None if x._edge is None else x._edge.grad
+
+
+def settled_main_grad(x: Tensor) -> Tensor | None:
+    """Move the gradient into the float32 one that a `MixPrecisionLayer` keeps, and return that."""
+    own, edge = vars(x), x._edge
+    if edge is not None and (grad := edge.grad) is not None:
+        with scoped(grad_enabled=False, autocast=None):
+            if (total := own["main_grad"]) is None:
+                own["main_grad"] = ops.assign(ops.cast(grad, float32))
+            else:
+                write(total, total + ops.cast(grad, total.dtype))
+        edge.grad = edge.zeros = None
+    return own["main_grad"]
 
 
 def plan(params: Sequence[Tensor], limit: float, last_limit: float) -> list[list[Tensor]]:
@@ -109,10 +130,15 @@ class Round:
             bucket.deliver(used)
 
 
-def average_gradients(params: Sequence[Tensor], ranks: Communicator) -> None:
-    """Average the gradients as they are now."""
+def average_gradients(params: Sequence[Tensor], ranks: Communicator, scale: float = 1) -> None:
+    """Average the gradients as they are now, and multiply them by `scale`."""
+    params = [x for x in params if edge_of(x) is not None]
     if ranks.size > 1:
-        Round(plan([x for x in params if edge_of(x) is not None], 2**25, 2**25), ranks)()
+        Round(plan(params, 2**25, 2**25), ranks)()
+    with scoped(grad_enabled=False, autocast=None):
+        for grad in map(_own_gradient, params) if scale != 1 else ():
+            if grad is not None:
+                write(grad, grad * scale)
 
 
 class Reducer:

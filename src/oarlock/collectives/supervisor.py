@@ -37,6 +37,8 @@ def _set_variables(place: placement.Placement) -> None:
     placement.publish(place)
     if endpoints := os.getenv("PADDLE_TRAINER_ENDPOINTS"):
         os.environ["PADDLE_CURRENT_ENDPOINT"] = endpoints.split(",")[place.rank]
+    if devices := os.getenv("PADDLE_DEVICES"):
+        os.environ["FLAGS_selected_gpus"] = devices.split(",")[place.local_rank]  # noqa: SIM112
     os.environ.update({"PYTHONUNBUFFERED": "1", placement.SUPERVISOR: str(os.getpid())})
     if "OMP_NUM_THREADS" not in os.environ:  # BLAS reads its share of the cores on import
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

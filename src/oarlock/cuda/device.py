@@ -28,7 +28,7 @@ from oarlock.ops.index.scatter import scatter_reduce_op
 from oarlock.ops.linalg.factors import cholesky_op
 from oarlock.ops.linalg.solving import inverse_op, solve_op
 
-COLLECTIVES = ("all_reduce", "all_gather")  # they run on the host, in a layer above this one
+COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter")  # of a layer above; on the host
 CHECKED_BY_CUSOLVER = {cholesky_op, inverse_op, solve_op}
 MAX_OPERANDS = 32  # with their strides, well within the 4 KB of a kernel's parameters
 

@@ -46,8 +46,10 @@ def count() -> int:
 
 
 def default() -> int:
-    """The card that "gpu" means at first. The launcher gives each rank its own."""
-    return int(os.environ.get("FLAGS_selected_gpus", "").partition(",")[0] or 0)  # noqa: SIM112
+    """The card that "gpu" means at first. The ranks of a machine take theirs in turn."""
+    if chosen := os.getenv("FLAGS_selected_gpus"):  # noqa: SIM112
+        return int(chosen.partition(",")[0])
+    return int(os.getenv("PADDLE_LOCAL_RANK", "0")) % max(count(), 1)
 
 
 def check(index: int) -> None:

@@ -81,8 +81,7 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         "distributed.flex_checkpoint.dcp.load_state_dict": "_load_state_dict "
         "get_rank_to_read_files",
     },
-    "Oarlock shards only an optimizer's state. Use `sharding_degree`, or "
-    "`group_sharded_parallel` with level 'os'": {
+    "Oarlock shards with classes of its own. Use `sharding_degree` or `group_sharded_parallel`": {
         _WRAPPERS: "DygraphShardingOptimizer",
         f"{_WRAPPERS}.dygraph_sharding_optimizer": "DygraphShardingOptimizer "
         "DygraphShardingOptimizerV2",
@@ -92,15 +91,14 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         f"{_SHARDING}.group_sharded_utils": "GroupShardedScaler",
         "distributed.fsdp.fully_shard": "fully_shard",
     },
-    "Oarlock's pipelines have one stage, and it has no groups of experts or segments. Use "
-    "`dp_degree`, `mp_degree` or `sharding_degree`": {
+    "Oarlock's pipelines have only the 1F1B schedule, and it has no groups of experts or segments. "
+    "Use `dp_degree`, `mp_degree`, `pp_degree` or `sharding_degree`": {
         "distributed.fleet.base.topology": "EPHybridCommunicateGroup",
-        "distributed.fleet.meta_parallel": "DualPipeVParallel PipelineDatasetPreprocessor "
+        "distributed.fleet.meta_parallel": "DualPipeVParallel "
         "PipelineParallelWithInterleave PipelineParallelWithInterleaveFthenB ScheduleChunk "
         "ScheduleNode SegmentParallel",
         "distributed.fleet.meta_parallel.parallel_layers.pp_layers": "PipelineLayerChunk",
-        "distributed.fleet.meta_parallel.pipeline_parallel": "PipelineDatasetPreprocessor "
-        "PipelineParallelWithInterleave",
+        "distributed.fleet.meta_parallel.pipeline_parallel": "PipelineParallelWithInterleave",
         "distributed.fleet.meta_parallel.zero_bubble_utils": "EventStore SplitBWLinear",
     },
     "Oarlock does not run PaddleFleet, whose models need its CUDA kernels": {

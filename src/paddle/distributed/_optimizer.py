@@ -7,12 +7,15 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
-from oarlock.collectives.differentiable import all_reduce_op
+from oarlock.collectives.communicator import Communicator
 from oarlock.collectives.tensors import broadcast_all
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, array_of, edge_of
-from paddle.distributed.communication.group import Group, _ranks_of, get_world_size
+from oarlock.ops.optimizers.updates import sum_of_squares_op
+from paddle.distributed.communication.group import Group, _alone, _ranks_of, get_world_size
 from paddle.distributed.flex_checkpoint.dcp._optimizer_state import sharded_state
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm, ClipGradByNorm, Pairs
@@ -28,7 +31,7 @@ class _Select(ClipGradBase):
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
         pairs = [(p, g) for p, g in params_grads if g is not None]
         by_norm = type(self.clip) in (ClipGradByGlobalNorm, ClipGradByNorm)
-        if by_norm and self.owner._model.size > 1:
+        if by_norm and self.owner._has_split_norms:
             pairs = self._by_whole_norms(pairs)
         elif self.clip is not None:
             pairs = self.clip(pairs)
@@ -37,14 +40,17 @@ class _Select(ClipGradBase):
 
     def _by_whole_norms(self, pairs: Pairs) -> Any:
         clipped = {p: g for p, g in pairs if getattr(p, "need_clip", True)}
-        if not clipped:
-            return pairs
-        ranks = self.owner._model
-        shares = [1 if getattr(p, "is_distributed", False) else 1 / ranks.size for p in clipped]
-        own = [ops.sum(ops.cast(g, "float64") ** 2) * n for g, n in zip(clipped.values(), shares)]
-        squares = array_of(all_reduce_op(ops.stack(own), ranks=ranks)).copy()
+        owner = self.owner
+        own = [
+            sum_of_squares_op(ops.cast(g, "float64")) / owner._copies(p) for p, g in clipped.items()
+        ]
+        squares = np.array(array_of(ops.stack(own)) if own else [])
+        for ranks in owner._norm_groups():
+            ranks.drain().all_reduce(squares)
         if isinstance(self.clip, ClipGradByGlobalNorm):
-            squares[:] = squares.sum()
+            counted = [getattr(p, "is_firstly_shared", True) for p in clipped]  # in one stage
+            owner._pipe.drain().all_reduce(total := np.array([squares.sum(where=counted or True)]))
+            squares[:] = total[0]
         for (p, g), square in zip(clipped.items(), squares):
             if not (norm := math.sqrt(square)) <= self.clip.clip_norm:
                 clipped[p] = g * (self.clip.clip_norm / norm)
@@ -55,10 +61,12 @@ class ParallelOptimizer:
     """Stands for an optimizer on each rank.
 
     Each parameter has an owner in the `sharding` group, which alone keeps its state, steps it and
-    sends it to the others. Norms for clipping are summed over the `model` group.
+    sends it to the others. Norms for clipping are summed over the `model` and `pipe` groups.
     """
 
-    def __init__(self, optimizer: Any, sharding: Group | None, model: Group) -> None:
+    def __init__(
+        self, optimizer: Any, sharding: Group | None, model: Group, pipe: Group | None = None
+    ) -> None:
         stepper = optimizer._stepper if isinstance(optimizer, ParallelOptimizer) else optimizer
         optimizer = getattr(optimizer, "_inner_opt", optimizer)
         if not isinstance(optimizer, Optimizer):
@@ -68,6 +76,7 @@ class ParallelOptimizer:
             _stepper=stepper,  # that, or a wrapper of it such as `MixPrecisionOptimizer`
             _sharding=_ranks_of(sharding),
             _model=_ranks_of(model),
+            _pipe=_ranks_of(pipe or _alone()),
             _stepped=set(),
             _owners={},
         )
@@ -87,7 +96,19 @@ class ParallelOptimizer:
 
     @property
     def _is_spread(self) -> bool:
-        return self._sharding.size * self._model.size > 1
+        return self._sharding.size > 1 or self._has_split_norms
+
+    @property
+    def _has_split_norms(self) -> bool:
+        return any(ranks.size > 1 for ranks in (self._pipe, *self._norm_groups()))
+
+    def _norm_groups(self) -> list[Communicator]:
+        """Those over which one gradient may be spread."""
+        return [self._model]
+
+    def _copies(self, param: Tensor) -> int:
+        """How many ranks of those groups have the same part of its gradient."""
+        return 1 if getattr(param, "is_distributed", False) else self._model.size
 
     def _owns(self, param: Tensor) -> bool:
         return self._owners.get(param, 0) == self._sharding.rank
@@ -150,6 +171,17 @@ class ParallelOptimizer:
         """This rank's part of the state. It has every key before the first step too."""
         self._own_slots()
         return self._inner_opt.state_dict()
+
+    def _whole_state_dict(self) -> dict[str, Any]:
+        """On the first rank, the state of all. Every rank calls this."""
+        found: dict[str, Any] = {}
+        for rank in range((ranks := self._sharding).size):
+            own = self.state_dict() if rank == ranks.rank else None
+            part = ranks.drain().broadcast_object(own, rank)
+            if ranks.rank == 0:
+                masters = found.get("master_weights", {}) | part.get("master_weights", {})
+                found |= part | ({"master_weights": masters} if masters else {})
+        return found
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take this rank's part of the state."""

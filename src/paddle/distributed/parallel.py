@@ -11,6 +11,7 @@ from typing import Any
 from oarlock.collectives import placement
 from oarlock.collectives.reducer import Reducer
 from oarlock.collectives.tensors import broadcast_all
+from oarlock.core import backend
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor
 from paddle import _paths
@@ -25,7 +26,7 @@ __all__ = ["DataParallel", "ParallelEnv", "init_parallel_env", "sync_params_buff
 class ParallelEnv:
     """This process's place in the job. As in Paddle, `local_rank` is another name for `rank`."""
 
-    device_id = dev_id = 0
+    device_id = dev_id = property(lambda self: backend.gpus().default(), doc="This rank's GPU.")
     device_type = "cpu"
 
     def __init__(self) -> None:
@@ -133,6 +134,11 @@ class DataParallel(Wrapper):
         if self._reducer is not None:
             self._reducer.watch([*filter(_is_common, self._layers.parameters())])
             self._reducer.enabled = self.grad_need_sync
+
+    def _stop_averaging(self) -> None:
+        if self._reducer is not None:
+            self._reducer.watch([])
+        self._reducer = None
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if state.grad_enabled:

@@ -1,4 +1,4 @@
-"""Data parallelism in which each rank keeps only a share of the optimizer's state."""
+"""Data parallelism in which each rank keeps only a share of what training needs."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from paddle import _paths
+from paddle.distributed._group_sharded import GroupSharded, GroupShardedOptimizer, check_shardable
 from paddle.distributed._optimizer import ParallelOptimizer
 from paddle.distributed.communication.group import Group, _alone, _ranks_of
 from paddle.distributed.parallel import DataParallel
@@ -13,6 +14,7 @@ from paddle.framework.io import save
 from paddle.nn import Layer
 
 __all__ = ["group_sharded_parallel", "save_group_sharded_model"]
+LEVELS = ("os", "os_g", "p_g_os")
 
 
 def group_sharded_parallel(
@@ -29,19 +31,22 @@ def group_sharded_parallel(
     dp_group: Group | None = None,
     exclude_layer: Any = None,
 ) -> tuple[Any, Any, Any]:
-    """Return the model, optimizer and scaler to train with. The only `level` is ``"os"``.
+    """Return the model, optimizer and scaler to train with.
 
-    The arguments from `offload` to `sync_comm`, and `exclude_layer`, are hints.
+    The `level` ``"os"`` shares out the optimizer's state, ``"os_g"`` the gradients too, and
+    ``"p_g_os"`` also the weights. `dp_group` holds the ranks that have the same share. The
+    arguments from `offload` to `sync_comm`, and `exclude_layer`, are hints.
     """
+    if level not in LEVELS:
+        raise ValueError(f"group_sharded_parallel: level must be in {LEVELS}, got {level!r}.")
     if level != "os":
-        raise (NotImplementedError if level in ("os_g", "p_g_os") else ValueError)(
-            f"group_sharded_parallel: only the optimizer's state is sharded, so level must be "
-            f"'os', got {level!r}."
-        )
+        check_shardable(optimizer)
+        model = GroupSharded(model, group, dp_group, keeps_weights=level == "os_g")
+        return model, GroupShardedOptimizer(optimizer, model), scaler
     if dp_group is not None and dp_group.nranks > 1:
         raise NotImplementedError(
-            "group_sharded_parallel: dp_group is not supported. Give fleet.init a dp_degree and "
-            "a sharding_degree."
+            "group_sharded_parallel: level 'os' takes no dp_group. Give fleet.init a dp_degree "
+            "and a sharding_degree."
         )
     if not isinstance(model, DataParallel):
         model = DataParallel(model, group=group)
@@ -50,18 +55,11 @@ def group_sharded_parallel(
 
 def save_group_sharded_model(model: Layer, output: Any, optimizer: Any = None) -> None:
     """Write the whole model.pdmodel and model.pdopt in the folder `output`. All ranks call this."""
-    ranks = getattr(optimizer, "_sharding", None) or _ranks_of(getattr(model, "group", None))
-    state: dict[str, Any] = {}
-    for rank in range(ranks.size if optimizer is not None else 0):
-        own = optimizer.state_dict() if rank == ranks.rank else None
-        part = ranks.drain().broadcast_object(own, rank)
-        if ranks.rank == 0:
-            masters = state.get("master_weights", {}) | part.get("master_weights", {})
-            state |= part | ({"master_weights": masters} if masters else {})
-    if ranks.rank == 0:
-        save(model.state_dict(), os.path.join(output, "model.pdmodel"))
-        if optimizer is not None:
-            save(state, os.path.join(output, "model.pdopt"))
+    ranks, files = _ranks_of(getattr(model, "group", None)), {"model.pdmodel": model.state_dict()}
+    if optimizer is not None:
+        files["model.pdopt"] = getattr(optimizer, "_whole_state_dict", optimizer.state_dict)()
+    for name, state in files.items() if ranks.rank == 0 else ():
+        save(state, os.path.join(output, name))
     ranks.drain().barrier()
 
 

@@ -24,7 +24,7 @@ from paddle.nn.clip import ClipGradBase
 from paddle.optimizer.accumulators import Accumulators
 from paddle.optimizer.lr import LRScheduler
 from paddle.optimizer.recording import IN_PROGRAM, real
-from paddle.optimizer.state import EAGER, Keeper, Slots, fill
+from paddle.optimizer.state import EAGER, SINGLE, Keeper, Slots, fill
 from paddle.regularizer import L2Decay, WeightDecayRegularizer
 from paddle.static.backward import OptimizerOps, append_backward, require_program
 from paddle.static.program import default_main_program, is_building, program_guard, program_of
@@ -148,7 +148,7 @@ class Optimizer(Accumulators):
         return [number(1)] * len(self._counter_names)
 
     def _counter_shape(self, param: Tensor) -> Any:
-        return (1,)
+        return SINGLE
 
     # Stepping.
 

@@ -15,6 +15,8 @@ from oarlock.ops.tensor.devices import relocate
 if TYPE_CHECKING:
     from paddle.optimizer.optimizer import Group, Optimizer, Pairs
 
+SINGLE = (1,)  # the shape in which most optimizers store a counter
+
 
 @dataclass
 class Slots:

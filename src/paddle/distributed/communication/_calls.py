@@ -12,8 +12,10 @@ import numpy as np
 
 from oarlock.collectives.communicator import Communicator, describe
 from oarlock.collectives.tensors import elements
+from oarlock.core.arrays import beside, on_gpu
 from oarlock.core.derived import forget_derived
 from oarlock.core.errors import ArgumentTypeError, SymbolicError, label
+from oarlock.core.places import CPU, move
 from oarlock.core.state import state
 from oarlock.core.tensor import Array, Tensor, wrap
 from oarlock.ops.define.writes import writable_array
@@ -125,7 +127,10 @@ class Call:
         if state.mode.traces:
             raise SymbolicError("a graph cannot hold this call. Leave out full_graph=True.")
         array = memory = writable_array(x)
-        if not memory.flags.c_contiguous:
+        if on_gpu(memory):
+            array = move(memory, CPU) if keep else np.empty(memory.shape, memory.dtype)
+            self.copies.append(lambda: np.copyto(memory, beside(array, memory)))
+        elif not memory.flags.c_contiguous:
             array = np.array(memory, order="C") if keep else np.empty(memory.shape, memory.dtype)
             self.copies.append(lambda: np.copyto(memory, array))
         self.copies.append(lambda: forget_derived(x))

@@ -110,11 +110,11 @@ def get_world_size(group: Group | None = None) -> int:
 def new_group(
     ranks: Iterable[int] | None = None,
     backend: str | None = None,
-    timeout: datetime.timedelta = datetime.timedelta(seconds=1800),
+    timeout: datetime.timedelta | None = None,
     nccl_comm_init_option: int = 0,
     nccl_config: Any = None,
 ) -> Group:
-    """Make a group of these ranks. A call on it fails after waiting `timeout` for the others."""
+    """Make a group of these ranks. A call on it fails after `timeout`, or else the job's."""
     world = _get_global_group()
     members = sorted(map(operator.index, world.ranks if ranks is None else ranks))
     if not members or len(set(members) & set(world.ranks)) < len(members):
@@ -126,7 +126,7 @@ def new_group(
     number = _Registry.made = _Registry.made + 1
     group = Group(-1, number, members)
     if world.rank in members:
-        own = _ranks_of(world).subgroup(members, timeout.total_seconds())
+        own = _ranks_of(world).subgroup(members, timeout.total_seconds() if timeout else None)
         group = Group(own.rank, number, members, own)
     return _Registry.groups.setdefault(number, group)
 

@@ -37,10 +37,10 @@ def _grid(strategy: DistributedStrategy, ranks: int) -> topology.CommunicateTopo
     given = strategy.hybrid_configs
     degrees = {name: max(int(given[f"{name}_degree"]), 1) for name in DEGREES}
     for name, degree in degrees.items():
-        if degree > 1 and name not in ("dp", "mp", "sharding"):
+        if degree > 1 and name not in ("dp", "mp", "pp", "sharding"):
             raise NotImplementedError(
                 f"fleet.init: {name}_degree must be 1, got {degree}. Spread the work with "
-                "dp_degree, mp_degree or sharding_degree."
+                "dp_degree, mp_degree, pp_degree or sharding_degree."
             )
     if given["dp_degree"] < 1:
         degrees["dp"] = max(ranks // math.prod(degrees.values()), 1)
@@ -86,6 +86,10 @@ class Fleet:
         """Start all ranks from one state, and average gradients over those whose data differ."""
         hcg, strategy = self.get_hybrid_communicate_group(), self._user_defined_strategy
         wrapped = model
+        if hcg.get_pipe_parallel_world_size() > 1 and not isinstance(model, PipelineLayer):
+            raise TypeError(
+                f"with a pp_degree, the model must be a PipelineLayer, got {type(model)}."
+            )
         if hcg.nranks > 1:
             if strategy.sync_batch_norm:
                 model = SyncBatchNorm.convert_sync_batchnorm(model)
@@ -95,6 +99,7 @@ class Fleet:
                 sizes = strategy.fuse_grad_size_in_MB, strategy.last_comm_group_size_MB
                 wrapped = DataParallel(model, None, *sizes, group=hcg._batch_group)
         if isinstance(model, PipelineLayer):
+            model._synchronize_shared_weights()
             return PipelineParallel(model, hcg, strategy, runner=wrapped)
         return wrapped
 

@@ -20,6 +20,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _cards(text: str) -> str:
+    if not all(number.isdecimal() for number in text.split(",")):
+        raise argparse.ArgumentTypeError(f"expected numbers with commas, got {text!r}")
+    return text
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "python -m paddle.distributed.launch", description=__doc__, allow_abbrev=False
@@ -30,7 +36,9 @@ def _parser() -> argparse.ArgumentParser:
         spellings = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
         parser.add_argument(*spellings, help=text, default=default, **details)  # type: ignore[arg-type]
 
-    option("nproc_per_node", "processes on each machine", type=_count, default=1)
+    option("nproc_per_node", "processes on each machine", type=_count)
+    cards = "each machine's GPUs, with commas: one for each process"
+    parser.add_argument("--devices", "--gpus", "--selected_gpus", help=cards, type=_cards)
     option("nnodes", "machines; by default as many as --ips lists", type=_count)
     option("ips", "the machines' addresses, with commas; under Slurm, leave it out", default="")
     option("master", "address:port of the first machine; the port is not used", default="")
@@ -96,6 +104,12 @@ def launch() -> None:
     args = parser.parse_args()
     try:
         program = _program(args.training_script) + args.training_script_args
+        cards = args.devices.split(",") if args.devices else []
+        args.nproc_per_node = args.nproc_per_node or len(cards) or 1
+        if 0 < len(cards) < args.nproc_per_node:
+            raise ValueError(
+                f"{args.nproc_per_node} processes need as many --devices, got {cards}."
+            )
         hosts, machines, first = _hosts(args)
         if not first:
             print("The first machine starts this one's ranks, over ssh or Slurm. Nothing to do.")
@@ -106,6 +120,7 @@ def launch() -> None:
             "PADDLE_TRAINER_ENDPOINTS": ",".join(endpoints),
             "PADDLE_MASTER": args.master or "".join(endpoints[:1]),
             "PADDLE_NNODES": str(machines),
+            "PADDLE_DEVICES": args.devices or "",
             "PADDLE_JOB_ID": args.job_id,
             "PADDLE_LOG_DIR": (log_dir := os.path.abspath(args.log_dir)),
         }

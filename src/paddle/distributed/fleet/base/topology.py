@@ -134,6 +134,10 @@ class HybridCommunicateGroup:
     ) = _questions("sep")
     get_pipe_parallel_group, get_stage_id, get_pipe_parallel_world_size = _questions("pipe")[:3]
 
+    def get_rank_from_stage(self, stage_id: int, **kwargs: int) -> int:
+        """The rank of that stage that has this one's other coordinates."""
+        return self._topo.get_rank_from_stage(self.global_rank, pipe=stage_id, **kwargs)
+
     def topology(self) -> CommunicateTopology:
         return self._topo
 
@@ -141,6 +145,8 @@ class HybridCommunicateGroup:
         return self.global_rank
 
     def get_parallel_mode(self) -> int:
+        if self._groups["pipe"].nranks > 1:
+            return ParallelMode.PIPELINE_PARALLEL
         if self._groups["model"].nranks > 1:
             return ParallelMode.TENSOR_PARALLEL
         if self._groups["sharding"].nranks > 1:
@@ -153,6 +159,11 @@ def model_group(group: Group | None = None) -> Group:
     if group is not None:
         return group
     return _HYBRID_PARALLEL_GROUP._groups["model"] if _HYBRID_PARALLEL_GROUP else _alone()
+
+
+def pipe_group() -> Group:
+    """The ranks of this one's pipeline. Without `fleet.init` that is this rank alone."""
+    return _HYBRID_PARALLEL_GROUP._groups["pipe"] if _HYBRID_PARALLEL_GROUP else _alone()
 
 
 _paths.complete(__name__)

@@ -15,7 +15,10 @@ from paddle.distributed.fleet.meta_parallel.parallel_layers import (
     get_rng_state_tracker,
     model_parallel_random_seed,
 )
-from paddle.distributed.fleet.meta_parallel.pipeline_parallel import PipelineParallel
+from paddle.distributed.fleet.meta_parallel.pipeline_parallel import (
+    PipelineDatasetPreprocessor,
+    PipelineParallel,
+)
 from paddle.distributed.fleet.meta_parallel.tensor_parallel import TensorParallel
 
 _paths.complete(__name__)

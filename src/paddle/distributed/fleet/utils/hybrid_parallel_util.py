@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from oarlock import ops
 from oarlock.collectives.reducer import average_gradients
 from oarlock.core.tensor import Tensor
-from oarlock.ops.define.writes import write
 from paddle.distributed.communication.group import Group, _ranks_of
 from paddle.distributed.parallel import sync_params_buffers
 from paddle.nn import Layer
@@ -50,12 +48,8 @@ def fused_allreduce_gradients_with_group(
     scale: float | None = None,
 ) -> None:
     """Sum the gradients over a group, and divide by `scale`, which defaults to its size."""
-    params, ranks = list(parameter_list), _ranks_of(group)
-    average_gradients(params, ranks)
-    if scale is not None and scale != ranks.size:
-        with ops.no_grad():
-            for grad in (param.grad for param in params if param.grad is not None):
-                write(grad, grad * (ranks.size / scale))
+    ranks = _ranks_of(group)
+    average_gradients(list(parameter_list), ranks, ranks.size / (scale or ranks.size))
 
 
 def obtain_optimizer_parameters_list(optimizer: Any) -> list[Tensor]:

@@ -6,13 +6,11 @@ import weakref
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.dtypes import float32
+from oarlock.collectives.reducer import settled_main_grad
 from oarlock.core.state import scoped
 from oarlock.core.tensor import Tensor, edge_of
 from oarlock.ops.define.writes import write
-from oarlock.ops.tensor.assignment import clear_gradient
 from oarlock.ops.tensor.undocumented import _register_backward_hook
-from paddle.distributed.communication.group import get_world_size
 from paddle.distributed.parallel import Wrapper
 from paddle.nn import Layer
 
@@ -22,14 +20,8 @@ def _follow(param: Tensor) -> None:
     reference = weakref.ref(param)  # the parameter owns the hook
 
     def move() -> None:
-        if (own := reference()) is None or (grad := own.grad) is None:
-            return
-        with scoped(grad_enabled=False, autocast=None):
-            if (total := vars(own)["main_grad"]) is None:
-                vars(own)["main_grad"] = ops.assign(ops.cast(grad, float32))
-            else:
-                write(total, total + ops.cast(grad, total.dtype))
-        clear_gradient(own, False)
+        if (own := reference()) is not None:
+            settled_main_grad(own)
 
     vars(param)["main_grad"] = None
     if edge_of(param) is not None:
@@ -46,11 +38,6 @@ class MixPrecisionLayer(Wrapper):
         if dtype not in ("float16", "bfloat16"):
             raise AssertionError(
                 f"MixPrecisionLayer: dtype must be 'float16' or 'bfloat16', got {dtype!r}."
-            )
-        if get_world_size() > 1:
-            raise NotImplementedError(
-                "MixPrecisionLayer: ranks do not average `main_grad`. Train without it: in a "
-                "Trainer, set amp_master_grad=False."
             )
         super().__init__(layers)
         self._dtype = dtype

@@ -1,62 +1,72 @@
-"""Sequence parallelism in a group of one, whose rank holds the whole sequence. More ranks raise."""
+"""Sequence parallelism: between tensor-parallel layers, each rank has a part of axis 0."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from oarlock import ops
-from oarlock.core.tensor import Tensor
+from oarlock.collectives.differentiable import (
+    all_gather_op,
+    all_reduce_op,
+    own_part_op,
+    reduce_scatter_op,
+)
+from oarlock.core.tensor import Tensor, edge_of
 from paddle import _paths
 from paddle.autograd import PyLayer
-from paddle.distributed.communication.group import Group
+from paddle.distributed.communication.group import Group, _ranks_of
 from paddle.distributed.fleet.base.topology import model_group
-from paddle.distributed.fleet.layers.mpu import ColumnParallelLinear, RowParallelLinear
+from paddle.distributed.fleet.layers.mpu import ColumnParallelLinear, RowParallelLinear, mp_ops
+from paddle.nn import functional as F
 
 
-def _require_one(group: Group | None = None) -> None:
-    if (count := model_group(group).nranks) > 1:
-        raise NotImplementedError(
-            f"sequence parallelism over {count} ranks is not supported. Turn it off, and use "
-            "ColumnParallelLinear and RowParallelLinear."
-        )
+def _along(op: Any, x: Tensor, axis: int = 0, group: Group | None = None, **attrs: Any) -> Tensor:
+    ranks = _ranks_of(model_group(group))
+    return ops.clone(x) if ranks.size == 1 else op(x, ranks=ranks, axis=axis % x.ndim, **attrs)
 
 
 def scatter(input: Tensor) -> Tensor:
     """This rank's part of the sequence."""
-    _require_one()
-    return ops.clone(input)
+    return _along(own_part_op, input)
 
 
-all_gather = reduce_scatter = scatter  # over one rank, joining and summing are copies too
+def all_gather(input: Tensor) -> Tensor:
+    """The ranks' parts, joined."""
+    return _along(all_gather_op, input)
 
 
-class ScatterOp(PyLayer):
-    """`scatter`, whose gradient is gathered."""
-
-    @staticmethod
-    def forward(ctx: Any, input: Tensor, axis: int = 0) -> Tensor:
-        return scatter(input)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return grad
+def reduce_scatter(input: Tensor) -> Tensor:
+    """This rank's part of the sum of all ranks' sequences."""
+    return _along(reduce_scatter_op, input)
 
 
-class GatherOp(ScatterOp):
-    """`all_gather`, whose gradient is scattered."""
+def _pair(name: str, summary: str, forward: Any, backward: Any) -> Any:
+    def there(ctx: Any, input: Tensor, axis: int = 0) -> Tensor:
+        ctx.axis = axis
+        return _along(forward, input, axis)
+
+    def back(ctx: Any, grad: Tensor) -> Tensor:
+        return _along(backward, grad, ctx.axis)
+
+    members = {"forward": staticmethod(there), "backward": staticmethod(back)}
+    return type(PyLayer)(name, (PyLayer,), members | {"__doc__": summary, "__module__": __name__})  # type: ignore[misc]
 
 
-class AllGatherOp(ScatterOp):
-    """`all_gather`, whose gradient is summed and scattered."""
-
-
-class ReduceScatterOp(ScatterOp):
-    """`reduce_scatter`, whose gradient is gathered."""
+ScatterOp = _pair("ScatterOp", "`scatter`, whose gradient is gathered.", own_part_op, all_gather_op)
+GatherOp = _pair("GatherOp", "`all_gather`, whose gradient is cut.", all_gather_op, own_part_op)
+AllGatherOp = _pair(
+    "AllGatherOp", "`all_gather`, whose gradient is summed.", all_gather_op, reduce_scatter_op
+)
+ReduceScatterOp = _pair(
+    "ReduceScatterOp",
+    "`reduce_scatter`, whose gradient is joined.",
+    reduce_scatter_op,
+    all_gather_op,
+)
 
 
 def mark_as_sequence_parallel_parameter(parameter: Tensor) -> None:
     """Note that this parameter sees only its rank's part of the sequence."""
-    _require_one()
     vars(parameter)["sequence_parallel"] = True
 
 
@@ -67,24 +77,40 @@ def is_sequence_parallel_parameter(parameter: Tensor) -> bool:
 def register_sequence_parallel_allreduce_hooks(
     model: Any, accumulation_steps: int, fuse_sequence_parallel_allreduce: bool
 ) -> None:
-    """Have the marked parameters' gradients summed over the group, as over one rank they are."""
-    _require_one()
+    """Have each backward pass sum the marked parameters' gradients. The options are hints."""
+    ranks = _ranks_of(model_group())
+    for param in filter(is_sequence_parallel_parameter, model.parameters()):
+        if ranks.size > 1 and edge_of(param) is not None and not hasattr(param, "_is_summed"):
+            param.register_hook(lambda grad: all_reduce_op(grad, ranks=ranks))
+            param._is_summed = True
 
 
 class ColumnSequenceParallelLinear(ColumnParallelLinear):
     """A `ColumnParallelLinear` whose input is each rank's part of the sequence."""
 
-    def _part(self, *args: Any, **kwargs: Any) -> Any:
-        _require_one(self.model_parallel_group)
-        return super()._part(*args, **kwargs)
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.is_mp:
+            return super().forward(x)
+        group = self.model_parallel_group
+        own = F.linear(_along(all_gather_op, x, 0, group, summed=True), self.weight, self.bias)
+        return mp_ops._c_concat(own, group) if self.gather_output else own
 
 
 class RowSequenceParallelLinear(RowParallelLinear):
     """A `RowParallelLinear` whose output is each rank's part of the sequence."""
 
-    def _part(self, *args: Any, **kwargs: Any) -> Any:
-        _require_one(self.model_parallel_group)
-        return super()._part(*args, **kwargs)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.is_mp and self.bias is not None:
+            mark_as_sequence_parallel_parameter(self.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.is_mp:
+            return super().forward(x)
+        group = self.model_parallel_group
+        own = x if self.input_is_parallel else mp_ops._c_split(x, group)
+        total = _along(reduce_scatter_op, F.linear(own, self.weight), 0, group)
+        return total if self.bias is None else total + self.bias
 
 
 _paths.complete(__name__)

@@ -10,11 +10,10 @@ from oarlock.core.tensor import Tensor, array_of
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import (
     ShardedStateDict,
     ShardedWeight,
-    create_sharded_weight_with_new_local,
     make_replicated_sharded_weight,
 )
 from paddle.optimizer import Optimizer
-from paddle.optimizer.state import Slots
+from paddle.optimizer.state import SINGLE, Slots
 
 
 def sharded_state(
@@ -35,8 +34,12 @@ def sharded_state(
             tensors["w"] = slots.targets[0]
         for name, x in tensors.items():
             key = f"{weight.key}.{name}_0"
-            if x._shape == weight.local_shape and name not in counters:
-                found[key] = create_sharded_weight_with_new_local(key, x, weight)
+            leading = x._shape[: max(x.ndim - len(weight.local_shape), 0)]
+            is_single = name in counters and optimizer._counter_shape(param) is SINGLE
+            if x._shape == (*leading, *weight.local_shape) and not is_single:
+                whole = (*leading, *weight.global_shape)
+                offset = (*[0] * len(leading), *weight.global_offset)
+                found[key] = ShardedWeight(key, x, x._shape, whole, offset)  # type: ignore[arg-type]
             else:
                 found[key] = make_replicated_sharded_weight(key, x)
             found[key]._other_keys = [f"{other.key}.{name}_0" for other in tied[1:]]

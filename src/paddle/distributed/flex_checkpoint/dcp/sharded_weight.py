@@ -59,9 +59,11 @@ def _cut(key: str, x: Tensor, axis: int, rank: int, count: int) -> ShardedWeight
 
 
 def as_sharded(key: str, x: Tensor | ShardedWeight) -> ShardedWeight:
-    """A tensor is whole, unless a tensor-parallel layer has made it."""
+    """A tensor is whole, unless a tensor-parallel layer or sharding has made it."""
     if isinstance(x, ShardedWeight):
         return x
+    if hasattr(x, "_block"):
+        return ShardedWeight(key, x, fixed_shape(x._shape), *x._block)
     if hasattr(x, "_cut"):
         return _cut(key, x, *x._cut)
     if getattr(x, "is_distributed", False) and hasattr(x, "split_axis"):

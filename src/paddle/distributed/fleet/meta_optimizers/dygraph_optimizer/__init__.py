@@ -18,7 +18,7 @@ class HybridParallelOptimizer(ParallelOptimizer):
 
     def __init__(self, optimizer: Any, hcg: HybridCommunicateGroup, strategy: Any) -> None:
         sharding, model = hcg.get_sharding_parallel_group(), hcg.get_model_parallel_group()
-        super().__init__(optimizer, sharding, model)
+        super().__init__(optimizer, sharding, model, hcg.get_pipe_parallel_group())
         vars(self).update(_hcg=hcg, _strategy=strategy, _dp_enable=hcg._batch_group.nranks > 1)
 
     def _step(self, parameters_list: Any) -> None:
