@@ -64,7 +64,7 @@ test-hosts: .venv/test.ready
 
 # PaddleFormers' Trainer on two ranks, in each kind of parallelism, beside one rank.
 test-trainer: .venv/test.ready $(FORMERS)/ready
-	PYTHONPATH=$(CURDIR)/$(FORMERS) $(PYTEST) tests/trainer
+	FORMERS_PACKAGES=$(CURDIR)/$(FORMERS) $(PYTEST) tests/trainer
 
 ifeq ($(shell nvidia-smi --list-gpus 2> /dev/null | grep ^GPU),)
 test-cuda: .venv/test-cuda.ready

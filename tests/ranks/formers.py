@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from paddleformers.trainer import Trainer, TrainingArguments
+from paddleformers.trainer import Trainer, TrainerCallback, TrainingArguments
 from paddleformers.transformers import Ernie4_5Config, Ernie4_5ForCausalLM
 
 import paddle.distributed as dist
@@ -23,7 +23,6 @@ arguments = TrainingArguments(
     dataloader_shuffle=False,
     learning_rate=1e-2,
     weight_decay=0.1,
-    amp_master_grad=False,
     logging_steps=1,
     save_strategy="no",
     report_to=["none"],
@@ -45,14 +44,22 @@ config = Ernie4_5Config(
 model = Ernie4_5ForCausalLM(config)
 for key, x in model.sharded_state_dict().items():
     whole = np.random.default_rng(zlib.crc32(key.encode())).normal(0, 0.1, x.global_shape)
+    if "up_gate" in key:  # each rank has its part of the gate, then its part of the other half
+        whole = whole.reshape(len(whole), 2, parts, -1).swapaxes(1, 2).reshape(whole.shape)
     block = tuple(slice(start, start + n) for start, n in zip(x.global_offset, x.local_shape))
     x.local_tensor.set_value((whole[block] + ("norm" in key)).astype("float32"))
 
-rows = [(np.arange(11) * (start % 3 + 1) + start) % (WORDS - 3) + 3 for start in range(48)]
+rows = [(np.arange(11) * (start % 3 + 1) + start) % (WORDS - 3) + 3 for start in range(BATCH)] * 6
 data = [{"input_ids": row[:-1], "labels": row[1:]} for row in rows]
-trainer = Trainer(model, args=arguments, train_dataset=data)
-trainer.train()
+losses = []
+
+
+class Listener(TrainerCallback):
+    def on_log(self, *_, logs, **event):
+        losses.extend([logs["loss"]] if "loss" in logs else [])
+
+
+Trainer(model, args=arguments, train_dataset=data, callbacks=[Listener()]).train()
 if dist.get_rank() == 0:
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
     Path("losses.json").write_text(json.dumps(losses))
 Path(f"{dist.get_rank()}.done").touch()

@@ -122,6 +122,16 @@ def check_master_gradients():
         close(trained(lambda *pair: group_sharded_parallel(*pair, level)[:2], RANK, SIZE), want)  # noqa: B023
 
 
+def check_an_overflow_on_one_rank_skips_the_step_on_all():
+    net, scaler = nn.Linear(1, SIZE, bias_attr=False), paddle.amp.GradScaler()
+    scaler._enable = True  # as on a GPU
+    model, optimizer, scaler = group_sharded_parallel(net, optimizer_for(net), "os_g", scaler)
+    before = net.weight.numpy()
+    (model(T([1.0], "float64")) * T([np.inf] + [1] * (SIZE - 1))).sum().backward()
+    scaler.step(optimizer)
+    close(net.weight, before)
+
+
 def check_memory():
     def held(wrap):
         """The most bytes of arrays that live: when backward starts, when it ends, after a step."""

@@ -68,7 +68,7 @@ class Shard:
             "ndim": len(shape),
             "dtype": property(lambda x: piece.dtype),
             "_place": property(lambda x: piece._place),
-            "grad": property(lambda x: piece.grad, set_grad),
+            "grad": property(lambda x: None if "main_grad" in vars(x) else piece.grad, set_grad),
             "main_grad": property(main_grad, set_grad),
             "clear_gradient": lambda x, set_to_zero=True: clear_gradient(piece, set_to_zero),
             "__new__": lambda _, *args, **kwargs: base(*args, **kwargs),  # a copy is ordinary

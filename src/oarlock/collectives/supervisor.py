@@ -10,9 +10,12 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from oarlock.collectives import placement
+
+WINDING_UP = 5  # seconds that MPI has to end a job of several machines, once a rank has failed
 
 
 def _copy(source: Any, targets: list[BinaryIO]) -> None:
@@ -31,6 +34,23 @@ def _watch(child: subprocess.Popen[bytes], owner: int) -> None:
             os.kill(owner or os.getpid(), 0)
             time.sleep(0.5)
     child.kill()
+
+
+def _end_starter_soon() -> None:
+    """mpiexec and its daemons wait for each other without end if a link is down."""
+    starter, deadline = os.getppid(), time.monotonic() + WINDING_UP
+    if os.fork():
+        return
+    os.setsid()
+    os.closerange(0, 1024)
+    with contextlib.suppress(OSError):  # it has ended
+        while time.monotonic() < deadline:
+            os.kill(starter, 0)
+            time.sleep(0.1)
+        lists = Path(f"/proc/{starter}/task").glob("*/children")  # on Linux; they include ssh
+        for process in [starter, *(int(n) for file in lists for n in file.read_text().split())]:
+            os.kill(process, signal.SIGKILL)
+    os._exit(0)
 
 
 def _set_variables(place: placement.Placement) -> None:
@@ -88,6 +108,8 @@ def supervise(program: list[str], log_dir: str, owner: int) -> int:
             with contextlib.suppress(OSError):
                 target.write(f"Rank {place.rank} {how}.\n".encode())
                 target.flush()
+    if status and place.size > place.local_size and is_posix:
+        _end_starter_soon()
     return 128 - status if status < 0 else status
 
 

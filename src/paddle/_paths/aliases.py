@@ -138,6 +138,9 @@ ALIASES: dict[str, dict[str, str]] = {
         "distributed.fleet.layers.mpu.random": "MODEL_PARALLEL_RNG RNGStatesTracker "
         "get_rng_state_tracker model_parallel_random_seed"
     },
+    "distributed.fleet.meta_parallel.sharding.group_sharded_utils": {
+        "distributed.sharding": "GroupShardedScaler"
+    },
     "distributed.fleet.model": {
         "distributed.fleet": "distributed_model",
         "distributed.fleet.meta_parallel": "PipelineLayer PipelineParallel TensorParallel",

@@ -88,7 +88,6 @@ UNAVAILABLE: dict[str, dict[str, str]] = {
         f"{_SHARDING}.group_sharded_optimizer_stage2": "GroupShardedOptimizerStage2",
         f"{_SHARDING}.group_sharded_stage2": "GroupShardedStage2",
         f"{_SHARDING}.group_sharded_stage3": "GroupShardedStage3",
-        f"{_SHARDING}.group_sharded_utils": "GroupShardedScaler",
         "distributed.fsdp.fully_shard": "fully_shard",
     },
     "Oarlock's pipelines have only the 1F1B schedule, and it has no groups of experts or segments. "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class GradScaler:
     """Guards float16 gradients against underflow. Until a GPU is in use, it is off."""
 
     _skipped = False
+    _on_any_rank: Callable[[bool], bool] = bool  # `fleet.distributed_scaler` replaces it
 
     def __init__(
         self,
@@ -67,7 +68,8 @@ class GradScaler:
             for grad in grads:
                 write(grad, grad * (1 / self._scale), fresh=True)
             checks = [ops.all(ops.isfinite(grad)) for grad in grads]
-            self._overflowed[id(optimizer)] = bool(checks) and not ops.all(ops.stack(checks))
+            overflowed = bool(checks) and not ops.all(ops.stack(checks))
+            self._overflowed[id(optimizer)] = self._on_any_rank(overflowed)
 
     def _may_step(self, optimizer: Any) -> bool:
         if id(optimizer) not in self._overflowed:

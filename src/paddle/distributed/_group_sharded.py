@@ -148,6 +148,8 @@ class GroupShardedOptimizer(ParallelOptimizer):
         super().__init__(optimizer, _alone(), model_group())
         shards = {shard.piece: shard for shard in model._shards.values()}
         vars(self).update(_sharded=model, _shards=shards, _pieces=_ranks_of(model.group))
+        if hasattr(clip := inner._grad_clip, "_global_norm"):  # from `fleet.distributed_optimizer`
+            clip._global_norm = self._global_norm
         if before is not None:
             self.set_state_dict(before)
 

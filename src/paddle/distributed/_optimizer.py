@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.collectives.communicator import Communicator
-from oarlock.collectives.tensors import broadcast_all
+from oarlock.collectives.tensors import broadcast_all, overwrite
 from oarlock.core.state import state
 from oarlock.core.tensor import Tensor, array_of, edge_of
 from oarlock.ops.optimizers.updates import sum_of_squares_op
@@ -31,7 +31,7 @@ class _Select(ClipGradBase):
     def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
         pairs = [(p, g) for p, g in params_grads if g is not None]
         by_norm = type(self.clip) in (ClipGradByGlobalNorm, ClipGradByNorm)
-        if by_norm and self.owner._has_split_norms:
+        if by_norm and (self.owner._has_split_norms or hasattr(self.clip, "_global_norm")):
             pairs = self._by_whole_norms(pairs)
         elif self.clip is not None:
             pairs = self.clip(pairs)
@@ -45,12 +45,16 @@ class _Select(ClipGradBase):
             sum_of_squares_op(ops.cast(g, "float64")) / owner._copies(p) for p, g in clipped.items()
         ]
         squares = np.array(array_of(ops.stack(own)) if own else [])
-        for ranks in owner._norm_groups():
-            ranks.drain().all_reduce(squares)
         if isinstance(self.clip, ClipGradByGlobalNorm):
             counted = [getattr(p, "is_firstly_shared", True) for p in clipped]  # in one stage
-            owner._pipe.drain().all_reduce(total := np.array([squares.sum(where=counted or True)]))
-            squares[:] = total[0]
+            parts = [
+                ops.to_tensor([x]) for x in (squares.sum(where=counted or True), np.float64(0))
+            ]
+            getattr(self.clip, "_global_norm", owner._global_norm)(*parts)
+            squares[:] = sum(parts).item()  # type: ignore[union-attr]
+        else:
+            for ranks in owner._norm_groups():
+                ranks.drain().all_reduce(squares)
         for (p, g), square in zip(clipped.items(), squares):
             if not (norm := math.sqrt(square)) <= self.clip.clip_norm:
                 clipped[p] = g * (self.clip.clip_norm / norm)
@@ -96,7 +100,8 @@ class ParallelOptimizer:
 
     @property
     def _is_spread(self) -> bool:
-        return self._sharding.size > 1 or self._has_split_norms
+        is_watched = hasattr(self._inner_opt._grad_clip, "_global_norm")
+        return self._sharding.size > 1 or self._has_split_norms or is_watched
 
     @property
     def _has_split_norms(self) -> bool:
@@ -105,6 +110,14 @@ class ParallelOptimizer:
     def _norm_groups(self) -> list[Communicator]:
         """Those over which one gradient may be spread."""
         return [self._model]
+
+    def _global_norm(self, *squares: Tensor) -> None:
+        """Sum squared norms over the whole model, in place. Trainers wrap this, to log the norm."""
+        total = np.concatenate([array_of(x) for x in squares])
+        for ranks in (*self._norm_groups(), self._pipe):
+            ranks.drain().all_reduce(total)
+        for x, part in zip(squares, np.split(total, len(squares))):
+            overwrite(x, part)
 
     def _copies(self, param: Tensor) -> int:
         """How many ranks of those groups have the same part of its gradient."""

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from paddle import _paths
+from paddle.distributed import fleet
 from paddle.distributed._group_sharded import GroupSharded, GroupShardedOptimizer, check_shardable
 from paddle.distributed._optimizer import ParallelOptimizer
 from paddle.distributed.communication.group import Group, _alone, _ranks_of
@@ -42,7 +43,7 @@ def group_sharded_parallel(
     if level != "os":
         check_shardable(optimizer)
         model = GroupSharded(model, group, dp_group, keeps_weights=level == "os_g")
-        return model, GroupShardedOptimizer(optimizer, model), scaler
+        return model, GroupShardedOptimizer(optimizer, model), scaler and GroupShardedScaler(scaler)
     if dp_group is not None and dp_group.nranks > 1:
         raise NotImplementedError(
             "group_sharded_parallel: level 'os' takes no dp_group. Give fleet.init a dp_degree "
@@ -51,6 +52,11 @@ def group_sharded_parallel(
     if not isinstance(model, DataParallel):
         model = DataParallel(model, group=group)
     return model, ParallelOptimizer(optimizer, group, _alone()), scaler
+
+
+def GroupShardedScaler(scaler: Any) -> Any:
+    """Return `scaler`, made to skip a step on all ranks if any has an overflow."""
+    return fleet.distributed_scaler(scaler)
 
 
 def save_group_sharded_model(model: Layer, output: Any, optimizer: Any = None) -> None:

@@ -48,6 +48,10 @@ def _grid(strategy: DistributedStrategy, ranks: int) -> topology.CommunicateTopo
     return topology.CommunicateTopology([AXIS_OF[n] for n in order], [degrees[n] for n in order])
 
 
+def _on_any_rank(holds: bool) -> bool:
+    return any(groups._ranks_of(None).drain().all_gather_object(holds, "the check for overflow"))
+
+
 class Fleet:
     """The state behind the functions of `fleet`."""
 
@@ -109,7 +113,8 @@ class Fleet:
         return HybridParallelOptimizer(optimizer, hcg, strategy or self._user_defined_strategy)
 
     def distributed_scaler(self, scaler: Any) -> Any:
-        """Return `scaler`: on a CPU its scale is 1, so the ranks have nothing to agree on."""
+        """Return `scaler`, made to skip a step on all ranks if any has an overflow."""
+        getattr(scaler, "_inner_scaler", scaler)._on_any_rank = _on_any_rank
         return scaler
 
     def worker_index(self) -> int:
