@@ -15,6 +15,9 @@ os.environ["FLAGS_selected_gpus"] = "1"  # noqa: SIM112  as the launcher sets it
 first = paddle.CUDAPlace(0)  # naming a card does not take it
 assert paddle.device.cuda.device_count() == 2 and first != paddle.CUDAPlace(1)
 paddle.set_device("gpu")
+paddle.device.synchronize(0), paddle.device("cuda:0")  # nor does a question about one
+paddle.set_cuda_rng_state(paddle.get_cuda_rng_state())
+assert paddle.device.get_available_device()[-2:] == ["gpu:0", "gpu:1"]
 x = paddle.ones([3])
 assert (paddle.get_device(), x.device, x.get_device()) == ("gpu:1", "cuda:1", 1)
 assert x.place == paddle.CUDAPlace(1) == pickle.loads(pickle.dumps(x.place))

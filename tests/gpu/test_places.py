@@ -126,6 +126,19 @@ def test_the_cuda_array_interface_shares_memory():
     assert x.tolist() == [0, 5, 0] and not hasattr(x.cpu(), "__cuda_array_interface__")
 
 
+def test_a_trained_tensor_can_be_copied():
+    assert paddle.to_tensor(paddle.ones([1]).requires_grad_()).tolist() == [1]
+
+
+def test_linear_algebra_on_16_bits_and_stiff_matrices():
+    x = paddle.to_tensor([[2, 1], [0, 4]], "float16")
+    solved = paddle.linalg.triangular_solve(x, x)
+    assert solved.dtype == paddle.linalg.lu(x)[0].dtype == paddle.float16
+    assert solved.tolist() == [[1, 0], [0, 1]]
+    stiff = paddle.linalg.matrix_exp(paddle.to_tensor([[0.0, 0], [0, -200]]))
+    np.testing.assert_allclose(stiff.numpy(), [[1, 0], [0, 0]], atol=1e-5)
+
+
 def test_a_python_integer_may_fill_uint64():
     x = paddle.to_tensor(np.array([1, 2], np.uint64))
     assert (x + (2**63 + 5)).tolist() == [2**63 + 6, 2**63 + 7]

@@ -32,7 +32,7 @@ def batch(step, rank=0, size=1):
 def arranged(**degrees):
     strategy = fleet.DistributedStrategy()
     strategy.hybrid_configs = {f"{name}_degree": degree for name, degree in degrees.items()}
-    strategy.pipeline_configs = {"accumulate_steps": 4}
+    strategy.pipeline_configs = {"accumulate_steps": 4, "micro_batch_size": ROWS // 4}
     return fleet.init(is_collective=True, strategy=strategy).get_hybrid_communicate_group()
 
 
@@ -120,6 +120,24 @@ def check_master_gradients():
     close(trained(lambda net, own: (paddle.DataParallel(net), own), RANK, SIZE), want)
     for level in LEVELS:
         close(trained(lambda *pair: group_sharded_parallel(*pair, level)[:2], RANK, SIZE), want)  # noqa: B023
+
+
+def check_state_with_master_weights():
+    def trained(wrap):
+        paddle.seed(0)
+        with paddle.utils.unique_name.guard():
+            net = nn.Linear(4, 12).bfloat16()
+        own = paddle.optimizer.AdamW(parameters=net.parameters(), multi_precision=True)
+        model, optimizer = wrap(net, own)
+        for _ in range(2):
+            model(batch(0)[0].bfloat16()).square().sum().backward()
+            own.step(), own.clear_grad()  # through the handle that was passed in
+        return optimizer.state_dict()
+
+    want = trained(lambda *pair: pair)
+    dist.save_state_dict(trained(lambda *pair: group_sharded_parallel(*pair, "os_g")[:2]), "narrow")
+    for key, x in dist.load_merged_state_dict("narrow").items():
+        close(x, want.get(key, want["master_weights"].get(key.partition(".")[2])), 1e-6)
 
 
 def check_an_overflow_on_one_rank_skips_the_step_on_all():
@@ -257,8 +275,33 @@ def check_pipeline():
         ids, labels = batch(99)
         cut = [list(ids.split(4)) if net._stage_id == 0 else None, labels]
         close(model.eval_batch(cut, compute_loss=True), F.cross_entropy(want(ids), labels), 1e-7)
+    if layout["pp"] > 1:
+        with pytest.raises(ValueError, match="other stages of the pipeline"):
+            dist.save_state_dict(optimizer.state_dict(), "mixed up")
     with pytest.raises(ValueError, match=r"\[5, 4\] does not divide into 4"):
         model.train_batch([x[:5] for x in batch(0)], optimizer)
+
+
+class Editing(nn.Linear):
+    def forward(self, message):
+        message = message if isinstance(message, dict) else {"x": message[0] + message[1]}
+        message["x"] = super().forward(message["x"])
+        return message
+
+
+def check_stages_that_edit_their_message_and_accumulate():
+    arranged(pp=SIZE)
+
+    def built(stages):
+        constant = nn.initializer.Constant(0.1)
+        steps = [mp.SharedLayerDesc("one", Editing, None, "weight", 4, 4, constant)] * SIZE
+        return mp.PipelineLayer(steps, stages, loss_fn=lambda y, label: (y["x"] * label).mean())
+
+    model, want, (x, y) = fleet.distributed_model(built(SIZE)), built(1), batch(0)
+    for _ in range(2):
+        model.forward_backward_pipeline([[x.double()] * 4, y.double()])  # four inputs, not yet cut
+        (want([x.double()] * 4)["x"] * y).mean().backward()
+    close(model.parameters()[0].grad, want.parameters()[0].grad)
 
 
 def note(order, result):

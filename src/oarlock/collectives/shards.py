@@ -47,6 +47,7 @@ class Shard:
         self.piece.name, self.piece.stop_gradient = param.name, param.stop_gradient
         vars(self.piece).update({name: vars(param)[name] for name in COPIED if name in vars(param)})
         self._version: int | None = param.inplace_version  # when it was last gathered
+        self._piece_version = self.piece.inplace_version
         held[self] = None
         param.__class__ = self._class_for(type(param))
 
@@ -122,6 +123,7 @@ class Shard:
     def _elements(self) -> Array:
         if (data := vars(self.param).get("_data")) is None:
             self._replace(data := self.gathered())
+            self._piece_version = self.piece.inplace_version
             self._version = self.param.inplace_version
         return data
 
@@ -148,7 +150,10 @@ class Shard:
     # Its gradient.
 
     def watch(self) -> None:
-        """Follow the parameter if it is trainable now."""
+        """Follow the parameter if it is trainable now, and the piece if something has stepped it."""
+        if self._piece_version != self.piece.inplace_version:
+            self.keep_changes()
+            self.forget()
         self.piece.stop_gradient = self.param.stop_gradient
         if isinstance(leaf := edge_of(self.param), Leaf):
             hooks = leaf.after_accumulation = leaf.after_accumulation or {}

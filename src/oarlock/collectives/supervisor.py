@@ -36,10 +36,10 @@ def _watch(child: subprocess.Popen[bytes], owner: int) -> None:
     child.kill()
 
 
-def _end_starter_soon() -> None:
+def _end_starter_soon(starter: int) -> None:
     """mpiexec and its daemons wait for each other without end if a link is down."""
-    starter, deadline = os.getppid(), time.monotonic() + WINDING_UP
-    if os.fork():
+    deadline = time.monotonic() + WINDING_UP
+    if os.getppid() != starter or os.fork():  # if it has gone, the parent is none of ours
         return
     os.setsid()
     os.closerange(0, 1024)
@@ -49,7 +49,8 @@ def _end_starter_soon() -> None:
             time.sleep(0.1)
         lists = Path(f"/proc/{starter}/task").glob("*/children")  # on Linux; they include ssh
         for process in [starter, *(int(n) for file in lists for n in file.read_text().split())]:
-            os.kill(process, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
     os._exit(0)
 
 
@@ -67,6 +68,7 @@ def _set_variables(place: placement.Placement) -> None:
 
 def supervise(program: list[str], log_dir: str, owner: int) -> int:
     """Errors of all ranks are shown. With logs, other output is shown only for the first rank."""
+    starter = os.getppid()
     _set_variables(place := placement.current())
     logs: list[BinaryIO] = []
     if log_dir:
@@ -109,7 +111,7 @@ def supervise(program: list[str], log_dir: str, owner: int) -> int:
                 target.write(f"Rank {place.rank} {how}.\n".encode())
                 target.flush()
     if status and place.size > place.local_size and is_posix:
-        _end_starter_soon()
+        _end_starter_soon(starter)
     return 128 - status if status < 0 else status
 
 

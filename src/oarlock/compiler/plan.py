@@ -165,6 +165,7 @@ class Plan:
         if place not in self._uploaded:
             uploaded = [places.move(x, place) for x in self._slots]
             self._constants |= {owner_of(x) for x in uploaded if on_gpu(x)}
+            place.device.publish()
             return self._uploaded.setdefault(place, uploaded)
         return self._uploaded[place]
 

@@ -70,6 +70,9 @@ class Device:
     def synchronize(self) -> None:
         """Wait for the kernels that it has been given."""
 
+    def publish(self) -> None:
+        """Follow the filling of arrays that are kept, and that any stream may then read."""
+
     def report(self) -> None:
         """After a wait, raise what those kernels have found wrong."""
 

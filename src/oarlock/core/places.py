@@ -122,6 +122,11 @@ def gpu_index(place: PlaceLike) -> int:
     return index
 
 
+def named(place: PlaceLike) -> Place:
+    """As `as_place`, for a question or a label: it takes no card."""
+    return state.place if place is None else CPU if (n := _parse(place)) is None else CUDAPlace(n)
+
+
 def as_place(place: PlaceLike) -> Place:
     """`CPU` or `GPU`, from a place, a device's name or a GPU's number. None is the current one."""
     if place is None:

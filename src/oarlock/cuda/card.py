@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import threading
-
 import cupy
 
-
-class _Entered(threading.local):
-    index = 0
-
-
-index, _entered = 0, _Entered()
+index = 0
 
 
 def choose(number: int) -> None:
     global index
     index = number
     cupy.cuda.runtime.setDevice(number)
-    _entered.index = number
 
 
 def enter() -> None:
-    """Before this thread allocates or launches."""
-    if _entered.index != index:
-        choose(index)
+    """Before this thread allocates, copies or launches."""
+    if index and cupy.cuda.runtime.getDevice() != index:
+        cupy.cuda.runtime.setDevice(index)
+
+
+def share_with_all_streams() -> None:
+    """After filling an array that is kept, so that no other stream reads it too early."""
+    cupy.cuda.get_current_stream().synchronize()

@@ -72,12 +72,16 @@ class Gpu(Device):
         return cupy.asarray(np.ascontiguousarray(array))
 
     def download(self, array: Any) -> Any:
+        card.enter()
         faults.report()
         return array.get()
 
     def synchronize(self) -> None:
         self.xp.cuda.runtime.deviceSynchronize()
         faults.report()
+
+    def publish(self) -> None:
+        card.share_with_all_streams()
 
     def report(self) -> None:
         faults.report()

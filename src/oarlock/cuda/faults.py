@@ -18,6 +18,7 @@ import numpy as np
 from oarlock.codegen.language import U64, Value, atomic, pointer, when
 from oarlock.core.backend import Kernel
 from oarlock.core.locks import new_lock
+from oarlock.cuda import card
 from oarlock.ops.define.checks import OutOfRangeError
 
 OUT_OF_RANGE = "index {index} is out of range for axis {axis} of size {size}."
@@ -46,7 +47,7 @@ class Fault(NamedTuple):
 @functools.cache
 def _shared_fields() -> Any:
     fields = cupy.zeros(FIELDS, np.int64)
-    cupy.cuda.get_current_stream().synchronize()  # other streams use it too
+    card.share_with_all_streams()
     return fields
 
 

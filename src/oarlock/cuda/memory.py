@@ -27,6 +27,7 @@ class Pool:
         return block
 
     def current(self, kind: str) -> int:
+        card.enter()
         return self._readers[kind]()
 
     def peak(self, kind: str) -> int:
@@ -36,4 +37,5 @@ class Pool:
         self._peaks[kind] = self.current(kind)
 
     def release(self) -> None:
+        card.enter()
         self._pool.free_all_blocks()

@@ -121,12 +121,12 @@ def is_compiled_with_custom_device(device_type: str) -> bool:
 
 def get_all_device_type() -> list[str]:
     """Return the kinds of accelerator that can be used."""
-    return ["gpu"] * device_count()
+    return ["gpu"] if device_count() else []
 
 
 def get_available_device() -> list[str]:
     """Return the names of the accelerators that can be used."""
-    return ["gpu:0"] * device_count()
+    return [f"gpu:{index}" for index in range(device_count())]
 
 
 def get_all_custom_device_type() -> list[str]:

@@ -8,11 +8,13 @@ from typing import Any
 
 from oarlock.core.devices import Device
 from oarlock.core.modes import catch_up
-from oarlock.core.places import CPU, GPU, PlaceLike, accelerators, as_place
+from oarlock.core.places import CPU, GPU, PlaceLike, accelerators, as_place, named
 
 
 def gpu(device: PlaceLike = None) -> Device:
-    """The GPU that `device` names."""
+    """The GPU that `device` names, which must be the one in use, if any is."""
+    if accelerators and (other := named("gpu" if device is None else device)) not in (CPU, GPU):
+        raise ValueError(f"this process uses {GPU.label}, so it has nothing on {other.label}.")
     if (place := as_place("gpu" if device is None else device)) is CPU:
         raise ValueError(f"only a GPU has streams, events and memory statistics, got {device!r}.")
     catch_up()  # ops that `to_static` has put off belong before this point
@@ -131,6 +133,6 @@ def stream_guard(stream: Stream | None = None) -> Iterator[None]:
 
 def synchronize(device: PlaceLike = None) -> None:
     """Wait for the device. On the CPU an op has finished when its call returns."""
-    for place in accelerators if device is None else [as_place(device)]:
-        if place is not CPU:
+    for place in accelerators if device is None else [named(device)]:
+        if place in accelerators:
             gpu(place).synchronize()

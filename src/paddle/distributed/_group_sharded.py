@@ -11,14 +11,14 @@ from oarlock.autograd.saved import Saved
 from oarlock.collectives.communicator import Communicator
 from oarlock.collectives.shards import Shard
 from oarlock.core.state import scoped, state
-from oarlock.core.tensor import Tensor, array_of, edge_of, wrap
+from oarlock.core.tensor import Tensor, array_of, wrap
 from paddle.distributed._optimizer import ParallelOptimizer
 from paddle.distributed.communication.group import Group, _alone, _ranks_of
 from paddle.distributed.fleet.base.topology import model_group
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict, as_sharded
 from paddle.distributed.parallel import DataParallel, Wrapper, sync_params_buffers
 from paddle.nn import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue, Layer
-from paddle.optimizer import LBFGS, Optimizer
+from paddle.optimizer import Optimizer
 from paddle.optimizer.state import SINGLE
 
 CLIPS = (type(None), ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue)
@@ -30,9 +30,8 @@ def check_shardable(optimizer: Any) -> None:
         raise TypeError(f"group_sharded_parallel: expected an optimizer, got {optimizer!r}.")
     clips = [group.get("grad_clip", inner._grad_clip) for group in inner._groups()]
     needs_whole = [clip for clip in clips if type(clip) not in CLIPS]
-    if needs_whole := needs_whole + [inner] * (
-        isinstance(inner, LBFGS) or not inner._is_one_update
-    ):
+    is_wrapper = hasattr(inner, "inner_optimizer")  # whose own clipping and state are out of reach
+    if needs_whole := needs_whole + [inner] * (is_wrapper or not inner._is_elementwise):
         raise NotImplementedError(
             f"group_sharded_parallel: {type(needs_whole[0]).__name__} needs whole tensors, and "
             "this level gives each rank a piece. Use level='os'."
@@ -54,14 +53,19 @@ class GroupSharded(Wrapper):
     def __init__(
         self, layers: Layer, group: Group | None, dp_group: Group | None, keeps_weights: bool
     ) -> None:
+        ranks, replicas = _ranks_of(group), _ranks_of(dp_group or _alone())
         if isinstance(layers, DataParallel):  # the shards average the gradients instead
+            if (count := _ranks_of(layers.group).size) != ranks.size * replicas.size:
+                raise ValueError(
+                    f"group_sharded_parallel: the model averages over {count} ranks, but `group` "
+                    f"and `dp_group` cover {ranks.size * replicas.size}. Pass both."
+                )
             layers._stop_averaging()
             layers = layers._layers
         super().__init__(layers)
         self.group, self._keeps_weights = group, keeps_weights
         for each in [group] if dp_group is None else [group, dp_group]:
             sync_params_buffers(layers, each, each.ranks[0] if each else 0)
-        ranks, replicas = _ranks_of(group), _ranks_of(dp_group or _alone())
         self._held: dict[Shard, None] = {}
         common = [x for x in layers.parameters() if not getattr(x, "no_sync", False)]
         self._shards = {x: Shard(x, ranks, replicas, self._held) for x in common}
@@ -171,12 +175,14 @@ class GroupShardedOptimizer(ParallelOptimizer):
     def _spread(self) -> Iterator[tuple[str | None, str, Shard]]:
         """The section and key of each entry of the state that has a piece's shape."""
         inner = self._inner_opt
-        for piece, shard in self._shards.items():
-            if edge_of(piece) is not None:
-                counters = () if inner._counter_shape(piece) is SINGLE else inner._counter_names
-                names = (*inner._slot_names, *counters)
-                yield from ((None, f"{piece.name}_{name}_0", shard) for name in names)
-                yield "master_weights", piece.name, shard
+        for slots in self._own_slots():
+            if (shard := self._shards.get(piece := slots.param)) is None:
+                continue
+            single = inner._counter_names if inner._counter_shape(piece) is SINGLE else ()
+            for name, (key, x) in zip(inner._by_slot(slots), inner._named(slots).items()):
+                if name not in single and x._shape[x.ndim - piece.ndim :] == piece._shape:
+                    yield None, key, shard
+            yield "master_weights", piece.name, shard
 
     def _mapped(self, state_dict: Mapping[str, Any], function: Any) -> dict[str, Any]:
         found = {k: dict(v) if k == "master_weights" else v for k, v in state_dict.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,19 @@ from paddle.distributed.flex_checkpoint.dcp._optimizer_state import sharded_stat
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict
 from paddle.nn.clip import ClipGradBase, ClipGradByGlobalNorm, ClipGradByNorm, Pairs
 from paddle.optimizer import LBFGS, Optimizer
+
+
+def share_overflows(scaler: Any, groups: Sequence[Group | None]) -> Any:
+    """Make a scaler skip a step on all ranks of these groups if any has an overflow."""
+
+    def on_any_rank(holds: bool) -> bool:
+        for group in groups:
+            holds = any(_ranks_of(group).drain().all_gather_object(holds, "the check for overflow"))
+        return holds
+
+    if scaler is not None:
+        getattr(scaler, "_inner_scaler", scaler)._on_any_rank = on_any_rank
+    return scaler
 
 
 class _Select(ClipGradBase):
@@ -182,7 +195,9 @@ class ParallelOptimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """This rank's part of the state. It has every key before the first step too."""
-        self._own_slots()
+        for slots in self._own_slots():
+            for x in slots.targets[1:]:
+                vars(x)["_has_stage_key"] = self._pipe.size > 1
         return self._inner_opt.state_dict()
 
     def _whole_state_dict(self) -> dict[str, Any]:

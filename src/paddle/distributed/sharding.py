@@ -6,10 +6,10 @@ import os
 from typing import Any
 
 from paddle import _paths
-from paddle.distributed import fleet
 from paddle.distributed._group_sharded import GroupSharded, GroupShardedOptimizer, check_shardable
-from paddle.distributed._optimizer import ParallelOptimizer
+from paddle.distributed._optimizer import ParallelOptimizer, share_overflows
 from paddle.distributed.communication.group import Group, _alone, _ranks_of
+from paddle.distributed.fleet.base.topology import model_group
 from paddle.distributed.parallel import DataParallel
 from paddle.framework.io import save
 from paddle.nn import Layer
@@ -43,7 +43,11 @@ def group_sharded_parallel(
     if level != "os":
         check_shardable(optimizer)
         model = GroupSharded(model, group, dp_group, keeps_weights=level == "os_g")
-        return model, GroupShardedOptimizer(optimizer, model), scaler and GroupShardedScaler(scaler)
+        return (
+            model,
+            GroupShardedOptimizer(optimizer, model),
+            share_overflows(scaler, [group, model_group()]),
+        )
     if dp_group is not None and dp_group.nranks > 1:
         raise NotImplementedError(
             "group_sharded_parallel: level 'os' takes no dp_group. Give fleet.init a dp_degree "
@@ -56,7 +60,7 @@ def group_sharded_parallel(
 
 def GroupShardedScaler(scaler: Any) -> Any:
     """Return `scaler`, made to skip a step on all ranks if any has an overflow."""
-    return fleet.distributed_scaler(scaler)
+    return share_overflows(scaler, [None])
 
 
 def save_group_sharded_model(model: Layer, output: Any, optimizer: Any = None) -> None:

@@ -292,7 +292,7 @@ class Lamb(_Moments):
     Parameters without weight decay are scaled only with `always_adapt`.
     """
 
-    _is_one_update = False
+    _is_elementwise = False
 
     def __init__(
         self,

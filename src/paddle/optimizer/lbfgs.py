@@ -90,6 +90,8 @@ def _converted(value: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
 class LBFGS(Optimizer):
     """A quasi-Newton method. One `step` takes up to `max_iter` iterations over all parameters."""
 
+    _is_elementwise = False
+
     def __init__(
         self,
         learning_rate: Rate = 1.0,

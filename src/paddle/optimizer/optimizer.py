@@ -58,7 +58,7 @@ class Optimizer(Accumulators):
     _slot_names: Sequence[str] = ()
     _counter_names: Sequence[str] = ()
     _multi_precision = False
-    _is_one_update = True  # whether `_apply` reads no tensor that it has updated
+    _is_elementwise = True  # whether a step is only `update`s, of each element by itself
     _misfit: str | None = None  # why the state that was set cannot be trained on
 
     def __init__(
@@ -196,7 +196,7 @@ class Optimizer(Accumulators):
         if self._has_own_hooks():
             return self._step_by_hooks(group, pairs)
         pairs = self._clipped(group, pairs, keeper)
-        with updates_together(self._is_one_update):
+        with updates_together(self._is_elementwise):
             self._update(group, pairs, keeper)
 
     def _clipped(self, group: Group, pairs: Any, keeper: Keeper = EAGER) -> Pairs:

@@ -38,10 +38,10 @@ from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.index.gather import gather_op, take_along_op
 from oarlock.ops.index.getitem import add_at_op, picked_sizes, put_at_op, take_at_op
 from oarlock.ops.index.scatter import scatter_along_op, scatter_reduce_op
+from oarlock.ops.math.reductions import Axes
 from oarlock.ops.random.generator import GOLDEN
 
 COMBINE: dict[str, Any] = {"mul": operator.mul, "amax": largest, "amin": smallest}
-Axes = tuple[int, ...]
 
 
 class Pick(NamedTuple):

@@ -16,7 +16,8 @@ from oarlock.core.spec import Spec
 from oarlock.cuda.arguments import Strided, nested_loops, per_thread
 from oarlock.cuda.device import tuned
 from oarlock.cuda.kernels.reductions import mean
-from oarlock.cuda.launch import coordinates
+from oarlock.cuda.launch import BLOCK, coordinates
+from oarlock.cuda.teams import LONGEST
 from oarlock.ops.define import Shape
 from oarlock.ops.nn.adaptive_pooling import (
     adaptive_avg_pool_op,
@@ -245,7 +246,8 @@ def norm(x: Spec, *, p: float, **attrs: Any) -> Kernel:
 def adaptive_average(x: Spec, *, counts: Shape, last: bool) -> Kernel | None:
     spatial = tuple(range(2 - last, x.ndim - last))
     if math.prod(counts) == 1:
-        return mean(x, axes=spatial, keepdim=True, whole=True)
+        area = math.prod(x.shape[axis] for axis in spatial)
+        return mean(x, axes=spatial, keepdim=True, whole=area <= BLOCK * LONGEST)
     axes = [Even(x.shape[axis], count) for axis, count in zip(spatial, counts)]
     if last:
         return lambda x: cupy.moveaxis(_summed(cupy.moveaxis(x, -1, 1), axes), 1, -1)

@@ -27,11 +27,19 @@ from oarlock.ir.expression import Expression, Term
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.define.fused_sum import fused_sum_op
 from oarlock.ops.math import reductions
-from oarlock.ops.math.reductions import all_op, any_op, max_op, mean_op, min_op, sum_op, sum_to_op
+from oarlock.ops.math.reductions import (
+    Axes,
+    all_op,
+    any_op,
+    max_op,
+    mean_op,
+    min_op,
+    sum_op,
+    sum_to_op,
+)
 from oarlock.ops.math.statistics import peak_op
 from oarlock.ops.optimizers.updates import sum_of_squares_op
 
-Axes = tuple[int, ...]
 COMBINE: dict[str, Any] = {
     "sum": operator.add,
     "prod": operator.mul,

@@ -13,6 +13,7 @@ from oarlock.codegen.language import Value, var
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import widened
 from oarlock.core.spec import Spec
+from oarlock.cuda import card
 from oarlock.cuda.arguments import Strided, nested_loops, per_thread
 from oarlock.cuda.device import tuned
 from oarlock.cuda.launch import coordinates
@@ -42,7 +43,9 @@ def resize(
 @functools.lru_cache(256)
 def _table(old: int, new: int, how: Any, back: bool, dtype: Any) -> tuple[Strided, Strided]:
     index, weight = taps_of(old, new, how, back)
-    return Strided.of(cupy.asarray(index)), Strided.of(cupy.asarray(weight.astype(dtype)))
+    tables = Strided.of(cupy.asarray(index)), Strided.of(cupy.asarray(weight.astype(dtype)))
+    card.share_with_all_streams()
+    return tables
 
 
 def _kernel(x: Spec, changes: dict[int, tuple[int, Any]], back: bool) -> Kernel | None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from oarlock.core import backend, dtypes
 from oarlock.core.locks import new_lock
-from oarlock.core.places import as_place, move
+from oarlock.core.places import GPU, move, named
 from oarlock.core.state import state
 from oarlock.core.tensor import array_of, memory_of, wrap
 from oarlock.ops.define import (
@@ -80,7 +80,7 @@ class Generator:
     _only: Generator | None = None
 
     def __new__(cls, device: PlaceLike = None) -> Generator:
-        as_place(device)
+        named(device)
         if Generator._only is None:
             Generator._only = super().__new__(cls)
             Generator._only.state = wrap(np.zeros((), np.int64))
@@ -160,7 +160,7 @@ def set_cuda_rng_state(state_list: Sequence[GeneratorState]) -> None:
             f"there are {count} GPUs, got {len(state_list)} states. Use set_rng_state."
         )
     if count:
-        set_rng_state(state_list)
+        set_rng_state([state_list[GPU.index]])
 
 
 class Uniform(Primitive):

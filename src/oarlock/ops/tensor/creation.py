@@ -105,7 +105,7 @@ def to_tensor(
     if place is not None and (chosen := as_place(place)) is not state.place:
         with scoped(place=chosen):
             return to_tensor(data, dtype, None, stop_gradient)
-    if hasattr(data, "__cuda_array_interface__") and not isinstance(data, Tensor):
+    if not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
         data = ops.from_dlpack(data)
     wanted = None if dtype is None else as_dtype(dtype)
     if not holds_tensors(data):
@@ -153,6 +153,7 @@ class SharedZeros(Primitive):
 
     def reference(self, specs: Any, attrs: dict[str, Any], result: Any) -> Any:
         zeros = np.broadcast_to(current_module().zeros((), attrs["dtype"].numpy), attrs["shape"])
+        state.place.device.publish()
         return lambda: zeros
 
 

@@ -12,7 +12,7 @@ from oarlock.autograd.nodes import Function
 from oarlock.core import dtypes
 from oarlock.core.interrupts import AtomicBlock, Guard, Steps
 from oarlock.core.modes import catch_up, untraced
-from oarlock.core.places import CPU, GPU, Place, as_place, move, on
+from oarlock.core.places import CPU, GPU, Place, as_place, move, named, on
 from oarlock.core.state import state
 from oarlock.core.tensor import edge_of, is_symbolic, wrap
 from oarlock.ops.define import DTypeLike, PlaceAttribute, PlaceLike, Tensor, method, native, public
@@ -63,9 +63,9 @@ class Device(str, AtomicBlock):
 
     def __new__(cls, type: PlaceLike = None, index: int | None = None) -> Device:
         numbered = index is not None and type in ("gpu", "cuda")
-        on_gpu = as_place(index if numbered else type) is GPU
-        device = super().__new__(cls, f"cuda:{GPU.index}" if on_gpu else "cpu")
-        device.type, device.index = ("cuda", GPU.index) if on_gpu else ("cpu", None)
+        on_gpu = (place := named(index if numbered else type)).is_gpu_place()
+        device = super().__new__(cls, f"cuda:{place.index}" if on_gpu else "cpu")
+        device.type, device.index = ("cuda", place.index) if on_gpu else ("cpu", None)
         return device
 
     @property

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from oarlock.collectives import placement
+from paddle.distributed._optimizer import share_overflows
 from paddle.distributed.communication import group as groups
 from paddle.distributed.communication.collectives import barrier
 from paddle.distributed.fleet.base import topology
@@ -46,10 +47,6 @@ def _grid(strategy: DistributedStrategy, ranks: int) -> topology.CommunicateTopo
         degrees["dp"] = max(ranks // math.prod(degrees.values()), 1)
     order = [name for name in dict.fromkeys([*given["order"], *AXIS_OF]) if name in AXIS_OF]
     return topology.CommunicateTopology([AXIS_OF[n] for n in order], [degrees[n] for n in order])
-
-
-def _on_any_rank(holds: bool) -> bool:
-    return any(groups._ranks_of(None).drain().all_gather_object(holds, "the check for overflow"))
 
 
 class Fleet:
@@ -110,12 +107,13 @@ class Fleet:
     def distributed_optimizer(self, optimizer: Any, strategy: Any = None) -> Any:
         """Clip by the norms of whole tensors, and share the state out by `sharding_degree`."""
         hcg = self.get_hybrid_communicate_group()
+        if hasattr(optimizer, "_shards"):  # `group_sharded_parallel` has done both
+            return optimizer
         return HybridParallelOptimizer(optimizer, hcg, strategy or self._user_defined_strategy)
 
     def distributed_scaler(self, scaler: Any) -> Any:
         """Return `scaler`, made to skip a step on all ranks if any has an overflow."""
-        getattr(scaler, "_inner_scaler", scaler)._on_any_rank = _on_any_rank
-        return scaler
+        return share_overflows(scaler, [None])
 
     def worker_index(self) -> int:
         return groups.get_rank()

@@ -20,7 +20,7 @@ class LarsMomentumOptimizer(Optimizer):
     """
 
     _slot_names = ("velocity",)
-    _is_one_update = False
+    _is_elementwise = False
 
     def __init__(
         self,

@@ -29,6 +29,7 @@ runtime = _types.SimpleNamespace(
     CUDARuntimeError=_CUDARuntimeError,
     deviceSynchronize=lambda: None,
     driverGetVersion=lambda: 12090,
+    getDevice=lambda: 0,
     getDeviceCount=_device_count,
     getDeviceProperties=_properties,
     setDevice=lambda device: None,

@@ -7,6 +7,7 @@ then takes one forward and one backward pass in turn. That bounds the activation
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.collectives.communicator import Communicator
 from oarlock.core.tensor import Tensor, array_of, edge_of
-from oarlock.core.trees import tree_leaves, tree_map
+from oarlock.core.trees import is_container, tree_leaves, tree_map
 from oarlock.ops.tensor.gradients import run
 from paddle import _paths
 from paddle.distributed.communication.group import _ranks_of
@@ -37,12 +38,16 @@ def _trained(nest: Any) -> list[Tensor]:
     return [x for x in tree_leaves(nest) if isinstance(x, Tensor) and edge_of(x) is not None]
 
 
+def _rows(nest: Any) -> set[Any]:
+    return {x._shape[0] for x in tree_leaves(nest) if isinstance(x, Tensor) and x.ndim}
+
+
 class PipelineParallel(Wrapper):
     """Cuts each batch into the strategy's ``accumulate_steps`` parts, and averages their losses.
 
     A batch is ``[inputs, labels]``, or an iterator of such micro-batches. A list within it that has
-    an item for each micro-batch is already cut. Only the first stage reads the inputs, and only the
-    last the labels.
+    an item of ``micro_batch_size`` rows for each is already cut. Only the first stage reads the
+    inputs, and only the last the labels.
     """
 
     _dp_comm_overlap = _sharding_comm_overlap = False
@@ -73,13 +78,20 @@ class PipelineParallel(Wrapper):
         if isinstance(data, Iterator):
             return itertools.islice(data, count)
 
+        def is_cut(x: Any) -> bool:
+            fits = isinstance(x, list) and len(x) == count
+            return fits and _rows(x) <= {self.micro_batch_size}
+
+        def is_node(x: Any) -> bool:
+            return is_container(x) and not (has_cut_lists and is_cut(x))
+
+        data, has_cut_lists = [*(data or (None, None))], True
+        whole = [x for item in data for x in tree_leaves(item, is_node) if not is_cut(x)]
+        has_cut_lists = _rows(whole) <= {count * self.micro_batch_size}
+
         def part(x: Any, at: int) -> Any:
-            if isinstance(x, list) and len(x) == count:
+            if isinstance(x, list):
                 return x[at]
-            if isinstance(x, dict):
-                return {key: part(item, at) for key, item in x.items()}
-            if isinstance(x, tuple | list):
-                return type(x)(part(item, at) for item in x)
             if isinstance(x, Tensor) and (not x.ndim or x._shape[0] % count):
                 raise ValueError(
                     f"a batch of shape {list(x._shape)} does not divide into {count} "
@@ -87,20 +99,27 @@ class PipelineParallel(Wrapper):
                 )
             return ops.split(x, count)[at] if isinstance(x, Tensor) else x
 
-        return ([part(x, at) for x in data or (None, None)] for at in range(count))
+        cutters = (functools.partial(part, at=at) for at in range(count))
+        return ([tree_map(cut, x, is_node) for x in data] for cut in cutters)
+
+    def __loss_fn(self, index: int) -> Any:
+        if (loss_fn := self._layers._loss_fn[index]) is None and self.is_pipeline_last_stage():
+            raise ValueError("the pipeline has no loss. Give its PipelineLayer a loss_fn.")
+        return loss_fn
 
     def __forward(self, micro_batch: Any, loss_fn: Any) -> tuple[Any, Any]:
-        """What this stage received, and its result, which it has sent on."""
+        """The tensors that this stage owes gradients for, and its result, which it has sent on."""
         inputs, labels = micro_batch
         received = None if self.stage_id == 0 else self._stages.receive(self.stage_id - 1)
+        owed = _trained(received)  # before the stage can change the nest
         result = self(inputs if self.stage_id == 0 else received)
         if not self.is_pipeline_last_stage():
             self._stages.send(result, self.stage_id + 1)
         elif loss_fn is not None:
             result = loss_fn(result, labels)
-        return received, result
+        return owed, result
 
-    def __backward(self, received: Any, result: Any, scaler: Any, averages: bool) -> None:
+    def __backward(self, owed: Any, result: Any, scaler: Any, averages: bool) -> None:
         if self.is_pipeline_last_stage():
             loss = result / self.accumulate_steps
             outputs, grads = [loss if scaler is None else scaler.scale(loss)], [None]
@@ -112,7 +131,7 @@ class PipelineParallel(Wrapper):
         with self._runner.no_sync() if waits else contextlib.nullcontext():
             run(outputs, grads, retain_graph=False)
         if self.stage_id:
-            self._stages.send([x.grad for x in _trained(received)], self.stage_id - 1)
+            self._stages.send([x.grad for x in owed], self.stage_id - 1)
 
     def __shared_loss(self, losses: list[Any], each: bool = False) -> Tensor:
         """The last stage's mean, or `each` of its losses, on every stage."""
@@ -140,10 +159,11 @@ class PipelineParallel(Wrapper):
         """Add one batch's gradients to the parameters', and return the mean loss."""
         if static_scheduler:
             raise NotImplementedError("forward_backward_pipeline: leave static_scheduler out.")
+        self._layers._keep_shared_gradients_once()
         waiting: deque[tuple[Any, Any]] = deque()
         losses, ahead = [], self.num_stages - self.stage_id - 1
         for at, micro_batch in enumerate(self.__micro_batches(data), 1):
-            waiting.append(self.__forward(micro_batch, self._layers._loss_fn[loss_fn_idx]))
+            waiting.append(self.__forward(micro_batch, self.__loss_fn(loss_fn_idx)))
             losses.append(waiting[-1][1].detach() if self.is_pipeline_last_stage() else None)
             while len(waiting) > (ahead if at < self.accumulate_steps else 0):
                 is_last = at == self.accumulate_steps and len(waiting) == 1
@@ -187,7 +207,7 @@ class PipelineParallel(Wrapper):
     ) -> Any:
         """Return the mean loss, or else this stage's output for each micro-batch."""
         self._layers.eval()
-        loss_fn = self._layers._loss_fn[loss_fn_idx] if compute_loss else None
+        loss_fn = self.__loss_fn(loss_fn_idx) if compute_loss else None
         with ops.no_grad():
             results = [self.__forward(each, loss_fn)[1] for each in self.__micro_batches(data)]
         if compute_loss:

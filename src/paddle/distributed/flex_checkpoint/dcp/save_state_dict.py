@@ -99,6 +99,11 @@ def save_state_dict(
     for key, (own_path, owner) in leaves(state_dict).items():
         paths[key], value = own_path, owner[own_path[-1]]
         value = ops.to_tensor(value) if isinstance(value, np.ndarray) else value
+        if getattr(value, "_has_stage_key", False):
+            raise ValueError(
+                f"save_state_dict: other stages of the pipeline use keys such as {key} for other "
+                "tensors. Save optimizer.sharded_state_dict(model.sharded_state_dict())."
+            )
         if isinstance(value, Tensor | ShardedWeight):
             weights[key] = as_sharded(key, value)
         else:

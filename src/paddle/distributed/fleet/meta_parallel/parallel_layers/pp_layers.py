@@ -197,6 +197,14 @@ class PipelineLayer(Layer):
         for params, ranks, _ in self._tied:
             broadcast_all(ranks, params, 0)
 
+    def _keep_shared_gradients_once(self) -> None:
+        """Before more is added to gradients that have been summed, all stages but one clear theirs."""
+        for params, ranks, _ in self._tied:
+            for param in params if ranks.rank else ():
+                param.clear_gradient(False)
+                if "main_grad" in vars(param):
+                    vars(param)["main_grad"] = None
+
     def allreduce_shared_weight_gradients(self) -> None:
         """Sum the gradients that the stages have for the same weights."""
         for params, ranks, _ in self._tied:
