@@ -8,7 +8,7 @@ PADDLEOCR := .venv/paddleocr
 FORMERS := .venv/paddleformers
 KERNELS := $(addprefix tests/cpu/test_,kernels.py large_ops.py narrow.py)
 
-.PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint stubs paddle-names
+.PHONY: demo test test-paddle test-slow test-cuda test-install fuzz lint docs stubs paddle-names
 .PHONY: test-levels test-arm test-mach-o test-windows test-windows-quick test-hosts test-trainer
 .PHONY: bench-quantized bench-language bench-wide bench-table bench-scaling bench-launches
 .PHONY: bench bench-compiled bench-ocr bench-served bench-pages bench-distributed footprint
@@ -91,6 +91,12 @@ lint: .venv/lint.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The site, in build/site. A warning is an error, and so is anything loaded from another host.
+docs: .venv/docs.ready
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --jobs auto --conf-dir docs \
+		--doctree-dir build/doctrees . build/site
+	! grep -rEl '<(script|link|img|iframe)[^>]*(src|href)="(https?:)?//|url\(.?https?:' build/site
 
 # Editors and the manual cannot see what declarations add, so run this after adding an op.
 stubs: .venv/lint.ready

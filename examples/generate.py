@@ -85,10 +85,12 @@ def main():
     parser.add_argument("prompt")
     parser.add_argument("--tokens", type=int, default=40)
     parser.add_argument("--weights", default=WEIGHTS, help="a name or a folder")
+    parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16", "float16"])
     args = parser.parse_args()
 
     tokenizer = Tokenizer.from_file(str(fetch(args.weights, "tokenizer.json"))).compile()
     model, prompt = load_model(args.weights), tokenizer.encode(args.prompt).ids
+    model.to(dtype=args.dtype)
     if not 0 < len(prompt) <= (limit := model.wpe.weight.shape[0] - args.tokens):
         parser.error(f"the prompt must have 1 to {limit} tokens, and has {len(prompt)}")
     print(tokenizer.decode([*prompt, *generate(model, prompt, args.tokens)]))

@@ -114,7 +114,18 @@ def test_docstring_examples(name):
     assert tried and not failed
 
 
-PAGES = [*sorted(SOURCE.parent.glob("*.md")), *sorted(SOURCE.parent.glob("docs/*.md"))]
+def test_every_layer_and_optimizer_has_an_example():
+    kinds = paddle.nn.Layer, paddle.optimizer.Optimizer
+    values = [
+        getattr(module, name) for module in (paddle.nn, paddle.optimizer) for name in module.__all__
+    ]
+    classes = [x for x in values if isinstance(x, type) and issubclass(x, kinds)]
+    assert (
+        len(classes) > 150 and [x.__name__ for x in classes if ">>>" not in (x.__doc__ or "")] == []
+    )
+
+
+PAGES = [*sorted(SOURCE.parent.glob("*.md")), *sorted(SOURCE.parent.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

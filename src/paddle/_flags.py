@@ -33,7 +33,12 @@ _values = DEFAULTS | FIXED
 
 
 def set_flags(flags: Mapping[str, Any]) -> None:
-    """Note the values of ``FLAGS_*`` switches. They are hints, and no result depends on them."""
+    """Note the values of ``FLAGS_*`` switches. They are hints, and no result depends on them.
+
+    >>> paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+    >>> paddle.get_flags("FLAGS_cudnn_deterministic")
+    {'FLAGS_cudnn_deterministic': True}
+    """
     if not isinstance(flags, Mapping):
         raise TypeError(f"set_flags: expected a dict, got {type(flags).__name__}.")
     for name, value in flags.items():

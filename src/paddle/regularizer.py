@@ -29,7 +29,16 @@ class L1Decay(WeightDecayRegularizer):
 
 
 class L2Decay(WeightDecayRegularizer):
-    """The penalty ``coeff / 2 * sum(param ** 2)``."""
+    """The penalty ``coeff / 2 * sum(param ** 2)``.
+
+    Pass it as an optimizer's `weight_decay`, or in a `ParamAttr`.
+
+    >>> x = paddle.nn.Parameter(paddle.ones([1]))
+    >>> (x * 0).backward()
+    >>> paddle.optimizer.SGD(1.0, [x], paddle.regularizer.L2Decay(0.25)).step()
+    >>> x.tolist()
+    [0.75]
+    """
 
     def __init__(self, coeff: float = 0.0) -> None:
         self._coeff = coeff

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 import textwrap
 from pathlib import Path
@@ -16,7 +17,7 @@ import onnxruntime
 import pytest
 
 import paddle
-from paddle._command import main
+from paddle._command import main, profiling
 from paddle.static import InputSpec
 
 ROOT = Path(__file__).parents[2]
@@ -62,6 +63,39 @@ def test_the_manual(oarlock):
         got = oarlock(line, status=int(line.startswith("check"))).replace(os.sep, "/")
         want, got = (re.sub(r" +[\d.]+ ms", " ms", text) for text in (want, got))
         assert doctest.OutputChecker().check_output(want, got, doctest.ELLIPSIS), got
+
+
+def test_a_profile_counts_the_multiplications_of_each_kind_of_product():
+    class Net(paddle.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.up = (
+                paddle.nn.Conv2D(4, 8, 3, groups=2),
+                paddle.nn.Conv2DTranspose(8, 2, 2),
+            )
+            self.attend = paddle.nn.MultiHeadAttention(6, 2)
+
+        def forward(self, x):
+            return self.attend(self.up(self.conv(x).tanh()).flatten(1, 2))
+
+    paddle.jit.save(Net(), "counted/net", [paddle.static.InputSpec([None, 4, 7, 7])])
+    predictor = paddle.inference.create_predictor(paddle.inference.Config("counted", "net"))
+    costs = profiling._recorded(lambda: predictor.run([paddle.ones([1, 4, 7, 7])]))
+    convolutions, projections, attention = 200 * 18 + 200 * 8, 4 * 12 * 36, 2 * 12 * 12 * 6
+    assert sum(cost.multiplications for cost in costs) == convolutions + projections + attention
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("OARLOCK_CPU", "numpy", "turns the generated kernels off"),
+        ("OARLOCK_CACHE_DIR", "paddle_pir.json/cache", "The cache is read-only"),
+    ],
+)
+def test_the_doctor_finds_what_slows_an_installation(name, value, advice):
+    command = [sys.executable, "-c", "from paddle._command import main; main(['doctor'])"]
+    output = subprocess.check_output(command, env=os.environ | {name: value}, text=True)
+    assert f"{name}={value}" in output and advice in output.partition("What is slowing it")[2]
 
 
 def test_the_installed_script_with_any_encoding():

@@ -82,3 +82,12 @@ def test_gpt2_gives_pytorchs_logits_through_its_cache(tmp_path):
     for start, stop in [(0, 5), (5, 6), (6, 7)]:
         got = model(paddle.to_tensor(tokens[:, start:stop]), start, caches)
         np.testing.assert_allclose(got.numpy()[0], want[stop - 1], atol=2e-3)
+
+
+@pytest.mark.slow
+def test_gpt2_writes_in_bfloat16(monkeypatch, capsys):
+    monkeypatch.setattr(
+        "sys.argv", ["", "1, 2, 3, 4, 5, 6, 7, 8,", "--tokens=1", "--dtype=bfloat16"]
+    )
+    example("generate")["main"]()
+    assert capsys.readouterr().out.endswith("8, 9\n")

@@ -150,7 +150,7 @@ class Shard:
     # Its gradient.
 
     def watch(self) -> None:
-        """Follow the parameter if it is trainable now, and the piece if something has stepped it."""
+        """Follow the parameter if it is trainable now, and the piece if it has been stepped."""
         if self._piece_version != self.piece.inplace_version:
             self.keep_changes()
             self.forget()

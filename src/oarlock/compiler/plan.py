@@ -13,6 +13,7 @@ import numpy as np
 
 from oarlock.compiler.bands import banded
 from oarlock.compiler.chains import Chain, find_chains
+from oarlock.compiler.costs import multiplications
 from oarlock.compiler.debug import report
 from oarlock.compiler.passes import lower
 from oarlock.core import places
@@ -271,7 +272,8 @@ class Plan:
                 _, kernel, (node, fetch, results, frees, _, _, learns, _), name, numbers, _ = choice
                 for slot, number in numbers:
                     binding.slots[slot] = slots[slot] = number
-                result = state.mode.run_kernel(name, kernel, fetch(slots))
+                work = functools.partial(_work, self._steps[at : at + choice.covers], sizes)
+                result = state.mode.run_kernel(name, kernel, fetch(slots), work)
             except Exception as error:
                 _blame(error, node)
                 raise
@@ -298,6 +300,10 @@ def _recording(binding: Binding, slots: list[Any]) -> Iterator[Any]:
             kernel = state.place.device.replayed(kernel, fetch(slots), varying)
             binding.calls[at] = kernel, fetch, results, frees, node
         yield binding.calls[at]
+
+
+def _work(steps: Sequence[Instruction], sizes: dict[str, Any]) -> int:
+    return sum(multiplications(step.node, sizes) for step in steps)
 
 
 def _symbols_of(node: Node) -> tuple[str, ...]:

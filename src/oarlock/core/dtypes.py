@@ -11,7 +11,11 @@ from oarlock.core.locks import cached_property
 
 
 class DType:
-    """An element type, such as ``paddle.float32``. There is one object for each."""
+    """An element type, such as ``paddle.float32``. There is one object for each.
+
+    >>> paddle.ones([2]).astype(paddle.int64).dtype
+    paddle.int64
+    """
 
     def __init__(self, label: str, kind: str, itemsize: int, code: int) -> None:
         self.label = label

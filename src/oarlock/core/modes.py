@@ -41,8 +41,14 @@ class Mode:
         """Compute one of Paddle's op types. See Note [Native ops] in `ops/define/native.py`."""
         return native.body(*args, **kwargs)
 
-    def run_kernel(self, name: str, kernel: Callable[..., Any], operands: Sequence[Any]) -> Any:
-        """Run one kernel of a graph."""
+    def run_kernel(
+        self,
+        name: str,
+        kernel: Callable[..., Any],
+        operands: Sequence[Any],
+        work: Callable[[], int],
+    ) -> Any:
+        """Run one kernel of a graph. `work` counts its multiplications."""
         return kernel(*operands)
 
     def lift(self, x: Tensor) -> Tensor:

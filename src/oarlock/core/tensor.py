@@ -106,7 +106,18 @@ else:
 
 
 class Tensor(Methods):
-    """An n-dimensional array that records how it was computed, for gradients."""
+    """An n-dimensional array that records how it was computed, for gradients.
+
+    Make one with `paddle.to_tensor`. Most functions of `paddle` are also its methods.
+
+    Args:
+        stop_gradient: False makes it record gradients.
+
+    >>> x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    >>> (x * x).sum().backward()
+    >>> x.shape, x.dtype, x.grad.tolist()
+    (paddle.Size([2]), paddle.float32, [2.0, 4.0])
+    """
 
     # Only `_data` is set on a new tensor: making one is on the path of every op.
     _data: Array | Value  # a Value while a graph is traced

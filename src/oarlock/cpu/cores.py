@@ -17,13 +17,13 @@ CGROUP_1 = ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
 
 def default_threads() -> int:
     """The least of the usable cores, the quotas of its control groups and OMP_NUM_THREADS."""
-    limits = [_usable_cores(), *quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]
+    limits = [usable_cores(), *quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]
     with contextlib.suppress(ValueError):
         limits.append(int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]))
     return min(limit for limit in limits if limit > 0)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     if sys.platform == "darwin" and (fast := performance_cores(ctypes.CDLL(None))):

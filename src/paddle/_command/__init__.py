@@ -62,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("--weights", metavar="FILE", help="in place of the model's .pdiparams")
     run.add_argument("-o", "--output", metavar="FILE", help="save the outputs in this .npz file")
     bench.add_argument("--runs", type=_positive, default=20, metavar="N", help="default: 20")
+    bench.add_argument("--profile", action="store_true", help="also rank its kernels by time")
     compile.add_argument(
         "--shapes",
         action="append",
@@ -90,6 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "paths", nargs="+", metavar="PATH", help="a script, a folder or an installed package"
     )
+    command("doctor", "diagnosing", "describe this installation, and what is slowing it")
     return parser
 
 

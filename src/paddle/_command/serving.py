@@ -12,10 +12,11 @@ import numpy as np
 
 from oarlock.core.spec import Spec
 from oarlock.core.tensor import Array
+from oarlock.cpu import threads as cpu_threads
 from oarlock.formats.files import replacing
 from oarlock.ops.tensor.creation import read_array
 from paddle import inference
-from paddle._command import paths
+from paddle._command import paths, profiling
 from paddle._command.text import counted, table
 
 
@@ -96,7 +97,12 @@ def run(
 
 
 def bench(
-    model: str, inputs: list[str], threads: int | None, weights: str | None, runs: int
+    model: str,
+    inputs: list[str],
+    threads: int | None,
+    weights: str | None,
+    runs: int,
+    profile: bool,
 ) -> int:
     start = time.perf_counter()
     predictor = predictor_of(paths.find_model(model, weights), threads)
@@ -117,4 +123,7 @@ def bench(
         f"median of {counted(runs, 'run')}": statistics.median(later),
     }
     table((name, f"{seconds * 1000:10.3f} ms") for name, seconds in rows.items())
+    if profile:
+        cpu_threads.set_count(min(threads or cpu_threads.count(), cpu_threads.count()))
+        profiling.profile(lambda: call(predictor, arrays), runs)
     return 0

@@ -28,7 +28,18 @@ def auto_cast(
     dtype: str = "float16",
     use_promote: bool = True,
 ) -> list[AtomicBlock]:
-    """A block in which products on a GPU run in 16 bits. A CPU keeps each dtype."""
+    """A block in which products on a GPU run in 16 bits. A CPU keeps each dtype.
+
+    Args:
+        custom_white_list: Further ops to run in 16 bits.
+        custom_black_list: Further ops to keep in float32.
+        level: "O1" for products alone, or "O2" for all but a few ops.
+
+    >>> with paddle.amp.auto_cast(dtype="bfloat16"):
+    ...     y = paddle.rand([2, 2]) @ paddle.rand([2, 2])
+    >>> y.dtype  # on a CPU
+    paddle.float32
+    """
     check_choice("level", level.upper(), ("O0", "OD", "O1", "O2"))
     if enable:
         check_choice("dtype", dtype.lower(), ("float16", "bfloat16"))

@@ -14,7 +14,12 @@ from paddle.static.program import Program, default_main_program, in_dynamic_mode
 
 
 def convert_dtype(dtype: DTypeLike) -> str:
-    """Return the name of a dtype. As in Paddle, bfloat16's is ``"uint16"``."""
+    """Return the name of a dtype. As in Paddle, bfloat16's is ``"uint16"``.
+
+    >>> from paddle.common_ops_import import convert_dtype
+    >>> convert_dtype(paddle.float32)
+    'float32'
+    """
     return "uint16" if as_dtype(dtype) is bfloat16 else as_dtype(dtype).label
 
 

@@ -96,12 +96,21 @@ def get_default_device() -> Device:
 
 
 def is_compiled_with_cuda() -> bool:
-    """Whether a GPU can be used: that takes CuPy, a driver and a device."""
+    """Whether a GPU can be used: that takes CuPy, a driver and a device.
+
+    >>> device = "gpu" if paddle.is_compiled_with_cuda() else "cpu"
+    >>> paddle.ones([1], device=device).tolist()
+    [1.0]
+    """
     return device_count() > 0
 
 
 def is_compiled_with_rocm() -> bool:
-    """False: the only accelerators are NVIDIA's."""
+    """False: the only accelerators are NVIDIA's.
+
+    >>> paddle.is_compiled_with_xpu()
+    False
+    """
     return False
 
 
@@ -115,7 +124,11 @@ def is_compiled_with_distribute() -> bool:
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:
-    """False: there are no device plug-ins."""
+    """False: there are no device plug-ins.
+
+    >>> paddle.device.is_compiled_with_custom_device("npu")
+    False
+    """
     return False
 
 
@@ -130,7 +143,11 @@ def get_available_device() -> list[str]:
 
 
 def get_all_custom_device_type() -> list[str]:
-    """Return the device plug-ins, of which there are none."""
+    """Return the device plug-ins, of which there are none.
+
+    >>> paddle.device.get_all_custom_device_type()
+    []
+    """
     return []
 
 

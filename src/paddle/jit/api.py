@@ -161,7 +161,14 @@ def to_static(
 
 
 def not_to_static(func: Any = None) -> Any:
-    """Keep this function's control flow as Python when a whole graph is traced."""
+    """Keep this function's control flow as Python when a whole graph is traced.
+
+    >>> @paddle.jit.not_to_static
+    ... def doubled(x):
+    ...     return 2 * x
+    >>> paddle.jit.to_static(lambda x: doubled(x), full_graph=True)(paddle.to_tensor([1])).tolist()
+    [2]
+    """
     if func is None:
         return not_to_static
     getattr(func, "__func__", func)._not_to_static = True

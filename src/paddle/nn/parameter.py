@@ -111,7 +111,21 @@ class Parameter(Tensor):
 
 
 class ParamAttr:
-    """How a parameter is named, initialised, regularised and updated."""
+    """How a parameter is named, initialised, regularised and updated.
+
+    Layers take one as their `weight_attr` or `bias_attr`.
+
+    Args:
+        initializer: One of `paddle.nn.initializer`.
+        learning_rate: A factor of the optimizer's rate, for this parameter.
+        regularizer: A penalty that replaces the optimizer's.
+        trainable: False freezes it.
+        need_clip: False spares its gradient from clipping.
+
+    >>> ones = paddle.ParamAttr(initializer=paddle.nn.initializer.Constant(1.0))
+    >>> paddle.nn.Linear(1, 2, ones).weight.tolist()
+    [[1.0, 1.0]]
+    """
 
     def __init__(
         self,
@@ -255,7 +269,12 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Any = None,
 ) -> Parameter:
-    """Make a parameter outside any layer. By default a bias is 0 and a weight Xavier-uniform."""
+    """Make a parameter outside any layer. By default a bias is 0 and a weight Xavier-uniform.
+
+    >>> weight = paddle.create_parameter([3, 2], "float32")
+    >>> weight.shape, weight.stop_gradient
+    (paddle.Size([3, 2]), False)
+    """
     attr = ParamAttr(name=name) if attr is None else attr
     owner = name or unique_name.generate("create_parameter")
     return make_parameter(owner, shape, attr, dtype, is_bias, default_initializer)

@@ -49,6 +49,26 @@ class Adam(_Moments):
     """Step along the mean gradient, divided by its root mean square.
 
     Gradients are dense and every update is fused, so `lazy_mode` and `use_multi_tensor` are hints.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        beta1: How much of the mean gradient each step keeps.
+        beta2: The same for the measure of its size.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+        amsgrad: Divide by the largest mean square so far.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Adam(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    2.502
     """
 
     _moment2_acc_max_str = "moment2_max"
@@ -100,6 +120,17 @@ class AdamW(Adam):
 
     `apply_decay_param_fun` says by name which parameters shrink, and `lr_ratio` gives each
     parameter a factor of the learning rate.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        beta1: How much of the mean gradient each step keeps.
+        beta2: The same for the measure of its size.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The share, times the rate, by which each step shrinks the parameters.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+        amsgrad: Divide by the largest mean square so far.
 
     >>> w = paddle.nn.Parameter(paddle.ones([1]))
     >>> optimizer = paddle.optimizer.AdamW(0.25, parameters=[w], weight_decay=1.0)
@@ -173,7 +204,26 @@ class AdamW(Adam):
 
 
 class Adamax(_Moments):
-    """Adam with a fading maximum of the gradient's size in place of its root mean square."""
+    """Adam with a fading maximum of the gradient's size in place of its root mean square.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        beta1: How much of the mean gradient each step keeps.
+        beta2: The same for the measure of its size.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Adamax(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    2.517
+    """
 
     _slot_names = ("moment", "inf_norm")
     _counter_names = ("beta1_pow_acc",)
@@ -209,7 +259,26 @@ class _CountedFromOne(_Moments):
 
 
 class RAdam(_CountedFromOne):
-    """Rectified Adam: plain momentum until the mean square is reliable, then damped Adam."""
+    """Rectified Adam: plain momentum until the mean square is reliable, then damped Adam.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        beta1: How much of the mean gradient each step keeps.
+        beta2: The same for the measure of its size.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.RAdam(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    0.605
+    """
 
     _counter_names = ("beta1_pow", "beta2_pow", "rho")
 
@@ -250,7 +319,26 @@ class RAdam(_CountedFromOne):
 
 
 class NAdam(_CountedFromOne):
-    """Adam with Nesterov's momentum, which grows at a pace set by `momentum_decay`."""
+    """Adam with Nesterov's momentum, which grows at a pace set by `momentum_decay`.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        beta1: How much of the mean gradient each step keeps.
+        beta2: The same for the measure of its size.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.NAdam(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    2.604
+    """
 
     _counter_names = ("momentum_decay_pow", "beta2_pow", "mu_product")
 
@@ -290,6 +378,26 @@ class Lamb(_Moments):
     """AdamW whose step for each parameter is scaled to that parameter's norm.
 
     Parameters without weight decay are scaled only with `always_adapt`.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        lamb_weight_decay: The share of each parameter that joins its step.
+        beta1: How much of the mean gradient each step keeps.
+        beta2: The same for the measure of its size.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        exclude_from_weight_decay_fn: Says of a parameter whether it is spared the decay.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Lamb(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    1.771
     """
 
     _is_elementwise = False

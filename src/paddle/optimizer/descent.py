@@ -16,7 +16,24 @@ from paddle.optimizer.state import Slots
 
 
 class SGD(Optimizer):
-    """Step against the gradient."""
+    """Step against the gradient.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.SGD(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    0.983
+    """
 
     def __init__(
         self,
@@ -35,7 +52,26 @@ class SGD(Optimizer):
 
 
 class Momentum(Optimizer):
-    """Step against a fading sum of the gradients, each multiplied by `rescale_grad`."""
+    """Step against a fading sum of the gradients, each multiplied by `rescale_grad`.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        momentum: How much of the last step the next one keeps.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        use_nesterov: Look one step ahead along the momentum.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Momentum(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    -1.741
+    """
 
     _slot_names = ("velocity",)
     _regularization_method, _regularization_coeff = "", 0.0  # a subclass gets penalised gradients
@@ -69,7 +105,24 @@ class Momentum(Optimizer):
 
 
 class ASGD(Optimizer):
-    """Step against the mean of the last `batch_num` gradients."""
+    """Step against the mean of the last `batch_num` gradients.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.ASGD(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    0.983
+    """
 
     _slot_names = ("d", "y")
     _counter_names = ("m",)
@@ -110,7 +163,25 @@ class ASGD(Optimizer):
 
 
 class Rprop(Optimizer):
-    """Step by the gradient's sign, further while it holds and less far when it turns."""
+    """Step by the gradient's sign, further while it holds and less far when it turns.
+
+    Args:
+        learning_rate: Each element's first step.
+        learning_rate_range: The smallest and the largest step.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        etas: The factors by which a step shrinks and grows.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        multi_precision: Keep float32 copies of 16-bit parameters, and step those.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Rprop(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    2.256
+    """
 
     _slot_names = ("prevs", "learning_rates")
 
@@ -146,7 +217,25 @@ class Rprop(Optimizer):
 
 
 class Adagrad(Optimizer):
-    """Divide each step by the root of the sum of all squared gradients so far."""
+    """Divide each step by the root of the sum of all squared gradients so far.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        initial_accumulator_value: Where the sum of squares starts.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Adagrad(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    2.683
+    """
 
     _slot_names = ("moment",)
 
@@ -175,7 +264,25 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
-    """Scale each step by the ratio of recent steps to recent gradients, as root mean squares."""
+    """Scale each step by the ratio of recent steps to recent gradients, as root mean squares.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        rho: How much of the mean squares each step keeps.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.Adadelta(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    2.998
+    """
 
     _slot_names = ("_avg_squared_grad", "_avg_squared_update")
 
@@ -200,7 +307,26 @@ class Adadelta(Optimizer):
 
 
 class RMSProp(Optimizer):
-    """Divide each step by the recent gradients' root mean square, or if `centered` deviation."""
+    """Divide each step by the recent gradients' root mean square, or if `centered` deviation.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        rho: How much of the mean squares each step keeps.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        momentum: How much of the last step the next one keeps.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.RMSProp(0.1, parameters=[x])
+    >>> for _ in range(5):
+    ...     x.square().sum().backward()
+    ...     optimizer.step()
+    ...     optimizer.clear_grad()
+    >>> round(x.item(), 3)
+    1.673
+    """
 
     _slot_names = ("momentum", "mean_square", "mean_grad")
 

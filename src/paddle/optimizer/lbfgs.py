@@ -88,7 +88,28 @@ def _converted(value: Any, kind: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 class LBFGS(Optimizer):
-    """A quasi-Newton method. One `step` takes up to `max_iter` iterations over all parameters."""
+    """A quasi-Newton method. One `step` takes up to `max_iter` iterations over all parameters.
+
+    It takes a function that computes the loss and its gradients anew.
+
+    Args:
+        learning_rate: The length of the first step that is tried.
+        history_size: How many past steps it remembers.
+        line_search_fn: None, or "strong_wolfe".
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
+    >>> optimizer = paddle.optimizer.LBFGS(parameters=[x])
+    >>> def loss():
+    ...     optimizer.clear_grad()
+    ...     (value := (x - 1).square().sum()).backward()
+    ...     return value
+    >>> _ = optimizer.step(loss)
+    >>> round(x.item(), 3)
+    1.0
+    """
 
     _is_elementwise = False
 

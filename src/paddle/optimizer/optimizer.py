@@ -53,6 +53,17 @@ class Optimizer(Accumulators):
     `parameters` holds tensors, or groups: dicts with ``params`` and options of their own. A
     group's ``learning_rate`` multiplies the optimizer's. A parameter's own regularizer wins over
     `weight_decay`.
+
+    Args:
+        learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
+        parameters: What it updates, such as ``model.parameters()``, or groups of those.
+        weight_decay: The coefficient of an L2 penalty, or a regularizer.
+        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+
+    >>> body, head = paddle.nn.Linear(4, 4), paddle.nn.Linear(4, 1)
+    >>> slow = {"params": body.parameters(), "learning_rate": 0.1}
+    >>> paddle.optimizer.SGD(0.5, [slow, {"params": head.parameters()}]).get_lr()
+    0.5
     """
 
     _slot_names: Sequence[str] = ()

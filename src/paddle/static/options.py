@@ -36,6 +36,10 @@ class BuildStrategy:
     """Switches for fusion and memory, which are hints: the compiler decides those by itself.
 
     The ones that would change a result, such as `num_trainers`, cannot be changed.
+
+    >>> strategy = paddle.static.BuildStrategy()
+    >>> paddle.jit.to_static(paddle.abs, build_strategy=strategy)(paddle.to_tensor([-1])).tolist()
+    [1]
     """
 
     ReduceStrategy = ReduceStrategy

@@ -277,7 +277,11 @@ def disable_static(place: PlaceLike = None) -> None:
 
 
 def in_dynamic_mode() -> bool:
-    """Whether ops run at once, instead of being recorded in a graph."""
+    """Whether ops run at once, instead of being recorded in a graph.
+
+    >>> paddle.in_dynamic_mode()
+    True
+    """
     return not state.mode.traces
 
 

@@ -13,7 +13,13 @@ from oarlock.ir.sizes import Dim
 
 
 class InputSpec:
-    """The shape and dtype of an input. A size of None or -1 may differ from call to call."""
+    """The shape and dtype of an input. A size of None or -1 may differ from call to call.
+
+    `jit.save` and `to_static` take a list of these.
+
+    >>> paddle.static.InputSpec([None, 3, 32, 32], "float32", "image").shape
+    (-1, 3, 32, 32)
+    """
 
     def __init__(
         self,

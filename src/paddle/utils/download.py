@@ -134,5 +134,11 @@ def get_path_from_url(
 
 
 def get_weights_path_from_url(url: str, md5sum: str | None = None) -> str:
-    """The local path of the weights at `url`, downloaded unless a good copy is in the cache."""
+    """The local path of the weights at `url`, downloaded unless a good copy is in the cache.
+
+    With `md5sum`, a file whose checksum differs is fetched again.
+
+    >>> from paddle.utils.download import get_weights_path_from_url
+    >>> state = paddle.load(get_weights_path_from_url(url))  # doctest: +SKIP
+    """
     return get_path_from_url(url, WEIGHTS_HOME, md5sum)

@@ -98,7 +98,28 @@ class RoIAlign(_RegionLayer):
 
 
 class DeformConv2D(nn.Layer):
-    """`deform_conv2d` with a weight and a bias of its own."""
+    """`deform_conv2d` with a weight and a bias of its own.
+
+    Call it with `x`, `offset` and perhaps `mask`. `offset` is
+    [N, 2 * deformable_groups * taps, H, W] at the result's size, and `mask` has half those
+    channels.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Added on both sides: one number, or one for each axis.
+        dilation: The distance between a window's taps.
+        deformable_groups: How many groups of channels have offsets of their own.
+        groups: Into how many independent groups the channels are split.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> layer = paddle.vision.ops.DeformConv2D(3, 4, 3)
+    >>> layer(paddle.rand([1, 3, 8, 8]), paddle.zeros([1, 18, 6, 6])).shape
+    paddle.Size([1, 4, 6, 6])
+    """
 
     def __init__(
         self,

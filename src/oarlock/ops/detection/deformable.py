@@ -54,7 +54,22 @@ def deform_conv2d(
     mask: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`conv2d`, where `offset` moves each tap by (y, x) at each position, and `mask` scales it."""
+    """`conv2d`, where `offset` moves each tap by (y, x) at each position, and `mask` scales it.
+
+    `offset` is [N, 2 * deformable_groups * taps, H, W] at the result's size, and `mask` has half
+    those channels.
+
+    Args:
+        stride: The step between windows.
+        padding: Added on both sides: one number, or one for each axis.
+        dilation: The distance between a window's taps.
+        deformable_groups: How many groups of channels have offsets of their own.
+        groups: Into how many independent groups the channels are split.
+
+    >>> x, offset = paddle.rand([1, 3, 8, 8]), paddle.zeros([1, 18, 6, 6])
+    >>> paddle.vision.ops.deform_conv2d(x, offset, paddle.rand([4, 3, 3, 3])).shape
+    paddle.Size([1, 4, 6, 6])
+    """
     if not x.ndim == weight.ndim == 4 or min(groups, deformable_groups) < 1:
         raise ValueError(
             f"expected 4 axes and positive groups, got {list(x._shape)} and {list(weight._shape)}."

@@ -77,7 +77,16 @@ def distribute_fpn_proposals(
     rois_num: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[list[Tensor], Tensor, list[Tensor] | None]:
-    """Sort boxes into levels by size. Also return where each went, and each level's counts."""
+    """Sort boxes into levels by size. Also return where each went, and each level's counts.
+
+    `fpn_rois` is [K, 4]. A box whose side is `refer_scale` goes to `refer_level`, and one of twice
+    that to the next.
+
+    >>> boxes = paddle.to_tensor([[0.0, 0.0, 60.0, 60.0], [0.0, 0.0, 250.0, 250.0]])
+    >>> levels, *_ = paddle.vision.ops.distribute_fpn_proposals(boxes, 2, 5, 4, 224)
+    >>> [len(level) for level in levels]
+    [1, 0, 1, 0]
+    """
     fpn_rois = without_gradient(fpn_rois)
     check_boxes(Spec.of(fpn_rois._data))
     if not 0 <= max_level - min_level < 64:

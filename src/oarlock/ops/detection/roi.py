@@ -209,7 +209,21 @@ def roi_align(
     aligned: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Average interpolated samples in each bin of each box. `boxes_num` counts them by image."""
+    """Average interpolated samples in each bin of each box. `boxes_num` counts them by image.
+
+    `x` is [N, C, H, W], and each of K boxes is (x1, y1, x2, y2). The result is
+    [K, C, *output_size].
+
+    Args:
+        output_size: The bins along each side.
+        spatial_scale: The factor from the boxes' coordinates to the feature map's.
+        sampling_ratio: Samples along each side of a bin. With -1, about one for each pixel.
+        aligned: Shift the boxes by half a pixel, so that they name pixels' edges.
+
+    >>> boxes, counts = paddle.to_tensor([[0.0, 0.0, 4.0, 4.0]]), paddle.to_tensor([1], "int32")
+    >>> paddle.vision.ops.roi_align(paddle.rand([1, 3, 8, 8]), boxes, counts, 2).shape
+    paddle.Size([1, 3, 2, 2])
+    """
     how = float(spatial_scale), int(sampling_ratio), bool(aligned)
     return roi_align_op(x, boxes, boxes_num, bins=per_axis(output_size, 2, "output_size"), how=how)
 

@@ -64,7 +64,14 @@ def _axis_first(name: str, args: Any, kwargs: Any) -> Any:
 def index_select(
     x: Tensor, index: Tensor, axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Pick whole slices of `axis` by a vector of indices."""
+    """Pick whole slices of `axis` by a vector of indices.
+
+    That axis takes the length of `index`.
+
+    >>> x = paddle.to_tensor([[1, 2], [3, 4]])
+    >>> paddle.index_select(x, paddle.to_tensor([1, 1]), 1).tolist()
+    [[2, 2], [4, 4]]
+    """
     return gather_op(x, as_index_vector(index), axis=axis_of(x, axis))
 
 
@@ -120,7 +127,14 @@ def index_put(
 
 @public(method=True)
 def index_sample(x: Tensor, index: Tensor) -> Tensor:
-    """Pick from each row of a matrix by the same row of `index`."""
+    """Pick from each row of a matrix by the same row of `index`.
+
+    [N, C] and [N, K] give [N, K].
+
+    >>> x = paddle.to_tensor([[1, 2], [3, 4]])
+    >>> paddle.index_sample(x, paddle.to_tensor([[1], [0]])).tolist()
+    [[2], [3]]
+    """
     if x.ndim != 2 or index.ndim != 2 or violated(x._shape[0] != index._shape[0]):
         raise ValueError(
             f"expected two matrices with as many rows, got shapes {list(x._shape)} and "

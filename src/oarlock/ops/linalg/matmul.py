@@ -146,7 +146,13 @@ def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
 
 @public(method=True, aliases={"mat2": "y"})
 def bmm(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Multiply two equally long stacks of matrices."""
+    """Multiply two equally long stacks of matrices.
+
+    [B, M, K] and [B, K, N] give [B, M, N].
+
+    >>> paddle.bmm(paddle.rand([5, 2, 3]), paddle.rand([5, 3, 4])).shape
+    paddle.Size([5, 2, 4])
+    """
     _check_ranks((3, 3), x, y)
     if violated(x._shape[0] != y._shape[0]):
         raise ValueError(f"the stacks hold {x._shape[0]} and {y._shape[0]} matrices. Use matmul.")
@@ -238,7 +244,11 @@ def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 @public(method=True, also=["ger"], aliases={"vec2": "y"})
 def outer(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return the product of each element of `x` with each of `y`, as a matrix."""
+    """Return the product of each element of `x` with each of `y`, as a matrix.
+
+    >>> paddle.outer(paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])).tolist()
+    [[3, 4], [6, 8]]
+    """
     return with_shape(x, (math.prod(x._shape), 1)) * with_shape(y, (1, math.prod(y._shape)))
 
 

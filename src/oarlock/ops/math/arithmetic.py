@@ -56,7 +56,13 @@ def add_scaled_op(x: Tensor, y: Tensor, alpha: Tensor) -> Tensor:
 def add(
     x: Operand, y: Operand, name: str | None = None, *, alpha: float = 1, out: Tensor | None = None
 ) -> Tensor:
-    """Return ``x + alpha * y``."""
+    """Return ``x + alpha * y``.
+
+    The operands broadcast.
+
+    >>> paddle.add(paddle.to_tensor([1.0, 6.0]), paddle.to_tensor([2.0])).tolist()
+    [3.0, 8.0]
+    """
     return add_op(x, y) if alpha == 1 else add_scaled_op(x, y, alpha)
 
 
@@ -72,7 +78,13 @@ def subtract(
 def multiply(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return ``x * y``."""
+    """Return ``x * y``.
+
+    The operands broadcast.
+
+    >>> paddle.multiply(paddle.to_tensor([1.0, 6.0]), paddle.to_tensor([2.0])).tolist()
+    [2.0, 12.0]
+    """
     return multiply_op(x, y)
 
 
@@ -85,7 +97,13 @@ def divide(
     rounding_mode: str | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return ``x / y``; integers give float32. `rounding_mode` may be "floor" or "trunc"."""
+    """Return ``x / y``; integers give float32. `rounding_mode` may be "floor" or "trunc".
+
+    The operands broadcast.
+
+    >>> paddle.divide(paddle.to_tensor([1.0, 6.0]), paddle.to_tensor([2.0])).tolist()
+    [0.5, 3.0]
+    """
     check_choice("rounding_mode", rounding_mode, (None, "floor", "trunc"))
     return {None: divide_op, "floor": floor_divide_op, "trunc": trunc_divide_op}[rounding_mode](
         x, y
@@ -162,7 +180,13 @@ trunc_op = scalar("trunc", REAL, _rounding(np.trunc))
 
 @public(method=True, inplace=True)
 def floor(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Round toward minus infinity."""
+    """Round toward minus infinity.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.floor(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-2.  0.  3.]
+    """
     return floor_op(x)
 
 
@@ -197,13 +221,25 @@ abs_op = scalar(
 
 @public(method=True, also=["sgn"])
 def sign(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return -1, 0 or 1; for a complex number, ``x / abs(x)``."""
+    """Return -1, 0 or 1; for a complex number, ``x / abs(x)``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.sign(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.  1.  1.]
+    """
     return sign_op(x)
 
 
 @public(method=True, inplace=True)
 def abs(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return the magnitude, which is real also for complex numbers."""
+    """Return the magnitude, which is real also for complex numbers.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.abs(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [2.  0.5 3. ]
+    """
     return abs_op(x)
 
 
@@ -234,7 +270,13 @@ minimum_op = scalar(
 def maximum(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return the larger of each pair, or NaN if either is. A tie shares the gradient."""
+    """Return the larger of each pair, or NaN if either is. A tie shares the gradient.
+
+    The operands broadcast.
+
+    >>> paddle.maximum(paddle.to_tensor([1.0, 6.0]), paddle.to_tensor([2.0])).tolist()
+    [2.0, 6.0]
+    """
     return maximum_op(x, y)
 
 
@@ -242,7 +284,13 @@ def maximum(
 def minimum(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return the smaller of each pair, or NaN if either is. A tie shares the gradient."""
+    """Return the smaller of each pair, or NaN if either is. A tie shares the gradient.
+
+    The operands broadcast.
+
+    >>> paddle.minimum(paddle.to_tensor([1.0, 6.0]), paddle.to_tensor([2.0])).tolist()
+    [1.0, 2.0]
+    """
     return minimum_op(x, y)
 
 
@@ -342,7 +390,11 @@ def add_n_op(*terms: Tensor) -> Tensor:
 
 @public(method=True)
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Add up a list of tensors of one shape. A 0-d tensor goes with any shape of one element."""
+    """Add up a list of tensors of one shape. A 0-d tensor goes with any shape of one element.
+
+    >>> paddle.add_n([paddle.ones([2])] * 3).tolist()
+    [3.0, 3.0]
+    """
     terms = as_tensors([inputs] if isinstance(inputs, Tensor) else inputs)
     single = (1,) * max((term.ndim for term in terms), default=0)
     first, *rest = [ops.reshape(x, single) if single and not x.ndim else x for x in terms]

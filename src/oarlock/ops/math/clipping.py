@@ -62,7 +62,16 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return ``act(x * scale + bias)``, or add the bias first. Both get the dtype of `x`."""
+    """Return ``act(x * scale + bias)``, or add the bias first. Both get the dtype of `x`.
+
+    The result has the shape of `x`.
+
+    Args:
+        act: The name of an activation to apply afterwards, such as "relu".
+
+    >>> paddle.scale(paddle.to_tensor([1.0, 2.0]), 2.0, 1.0).tolist()
+    [3.0, 5.0]
+    """
     check_choice("act", act, (None, "relu", "sigmoid", "tanh", "softmax"))
     factor, shift = _coefficient(scale, x), _coefficient(bias, x)
     result = scale_op(x, factor, shift, bias_after_scale=bool(bias_after_scale))

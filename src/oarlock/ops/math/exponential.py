@@ -36,7 +36,13 @@ sqrt_op = scalar("sqrt", FLOAT, np.sqrt, lambda grad, out, x: grad / (2 * out))
 
 @public(method=True, inplace=True)
 def exp(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return e to the power `x`."""
+    """Return e to the power `x`.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.exp(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [ 0.14  1.65 20.09]
+    """
     return exp_op(x)
 
 
@@ -48,7 +54,13 @@ def expm1(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> T
 
 @public(method=True, inplace=True)
 def log(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return the natural logarithm."""
+    """Return the natural logarithm.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.log(paddle.to_tensor([1.0, 4.0])).numpy().round(2))
+    [0.   1.39]
+    """
     return log_op(x)
 
 
@@ -86,7 +98,13 @@ rsqrt_op.gradient(lambda grad, out, x: grad * -0.5 * out * out * out)
 
 @public(method=True, inplace=True)
 def rsqrt(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return ``1 / sqrt(x)``."""
+    """Return ``1 / sqrt(x)``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.rsqrt(paddle.to_tensor([1.0, 4.0])).numpy().round(2))
+    [1.  0.5]
+    """
     return rsqrt_op(x)
 
 
@@ -100,7 +118,13 @@ sigmoid_op.gradient(lambda grad, out, x: grad * out * (1 - out))
 
 @public(method=True, inplace=True)
 def sigmoid(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return ``1 / (1 + exp(-x))``."""
+    """Return ``1 / (1 + exp(-x))``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.sigmoid(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.12 0.62 0.95]
+    """
     return sigmoid_op(x)
 
 
@@ -162,7 +186,13 @@ def square(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> 
 
 @public(method=True, inplace=True)
 def reciprocal(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return ``1 / x``."""
+    """Return ``1 / x``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.reciprocal(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.5   2.    0.33]
+    """
     return reciprocal_op(x)
 
 

@@ -84,7 +84,13 @@ def less_equal(
 def greater_than(
     x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return ``x > y`` for each pair."""
+    """Return ``x > y`` for each pair.
+
+    The operands broadcast.
+
+    >>> paddle.greater_than(paddle.to_tensor([1.0, 6.0]), paddle.to_tensor([2.0])).tolist()
+    [False, True]
+    """
     return greater_than_op(x, y)
 
 
@@ -164,7 +170,13 @@ def logical_not_op(x: Tensor) -> Tensor:
 def logical_and(
     x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return whether both are nonzero."""
+    """Return whether both are nonzero.
+
+    The operands broadcast.
+
+    >>> paddle.logical_and(paddle.to_tensor([True, False]), paddle.to_tensor([True])).tolist()
+    [True, False]
+    """
     return logical_and_op(x, y)
 
 
@@ -321,6 +333,12 @@ def where(
     """Take `x` where `condition` holds and `y` elsewhere.
 
     Without them, return the positions where it holds: a vector for each axis.
+
+    All three broadcast.
+
+    >>> x = paddle.to_tensor([-1, 2])
+    >>> paddle.where(x > 0, x, 0).tolist()
+    [0, 2]
     """
     if x is None and y is None:
         return ops.nonzero(condition, as_tuple=True)

@@ -225,7 +225,15 @@ def mean(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Average along `axis`, or everything. That of integers is truncated; of bool, `any`."""
+    """Average along `axis`, or everything. That of integers is truncated; of bool, `any`.
+
+    Args:
+        axis: One axis, several, or None for all.
+        keepdim: Keep the reduced axes, with size 1.
+
+    >>> paddle.mean(paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]]), axis=0).tolist()
+    [2.0, 3.0]
+    """
     return mean_op(_in(x, dtype), axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 
@@ -251,7 +259,15 @@ def max(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return the largest element along `axis`, or of all. NaN wins; ties share the gradient."""
+    """Return the largest element along `axis`, or of all. NaN wins; ties share the gradient.
+
+    Args:
+        axis: One axis, several, or None for all.
+        keepdim: Keep the reduced axes, with size 1.
+
+    >>> paddle.max(paddle.to_tensor([[1, 5], [0, 0]]), axis=1).tolist()
+    [5, 0]
+    """
     return max_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 
@@ -264,7 +280,15 @@ def min(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return the smallest element along `axis`, or of all. NaN wins; ties share the gradient."""
+    """Return the smallest element along `axis`, or of all. NaN wins; ties share the gradient.
+
+    Args:
+        axis: One axis, several, or None for all.
+        keepdim: Keep the reduced axes, with size 1.
+
+    >>> paddle.min(paddle.to_tensor([[1, 5], [0, 0]]), axis=1).tolist()
+    [1, 0]
+    """
     return min_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 
@@ -307,7 +331,15 @@ def any(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return whether some element along `axis`, or of the whole tensor, is nonzero."""
+    """Return whether some element along `axis`, or of the whole tensor, is nonzero.
+
+    Args:
+        axis: One axis, several, or None for all.
+        keepdim: Keep the reduced axes, with size 1.
+
+    >>> paddle.any(paddle.to_tensor([[1, 5], [0, 0]]), axis=1).tolist()
+    [True, False]
+    """
     return any_op(x, axes=as_axes(axis, x.ndim), keepdim=bool(keepdim))
 
 

@@ -90,7 +90,14 @@ def argmax(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return where the first largest element is, along `axis` or in the flattened tensor."""
+    """Return where the first largest element is, along `axis` or in the flattened tensor.
+
+    Args:
+        keepdim: Keep the reduced axes, with size 1.
+
+    >>> paddle.argmax(paddle.to_tensor([[1, 5], [0, 0]]), axis=1).tolist()
+    [1, 0]
+    """
     return _arg_extreme(argmax_op, x, axis, keepdim, dtype)
 
 
@@ -175,7 +182,12 @@ def argwhere(input: Tensor) -> Tensor:
 def masked_select(
     x: Tensor, mask: Tensor, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return a vector of the elements where `mask` holds. The two broadcast."""
+    """Return a vector of the elements where `mask` holds. The two broadcast.
+
+    >>> x = paddle.to_tensor([3, -1, 4])
+    >>> paddle.masked_select(x, x > 0).tolist()
+    [3, 4]
+    """
     shape = broadcast_shapes(x._shape, mask._shape)
     return masked_select_op(broadcast(x, shape), broadcast(mask, shape))
 

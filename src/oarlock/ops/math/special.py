@@ -205,7 +205,13 @@ erf_op = scalar(
 
 @public(method=True, inplace=True)
 def erf(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return the error function."""
+    """Return the error function.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.erf(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.    0.52  1.  ]
+    """
     return erf_op(x)
 
 

@@ -70,7 +70,13 @@ def acos(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Te
 
 @public(method=True, inplace=True)
 def atan(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return the inverse tangent."""
+    """Return the inverse tangent.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.atan(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.11  0.46  1.25]
+    """
     return atan_op(x)
 
 
@@ -183,7 +189,13 @@ tanh_op = scalar("tanh", FLOAT, np.tanh, lambda grad, out, x: grad * (1 - out * 
 
 @public(method=True, inplace=True)
 def tanh(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
-    """Return the hyperbolic tangent."""
+    """Return the hyperbolic tangent.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.tanh(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.96  0.46  1.  ]
+    """
     return tanh_op(x)
 
 

@@ -78,7 +78,13 @@ def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = 
 
 @public()
 def relu6(x: Tensor, name: str | None = None) -> Tensor:
-    """Return `x` clipped to [0, 6]."""
+    """Return `x` clipped to [0, 6].
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.relu6(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.  0.5 3. ]
+    """
     return hardtanh_op(x, 0, 6)
 
 
@@ -89,7 +95,16 @@ def leaky_relu_op(x: Tensor, slope: Tensor) -> Tensor:
 
 @public(inplace=True)
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
-    """Return `x` where it is positive, and ``negative_slope * x`` elsewhere."""
+    """Return `x` where it is positive, and ``negative_slope * x`` elsewhere.
+
+    The result has the shape of `x`.
+
+    Args:
+        negative_slope: The slope below 0.
+
+    >>> print(paddle.nn.functional.leaky_relu(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.02  0.5   3.  ]
+    """
     return leaky_relu_op(x, negative_slope)
 
 
@@ -141,7 +156,13 @@ def elu_op(x: Tensor, alpha: Tensor, scale: Tensor, rate: Tensor) -> Tensor:
 
 @public(inplace=True)
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
-    """Return `x` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere."""
+    """Return `x` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.elu(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.86  0.5   3.  ]
+    """
     return elu_op(x, alpha, 1.0, 1.0)
 
 
@@ -181,7 +202,13 @@ def gelu(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return `x` times the normal distribution function, which True or "tanh" approximates."""
+    """Return `x` times the normal distribution function, which True or "tanh" approximates.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.gelu(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.05  0.35  3.  ]
+    """
     check_choice("approximate", approximate, (False, True, "none", "tanh", None))
     return gelu_op(x, approximate=approximate in (True, "tanh"))
 
@@ -193,13 +220,25 @@ def silu_op(x: Tensor) -> Tensor:
 
 @public()
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
-    """Return ``x * sigmoid(x)``."""
+    """Return ``x * sigmoid(x)``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.silu(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.24  0.31  2.86]
+    """
     return apply_in_place(silu_op, x) if inplace else silu_op(x)
 
 
 @public()
 def swish(x: Tensor, name: str | None = None) -> Tensor:
-    """Return ``x * sigmoid(x)``."""
+    """Return ``x * sigmoid(x)``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.swish(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.24  0.31  2.86]
+    """
     return silu_op(x)
 
 
@@ -217,7 +256,13 @@ hardsigmoid_op.gradient(
 def hardsigmoid(
     x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
 ) -> Tensor:
-    """Return ``slope * x + offset``, clipped to [0, 1]."""
+    """Return ``slope * x + offset``, clipped to [0, 1].
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.hardsigmoid(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.17 0.58 1.  ]
+    """
     return hardsigmoid_op(x, slope, offset)
 
 
@@ -228,7 +273,13 @@ def hardswish_op(x: Tensor) -> Tensor:
 
 @public()
 def hardswish(x: Tensor, name: str | None = None) -> Tensor:
-    """Return ``x * relu6(x + 3) / 6``."""
+    """Return ``x * relu6(x + 3) / 6``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.hardswish(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.33  0.29  3.  ]
+    """
     return hardswish_op(x)
 
 
@@ -260,7 +311,13 @@ def softplus(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return ``log(1 + exp(beta * x)) / beta``, or `x` where ``beta * x`` exceeds `threshold`."""
+    """Return ``log(1 + exp(beta * x)) / beta``, or `x` where ``beta * x`` exceeds `threshold`.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.softplus(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.13 0.97 3.05]
+    """
     return softplus_op(x, beta, threshold)
 
 
@@ -271,7 +328,13 @@ def mish_op(x: Tensor) -> Tensor:
 
 @public()
 def mish(x: Tensor, name: str | None = None) -> Tensor:
-    """Return ``x * tanh(softplus(x))``."""
+    """Return ``x * tanh(softplus(x))``.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.mish(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.25  0.38  2.99]
+    """
     return mish_op(x)
 
 
@@ -359,7 +422,12 @@ def swiglu_op(x: Tensor, y: Tensor) -> Tensor:
 
 @public()
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
-    """Return ``silu(x) * y``. Without `y`, they are the halves of the last axis."""
+    """Return ``silu(x) * y``. Without `y`, they are the halves of the last axis.
+
+    >>> from paddle.incubate.nn.functional import swiglu
+    >>> swiglu(paddle.rand([2, 8])).shape
+    paddle.Size([2, 4])
+    """
     return swiglu_op(*halves(x, -1)) if y is None else swiglu_op(x, y)
 
 

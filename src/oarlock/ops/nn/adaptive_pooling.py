@@ -175,7 +175,16 @@ def _fractional_maximum(
 
 @public()
 def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = None) -> Tensor:
-    """`adaptive_avg_pool2d` along one axis."""
+    """`adaptive_avg_pool2d` along one axis.
+
+    [N, C, L] gives [N, C, *output_size].
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+
+    >>> paddle.nn.functional.adaptive_avg_pool1d(paddle.rand([2, 3, 8]), 1).shape
+    paddle.Size([2, 3, 1])
+    """
     return _adaptive_average(1, x, output_size, "NCL")
 
 
@@ -183,7 +192,17 @@ def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = N
 def adaptive_avg_pool2d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """Average over evenly spread windows that give `output_size`. None keeps a size."""
+    """Average over evenly spread windows that give `output_size`. None keeps a size.
+
+    [N, C, H, W] gives [N, C, *output_size].
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.functional.adaptive_avg_pool2d(paddle.rand([2, 3, 8, 8]), 1).shape
+    paddle.Size([2, 3, 1, 1])
+    """
     return _adaptive_average(2, x, output_size, data_format)
 
 

@@ -226,6 +226,16 @@ def scaled_dot_product_attention(
 
     The batch axis may be left out, and groups of query heads may share a key head. A bool mask
     says what may be seen. `backend` is a hint: there is one.
+
+    Args:
+        dropout_p: The chance of dropout on the weights.
+        is_causal: Let each query see only the keys up to its own position.
+        training: False turns dropout off.
+        scale: By default, 1 over the root of the size.
+
+    >>> q = k = v = paddle.rand([2, 5, 4, 8])
+    >>> paddle.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True).shape
+    paddle.Size([2, 5, 4, 8])
     """
     xs = [query, key, value]
     if {x.ndim for x in xs} not in ({3}, {4}):

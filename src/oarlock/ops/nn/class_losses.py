@@ -84,6 +84,17 @@ def nll_loss(
     """Return minus each label's log-probability in [N, classes, ...].
 
     The mean divides by the total weight of the labels that are not ignored, and is 0 without any.
+
+    The input is [N, classes, ...], and the label [N, ...].
+
+    Args:
+        weight: A factor for each class.
+        ignore_index: A class number whose samples cost nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.25, 0.25]]).log(), paddle.to_tensor([0])
+    >>> round(paddle.nn.functional.nll_loss(x, label).item(), 3)
+    0.693
     """
     return nll_with_total(input, label, weight, ignore_index, reduction)[0]
 
@@ -103,6 +114,15 @@ def margin_cross_entropy(
     """ArcFace and its kin: the label's cosine becomes ``cos(margin1 * angle + margin2) - margin3``.
 
     `logits` holds all the classes: they cannot be split over a `group` of processes.
+
+    `logits` has cosines, [N, classes], and `label` is [N].
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> cosines, label = paddle.to_tensor([[0.8, 0.5]]), paddle.to_tensor([0])
+    >>> round(paddle.nn.functional.margin_cross_entropy(cosines, label).item(), 3)
+    5.482
     """
     check_one_process(getattr(group, "nranks", 1))
     _check_matrix(logits)
@@ -150,7 +170,17 @@ def class_center_sample(
 def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:
-    """Return 1 minus the mean Dice overlap of probabilities [N, ..., classes] with the labels."""
+    """Return 1 minus the mean Dice overlap of probabilities [N, ..., classes] with the labels.
+
+    The label has class numbers, and a last axis of size 1.
+
+    Args:
+        epsilon: Keeps a divisor or a logarithm away from 0.
+
+    >>> x, label = paddle.to_tensor([[0.8, 0.2]]), paddle.to_tensor([[0]])
+    >>> round(paddle.nn.functional.dice_loss(x, label).item(), 3)
+    0.2
+    """
     if input.ndim < 2:
         raise ValueError(f"expected [N, ..., classes], got shape {list(input._shape)}.")
     last, axes = input.ndim - 1, list(range(1, input.ndim))
@@ -174,7 +204,20 @@ def multi_margin_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Ask that the label's score in [N, classes] exceed each other score by `margin`."""
+    """Ask that the label's score in [N, classes] exceed each other score by `margin`.
+
+    The input is [N, classes], and the label [N].
+
+    Args:
+        p: The power, 1 or 2, of each shortfall.
+        margin: The gap beyond which a pair costs nothing.
+        weight: A factor for each class.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.2, 0.0]]), paddle.to_tensor([0])
+    >>> round(paddle.nn.functional.multi_margin_loss(x, label).item(), 3)
+    0.4
+    """
     _check_matrix(input)
     label = _classes(label, input._shape, 1)
     short = relu_op(margin - take_along_op(input, label, axis=1) + input) ** p
@@ -188,7 +231,17 @@ def multi_margin_loss(
 def multi_label_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
-    """Ask that each listed class outscore each other class by 1. A row's list ends at a -1."""
+    """Ask that each listed class outscore each other class by 1. A row's list ends at a -1.
+
+    Both are [N, classes]. A label's row lists class numbers, up to a -1.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.2, 0.0]]), paddle.to_tensor([[0, -1, -1]])
+    >>> round(paddle.nn.functional.multi_label_margin_loss(x, label).item(), 3)
+    0.4
+    """
     _check_matrix(input)
     check_index_dtype(label)
     if shapes_differ(input._shape, label._shape):
@@ -251,6 +304,16 @@ def hsigmoid_loss(
 
     The tree is complete, or `path_table` lists each path's nodes, padded with -1, and `path_code`
     its choices. Each padded step costs log 2. `is_sparse` is a hint: gradients are dense.
+
+    The input is [N, features], and the label [N].
+
+    Args:
+        weight: A row for each inner node of the tree.
+        bias: A number for each inner node.
+
+    >>> x = paddle.to_tensor([3, 9])
+    >>> paddle.nn.functional.hsigmoid_loss(paddle.rand([2, 8]), x, 10, paddle.rand([9, 8])).shape
+    paddle.Size([2, 1])
     """
     scores, choices = tree_scores(input, label, num_classes, weight, bias, path_table, path_code)
     return tree_losses(scores, choices)
@@ -282,6 +345,13 @@ def adaptive_log_softmax_with_loss(
 
     The head scores the classes below ``cutoffs[0]`` and one cluster for each later cutoff. A
     cluster's two matrices are applied only to the rows whose label is in it.
+
+    The input is [N, features], and the label [N].
+
+    >>> head, tails = paddle.rand([8, 3]), [[paddle.rand([8, 2]), paddle.rand([2, 4])]]
+    >>> given = paddle.rand([2, 8]), paddle.to_tensor([1, 5]), head, tails, [2, 6]
+    >>> paddle.nn.functional.adaptive_log_softmax_with_loss(*given)[0].shape
+    paddle.Size([2])
     """
     if input.ndim != label.ndim + 1 or label.ndim > 1:
         raise ValueError(

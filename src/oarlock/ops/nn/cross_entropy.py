@@ -96,6 +96,16 @@ def cross_entropy(
     weight. As in Paddle, ignored samples leave that total only if there is a `weight` or
     `ignore_index` is not negative.
 
+    The label has class numbers and lacks `axis`, or has size 1 there.
+
+    Args:
+        weight: A factor for each class.
+        ignore_index: A class number whose samples cost nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+        soft_label: Whether labels are distributions, and not class numbers.
+        use_softmax: False if the input already holds probabilities.
+        label_smoothing: The share of each label that is spread over all classes.
+
     >>> loss = paddle.nn.functional.cross_entropy(paddle.zeros([1, 2]), paddle.to_tensor([0]))
     >>> round(loss.item(), 4)
     0.6931
@@ -160,7 +170,18 @@ def softmax_with_cross_entropy(
     return_softmax: bool = False,
     axis: int = -1,
 ) -> Any:
-    """Return each sample's `cross_entropy`, with `axis` kept, and the softmax if asked for."""
+    """Return each sample's `cross_entropy`, with `axis` kept, and the softmax if asked for.
+
+    The label has size 1 on `axis`.
+
+    Args:
+        soft_label: Whether labels are distributions, and not class numbers.
+        ignore_index: A class number whose samples cost nothing.
+
+    >>> x, label = paddle.to_tensor([[2.0, 0.0, 0.0]]), paddle.to_tensor([[0]])
+    >>> round(paddle.nn.functional.softmax_with_cross_entropy(x, label).item(), 3)
+    0.24
+    """
     log_p = log_softmax_op(logits, axis=(axis := axis_of(logits, axis)))
     if soft_label:
         losses = _soft_losses(log_p, label, axis)

@@ -180,6 +180,19 @@ def ctc_loss(
 
     The mean first divides each loss by its label's length. `norm_by_times` divides the gradient
     alone by the number of frames. A label that is too long for its frames costs nothing.
+
+    It takes logits of [time, batch, classes], labels of [batch, longest], and then the lengths of
+    each.
+
+    Args:
+        blank: The class number of the blank.
+        reduction: "mean", "sum", or "none" for each loss.
+        zero_infinity: Count an infinite loss as 0.
+
+    >>> logits, labels = paddle.zeros([4, 1, 3]), paddle.to_tensor([[1, 2]], "int32")
+    >>> frames, lengths = paddle.to_tensor([4]), paddle.to_tensor([2])
+    >>> round(paddle.nn.functional.ctc_loss(logits, labels, frames, lengths).item(), 3)
+    0.843
     """
     frames, lengths = ops.ravel(input_lengths), ops.ravel(label_lengths)
     attrs = {"blank": int(blank), "per_frame": bool(norm_by_times)}
@@ -203,6 +216,19 @@ def rnnt_loss(
     """The transducer's loss for log-probabilities of [batch, time, length + 1, classes].
 
     FastEmit scales the gradient of emitting a label by ``1 + fastemit_lambda``.
+
+    It takes log-probabilities of [batch, time, longest + 1, classes], labels of [batch, longest],
+    and then the lengths of each.
+
+    Args:
+        blank: The class number of the blank.
+        fastemit_lambda: How much more gradient emitting a label gets.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> scores = paddle.nn.functional.log_softmax(paddle.zeros([1, 3, 2, 4]))
+    >>> labels, frames, lengths = (paddle.to_tensor(x, "int32") for x in ([[1]], [3], [1]))
+    >>> round(paddle.nn.functional.rnnt_loss(scores, labels, frames, lengths).item(), 3)
+    4.447
     """
     attrs = {"blank": int(blank), "haste": float(fastemit_lambda)}
     return reduced(rnnt_op(input, label, input_lengths, label_lengths, **attrs)[0], reduction)

@@ -52,7 +52,20 @@ def cosine_embedding_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """``1 - cos`` for rows labelled 1, and ``max(cos - margin, 0)`` for those labelled -1."""
+    """``1 - cos`` for rows labelled 1, and ``max(cos - margin, 0)`` for those labelled -1.
+
+    The inputs are [N, D], and the label [N].
+
+    Args:
+        margin: The cosine below which an unlike pair costs nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> a = paddle.to_tensor([[1.0, 0.0]])
+    >>> b = paddle.to_tensor([[1.0, 1.0]])
+    >>> label = paddle.to_tensor([1])
+    >>> round(paddle.nn.functional.cosine_embedding_loss(a, b, label).item(), 3)
+    0.293
+    """
     if label.ndim > 1 or input1.ndim > 2 or shapes_differ(input1._shape, input2._shape):
         shapes = [list(x._shape) for x in (input1, input2, label)]
         raise ValueError(f"expected two inputs of [N, D] or [D], and labels of [N], got {shapes}.")
@@ -94,6 +107,20 @@ def triplet_margin_loss(
     """Ask that `positive` be nearer to `input` than `negative` is, by `margin` in the p-norm.
 
     With `swap`, the negative's distance to the positive counts where that is smaller.
+
+    All three are [N, D].
+
+    Args:
+        margin: The gap beyond which a pair costs nothing.
+        p: The power of the norm.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        swap: Use the negative's distance to the positive where that is smaller.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> anchor = paddle.zeros([1, 2])
+    >>> positive, negative = paddle.to_tensor([[0.0, 1.0]]), paddle.to_tensor([[1.5, 0.0]])
+    >>> round(paddle.nn.functional.triplet_margin_loss(anchor, positive, negative).item(), 3)
+    0.5
     """
 
     def distance(x: Tensor, y: Tensor) -> Tensor:
@@ -113,7 +140,22 @@ def triplet_margin_with_distance_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`triplet_margin_loss` with a distance of one's own."""
+    """`triplet_margin_loss` with a distance of one's own.
+
+    All three are [N, D].
+
+    Args:
+        distance_function: Maps two batches to their distances. By default it is Euclidean.
+        margin: The gap beyond which a pair costs nothing.
+        swap: Use the negative's distance to the positive where that is smaller.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> anchor = paddle.zeros([1, 2])
+    >>> positive, negative = paddle.to_tensor([[0.0, 1.0]]), paddle.to_tensor([[1.5, 0.0]])
+    >>> loss = paddle.nn.functional.triplet_margin_with_distance_loss(anchor, positive, negative)
+    >>> round(loss.item(), 3)
+    0.5
+    """
 
     def distance(x: Tensor, y: Tensor) -> Tensor:
         found = (pairwise_distance if distance_function is None else distance_function)(x, y)
@@ -124,7 +166,14 @@ def triplet_margin_with_distance_loss(
 
 @public()
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
-    """Cross entropy of each anchor's products with all positives, plus a penalty on lengths."""
+    """Cross entropy of each anchor's products with all positives, plus a penalty on lengths.
+
+    `anchor` and `positive` are [N, D], and `labels` is [N].
+
+    >>> x, labels = paddle.eye(2), paddle.to_tensor([0.0, 1.0])
+    >>> round(paddle.nn.functional.npair_loss(x, x, labels).item(), 3)
+    0.314
+    """
     if anchor.ndim != 2 or shapes_differ(anchor._shape, positive._shape):
         raise ValueError(
             f"expected two matrices of one shape, got {list(anchor._shape)} and "

@@ -89,6 +89,15 @@ def dropout(
     """Zero each element with chance `p`, or each slice whose position is given by `axis`.
 
     The mean is kept by scaling up in training, or with "downscale_in_infer" down in inference.
+
+    Args:
+        p: The chance that something is dropped.
+        axis: The axes that get their own draws. By default all do.
+        training: False turns dropout off.
+        mode: "upscale_in_train", or "downscale_in_infer" to scale in eval mode instead.
+
+    >>> sorted(set(paddle.nn.functional.dropout(paddle.ones([100]), 0.5).tolist()))
+    [0.0, 2.0]
     """
     if isinstance(inplace, str):  # `mode` had this position before Paddle 3.3
         inplace, mode = False, inplace
@@ -125,7 +134,19 @@ def dropout2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Zero whole channels of images."""
+    """Zero whole channels of images.
+
+    The input is [N, C, H, W].
+
+    Args:
+        p: The chance that something is dropped.
+        training: False turns dropout off.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> y = paddle.nn.functional.dropout2d(paddle.ones([1, 100, 2, 2]), 0.5)
+    >>> sorted(set(y.mean([2, 3])[0].tolist()))
+    [0.0, 2.0]
+    """
     return dropout(x, p, [0, -1 if is_channels_last(x, 2, data_format) else 1], training)
 
 

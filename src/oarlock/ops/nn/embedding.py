@@ -102,7 +102,11 @@ def embedding(
 
 @public()
 def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:
-    """Add a last axis that holds 1 at each class number. -1 classes means as many as `x` needs."""
+    """Add a last axis that holds 1 at each class number. -1 classes means as many as `x` needs.
+
+    >>> paddle.nn.functional.one_hot(paddle.to_tensor([2, 0]), 3).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
     count = as_int(truncated(num_classes), "num_classes")
     if type(count) is int and count == -1:
         count = as_int(ops.max(x)) + 1

@@ -127,7 +127,20 @@ def grid_sample(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Read [N, C, H, W] at a grid of [N, h, w, 2], or [N, C, D, H, W] at [N, d, h, w, 3]."""
+    """Read [N, C, H, W] at a grid of [N, h, w, 2], or [N, C, D, H, W] at [N, d, h, w, 3].
+
+    A point of the grid is (x, y), from -1 to 1. The result has the grid's spatial size.
+
+    Args:
+        mode: "bilinear" or "nearest".
+        padding_mode: What lies outside: "zeros", "border" or "reflection".
+        align_corners: Whether -1 and 1 are the outer pixels' centres, or their outer edges.
+
+    >>> image = paddle.to_tensor([[[[0.0, 1.0], [2.0, 3.0]]]])
+    >>> x = paddle.to_tensor([[[[0.0, 0.0], [1.0, -1.0]]]])
+    >>> paddle.nn.functional.grid_sample(image, x).tolist()
+    [[[[1.5, 1.0]]]]
+    """
     check_choice("mode", mode, ("bilinear", "nearest"))
     check_choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
     if (

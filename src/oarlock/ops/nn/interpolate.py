@@ -289,7 +289,19 @@ def upsample(
     data_format: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`interpolate` with fewer options. It shrinks too."""
+    """`interpolate` with fewer options. It shrinks too.
+
+    The input is [N, C] and one to three spatial axes.
+
+    Args:
+        size: The result's spatial size.
+        scale_factor: Or the factor by which each spatial axis grows.
+        mode: "nearest", "linear", "bilinear", "bicubic", "trilinear" or "area".
+        align_corners: Line the grids up by their outer points, and not their outer edges.
+
+    >>> paddle.nn.functional.upsample(paddle.rand([2, 3, 8, 8]), [4, 16]).shape
+    paddle.Size([2, 3, 4, 16])
+    """
     return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)
 
 

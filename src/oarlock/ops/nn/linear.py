@@ -32,7 +32,13 @@ def _(grad: Tensor, out: Spec, x: Tensor, weight: Tensor, bias: Spec) -> Any:
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Return ``x @ weight + bias``. The weight has shape [inputs, outputs]."""
+    """Return ``x @ weight + bias``. The weight has shape [inputs, outputs].
+
+    [..., inputs] gives [..., outputs].
+
+    >>> paddle.nn.functional.linear(paddle.rand([5, 4]), paddle.rand([4, 2])).shape
+    paddle.Size([5, 2])
+    """
     if bias is None:
         return ops.matmul(x, weight)
     if x.ndim < 2 or weight.ndim != 2 or bias.ndim != 1:

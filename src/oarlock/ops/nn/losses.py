@@ -73,6 +73,11 @@ def mse_loss(
 ) -> Tensor:
     """Return the squared error: its "mean", its "sum", or with "none" each element's.
 
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
     >>> paddle.nn.functional.mse_loss(paddle.to_tensor([1.0, 3.0]), paddle.zeros([2])).item()
     5.0
     """
@@ -88,7 +93,17 @@ def absolute_error_op(x: Tensor, y: Tensor) -> Tensor:
 def l1_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
-    """Return the absolute error."""
+    """Return the absolute error.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([1.0, 4.0]), paddle.to_tensor([1.5, 1.0])
+    >>> round(paddle.nn.functional.l1_loss(x, label).item(), 3)
+    1.75
+    """
     return reduced(absolute_error_op(input, label), reduction)
 
 
@@ -108,7 +123,19 @@ def smooth_l1_loss(
     is_huber: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Half the squared error up to `delta`, and linear beyond. Unless `is_huber`, over `delta`."""
+    """Half the squared error up to `delta`, and linear beyond. Unless `is_huber`, over `delta`.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+        delta: The error at which the loss turns from square to linear.
+        is_huber: False divides the loss by `delta`.
+
+    >>> x, label = paddle.to_tensor([1.0, 4.0]), paddle.to_tensor([1.5, 1.0])
+    >>> round(paddle.nn.functional.smooth_l1_loss(x, label).item(), 3)
+    1.312
+    """
     if delta < 0:
         raise ValueError(f"delta cannot be negative, got {delta}.")
     if delta == 0 and not is_huber:
@@ -134,7 +161,18 @@ def binary_cross_entropy(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Return the cross entropy of probabilities. A logarithm counts as -100 at least."""
+    """Return the cross entropy of probabilities. A logarithm counts as -100 at least.
+
+    The input and the label have one shape.
+
+    Args:
+        weight: Factors for the losses, which broadcast.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([0.9, 0.2]), paddle.to_tensor([1.0, 0.0])
+    >>> round(paddle.nn.functional.binary_cross_entropy(x, label).item(), 3)
+    0.164
+    """
     message = "probabilities must be from 0 to 1. For logits, use binary_cross_entropy_with_logits."
     input = require_op(input, (input >= 0) & (input <= 1), message=message)
     return reduced(bce_op(input, _like(without_gradient(label), input)), reduction, weight)
@@ -160,7 +198,19 @@ def binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy` of ``sigmoid(logit)``. `pos_weight` scales the positive term."""
+    """`binary_cross_entropy` of ``sigmoid(logit)``. `pos_weight` scales the positive term.
+
+    The input and the label have one shape.
+
+    Args:
+        weight: Factors for the losses, which broadcast.
+        reduction: "mean", "sum", or "none" for each loss.
+        pos_weight: A factor for each class's positive term.
+
+    >>> x, label = paddle.to_tensor([2.0, -1.0]), paddle.to_tensor([1.0, 0.0])
+    >>> round(paddle.nn.functional.binary_cross_entropy_with_logits(x, label).item(), 3)
+    0.22
+    """
     positive = 1.0 if pos_weight is None else without_gradient(pos_weight)
     loss = bce_with_logits_op(logit, _like(without_gradient(label), logit), positive)
     return reduced(loss, reduction, weight)
@@ -184,7 +234,17 @@ def sigmoid_focal_loss(
     reduction: str = "sum",
     name: str | None = None,
 ) -> Tensor:
-    """Binary cross entropy that plays down easy cases by the power `gamma` of their error."""
+    """Binary cross entropy that plays down easy cases by the power `gamma` of their error.
+
+    The logits and the label have one shape. `alpha` weighs positives, and ``1 - alpha`` negatives.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([2.0, -1.0]), paddle.to_tensor([1.0, 0.0])
+    >>> round(paddle.nn.functional.sigmoid_focal_loss(x, label).item(), 3)
+    0.017
+    """
     if normalizer is not None and normalizer.ndim > 1:
         raise ValueError(f"normalizer must have 0 or 1 axes, got {list(normalizer._shape)}.")
     label = _like(label, logit)
@@ -201,7 +261,14 @@ def log_loss_op(x: Tensor, y: Tensor, epsilon: Tensor) -> Tensor:
 def log_loss(
     input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None
 ) -> Tensor:
-    """Return each probability's binary cross entropy, with `epsilon` added inside the logs."""
+    """Return each probability's binary cross entropy, with `epsilon` added inside the logs.
+
+    Both are [N, 1].
+
+    >>> x, label = paddle.to_tensor([[0.9]]), paddle.to_tensor([[1.0]])
+    >>> round(paddle.nn.functional.log_loss(x, label).item(), 3)
+    0.105
+    """
     return log_loss_op(input, _like(without_gradient(label), input), epsilon)
 
 
@@ -221,7 +288,18 @@ def kl_div(
     log_target: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return ``label * (log(label) - input)``. "batchmean" divides the sum by the first size."""
+    """Return ``label * (log(label) - input)``. "batchmean" divides the sum by the first size.
+
+    The input holds log-probabilities, and has the label's shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+        log_target: Whether the label holds logarithms too.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.5]]).log(), paddle.to_tensor([[0.9, 0.1]])
+    >>> round(paddle.nn.functional.kl_div(x, label).item(), 3)
+    0.184
+    """
     check_choice("reduction", reduction, ("mean", "batchmean", "sum", "none"))
     loss = kl_div_op(input, without_gradient(label), log_target=bool(log_target))
     if reduction == "batchmean":
@@ -238,7 +316,20 @@ def margin_ranking_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Ask that `input` exceed `other` by `margin` where the label is 1, and the reverse for -1."""
+    """Ask that `input` exceed `other` by `margin` where the label is 1, and the reverse for -1.
+
+    All three broadcast.
+
+    Args:
+        margin: The gap beyond which a pair costs nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> a = paddle.to_tensor([1.0, 1.0])
+    >>> b = paddle.to_tensor([2.0, 0.0])
+    >>> label = paddle.to_tensor([1.0, 1.0])
+    >>> round(paddle.nn.functional.margin_ranking_loss(a, b, label).item(), 3)
+    0.5
+    """
     return reduced(relu_op((other - input) * label + margin), reduction)
 
 
@@ -255,7 +346,18 @@ def hinge_embedding_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """The input where the label is 1, and ``max(margin - input, 0)`` where it is -1."""
+    """The input where the label is 1, and ``max(margin - input, 0)`` where it is -1.
+
+    The input and the label have one shape.
+
+    Args:
+        margin: The gap beyond which a pair costs nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([0.5, 0.25]), paddle.to_tensor([1.0, -1.0])
+    >>> round(paddle.nn.functional.hinge_embedding_loss(x, label).item(), 3)
+    0.625
+    """
     return reduced(hinge_embedding_op(input, label, margin), reduction)
 
 
@@ -263,7 +365,17 @@ def hinge_embedding_loss(
 def soft_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
-    """Return ``log(1 + exp(-label * input))``, for labels of 1 and -1."""
+    """Return ``log(1 + exp(-label * input))``, for labels of 1 and -1.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([0.5, 0.25]), paddle.to_tensor([1.0, -1.0])
+    >>> round(paddle.nn.functional.soft_margin_loss(x, label).item(), 3)
+    0.65
+    """
     return reduced(logistic_op(input * _like(label, input)), reduction)
 
 
@@ -275,7 +387,18 @@ def multi_label_soft_margin_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Return the binary cross entropy of logits, averaged over the last axis first."""
+    """Return the binary cross entropy of logits, averaged over the last axis first.
+
+    Both are [N, classes], and the label holds 0 and 1.
+
+    Args:
+        weight: Factors for the losses, which broadcast.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[2.0, -1.0]]), paddle.to_tensor([[1.0, 0.0]])
+    >>> round(paddle.nn.functional.multi_label_soft_margin_loss(x, label).item(), 3)
+    0.22
+    """
     input, label = promoted(input, as_operand(label))
     each = reduced(bce_with_logits_op(input, _like(label, input), 1.0), "none", weight)
     return reduced(ops.mean(each, -1), reduction)
@@ -306,7 +429,20 @@ def poisson_nll_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """The negative log-likelihood of counts at a rate. `full` adds Stirling's ``log(label!)``."""
+    """The negative log-likelihood of counts at a rate. `full` adds Stirling's ``log(label!)``.
+
+    The input and the label have one shape.
+
+    Args:
+        log_input: Whether the input is the rate's logarithm.
+        full: Add the term that does not depend on the input.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, counts = paddle.to_tensor([0.0, 1.0]), paddle.to_tensor([1.0, 3.0])
+    >>> round(paddle.nn.functional.poisson_nll_loss(x, counts).item(), 3)
+    0.359
+    """
     _check_epsilon(epsilon)
     attrs: Any = {"log_input": bool(log_input), "full": bool(full)}
     input, label = promoted(input, as_operand(label))
@@ -332,6 +468,19 @@ def gaussian_nll_loss(
     """The negative log-likelihood under normal distributions. `full` adds the constant term.
 
     `variance` has the input's shape, or lacks its last axis, or has a size of 1 there.
+
+    It takes the means, labels of that shape, and the variances.
+
+    Args:
+        full: Add the term that does not depend on the input.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> mean = paddle.to_tensor([[0.0]])
+    >>> label = paddle.to_tensor([[1.0]])
+    >>> variance = paddle.to_tensor([[2.0]])
+    >>> round(paddle.nn.functional.gaussian_nll_loss(mean, label, variance).item(), 3)
+    0.597
     """
     given = list(variance._shape)
     variance = ops.unsqueeze(variance, -1) if variance.ndim == input.ndim - 1 else variance

@@ -330,7 +330,19 @@ def layer_norm(
     epsilon: float = 1e-05,
     name: str | None = None,
 ) -> Tensor:
-    """Give the trailing axes of `normalized_shape` mean 0 and variance 1, then scale and shift."""
+    """Give the trailing axes of `normalized_shape` mean 0 and variance 1, then scale and shift.
+
+    The result has the shape of `x`. The weight and bias have one element for each of
+    `normalized_shape`.
+
+    Args:
+        normalized_shape: The sizes of the last axes, over which it normalises.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+
+    >>> x = paddle.to_tensor([[1.0, 2.0, 3.0]])
+    >>> print(paddle.nn.functional.layer_norm(x, 3).numpy().round(2))
+    [[-1.22  0.    1.22]]
+    """
     return normalize_over(x, weight, bias, *_trailing(x, normalized_shape), epsilon)[0]
 
 

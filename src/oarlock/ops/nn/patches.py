@@ -101,6 +101,15 @@ def unfold(
     """Return the patches of [N, C, H, W] as columns: [N, C * kernel area, patches].
 
     Four paddings are top, left, bottom and right.
+
+    Args:
+        kernel_sizes: The size of a patch.
+        strides: The step between patches.
+        paddings: Zeros around the image.
+        dilations: The distance between a patch's elements.
+
+    >>> paddle.nn.functional.unfold(paddle.rand([1, 3, 4, 4]), 2, strides=2).shape
+    paddle.Size([1, 12, 4])
     """
     is_channels_last(x, 2, "NCHW")
     return im2col_op(x, **_geometry(kernel_sizes, strides, paddings, dilations))

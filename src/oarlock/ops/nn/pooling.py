@@ -254,7 +254,22 @@ def max_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Any:
-    """Return each window's maximum, and with `return_mask` its place in the flattened image."""
+    """Return each window's maximum, and with `return_mask` its place in the flattened image.
+
+    The input is [N, C, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        return_mask: Also return each maximum's place in its flattened plane.
+        ceil_mode: Keep a last window that is only partly inside.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.functional.max_pool2d(paddle.rand([2, 3, 8, 8]), 3, stride=2, padding=1).shape
+    paddle.Size([2, 3, 4, 4])
+    """
     return _max_pool(2, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
 
 
@@ -302,6 +317,21 @@ def avg_pool2d(
     """Return each window's mean. If `exclusive`, padding does not count toward its size.
 
     `divisor_override` scales that mean by the kernel's area over the divisor.
+
+    The input is [N, C, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        ceil_mode: Keep a last window that is only partly inside.
+        exclusive: Leave padding out of a window's size.
+        divisor_override: Scales the mean by the window's area over this number.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.functional.avg_pool2d(paddle.rand([2, 3, 8, 8]), 2).shape
+    paddle.Size([2, 3, 4, 4])
     """
     return _avg_pool(
         2, x, kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format
@@ -320,7 +350,23 @@ def avg_pool3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """`avg_pool2d` along three axes."""
+    """`avg_pool2d` along three axes.
+
+    The input is [N, C, D, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        ceil_mode: Keep a last window that is only partly inside.
+        exclusive: Leave padding out of a window's size.
+        divisor_override: Scales the mean by the window's area over this number.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> paddle.nn.functional.avg_pool3d(paddle.rand([2, 3, 8, 8, 8]), 2).shape
+    paddle.Size([2, 3, 4, 4, 4])
+    """
     return _avg_pool(
         3, x, kernel_size, stride, padding, ceil_mode, exclusive, divisor_override, data_format
     )

@@ -38,6 +38,16 @@ def fused_rotary_position_embedding(
 
     The pairs are neighbours in the neox style, and otherwise lie half a head apart. `sin` and `cos`
     have a row of `size` for each position, and by default come from `rotary_emb_base`.
+
+    It returns all three, with None for one that was not given.
+
+    Args:
+        time_major: Whether time is the first axis, and the batch the second.
+
+    >>> from paddle.incubate.nn.functional import fused_rotary_position_embedding as rotate
+    >>> q, k, v = rotate(paddle.rand([1, 5, 2, 8]), paddle.rand([1, 5, 2, 8]))
+    >>> k.shape, v
+    (paddle.Size([1, 5, 2, 8]), None)
     """
     if q.ndim != 4 or violated(q._shape[3] % 2 != 0) or (sin is None) != (cos is None):
         raise ValueError(

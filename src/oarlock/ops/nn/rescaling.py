@@ -25,7 +25,17 @@ def normalize(
     out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Divide by the `p`-norm along `axis`, or by `epsilon` where that is larger."""
+    """Divide by the `p`-norm along `axis`, or by `epsilon` where that is larger.
+
+    The result has the shape of `x`.
+
+    Args:
+        p: The power of the norm.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+
+    >>> print(paddle.nn.functional.normalize(paddle.to_tensor([[3.0, 4.0]])).numpy().round(2))
+    [[0.6 0.8]]
+    """
     wide = ops.cast(x, dtypes.widened(x.dtype))
     result = wide / ops.clip(vector_norm(wide, p, axis, keepdim=True), epsilon)
     return ops.cast(result, dtypes.inexact(x.dtype))

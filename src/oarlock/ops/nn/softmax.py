@@ -74,7 +74,13 @@ def softmax(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Return ``exp(x)``, scaled to add up to 1 along `axis`. `x` is first cast to `dtype`."""
+    """Return ``exp(x)``, scaled to add up to 1 along `axis`. `x` is first cast to `dtype`.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.softmax(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.01 0.08 0.92]
+    """
     return softmax_op(_as_float(x, dtype), axis=as_axis(axis, x.ndim))
 
 
@@ -82,7 +88,13 @@ def softmax(
 def log_softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return ``log(softmax(x))`` without its underflow."""
+    """Return ``log(softmax(x))`` without its underflow.
+
+    The result has the shape of `x`.
+
+    >>> print(paddle.nn.functional.log_softmax(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-5.09 -2.59 -0.09]
+    """
     return log_softmax_op(_as_float(x, dtype), axis=as_axis(axis, x.ndim))
 
 

@@ -141,7 +141,14 @@ def randint(
     device: PlaceLike = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Draw integers evenly from [low, high), or from [0, low) if there is no `high`."""
+    """Draw integers evenly from [low, high), or from [0, low) if there is no `high`.
+
+    The result has that `shape`, and is int64 by default.
+
+    >>> dice = paddle.randint(1, 7, [100])
+    >>> 1 <= dice.min().item() <= dice.max().item() <= 6
+    True
+    """
     return _integers(low, high, as_shape(shape), dtype_or(dtype, dtypes.int64))
 
 

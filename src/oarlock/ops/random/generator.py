@@ -127,7 +127,14 @@ __all__ = ["Generator", "rand"]
 
 @public(also=["manual_seed"])
 def seed(seed: int) -> Generator:
-    """Restart the random numbers, so that a run repeats."""
+    """Restart the random numbers, so that a run repeats.
+
+    >>> _ = paddle.seed(7)
+    >>> first = paddle.rand([3]).tolist()
+    >>> _ = paddle.seed(7)
+    >>> paddle.rand([3]).tolist() == first
+    True
+    """
     number = int(seed) if isinstance(seed, str) else truncated(seed)  # as from the environment
     return generator.manual_seed(int(as_int(number, "the seed")))
 
@@ -220,5 +227,9 @@ def rand(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Draw evenly from [0, 1)."""
+    """Draw evenly from [0, 1).
+
+    >>> paddle.rand([2, 3]).shape
+    paddle.Size([2, 3])
+    """
     return uniform_op(generator.next_key(), shape=as_shape(shape), dtype=dtype_or(dtype))

@@ -102,7 +102,12 @@ def uniform(
     device: PlaceLike = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Draw evenly from [min, max). A `seed` other than 0 gives the same numbers on every call."""
+    """Draw evenly from [min, max). A `seed` other than 0 gives the same numbers on every call.
+
+    >>> x = paddle.uniform([100], min=-2, max=2)
+    >>> x.abs().max().item() <= 2
+    True
+    """
     return _uniform(as_shape(shape), dtype_or(dtype), min, max, seed)
 
 
@@ -168,7 +173,11 @@ def randn(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Draw from the normal distribution of mean 0 and variance 1."""
+    """Draw from the normal distribution of mean 0 and variance 1.
+
+    >>> paddle.randn([2, 3]).shape
+    paddle.Size([2, 3])
+    """
     return _standard_normal(as_shape(shape), dtype_or(dtype))
 
 

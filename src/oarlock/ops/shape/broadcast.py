@@ -73,7 +73,11 @@ def broadcast(x: Tensor, shape: Sequence[Any]) -> Tensor:
 
 @public(method=True, also=["broadcast_to"], route=spread(1))
 def expand(x: Tensor, shape: ShapeLike, name: str | None = None) -> Tensor:
-    """Return a copy of `x` broadcast to `shape`, where -1 keeps a size."""
+    """Return a copy of `x` broadcast to `shape`, where -1 keeps a size.
+
+    >>> paddle.expand(paddle.to_tensor([1, 2]), [2, -1]).tolist()
+    [[1, 2], [1, 2]]
+    """
     sizes = list(as_ints(shape, "each size"))
     for axis, old in zip(reversed(range(len(sizes))), reversed(x._shape)):
         if surely(sizes[axis] == -1):
@@ -87,7 +91,11 @@ def expand(x: Tensor, shape: ShapeLike, name: str | None = None) -> Tensor:
 def expand_as(
     x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Return a copy of `x` broadcast to the shape of `y`."""
+    """Return a copy of `x` broadcast to the shape of `y`.
+
+    >>> paddle.expand_as(paddle.to_tensor([1, 2]), paddle.rand([2, 2])).tolist()
+    [[1, 2], [1, 2]]
+    """
     return copy_op(broadcast(x, y._shape))
 
 

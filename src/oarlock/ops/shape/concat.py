@@ -120,7 +120,13 @@ concat_op, append_op, stack_op = Concat(), Append(), Stack()
 def concat(
     x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Join tensors along an existing axis. Those of shape [0] are left out, whatever the rank."""
+    """Join tensors along an existing axis. Those of shape [0] are left out, whatever the rank.
+
+    Their other axes must agree.
+
+    >>> paddle.concat([paddle.ones([2, 3]), paddle.ones([2, 1])], axis=1).shape
+    paddle.Size([2, 4])
+    """
     if type(x) is not list and isinstance(x, TensorArray):
         return x.concat(axis)
     xs = promoted(*as_tensors(x))
@@ -140,7 +146,11 @@ def concat(
 def stack(
     x: Sequence[Tensor], axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    >>> paddle.stack([paddle.to_tensor([1, 2]), paddle.to_tensor([3, 4])], axis=1).tolist()
+    [[1, 3], [2, 4]]
+    """
     if type(x) is not list and isinstance(x, TensorArray):
         return x.stack(axis)
     xs = promoted(*as_tensors(x))

@@ -273,7 +273,14 @@ def _triangle(x: Tensor, offset: IntLike, lower: bool) -> Tensor:
 def tril(
     x: Tensor, diagonal: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Set what is above a diagonal of the last two axes to zero."""
+    """Set what is above a diagonal of the last two axes to zero.
+
+    Args:
+        diagonal: 0 is the main one, and positive numbers lie above it.
+
+    >>> paddle.tril(paddle.to_tensor([[1, 2], [3, 4]])).tolist()
+    [[1, 0], [3, 4]]
+    """
     return _triangle(x, diagonal, lower=True)
 
 
@@ -281,7 +288,14 @@ def tril(
 def triu(
     x: Tensor, diagonal: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Set what is below a diagonal of the last two axes to zero."""
+    """Set what is below a diagonal of the last two axes to zero.
+
+    Args:
+        diagonal: 0 is the main one, and positive numbers lie above it.
+
+    >>> paddle.triu(paddle.to_tensor([[1, 2], [3, 4]])).tolist()
+    [[1, 2], [0, 4]]
+    """
     return _triangle(x, diagonal, lower=False)
 
 

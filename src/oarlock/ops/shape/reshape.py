@@ -114,6 +114,9 @@ def squeeze(x: Tensor, axis: AxesLike = None, name: str | None = None) -> Tensor
     """Drop the given axes, or all, where their size is 1.
 
     In a Program an axis of unknown size goes if it is named, and must then be 1.
+
+    >>> paddle.squeeze(paddle.rand([1, 3, 1]), 0).shape
+    paddle.Size([3, 1])
     """
     axes = () if axis is None else as_ints(axis)
     if Dim in map(type, x._shape):  # so that a saved model decides when it runs
@@ -134,7 +137,13 @@ def _squeezed(x: Tensor, axes: Sequence[Size]) -> Tensor:
 
 @public(method=True, inplace="rebind")
 def unsqueeze(x: Tensor, axis: IntLike | Sequence[IntLike], name: str | None = None) -> Tensor:
-    """Insert axes of size 1, one after another."""
+    """Insert axes of size 1, one after another.
+
+    The result is a view.
+
+    >>> paddle.unsqueeze(paddle.rand([2, 3]), [0, -1]).shape
+    paddle.Size([1, 2, 3, 1])
+    """
     shape = list(x._shape)
     for position in as_ints(axis, "each axis"):
         shape.insert(as_axis(position, len(shape) + 1), 1)
@@ -143,7 +152,11 @@ def unsqueeze(x: Tensor, axis: IntLike | Sequence[IntLike], name: str | None = N
 
 @public(method=True, inplace="rebind", aliases={"start_dim": "start_axis", "end_dim": "stop_axis"})
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
-    """Merge the axes from `start_axis` to `stop_axis`, both included."""
+    """Merge the axes from `start_axis` to `stop_axis`, both included.
+
+    >>> paddle.flatten(paddle.rand([2, 3, 4]), 1).shape
+    paddle.Size([2, 12])
+    """
     shape = x._shape
     start, stop = as_axis(start_axis, len(shape)), as_axis(stop_axis, len(shape)) + 1
     if start >= stop:

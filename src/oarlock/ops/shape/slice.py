@@ -161,7 +161,11 @@ def _ranges(x: Tensor, axes: Any, starts: Any, ends: Any, strides: Any) -> Index
 
 @public(method=True)
 def slice(input: Tensor, axes: Sequence[int], starts: ShapeLike, ends: ShapeLike) -> Tensor:
-    """Return the view ``start:end`` of each listed axis. Bounds work as in Python."""
+    """Return the view ``start:end`` of each listed axis. Bounds work as in Python.
+
+    >>> paddle.slice(paddle.to_tensor([[1, 2], [3, 4]]), [1], [1], [2]).tolist()
+    [[2], [4]]
+    """
     return slice_op(input, index=_ranges(input, axes, starts, ends, None))
 
 

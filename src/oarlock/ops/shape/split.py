@@ -101,7 +101,11 @@ def sections(x: Tensor, axis: int, sizes: Sequence[Size]) -> list[Tensor]:
 
 @public(method=True)
 def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
-    """Return a view for each position of `axis`, without that axis."""
+    """Return a view for each position of `axis`, without that axis.
+
+    >>> [row.tolist() for row in paddle.unbind(paddle.to_tensor([[1, 2], [3, 4]]))]
+    [[1, 2], [3, 4]]
+    """
     axis = axis_of(input, axis)
     return pieces(input, axis, range(input._shape[axis]))
 

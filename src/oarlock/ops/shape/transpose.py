@@ -85,6 +85,11 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     """Reorder the axes, so that axis i of the result is axis ``perm[i]``.
 
     ``transpose(x, dim0, dim1)`` swaps two.
+
+    The result is a view.
+
+    >>> paddle.transpose(paddle.rand([2, 3, 4]), [2, 0, 1]).shape
+    paddle.Size([4, 2, 3])
     """
     ndim = x.ndim
     axes = tuple([as_axis(axis, ndim) for axis in as_ints(perm, "each axis")])

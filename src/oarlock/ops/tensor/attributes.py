@@ -37,7 +37,11 @@ def _dtype(x: Tensor) -> dtypes.DType:
 
 @public(method=True, aliases={"obj": "x"})
 def is_tensor(x: Any) -> bool:
-    """Whether `x` is a Tensor."""
+    """Whether `x` is a Tensor.
+
+    >>> paddle.is_tensor(paddle.ones([1])), paddle.is_tensor([1.0])
+    (True, False)
+    """
     return isinstance(x, Tensor)
 
 
@@ -73,12 +77,22 @@ def element_size(self: Tensor) -> int:
 
 @public()
 def get_default_dtype() -> str:
-    """Return the name of the dtype that new floating-point tensors get."""
+    """Return the name of the dtype that new floating-point tensors get.
+
+    >>> paddle.get_default_dtype()
+    'float32'
+    """
     return dtypes.default_dtype().label
 
 
 class finfo:
-    """The limits of a floating-point dtype, or of the parts of a complex one."""
+    """The limits of a floating-point dtype, or of the parts of a complex one.
+
+    It has `min`, `max`, `eps`, `tiny` and `bits`.
+
+    >>> paddle.finfo(paddle.float16).max
+    65504.0
+    """
 
     def __init__(self, dtype: Any = None, *, type: DTypeLike | None = None) -> None:
         real = dtypes.real_of(as_dtype(dtype if type is None else type))

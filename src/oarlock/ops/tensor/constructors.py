@@ -150,7 +150,11 @@ def empty_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return a tensor like `x` to be filled later. It starts as zeros, so that runs repeat."""
+    """Return a tensor like `x` to be filled later. It starts as zeros, so that runs repeat.
+
+    >>> paddle.empty_like(paddle.to_tensor([3, 4])).tolist()
+    [0, 0]
+    """
     return ops.zeros(x._shape, dtype_or(dtype, x.dtype))
 
 

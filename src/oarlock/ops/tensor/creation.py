@@ -184,7 +184,11 @@ def full(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return a tensor of one value, in the default float dtype unless that is bool or complex."""
+    """Return a tensor of one value, in the default float dtype unless that is bool or complex.
+
+    >>> paddle.full([2], 1.5).tolist()
+    [1.5, 1.5]
+    """
     natural = {bool: dtypes.bool, complex: dtypes.complex128}.get(type(fill_value))
     return filled(as_shape(shape), fill_value, dtype_or(dtype, natural))
 
@@ -200,7 +204,11 @@ def zeros(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return a tensor of zeros."""
+    """Return a tensor of zeros.
+
+    >>> paddle.zeros([2], "int64").tolist()
+    [0, 0]
+    """
     return full_op(shape=as_shape(shape), value=0, dtype=dtype_or(dtype))
 
 
@@ -215,7 +223,11 @@ def ones(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return a tensor of ones."""
+    """Return a tensor of ones.
+
+    >>> paddle.ones([1, 2]).tolist()
+    [[1.0, 1.0]]
+    """
     return full_op(shape=as_shape(shape), value=1, dtype=dtype_or(dtype))
 
 
@@ -230,7 +242,11 @@ def empty(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return a tensor to be filled later. It starts as zeros, so that runs repeat."""
+    """Return a tensor to be filled later. It starts as zeros, so that runs repeat.
+
+    >>> paddle.empty([2, 3]).shape
+    paddle.Size([2, 3])
+    """
     return full_op(shape=as_shape(shape), value=0, dtype=dtype_or(dtype))
 
 
@@ -245,7 +261,11 @@ def full_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return a tensor of one value, with the shape and by default the dtype of `x`."""
+    """Return a tensor of one value, with the shape and by default the dtype of `x`.
+
+    >>> paddle.full_like(paddle.to_tensor([3, 4]), 7).tolist()
+    [7, 7]
+    """
     return filled(x._shape, fill_value, dtype_or(dtype, x.dtype))
 
 
@@ -259,7 +279,11 @@ def zeros_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return zeros with the shape and by default the dtype of `x`."""
+    """Return zeros with the shape and by default the dtype of `x`.
+
+    >>> paddle.zeros_like(paddle.to_tensor([3, 4])).tolist()
+    [0, 0]
+    """
     return full_op(shape=x._shape, value=0, dtype=dtype_or(dtype, x.dtype))
 
 
@@ -273,7 +297,11 @@ def ones_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Return ones with the shape and by default the dtype of `x`."""
+    """Return ones with the shape and by default the dtype of `x`.
+
+    >>> paddle.ones_like(paddle.to_tensor([3, 4])).tolist()
+    [1, 1]
+    """
     return full_op(shape=x._shape, value=1, dtype=dtype_or(dtype, x.dtype))
 
 

@@ -85,7 +85,11 @@ class Device(str, AtomicBlock):
 
 @public(method=True)
 def get_device(input: Tensor | None = None) -> Any:
-    """Return the current device's name, or a tensor's device number, which is -1 on the CPU."""
+    """Return the current device's name, or a tensor's device number, which is -1 on the CPU.
+
+    >>> paddle.get_device()
+    'cpu'
+    """
     if input is None:
         return state.place.label
     return GPU.index if input._place is GPU else -1

@@ -68,7 +68,13 @@ class GradMode(AtomicBlock):
 
 
 def no_grad(func: Callable[..., Any] | None = None) -> Any:
-    """Record no gradients in this thread: ``with no_grad():``, ``@no_grad()`` or ``@no_grad``."""
+    """Record no gradients in this thread: ``with no_grad():``, ``@no_grad()`` or ``@no_grad``.
+
+    >>> with paddle.no_grad():
+    ...     y = paddle.nn.Linear(2, 2)(paddle.rand([1, 2]))
+    >>> y.stop_gradient
+    True
+    """
     return GradMode(False) if func is None else GradMode(False)(func)
 
 

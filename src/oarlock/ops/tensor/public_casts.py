@@ -12,7 +12,13 @@ from oarlock.ops.tensor import casts
 
 @public(method=True, inplace="rebind")
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """Convert to `dtype`. If `x` has it already, the result is a copy."""
+    """Convert to `dtype`. If `x` has it already, the result is a copy.
+
+    Floats become integers by dropping their fractions.
+
+    >>> paddle.cast(paddle.to_tensor([1.9, -1.9]), "int32").tolist()
+    [1, -1]
+    """
     return distinct(casts.cast(x, dtype), x)
 
 

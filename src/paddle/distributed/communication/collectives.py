@@ -64,7 +64,18 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
 def all_gather(
     tensor_list: Parts, tensor: Tensor, group: Group | None = None, sync_op: bool = True
 ) -> Task:
-    """Fill `tensor_list`, which may start empty, with each rank's tensor."""
+    """Fill `tensor_list`, which may start empty, with each rank's tensor.
+
+    All ranks pass tensors of one shape and dtype.
+
+    Args:
+        group: The ranks that take part. By default all do.
+        sync_op: False returns at once, with a task to `wait` for.
+
+    >>> _ = paddle.distributed.all_gather(parts := [], paddle.to_tensor([1, 2]))
+    >>> [part.tolist() for part in parts]  # one for each rank
+    [[1, 2]]
+    """
     call = Call(group, sync_op)
     array = call.source(tensor)
     return call.run(call.ranks.all_gather, array, call.target_rows(tensor_list, array))

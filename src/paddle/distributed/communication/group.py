@@ -98,12 +98,26 @@ def _data_ranks() -> Communicator:
 
 
 def get_rank(group: Group | None = None) -> int:
-    """This process's position in the group, or -1. By default, its rank in the job."""
+    """This process's position in the group, or -1. By default, its rank in the job.
+
+    Args:
+        group: The ranks that take part. By default all do.
+
+    >>> paddle.distributed.get_rank()
+    0
+    """
     return placement.current().rank if group is None else group.rank
 
 
 def get_world_size(group: Group | None = None) -> int:
-    """The number of processes in the group, or by default in the job."""
+    """The number of processes in the group, or by default in the job.
+
+    Args:
+        group: The ranks that take part. By default all do.
+
+    >>> paddle.distributed.get_world_size()
+    1
+    """
     return placement.current().size if group is None else group.nranks
 
 

@@ -66,7 +66,18 @@ def all_gather(
     sync_op: bool = True,
     use_calc_stream: bool = False,
 ) -> Task:
-    """See `paddle.distributed.all_gather`."""
+    """See `paddle.distributed.all_gather`.
+
+    All ranks pass tensors of one shape and dtype.
+
+    Args:
+        group: The ranks that take part. By default all do.
+        sync_op: False returns at once, with a task to `wait` for.
+
+    >>> _ = paddle.distributed.stream.all_gather(parts := [], paddle.to_tensor([1, 2]))
+    >>> [part.tolist() for part in parts]  # one for each rank
+    [[1, 2]]
+    """
     return _all.all_gather(tensor_or_tensor_list, tensor, group, sync_op)
 
 
@@ -126,7 +137,19 @@ def alltoall_single(
     sync_op: bool = True,
     use_calc_stream: bool = False,
 ) -> Task:
-    """See `paddle.distributed.alltoall_single`."""
+    """See `paddle.distributed.alltoall_single`.
+
+    Rank i gets the i-th part of axis 0 from every rank.
+
+    Args:
+        group: The ranks that take part. By default all do.
+        sync_op: False returns at once, with a task to `wait` for.
+
+    >>> got = paddle.zeros([2])
+    >>> _ = paddle.distributed.stream.alltoall_single(got, paddle.ones([2]))
+    >>> got.tolist()
+    [1.0, 1.0]
+    """
     return _all.alltoall_single(
         out_tensor, in_tensor, in_split_sizes, out_split_sizes, group, sync_op
     )

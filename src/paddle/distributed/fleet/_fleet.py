@@ -78,7 +78,12 @@ class Fleet:
         return self
 
     def get_hybrid_communicate_group(self) -> topology.HybridCommunicateGroup:
-        """Return this rank's groups."""
+        """Return this rank's groups.
+
+        >>> from paddle.distributed import fleet
+        >>> _ = fleet.init(is_collective=True)  # doctest: +SKIP
+        >>> fleet.get_hybrid_communicate_group().get_stage_id()  # doctest: +SKIP
+        """
         if not hasattr(self, "_hcg"):
             raise NoGroupsError("fleet has no groups yet. Call fleet.init() first.")
         return self._hcg

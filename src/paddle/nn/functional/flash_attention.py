@@ -65,7 +65,20 @@ def flash_attention(
     name: str | None = None,
     softmax_scale: float | None = None,
 ) -> Attended:
-    """Return ``softmax(scale * query @ key.T) @ value``, and with `return_softmax` the weights."""
+    """Return ``softmax(scale * query @ key.T) @ value``, and with `return_softmax` the weights.
+
+    All are [batch, length, heads, size]. The second result is None unless it is asked for.
+
+    Args:
+        dropout: The chance of dropout on the attention weights.
+        causal: Let each query see only the keys up to its own position.
+        training: False turns dropout off.
+
+    >>> from paddle.nn.functional.flash_attention import flash_attention
+    >>> q = k = v = paddle.rand([2, 5, 4, 8])
+    >>> flash_attention(q, k, v, causal=True)[0].shape
+    paddle.Size([2, 5, 4, 8])
+    """
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     rate = dropout if training else 0.0
     return flash_attend((query, key, value), None, rate, causal, softmax_scale, return_softmax)

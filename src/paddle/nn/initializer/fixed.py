@@ -24,7 +24,12 @@ class ConstantInitializer(Initializer):
 
 
 class Constant(ConstantInitializer):
-    """One value everywhere."""
+    """One value everywhere.
+
+    >>> weight = paddle.nn.Linear(1, 2, paddle.nn.initializer.Constant(0.5)).weight
+    >>> weight.tolist()
+    [[0.5, 0.5]]
+    """
 
     def __init__(self, value: float = 0.0) -> None:
         super().__init__(value)
@@ -41,7 +46,12 @@ class NumpyArrayInitializer(Initializer):
 
 
 class Assign(NumpyArrayInitializer):
-    """The elements of an array, list or tensor. The parameter takes their shape too."""
+    """The elements of an array, list or tensor. The parameter takes their shape too.
+
+    >>> weight = paddle.nn.Linear(1, 2, paddle.nn.initializer.Assign([[1.0, 2.0]])).weight
+    >>> weight.tolist()
+    [[1.0, 2.0]]
+    """
 
     def __init__(self, value: Any, name: str | None = None) -> None:
         super().__init__(value)

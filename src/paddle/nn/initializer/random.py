@@ -48,7 +48,12 @@ class UniformInitializer(Initializer):
 
 
 class Uniform(UniformInitializer):
-    """Evenly spread from `low` to `high`."""
+    """Evenly spread from `low` to `high`.
+
+    >>> weight = paddle.nn.Linear(1, 2, paddle.nn.initializer.Uniform(0.0, 0.1)).weight
+    >>> 0 <= weight.min().item() <= weight.max().item() <= 0.1
+    True
+    """
 
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         super().__init__(low, high)
@@ -64,7 +69,12 @@ class NormalInitializer(Initializer):
 
 
 class Normal(NormalInitializer):
-    """Normally distributed."""
+    """Normally distributed.
+
+    >>> weight = paddle.nn.Linear(200, 200, paddle.nn.initializer.Normal(0.0, 0.1)).weight
+    >>> round(weight.std().item(), 2)
+    0.1
+    """
 
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         super().__init__(mean, std)
@@ -89,7 +99,12 @@ class TruncatedNormalInitializer(Initializer):
 
 
 class TruncatedNormal(TruncatedNormalInitializer):
-    """Normally distributed, but only between the values `a` and `b`."""
+    """Normally distributed, but only between the values `a` and `b`.
+
+    >>> weight = paddle.nn.Linear(1, 2, paddle.nn.initializer.TruncatedNormal(a=-1.0, b=1.0)).weight
+    >>> weight.abs().max().item() <= 1
+    True
+    """
 
     def __init__(
         self,
@@ -127,7 +142,16 @@ class XavierInitializer(Initializer):
 
 
 class XavierNormal(XavierInitializer):
-    """Normal, with variance ``2 * gain**2 / (fan_in + fan_out)``."""
+    """Normal, with variance ``2 * gain**2 / (fan_in + fan_out)``.
+
+    Args:
+        fan_in: The inputs of a unit. By default its shape tells.
+        fan_out: The same for the outputs.
+
+    >>> weight = paddle.nn.Linear(200, 200, paddle.nn.initializer.XavierNormal()).weight
+    >>> round(weight.std().item(), 2)
+    0.07
+    """
 
     def __init__(
         self,
@@ -175,7 +199,15 @@ class MSRAInitializer(Initializer):
 
 
 class KaimingNormal(MSRAInitializer):
-    """Normal, with variance ``calculate_gain(nonlinearity)**2 / fan``."""
+    """Normal, with variance ``calculate_gain(nonlinearity)**2 / fan``.
+
+    Args:
+        fan_in: The inputs of a unit. By default its shape tells.
+
+    >>> weight = paddle.nn.Linear(200, 200, paddle.nn.initializer.KaimingNormal()).weight
+    >>> round(weight.std().item(), 2)
+    0.1
+    """
 
     def __init__(
         self,

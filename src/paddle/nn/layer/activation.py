@@ -12,7 +12,13 @@ from paddle.nn.layer.options import accepting, alias, showing
 
 
 class CELU(Layer):
-    """`celu` as a layer."""
+    """Keeps positive elements, and gives ``alpha * (exp(x / alpha) - 1)`` for the others.
+
+    The shape stays.
+
+    >>> print(paddle.nn.CELU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.86  0.5   3.  ]
+    """
 
     def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
         super().__init__()
@@ -26,7 +32,13 @@ class CELU(Layer):
 
 
 class ELU(Layer):
-    """`elu` as a layer."""
+    """Keeps positive elements, and gives ``alpha * (exp(x) - 1)`` for the others.
+
+    The shape stays.
+
+    >>> print(paddle.nn.ELU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.86  0.5   3.  ]
+    """
 
     def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
         super().__init__()
@@ -40,7 +52,13 @@ class ELU(Layer):
 
 
 class GELU(Layer):
-    """`gelu` as a layer."""
+    """Multiplies `x` by the normal distribution function, or with `approximate` by a tanh like it.
+
+    The shape stays.
+
+    >>> print(paddle.nn.GELU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.05  0.35  3.  ]
+    """
 
     def __init__(self, approximate: bool | str = False, name: str | None = None) -> None:
         super().__init__()
@@ -54,7 +72,13 @@ class GELU(Layer):
 
 
 class GLU(Layer):
-    """`glu` as a layer."""
+    """Multiplies the first half of `axis` by the sigmoid of the second.
+
+    That axis is halved.
+
+    >>> paddle.nn.GLU()(paddle.rand([3, 8])).shape
+    paddle.Size([3, 4])
+    """
 
     @accepting(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
@@ -72,7 +96,13 @@ class GLU(Layer):
 
 
 class Hardshrink(Layer):
-    """`hardshrink` as a layer."""
+    """Sets the elements within `threshold` of 0 to 0.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Hardshrink()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-2.   0.5  3. ]
+    """
 
     @accepting(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
@@ -90,7 +120,13 @@ class Hardshrink(Layer):
 
 
 class Hardsigmoid(Layer):
-    """`hardsigmoid` as a layer."""
+    """Applies ``clip(x / 6 + 0.5, 0, 1)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Hardsigmoid()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.17 0.58 1.  ]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -101,7 +137,13 @@ class Hardsigmoid(Layer):
 
 
 class Hardswish(Layer):
-    """`hardswish` as a layer."""
+    """Applies ``x * relu6(x + 3) / 6`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Hardswish()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.33  0.29  3.  ]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -112,7 +154,13 @@ class Hardswish(Layer):
 
 
 class Hardtanh(Layer):
-    """`hardtanh` as a layer."""
+    """Applies ``clip(x, min, max)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Hardtanh()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.   0.5  1. ]
+    """
 
     def __init__(self, min: float = -1.0, max: float = 1.0, name: str | None = None) -> None:
         super().__init__()
@@ -126,7 +174,16 @@ class Hardtanh(Layer):
 
 
 class LeakyReLU(Layer):
-    """`leaky_relu` as a layer."""
+    """Keeps positive elements, and multiplies the others by a slope.
+
+    The shape stays.
+
+    Args:
+        negative_slope: The slope below 0.
+
+    >>> print(paddle.nn.LeakyReLU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.02  0.5   3.  ]
+    """
 
     def __init__(self, negative_slope: float = 0.01, name: str | None = None) -> None:
         super().__init__()
@@ -140,7 +197,13 @@ class LeakyReLU(Layer):
 
 
 class LogSigmoid(Layer):
-    """`log_sigmoid` as a layer."""
+    """Applies ``log(sigmoid(x))`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.LogSigmoid()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-2.13 -0.47 -0.05]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -151,7 +214,13 @@ class LogSigmoid(Layer):
 
 
 class LogSoftmax(Layer):
-    """`log_softmax` as a layer."""
+    """The logarithm of `Softmax` along `axis`, without its underflow.
+
+    The shape stays.
+
+    >>> print(paddle.nn.LogSoftmax()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-5.09 -2.59 -0.09]
+    """
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
@@ -165,7 +234,16 @@ class LogSoftmax(Layer):
 
 
 class Maxout(Layer):
-    """`maxout` as a layer."""
+    """Takes the maximum of each run of channels, which lie on `axis`.
+
+    [N, C, H, W] gives [N, C / groups, H, W].
+
+    Args:
+        groups: How many neighbouring channels give one maximum.
+
+    >>> paddle.nn.Maxout(2)(paddle.rand([1, 6, 4, 4])).shape
+    paddle.Size([1, 3, 4, 4])
+    """
 
     def __init__(self, groups: int, axis: int = 1, name: str | None = None) -> None:
         super().__init__()
@@ -179,7 +257,13 @@ class Maxout(Layer):
 
 
 class Mish(Layer):
-    """`mish` as a layer."""
+    """Applies ``x * tanh(softplus(x))`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Mish()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.25  0.38  2.99]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -190,7 +274,13 @@ class Mish(Layer):
 
 
 class ReLU(Layer):
-    """`relu` as a layer."""
+    """Applies ``max(x, 0)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.ReLU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.  0.5 3. ]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -201,7 +291,13 @@ class ReLU(Layer):
 
 
 class ReLU6(Layer):
-    """`relu6` as a layer."""
+    """Applies ``min(max(x, 0), 6)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.ReLU6()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.  0.5 3. ]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -212,7 +308,13 @@ class ReLU6(Layer):
 
 
 class SELU(Layer):
-    """`selu` as a layer."""
+    """`scale` times the `ELU` of that `alpha`. The defaults keep a mean of 0 and a variance of 1.
+
+    The shape stays.
+
+    >>> print(paddle.nn.SELU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.52  0.53  3.15]
+    """
 
     def __init__(
         self,
@@ -231,7 +333,13 @@ class SELU(Layer):
 
 
 class Sigmoid(Layer):
-    """`sigmoid` as a layer."""
+    """Applies ``1 / (1 + exp(-x))`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Sigmoid()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.12 0.62 0.95]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -242,7 +350,13 @@ class Sigmoid(Layer):
 
 
 class Silu(Layer):
-    """`silu` as a layer."""
+    """Applies ``x * sigmoid(x)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.SiLU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.24  0.31  2.86]
+    """
 
     def __init__(self, inplace: bool = False, name: str | None = None) -> None:
         super().__init__()
@@ -256,7 +370,13 @@ class Silu(Layer):
 
 
 class Softmax(Layer):
-    """`softmax` as a layer."""
+    """Applies `exp`, and scales the results to add up to 1 along `axis`.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Softmax()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.01 0.08 0.92]
+    """
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
@@ -270,7 +390,13 @@ class Softmax(Layer):
 
 
 class Softplus(Layer):
-    """`softplus` as a layer."""
+    """Applies ``log(1 + exp(beta * x)) / beta``, or `x` once ``beta * x`` exceeds `threshold`.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Softplus()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0.13 0.97 3.05]
+    """
 
     def __init__(self, beta: float = 1, threshold: float = 20, name: str | None = None) -> None:
         super().__init__()
@@ -284,7 +410,13 @@ class Softplus(Layer):
 
 
 class Softshrink(Layer):
-    """`softshrink` as a layer."""
+    """Moves each element toward 0 by `threshold`, but not past it.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Softshrink()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.5  0.   2.5]
+    """
 
     @accepting(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
@@ -302,7 +434,13 @@ class Softshrink(Layer):
 
 
 class Softsign(Layer):
-    """`softsign` as a layer."""
+    """Applies ``x / (1 + abs(x))`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Softsign()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.67  0.33  0.75]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -313,7 +451,13 @@ class Softsign(Layer):
 
 
 class Swish(Layer):
-    """`swish` as a layer."""
+    """Applies ``x * sigmoid(x)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Swish()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.24  0.31  2.86]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -324,7 +468,13 @@ class Swish(Layer):
 
 
 class Tanh(Layer):
-    """`tanh` as a layer."""
+    """Applies ``tanh(x)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Tanh()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.96  0.46  1.  ]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -335,7 +485,13 @@ class Tanh(Layer):
 
 
 class Tanhshrink(Layer):
-    """`tanhshrink` as a layer."""
+    """Applies ``x - tanh(x)`` to each element.
+
+    The shape stays.
+
+    >>> print(paddle.nn.Tanhshrink()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-1.04  0.04  2.  ]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -346,7 +502,13 @@ class Tanhshrink(Layer):
 
 
 class ThresholdedReLU(Layer):
-    """`thresholded_relu` as a layer."""
+    """Keeps the elements above `threshold`, and sets the others to `value`.
+
+    The shape stays.
+
+    >>> print(paddle.nn.ThresholdedReLU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [0. 0. 3.]
+    """
 
     def __init__(self, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> None:
         super().__init__()
@@ -360,7 +522,15 @@ class ThresholdedReLU(Layer):
 
 
 class RReLU(Layer):
-    """`rrelu` as a layer."""
+    """Multiplies each negative element by a slope that is drawn between `lower` and `upper`.
+
+    In eval mode the slope is their mean. The shape stays.
+
+    >>> layer = paddle.nn.RReLU(0.1, 0.3)
+    >>> _ = layer.eval()
+    >>> print(layer(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.4  0.5  3. ]
+    """
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
         super().__init__()
@@ -374,7 +544,11 @@ class RReLU(Layer):
 
 
 class Softmax2D(Layer):
-    """Softmax over the channels of [batch, channels, height, width], with or without the batch."""
+    """Softmax over the channels of [batch, channels, height, width], with or without the batch.
+
+    >>> print(paddle.nn.Softmax2D()(paddle.ones([1, 4, 1, 1])).flatten().numpy().round(2))
+    [0.25 0.25 0.25 0.25]
+    """
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -387,7 +561,19 @@ class Softmax2D(Layer):
 
 
 class PReLU(Layer):
-    """`prelu` with one learned slope, or one for each channel."""
+    """Keeps positive elements, and multiplies the others by a learned slope.
+
+    The shape stays.
+
+    Args:
+        num_parameters: 1, or the number of channels.
+        init: The slopes' first value.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> print(paddle.nn.PReLU()(paddle.to_tensor([-2.0, 0.5, 3.0])).numpy().round(2))
+    [-0.5  0.5  3. ]
+    """
 
     def __init__(
         self,

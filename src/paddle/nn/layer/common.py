@@ -17,7 +17,11 @@ from paddle.nn.parameter import Parameter
 
 
 class Identity(Layer):
-    """Returns its input. It accepts any arguments, so it can stand in for another layer."""
+    """Returns its input. It accepts any arguments, so it can stand in for another layer.
+
+    >>> paddle.nn.Identity()(paddle.to_tensor([1, 2])).tolist()
+    [1, 2]
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -27,7 +31,20 @@ class Identity(Layer):
 
 
 class Linear(Layer):
-    """``input @ weight + bias``, with a weight of shape [in_features, out_features]."""
+    """``input @ weight + bias``, with a weight of shape [in_features, out_features].
+
+    [..., in_features] gives [..., out_features]. The weight is the transpose of PyTorch's.
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the result's last axis.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> layer = paddle.nn.Linear(4, 2)
+    >>> layer(paddle.rand([5, 4])).shape, layer.weight.shape
+    (paddle.Size([5, 2]), paddle.Size([4, 2]))
+    """
 
     def __init__(
         self,
@@ -50,7 +67,20 @@ class Linear(Layer):
 
 
 class Bilinear(Layer):
-    """`bilinear` with a learned weight and bias."""
+    """Gives ``x1 @ weight[k] @ x2 + bias[k]`` for each output k.
+
+    [N, in1_features] and [N, in2_features] give [N, out_features].
+
+    Args:
+        in1_features: The size of the first input's last axis.
+        in2_features: That of the second input's.
+        out_features: The size of the result's last axis.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> paddle.nn.Bilinear(3, 4, 2)(paddle.rand([5, 3]), paddle.rand([5, 4])).shape
+    paddle.Size([5, 2])
+    """
 
     def __init__(
         self,
@@ -75,7 +105,22 @@ class Bilinear(Layer):
 
 
 class Embedding(Layer):
-    """A learned vector for each id. See `embedding`."""
+    """A learned vector for each id.
+
+    Ids of any shape gain a last axis of `embedding_dim`.
+
+    Args:
+        num_embeddings: How many ids there are.
+        embedding_dim: The size of each vector.
+        padding_idx: An id that gives zeros, and gets no gradient.
+        max_norm: Rows that are looked up shrink to this norm, in place.
+        norm_type: The power p of the norm.
+        scale_grad_by_freq: Divide each row's gradient by how often the batch has its id.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+
+    >>> paddle.nn.Embedding(100, 8)(paddle.to_tensor([[3, 1, 4]])).shape
+    paddle.Size([1, 3, 8])
+    """
 
     _is_distributed = _remote_prefetch = False
 
@@ -137,7 +182,18 @@ class Embedding(Layer):
 
 
 class Dropout(Layer):
-    """`dropout` as a layer."""
+    """Zeroes random elements in training, and scales the rest up to keep the mean.
+
+    The shape stays. In eval mode it does nothing.
+
+    Args:
+        p: The chance that something is dropped.
+        axis: The axes that get their own draws. By default all do.
+        mode: "upscale_in_train", or "downscale_in_infer" to scale in eval mode instead.
+
+    >>> sorted(set(paddle.nn.Dropout(0.5)(paddle.ones([100])).tolist()))
+    [0.0, 2.0]
+    """
 
     def __init__(
         self,
@@ -159,7 +215,18 @@ class Dropout(Layer):
 
 
 class Dropout2D(Layer):
-    """`dropout2d` as a layer."""
+    """Zeroes random channels of images in training, and scales the rest up.
+
+    The input is [N, C, H, W]. In eval mode it does nothing.
+
+    Args:
+        p: The chance that something is dropped.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> y = paddle.nn.Dropout2D(0.5)(paddle.ones([1, 100, 2, 2]))
+    >>> sorted(set(y.flatten(2).mean(2)[0].tolist()))
+    [0.0, 2.0]
+    """
 
     def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
@@ -173,7 +240,18 @@ class Dropout2D(Layer):
 
 
 class Dropout3D(Layer):
-    """`dropout3d` as a layer."""
+    """Zeroes random channels of volumes in training, and scales the rest up.
+
+    The input is [N, C, D, H, W]. In eval mode it does nothing.
+
+    Args:
+        p: The chance that something is dropped.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> y = paddle.nn.Dropout3D(0.5)(paddle.ones([1, 100, 2, 2, 2]))
+    >>> sorted(set(y.flatten(2).mean(2)[0].tolist()))
+    [0.0, 2.0]
+    """
 
     def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__()
@@ -187,7 +265,16 @@ class Dropout3D(Layer):
 
 
 class AlphaDropout(Layer):
-    """`alpha_dropout` as a layer."""
+    """Dropout for `SELU` networks, which keeps a mean of 0 and a variance of 1.
+
+    The shape stays. In eval mode it does nothing.
+
+    Args:
+        p: The chance that something is dropped.
+
+    >>> round(paddle.nn.AlphaDropout(0.2)(paddle.randn([100_000])).std().item(), 1)
+    1.0
+    """
 
     def __init__(self, p: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -201,7 +288,16 @@ class AlphaDropout(Layer):
 
 
 class FeatureAlphaDropout(Layer):
-    """`feature_alpha_dropout` as a layer."""
+    """`AlphaDropout` of whole channels.
+
+    The input is [N, C, ...]. In eval mode it does nothing.
+
+    Args:
+        p: The chance that something is dropped.
+
+    >>> paddle.nn.FeatureAlphaDropout(0.2)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 8, 8])
+    """
 
     def __init__(self, p: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -215,7 +311,11 @@ class FeatureAlphaDropout(Layer):
 
 
 class Flatten(Layer):
-    """Merges a run of axes: by default, all but the first."""
+    """Merges a run of axes: by default, all but the first.
+
+    >>> paddle.nn.Flatten()(paddle.rand([2, 3, 4])).shape
+    paddle.Size([2, 12])
+    """
 
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__()
@@ -226,7 +326,13 @@ class Flatten(Layer):
 
 
 class Unflatten(Layer):
-    """Splits one axis into `shape`."""
+    """Splits one axis into `shape`.
+
+    One size may be -1.
+
+    >>> paddle.nn.Unflatten(1, [3, -1])(paddle.rand([2, 12])).shape
+    paddle.Size([2, 3, 4])
+    """
 
     @accepting(dim="axis", unflattened_size="shape")
     def __init__(self, axis: int, shape: ShapeLike, name: str | None = None) -> None:

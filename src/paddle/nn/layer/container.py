@@ -75,7 +75,12 @@ class _Layers(Layer):
 
 
 class Sequential(_Layers):
-    """Runs layers one after another. Give layers, (name, layer) pairs, or a dict of them."""
+    """Runs layers one after another. Give layers, (name, layer) pairs, or a dict of them.
+
+    >>> model = paddle.nn.Sequential(paddle.nn.Linear(4, 8), paddle.nn.ReLU())
+    >>> model(paddle.rand([5, 4])).shape, len(model)
+    (paddle.Size([5, 8]), 2)
+    """
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
@@ -99,7 +104,14 @@ class Sequential(_Layers):
 
 
 class LayerList(_Layers):
-    """A list of layers whose parameters its owner finds."""
+    """A list of layers whose parameters its owner finds.
+
+    It has no `forward`: loop over it in your own.
+
+    >>> blocks = paddle.nn.LayerList([paddle.nn.Linear(2, 2) for _ in range(2)])
+    >>> list(blocks.state_dict())
+    ['0.weight', '0.bias', '1.weight', '1.bias']
+    """
 
     @accepting(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
@@ -137,7 +149,12 @@ class LayerList(_Layers):
 
 
 class LayerDict(Layer):
-    """An ordered dict of layers whose parameters its owner finds."""
+    """An ordered dict of layers whose parameters its owner finds.
+
+    >>> heads = paddle.nn.LayerDict({"box": paddle.nn.Linear(8, 4)})
+    >>> list(heads.state_dict())
+    ['box.weight', 'box.bias']
+    """
 
     @accepting(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
@@ -185,7 +202,12 @@ class LayerDict(Layer):
 
 
 class ParameterList(Layer):
-    """A list of parameters that its owner finds."""
+    """A list of parameters that its owner finds.
+
+    >>> scales = paddle.nn.ParameterList([paddle.nn.Parameter(paddle.ones([2]))])
+    >>> list(scales.state_dict())
+    ['0']
+    """
 
     def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:
         super().__init__()
@@ -211,7 +233,12 @@ class ParameterList(Layer):
 
 
 class ParameterDict(Layer):
-    """An ordered dict of parameters that its owner finds."""
+    """An ordered dict of parameters that its owner finds.
+
+    >>> own = paddle.nn.ParameterDict({"gain": paddle.nn.Parameter(paddle.ones([2]))})
+    >>> list(own.state_dict())
+    ['gain']
+    """
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()

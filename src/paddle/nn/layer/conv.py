@@ -145,7 +145,30 @@ class _ConvTranspose(_ConvNd):
 
 
 class Conv1D(_Conv):
-    """`conv1d` with a learned weight and bias."""
+    """Slides learned filters over sequences, and adds a bias.
+
+    The input is [N, in_channels, L], and the weight
+    [out_channels, in_channels / groups, *kernel_size]. A spatial size `n` becomes
+    ``(n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1``.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        dilation: The distance between a window's taps.
+        groups: Into how many independent groups the channels are split.
+        bias: False leaves the bias out.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> layer = paddle.nn.Conv1D(3, 16, kernel_size=3, stride=2, padding=1)
+    >>> layer(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 16, 4])
+    """
 
     _rank = 1
 
@@ -175,7 +198,29 @@ class Conv1D(_Conv):
 
 
 class Conv1DTranspose(_ConvTranspose):
-    """`conv1d_transpose` with a learned weight and bias."""
+    """Enlarges sequences with learned filters: the transpose of `Conv1D`.
+
+    The input is [N, in_channels, L], and the weight
+    [in_channels, out_channels / groups, *kernel_size]. A spatial size `n` becomes
+    ``(n - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + 1 + output_padding``.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Cut from both sides of the result.
+        output_padding: Added on one side of the result, to choose among the sizes that fit.
+        groups: Into how many independent groups the channels are split.
+        dilation: The distance between a window's taps.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> layer = paddle.nn.Conv1DTranspose(3, 16, kernel_size=2, stride=2)
+    >>> layer(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 16, 16])
+    """
 
     _rank = 1
 
@@ -198,7 +243,30 @@ class Conv1DTranspose(_ConvTranspose):
 
 
 class Conv2D(_Conv):
-    """`conv2d` with a learned weight and bias."""
+    """Slides learned filters over images, and adds a bias.
+
+    The input is [N, in_channels, H, W], and the weight
+    [out_channels, in_channels / groups, *kernel_size]. A spatial size `n` becomes
+    ``(n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1``.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        dilation: The distance between a window's taps.
+        groups: Into how many independent groups the channels are split.
+        bias: False leaves the bias out.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> layer = paddle.nn.Conv2D(3, 16, kernel_size=3, stride=2, padding=1)
+    >>> layer(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 16, 4, 4])
+    """
 
     _rank = 2
 
@@ -228,7 +296,29 @@ class Conv2D(_Conv):
 
 
 class Conv2DTranspose(_ConvTranspose):
-    """`conv2d_transpose` with a learned weight and bias."""
+    """Enlarges images with learned filters: the transpose of `Conv2D`.
+
+    The input is [N, in_channels, H, W], and the weight
+    [in_channels, out_channels / groups, *kernel_size]. A spatial size `n` becomes
+    ``(n - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + 1 + output_padding``.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Cut from both sides of the result.
+        output_padding: Added on one side of the result, to choose among the sizes that fit.
+        dilation: The distance between a window's taps.
+        groups: Into how many independent groups the channels are split.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> layer = paddle.nn.Conv2DTranspose(3, 16, kernel_size=2, stride=2)
+    >>> layer(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 16, 16, 16])
+    """
 
     _rank = 2
 
@@ -251,7 +341,30 @@ class Conv2DTranspose(_ConvTranspose):
 
 
 class Conv3D(_Conv):
-    """`conv3d` with a learned weight and bias."""
+    """Slides learned filters over volumes, and adds a bias.
+
+    The input is [N, in_channels, D, H, W], and the weight
+    [out_channels, in_channels / groups, *kernel_size]. A spatial size `n` becomes
+    ``(n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1``.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        dilation: The distance between a window's taps.
+        groups: Into how many independent groups the channels are split.
+        bias: False leaves the bias out.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> layer = paddle.nn.Conv3D(3, 16, kernel_size=3, stride=2, padding=1)
+    >>> layer(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 16, 4, 4, 4])
+    """
 
     _rank = 3
 
@@ -281,7 +394,29 @@ class Conv3D(_Conv):
 
 
 class Conv3DTranspose(_ConvTranspose):
-    """`conv3d_transpose` with a learned weight and bias."""
+    """Enlarges volumes with learned filters: the transpose of `Conv3D`.
+
+    The input is [N, in_channels, D, H, W], and the weight
+    [in_channels, out_channels / groups, *kernel_size]. A spatial size `n` becomes
+    ``(n - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + 1 + output_padding``.
+
+    Args:
+        in_channels: Of the input.
+        out_channels: Of the result.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows.
+        padding: Cut from both sides of the result.
+        output_padding: Added on one side of the result, to choose among the sizes that fit.
+        dilation: The distance between a window's taps.
+        groups: Into how many independent groups the channels are split.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> layer = paddle.nn.Conv3DTranspose(3, 16, kernel_size=2, stride=2)
+    >>> layer(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 16, 16, 16, 16])
+    """
 
     _rank = 3
 

@@ -9,7 +9,19 @@ from paddle.nn.layer.options import accepting, alias, showing
 
 
 class PairwiseDistance(Layer):
-    """`functional.pairwise_distance` as a layer."""
+    """The distance between each row of one tensor and the same row of another.
+
+    Two inputs of [N, D] give [N].
+
+    Args:
+        p: The power of the norm.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        keepdim: Keep the reduced axes, with size 1.
+
+    >>> x = paddle.to_tensor([[0.0, 0.0]])
+    >>> print(paddle.nn.PairwiseDistance()(x, paddle.to_tensor([[3.0, 4.0]])).numpy().round(2))
+    [5.]
+    """
 
     @accepting(eps="epsilon")
     def __init__(
@@ -30,7 +42,17 @@ class PairwiseDistance(Layer):
 
 
 class CosineSimilarity(Layer):
-    """`functional.cosine_similarity` as a layer."""
+    """The cosine of the angle between two tensors' vectors along `axis`.
+
+    That axis is dropped.
+
+    Args:
+        eps: Keeps a divisor away from 0.
+
+    >>> x = paddle.to_tensor([[1.0, 0.0]])
+    >>> print(paddle.nn.CosineSimilarity()(x, paddle.to_tensor([[1.0, 1.0]])).numpy().round(2))
+    [0.71]
+    """
 
     @accepting(dim="axis")
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:

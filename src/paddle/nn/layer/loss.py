@@ -17,7 +17,23 @@ REDUCTIONS = ("mean", "sum", "none")
 
 
 class CrossEntropyLoss(Layer):
-    """`cross_entropy` as a layer."""
+    """The cross entropy of logits: it applies the softmax itself.
+
+    The input is [N, ..., classes], with the classes on `axis`. The label has class numbers and
+    lacks that axis, or has size 1 there.
+
+    Args:
+        weight: A factor for each class.
+        ignore_index: A class number whose samples cost nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+        soft_label: Whether labels are distributions, and not class numbers.
+        use_softmax: False if the input already holds probabilities.
+        label_smoothing: The share of each label that is spread over all classes.
+
+    >>> x, label = paddle.to_tensor([[2.0, 0.0, 0.0]]), paddle.to_tensor([0])
+    >>> round(paddle.nn.CrossEntropyLoss()(x, label).item(), 3)
+    0.24
+    """
 
     def __init__(
         self,
@@ -45,7 +61,17 @@ class CrossEntropyLoss(Layer):
 
 
 class MSELoss(Layer):
-    """`functional.mse_loss` as a layer."""
+    """The squared error.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([1.0, 4.0]), paddle.to_tensor([1.5, 1.0])
+    >>> round(paddle.nn.MSELoss()(x, label).item(), 3)
+    4.625
+    """
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
@@ -57,7 +83,17 @@ class MSELoss(Layer):
 
 
 class L1Loss(Layer):
-    """`functional.l1_loss` as a layer."""
+    """The absolute error.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([1.0, 4.0]), paddle.to_tensor([1.5, 1.0])
+    >>> round(paddle.nn.L1Loss()(x, label).item(), 3)
+    1.75
+    """
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__()
@@ -69,7 +105,19 @@ class L1Loss(Layer):
 
 
 class SmoothL1Loss(Layer):
-    """`functional.smooth_l1_loss` as a layer."""
+    """Half the squared error while that is small, and linear beyond.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+        delta: The error at which the loss turns from square to linear.
+        is_huber: False divides the loss by `delta`.
+
+    >>> x, label = paddle.to_tensor([1.0, 4.0]), paddle.to_tensor([1.5, 1.0])
+    >>> round(paddle.nn.SmoothL1Loss()(x, label).item(), 3)
+    1.312
+    """
 
     def __init__(
         self,
@@ -91,7 +139,18 @@ class SmoothL1Loss(Layer):
 
 
 class BCELoss(Layer):
-    """`functional.binary_cross_entropy` as a layer."""
+    """The cross entropy of probabilities with labels from 0 to 1.
+
+    The input and the label have one shape.
+
+    Args:
+        weight: Factors for the losses, which broadcast.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([0.9, 0.2]), paddle.to_tensor([1.0, 0.0])
+    >>> round(paddle.nn.BCELoss()(x, label).item(), 3)
+    0.164
+    """
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
@@ -105,7 +164,19 @@ class BCELoss(Layer):
 
 
 class BCEWithLogitsLoss(Layer):
-    """`functional.binary_cross_entropy_with_logits` as a layer."""
+    """`BCELoss` of the input's sigmoid, in one step that cannot overflow.
+
+    The input and the label have one shape.
+
+    Args:
+        weight: Factors for the losses, which broadcast.
+        reduction: "mean", "sum", or "none" for each loss.
+        pos_weight: A factor for each class's positive term.
+
+    >>> x, label = paddle.to_tensor([2.0, -1.0]), paddle.to_tensor([1.0, 0.0])
+    >>> round(paddle.nn.BCEWithLogitsLoss()(x, label).item(), 3)
+    0.22
+    """
 
     def __init__(
         self,
@@ -126,7 +197,18 @@ class BCEWithLogitsLoss(Layer):
 
 
 class KLDivLoss(Layer):
-    """`functional.kl_div` as a layer."""
+    """The Kullback-Leibler divergence of a label's distribution from the input's.
+
+    The input holds log-probabilities, and has the label's shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+        log_target: Whether the label holds logarithms too.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.5]]).log(), paddle.to_tensor([[0.9, 0.1]])
+    >>> round(paddle.nn.KLDivLoss()(x, label).item(), 3)
+    0.184
+    """
 
     def __init__(self, reduction: str = "mean", log_target: bool = False) -> None:
         super().__init__()
@@ -138,7 +220,19 @@ class KLDivLoss(Layer):
 
 
 class NLLLoss(Layer):
-    """`functional.nll_loss` as a layer."""
+    """Minus the log-probability of each label.
+
+    The input is [N, classes, ...], and the label [N, ...].
+
+    Args:
+        weight: A factor for each class.
+        ignore_index: A class number whose samples cost nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.25, 0.25]]).log(), paddle.to_tensor([0])
+    >>> round(paddle.nn.NLLLoss()(x, label).item(), 3)
+    0.693
+    """
 
     def __init__(
         self,
@@ -167,7 +261,20 @@ class NLLLoss(Layer):
 
 
 class PoissonNLLLoss(Layer):
-    """`functional.poisson_nll_loss` as a layer."""
+    """The negative log-likelihood of counts, at the rates that the input gives.
+
+    The input and the label have one shape.
+
+    Args:
+        log_input: Whether the input is the rate's logarithm.
+        full: Add the term that does not depend on the input.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, counts = paddle.to_tensor([0.0, 1.0]), paddle.to_tensor([1.0, 3.0])
+    >>> round(paddle.nn.PoissonNLLLoss()(x, counts).item(), 3)
+    0.359
+    """
 
     full: Any  # the option hides the method of that name
 
@@ -202,7 +309,21 @@ class PoissonNLLLoss(Layer):
 
 
 class GaussianNLLLoss(Layer):
-    """`functional.gaussian_nll_loss` as a layer."""
+    """The negative log-likelihood of labels, under normal distributions.
+
+    It takes the means, labels of that shape, and the variances.
+
+    Args:
+        full: Add the term that does not depend on the input.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> mean = paddle.to_tensor([[0.0]])
+    >>> label = paddle.to_tensor([[1.0]])
+    >>> variance = paddle.to_tensor([[2.0]])
+    >>> round(paddle.nn.GaussianNLLLoss()(mean, label, variance).item(), 3)
+    0.597
+    """
 
     full: Any  # the option hides the method of that name
 
@@ -225,7 +346,20 @@ class GaussianNLLLoss(Layer):
 
 
 class MarginRankingLoss(Layer):
-    """`functional.margin_ranking_loss` as a layer."""
+    """Asks that the first input exceed the second where the label is 1, and the reverse for -1.
+
+    All three broadcast.
+
+    Args:
+        margin: The gap beyond which a pair costs nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> a = paddle.to_tensor([1.0, 1.0])
+    >>> b = paddle.to_tensor([2.0, 0.0])
+    >>> label = paddle.to_tensor([1.0, 1.0])
+    >>> round(paddle.nn.MarginRankingLoss()(a, b, label).item(), 3)
+    0.5
+    """
 
     def __init__(
         self, margin: float = 0.0, reduction: str = "mean", name: str | None = None
@@ -241,7 +375,18 @@ class MarginRankingLoss(Layer):
 
 
 class HingeEmbeddingLoss(Layer):
-    """`functional.hinge_embedding_loss` as a layer."""
+    """Asks that a distance be small where the label is 1, and reach `margin` where it is -1.
+
+    The input and the label have one shape.
+
+    Args:
+        margin: The gap beyond which a pair costs nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([0.5, 0.25]), paddle.to_tensor([1.0, -1.0])
+    >>> round(paddle.nn.HingeEmbeddingLoss()(x, label).item(), 3)
+    0.625
+    """
 
     def __init__(
         self, margin: float = 1.0, reduction: str = "mean", name: str | None = None
@@ -255,7 +400,17 @@ class HingeEmbeddingLoss(Layer):
 
 
 class SoftMarginLoss(Layer):
-    """`functional.soft_margin_loss` as a layer."""
+    """``log(1 + exp(-label * input))``, for labels of 1 and -1.
+
+    The input and the label have one shape.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([0.5, 0.25]), paddle.to_tensor([1.0, -1.0])
+    >>> round(paddle.nn.SoftMarginLoss()(x, label).item(), 3)
+    0.65
+    """
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__()
@@ -267,7 +422,18 @@ class SoftMarginLoss(Layer):
 
 
 class MultiLabelSoftMarginLoss(Layer):
-    """`functional.multi_label_soft_margin_loss` as a layer."""
+    """The binary cross entropy of logits, for samples with several classes.
+
+    Both are [N, classes], and the label holds 0 and 1.
+
+    Args:
+        weight: Factors for the losses, which broadcast.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[2.0, -1.0]]), paddle.to_tensor([[1.0, 0.0]])
+    >>> round(paddle.nn.MultiLabelSoftMarginLoss()(x, label).item(), 3)
+    0.22
+    """
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
@@ -283,7 +449,20 @@ class MultiLabelSoftMarginLoss(Layer):
 
 
 class MultiMarginLoss(Layer):
-    """`functional.multi_margin_loss` as a layer."""
+    """Asks that the label's score exceed each other score by `margin`.
+
+    The input is [N, classes], and the label [N].
+
+    Args:
+        p: The power, 1 or 2, of each shortfall.
+        margin: The gap beyond which a pair costs nothing.
+        weight: A factor for each class.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.2, 0.0]]), paddle.to_tensor([0])
+    >>> round(paddle.nn.MultiMarginLoss()(x, label).item(), 3)
+    0.4
+    """
 
     def __init__(
         self,
@@ -305,7 +484,17 @@ class MultiMarginLoss(Layer):
 
 
 class MultiLabelMarginLoss(Layer):
-    """`functional.multi_label_margin_loss` as a layer."""
+    """Asks that each listed class outscore each other class by 1.
+
+    Both are [N, classes]. A label's row lists class numbers, up to a -1.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> x, label = paddle.to_tensor([[0.5, 0.2, 0.0]]), paddle.to_tensor([[0, -1, -1]])
+    >>> round(paddle.nn.MultiLabelMarginLoss()(x, label).item(), 3)
+    0.4
+    """
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__()
@@ -317,7 +506,20 @@ class MultiLabelMarginLoss(Layer):
 
 
 class CosineEmbeddingLoss(Layer):
-    """`functional.cosine_embedding_loss` as a layer."""
+    """Asks that two rows point alike where the label is 1, and apart where it is -1.
+
+    The inputs are [N, D], and the label [N].
+
+    Args:
+        margin: The cosine below which an unlike pair costs nothing.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> a = paddle.to_tensor([[1.0, 0.0]])
+    >>> b = paddle.to_tensor([[1.0, 1.0]])
+    >>> label = paddle.to_tensor([1])
+    >>> round(paddle.nn.CosineEmbeddingLoss()(a, b, label).item(), 3)
+    0.293
+    """
 
     def __init__(self, margin: float = 0, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__()
@@ -331,7 +533,22 @@ class CosineEmbeddingLoss(Layer):
 
 
 class TripletMarginLoss(Layer):
-    """`functional.triplet_margin_loss` as a layer."""
+    """Asks that an anchor be nearer to a positive than to a negative.
+
+    All three are [N, D].
+
+    Args:
+        margin: The gap beyond which a pair costs nothing.
+        p: The power of the norm.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        swap: Use the negative's distance to the positive where that is smaller.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> anchor = paddle.zeros([1, 2])
+    >>> positive, negative = paddle.to_tensor([[0.0, 1.0]]), paddle.to_tensor([[1.5, 0.0]])
+    >>> round(paddle.nn.TripletMarginLoss()(anchor, positive, negative).item(), 3)
+    0.5
+    """
 
     def __init__(
         self,
@@ -361,7 +578,21 @@ class TripletMarginLoss(Layer):
 
 
 class TripletMarginWithDistanceLoss(Layer):
-    """`functional.triplet_margin_with_distance_loss` as a layer."""
+    """`TripletMarginLoss` with a distance of your own.
+
+    All three are [N, D].
+
+    Args:
+        distance_function: Maps two batches to their distances. By default it is Euclidean.
+        margin: The gap beyond which a pair costs nothing.
+        swap: Use the negative's distance to the positive where that is smaller.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> anchor = paddle.zeros([1, 2])
+    >>> positive, negative = paddle.to_tensor([[0.0, 1.0]]), paddle.to_tensor([[1.5, 0.0]])
+    >>> round(paddle.nn.TripletMarginWithDistanceLoss()(anchor, positive, negative).item(), 3)
+    0.5
+    """
 
     def __init__(
         self,
@@ -389,7 +620,21 @@ class TripletMarginWithDistanceLoss(Layer):
 
 
 class CTCLoss(Layer):
-    """`functional.ctc_loss` as a layer."""
+    """Connectionist temporal classification, for labels that are not aligned with their frames.
+
+    It takes logits of [time, batch, classes], labels of [batch, longest], and then the lengths of
+    each.
+
+    Args:
+        blank: The class number of the blank.
+        reduction: "mean", "sum", or "none" for each loss.
+        zero_infinity: Count an infinite loss as 0.
+
+    >>> logits, labels = paddle.zeros([4, 1, 3]), paddle.to_tensor([[1, 2]], "int32")
+    >>> frames, lengths = paddle.to_tensor([4]), paddle.to_tensor([2])
+    >>> round(paddle.nn.CTCLoss()(logits, labels, frames, lengths).item(), 3)
+    0.843
+    """
 
     def __init__(
         self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
@@ -419,7 +664,21 @@ class CTCLoss(Layer):
 
 
 class RNNTLoss(Layer):
-    """`functional.rnnt_loss` as a layer."""
+    """The loss of a recurrent transducer.
+
+    It takes log-probabilities of [batch, time, longest + 1, classes], labels of [batch, longest],
+    and then the lengths of each.
+
+    Args:
+        blank: The class number of the blank.
+        fastemit_lambda: How much more gradient emitting a label gets.
+        reduction: "mean", "sum", or "none" for each loss.
+
+    >>> scores = paddle.nn.functional.log_softmax(paddle.zeros([1, 3, 2, 4]))
+    >>> labels, frames, lengths = (paddle.to_tensor(x, "int32") for x in ([[1]], [3], [1]))
+    >>> round(paddle.nn.RNNTLoss()(scores, labels, frames, lengths).item(), 3)
+    4.447
+    """
 
     def __init__(
         self,
@@ -448,7 +707,19 @@ class RNNTLoss(Layer):
 
 
 class HSigmoidLoss(Layer):
-    """`functional.hsigmoid_loss` with its weights. With `is_custom`, each call gives the paths."""
+    """A loss for many classes: the binary choices on each label's path through a tree.
+
+    Features of [N, feature_size] and labels of [N] give [N, 1]. With `is_custom`, each call also
+    gives the paths.
+
+    Args:
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> layer = paddle.nn.HSigmoidLoss(8, num_classes=100)
+    >>> layer(paddle.rand([2, 8]), paddle.to_tensor([3, 97])).shape
+    paddle.Size([2, 1])
+    """
 
     def __init__(
         self,
@@ -482,7 +753,24 @@ class HSigmoidLoss(Layer):
 
 
 class AdaptiveLogSoftmaxWithLoss(Layer):
-    """A softmax for many classes, sorted by frequency. Rare ones share narrower clusters."""
+    """A softmax for many classes, sorted by frequency. Rare ones share narrower clusters.
+
+    It takes [N, in_features] and labels of [N]. It returns each label's log-probability, and the
+    loss.
+
+    Args:
+        in_features: The size of the input's last axis.
+        n_classes: How many classes there are.
+        cutoffs: The class numbers at which the clusters start.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        div_value: By which each cluster is narrower than the last.
+
+    >>> layer = paddle.nn.AdaptiveLogSoftmaxWithLoss(16, 100, cutoffs=[10])
+    >>> scores, loss = layer(paddle.rand([2, 16]), paddle.to_tensor([3, 97]))
+    >>> scores.shape, loss.shape
+    (paddle.Size([2]), paddle.Size([]))
+    """
 
     def __init__(
         self,

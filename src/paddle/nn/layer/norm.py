@@ -86,7 +86,25 @@ class _BatchNormBase(_OfRanks):
 
 
 class BatchNorm1D(_BatchNormBase):
-    """Batch normalisation of vectors or sequences."""
+    """Batch normalisation of vectors or sequences.
+
+    Each channel of [N, C] or [N, C, L] gets mean 0 and variance 1, then a learned scale and shift.
+    Training uses the batch's statistics, and moves the running ones toward them. Eval mode uses
+    those.
+
+    Args:
+        num_features: The number of channels.
+        momentum: How much of the running statistics a training step keeps.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+        use_global_stats: True uses the running statistics in training too, and freezes them.
+
+    >>> y = paddle.nn.BatchNorm1D(3)(10 * paddle.rand([2, 3, 8]))
+    >>> y.shape, round(y.std().item(), 1)
+    (paddle.Size([2, 3, 8]), 1.0)
+    """
 
     _ranks = (2, 3)
 
@@ -108,13 +126,49 @@ class BatchNorm1D(_BatchNormBase):
 
 
 class BatchNorm2D(_BatchNormBase):
-    """Batch normalisation of images."""
+    """Batch normalisation of images.
+
+    Each channel of [N, C, H, W] gets mean 0 and variance 1, then a learned scale and shift.
+    Training uses the batch's statistics, and moves the running ones toward them. Eval mode uses
+    those.
+
+    Args:
+        num_features: The number of channels.
+        momentum: How much of the running statistics a training step keeps.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+        use_global_stats: True uses the running statistics in training too, and freezes them.
+
+    >>> y = paddle.nn.BatchNorm2D(3)(10 * paddle.rand([2, 3, 8, 8]))
+    >>> y.shape, round(y.std().item(), 1)
+    (paddle.Size([2, 3, 8, 8]), 1.0)
+    """
 
     _ranks = (4,)
 
 
 class BatchNorm3D(_BatchNormBase):
-    """Batch normalisation of volumes."""
+    """Batch normalisation of volumes.
+
+    Each channel of [N, C, D, H, W] gets mean 0 and variance 1, then a learned scale and shift.
+    Training uses the batch's statistics, and moves the running ones toward them. Eval mode uses
+    those.
+
+    Args:
+        num_features: The number of channels.
+        momentum: How much of the running statistics a training step keeps.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+        use_global_stats: True uses the running statistics in training too, and freezes them.
+
+    >>> y = paddle.nn.BatchNorm3D(3)(10 * paddle.rand([2, 3, 8, 8, 8]))
+    >>> y.shape, round(y.std().item(), 1)
+    (paddle.Size([2, 3, 8, 8, 8]), 1.0)
+    """
 
     _ranks = (5,)
 
@@ -136,7 +190,23 @@ class BatchNorm3D(_BatchNormBase):
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """Batch normalisation that trains on the statistics of all processes' batches together."""
+    """Batch normalisation that trains on the statistics of all processes' batches together.
+
+    The input is [N, C, ...]. `convert_sync_batchnorm` puts it in the place of a model's batch
+    norms.
+
+    Args:
+        num_features: The number of channels.
+        momentum: How much of the running statistics a training step keeps.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> model = paddle.nn.Sequential(paddle.nn.BatchNorm2D(3))
+    >>> type(paddle.nn.SyncBatchNorm.convert_sync_batchnorm(model)[0]).__name__
+    'SyncBatchNorm'
+    """
 
     def __init__(
         self,
@@ -186,7 +256,23 @@ class SyncBatchNorm(_BatchNormBase):
 
 
 class BatchNorm(Layer):
-    """Batch normalisation at any rank, followed by the activation that `act` names."""
+    """Batch normalisation at any rank, followed by the activation that `act` names.
+
+    It is the older form of `BatchNorm2D`, for [N, C, ...].
+
+    Args:
+        num_channels: The number of channels.
+        act: The name of an activation to apply afterwards, such as "relu".
+        momentum: How much of the running statistics a training step keeps.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        param_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_layout: "NCHW", or "NHWC" for channels that come last.
+        use_global_stats: True uses the running statistics in training too, and freezes them.
+
+    >>> paddle.nn.BatchNorm(3, act="relu")(paddle.rand([2, 3, 8, 8])).min().item()
+    0.0
+    """
 
     _keeps_float32 = True
     _fuse_with_relu = _in_place = False
@@ -260,7 +346,23 @@ class _InstanceNormBase(_OfRanks):
 
 
 class InstanceNorm1D(_InstanceNormBase):
-    """Instance normalisation of sequences."""
+    """Instance normalisation of sequences.
+
+    Each channel of each sample of [N, C, L] gets mean 0 and variance 1, then a learned scale and
+    shift.
+
+    Args:
+        num_features: The number of channels.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        momentum: Unused: there are no running statistics.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> y = paddle.nn.InstanceNorm1D(3)(10 * paddle.rand([2, 3, 16]))
+    >>> y.shape, round(y.std().item(), 1)
+    (paddle.Size([2, 3, 16]), 1.0)
+    """
 
     _ranks = (2, 3)
 
@@ -278,13 +380,45 @@ class InstanceNorm1D(_InstanceNormBase):
 
 
 class InstanceNorm2D(_InstanceNormBase):
-    """Instance normalisation of images."""
+    """Instance normalisation of images.
+
+    Each channel of each sample of [N, C, H, W] gets mean 0 and variance 1, then a learned scale and
+    shift.
+
+    Args:
+        num_features: The number of channels.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        momentum: Unused: there are no running statistics.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> y = paddle.nn.InstanceNorm2D(3)(10 * paddle.rand([2, 3, 16, 16]))
+    >>> y.shape, round(y.std().item(), 1)
+    (paddle.Size([2, 3, 16, 16]), 1.0)
+    """
 
     _ranks = (4,)
 
 
 class InstanceNorm3D(_InstanceNormBase):
-    """Instance normalisation of volumes."""
+    """Instance normalisation of volumes.
+
+    Each channel of each sample of [N, C, D, H, W] gets mean 0 and variance 1, then a learned scale
+    and shift.
+
+    Args:
+        num_features: The number of channels.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        momentum: Unused: there are no running statistics.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> y = paddle.nn.InstanceNorm3D(3)(10 * paddle.rand([2, 3, 16, 16, 16]))
+    >>> y.shape, round(y.std().item(), 1)
+    (paddle.Size([2, 3, 16, 16, 16]), 1.0)
+    """
 
     _ranks = (5,)
 
@@ -302,7 +436,21 @@ class InstanceNorm3D(_InstanceNormBase):
 
 
 class LayerNorm(Layer):
-    """`layer_norm` with a learned weight and bias, which are stored flat."""
+    """Gives each sample's last axes mean 0 and variance 1, then a learned scale and shift.
+
+    The shape stays. The weight and bias are stored flat.
+
+    Args:
+        normalized_shape: The sizes of the last axes, over which it normalises.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        elementwise_affine: False leaves the weight and bias out.
+        bias: False leaves the bias out.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> print(paddle.nn.LayerNorm(3)(paddle.to_tensor([[1.0, 2.0, 3.0]])).numpy().round(2))
+    [[-1.22  0.    1.22]]
+    """
 
     @accepting(eps="epsilon")
     def __init__(
@@ -333,7 +481,23 @@ class LayerNorm(Layer):
 
 
 class GroupNorm(Layer):
-    """`group_norm` with a learned weight and bias."""
+    """Gives each sample's groups of channels mean 0 and variance 1, then scales and shifts each.
+
+    The input is [N, C, ...], and its shape stays.
+
+    Args:
+        num_groups: Into how many groups the channels are split.
+        num_channels: The number of channels.
+        epsilon: Keeps a divisor or a logarithm away from 0.
+        affine: False leaves the weight and bias out.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.to_tensor([[[1.0], [3.0], [10.0], [30.0]]])
+    >>> print(paddle.nn.GroupNorm(2, 4)(x).flatten().numpy().round(2))
+    [-1.  1. -1.  1.]
+    """
 
     @accepting(eps="epsilon")
     def __init__(
@@ -368,7 +532,18 @@ class GroupNorm(Layer):
 
 
 class SpectralNorm(Layer):
-    """Divides a weight by its largest singular value, estimated from fixed random vectors."""
+    """Divides a weight by its largest singular value, estimated from fixed random vectors.
+
+    Call it with a weight of `weight_shape`, whose axis `dim` holds the outputs.
+
+    Args:
+        power_iters: The steps of the estimate.
+        eps: Keeps a divisor away from 0.
+
+    >>> layer = paddle.nn.SpectralNorm([2, 2], power_iters=30)
+    >>> print(layer(paddle.to_tensor([[4.0, 0.0], [0.0, 1.0]])).diagonal().numpy().round(2))
+    [1.   0.25]
+    """
 
     def __init__(
         self,
@@ -394,7 +569,16 @@ class SpectralNorm(Layer):
 
 
 class LocalResponseNorm(Layer):
-    """`local_response_norm` as a layer."""
+    """Divides each element by a power of the mean square of `size` neighbouring channels.
+
+    The divisor is ``(k + alpha * mean) ** beta``. The input is [N, C, ...], and its shape stays.
+
+    Args:
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.LocalResponseNorm(3)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 8, 8])
+    """
 
     def __init__(
         self,

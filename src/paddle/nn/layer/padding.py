@@ -48,7 +48,20 @@ class _PadnD(Layer):
 
 
 class Pad1D(_PadnD):
-    """`pad` by one amount, or by [left, right]."""
+    """Pads sequences.
+
+    The input is [N, C, L], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: What constant padding holds.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 3])
+    >>> paddle.nn.Pad1D([2, 1])(x).flatten().tolist()
+    [0.0, 0.0, 1.0, 2.0, 3.0, 0.0]
+    """
 
     def __init__(
         self,
@@ -63,7 +76,18 @@ class Pad1D(_PadnD):
 
 
 class ZeroPad1D(Pad1D):
-    """Pads with zeros."""
+    """Pads with zeros.
+
+    The input is [N, C, L], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 3])
+    >>> paddle.nn.ZeroPad1D([2, 1])(x).flatten().tolist()
+    [0.0, 0.0, 1.0, 2.0, 3.0, 0.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
@@ -73,7 +97,19 @@ class ZeroPad1D(Pad1D):
 
 
 class ConstantPad1D(Pad1D):
-    """Pads with `value`."""
+    """Pads with `value`.
+
+    The input is [N, C, L], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        value: What constant padding holds.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 3])
+    >>> paddle.nn.ConstantPad1D([2, 1], 9.0)(x).flatten().tolist()
+    [9.0, 9.0, 1.0, 2.0, 3.0, 9.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, value: float, data_format: str = "NCL", name: str | None = None
@@ -83,7 +119,18 @@ class ConstantPad1D(Pad1D):
 
 
 class ReflectionPad1D(Pad1D):
-    """Pads with the mirror image of the inside."""
+    """Pads with the mirror image of the inside.
+
+    The input is [N, C, L], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 3])
+    >>> paddle.nn.ReflectionPad1D([2, 1])(x).flatten().tolist()
+    [3.0, 2.0, 1.0, 2.0, 3.0, 2.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
@@ -93,7 +140,18 @@ class ReflectionPad1D(Pad1D):
 
 
 class ReplicationPad1D(Pad1D):
-    """Pads by repeating the edge."""
+    """Pads by repeating the edge.
+
+    The input is [N, C, L], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 3])
+    >>> paddle.nn.ReplicationPad1D([2, 1])(x).flatten().tolist()
+    [1.0, 1.0, 1.0, 2.0, 3.0, 3.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
@@ -103,7 +161,18 @@ class ReplicationPad1D(Pad1D):
 
 
 class CircularPad1D(Pad1D):
-    """Pads by wrapping around."""
+    """Pads by wrapping around.
+
+    The input is [N, C, L], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 3])
+    >>> paddle.nn.CircularPad1D([2, 1])(x).flatten().tolist()
+    [2.0, 3.0, 1.0, 2.0, 3.0, 1.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCL", name: str | None = None
@@ -113,7 +182,20 @@ class CircularPad1D(Pad1D):
 
 
 class Pad2D(_PadnD):
-    """`pad` by one amount, or by [left, right, top, bottom]."""
+    """Pads images.
+
+    The input is [N, C, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: What constant padding holds.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 3])
+    >>> paddle.nn.Pad2D([2, 1, 0, 0])(x).flatten().tolist()
+    [0.0, 0.0, 1.0, 2.0, 3.0, 0.0]
+    """
 
     def __init__(
         self,
@@ -128,7 +210,18 @@ class Pad2D(_PadnD):
 
 
 class ZeroPad2D(Pad2D):
-    """Pads with zeros."""
+    """Pads with zeros.
+
+    The input is [N, C, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 3])
+    >>> paddle.nn.ZeroPad2D([2, 1, 0, 0])(x).flatten().tolist()
+    [0.0, 0.0, 1.0, 2.0, 3.0, 0.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
@@ -138,7 +231,19 @@ class ZeroPad2D(Pad2D):
 
 
 class ConstantPad2D(Pad2D):
-    """Pads with `value`."""
+    """Pads with `value`.
+
+    The input is [N, C, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        value: What constant padding holds.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 3])
+    >>> paddle.nn.ConstantPad2D([2, 1, 0, 0], 9.0)(x).flatten().tolist()
+    [9.0, 9.0, 1.0, 2.0, 3.0, 9.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, value: float, data_format: str = "NCHW", name: str | None = None
@@ -148,7 +253,18 @@ class ConstantPad2D(Pad2D):
 
 
 class ReflectionPad2D(Pad2D):
-    """Pads with the mirror image of the inside."""
+    """Pads with the mirror image of the inside.
+
+    The input is [N, C, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 3])
+    >>> paddle.nn.ReflectionPad2D([2, 1, 0, 0])(x).flatten().tolist()
+    [3.0, 2.0, 1.0, 2.0, 3.0, 2.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
@@ -158,7 +274,18 @@ class ReflectionPad2D(Pad2D):
 
 
 class ReplicationPad2D(Pad2D):
-    """Pads by repeating the edge."""
+    """Pads by repeating the edge.
+
+    The input is [N, C, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 3])
+    >>> paddle.nn.ReplicationPad2D([2, 1, 0, 0])(x).flatten().tolist()
+    [1.0, 1.0, 1.0, 2.0, 3.0, 3.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
@@ -168,7 +295,18 @@ class ReplicationPad2D(Pad2D):
 
 
 class CircularPad2D(Pad2D):
-    """Pads by wrapping around."""
+    """Pads by wrapping around.
+
+    The input is [N, C, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 3])
+    >>> paddle.nn.CircularPad2D([2, 1, 0, 0])(x).flatten().tolist()
+    [2.0, 3.0, 1.0, 2.0, 3.0, 1.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCHW", name: str | None = None
@@ -178,7 +316,20 @@ class CircularPad2D(Pad2D):
 
 
 class Pad3D(_PadnD):
-    """`pad` by one amount, or by [left, right, top, bottom, front, back]."""
+    """Pads volumes.
+
+    The input is [N, C, D, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: What constant padding holds.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 1, 3])
+    >>> paddle.nn.Pad3D([2, 1, 0, 0, 0, 0])(x).flatten().tolist()
+    [0.0, 0.0, 1.0, 2.0, 3.0, 0.0]
+    """
 
     def __init__(
         self,
@@ -193,7 +344,18 @@ class Pad3D(_PadnD):
 
 
 class ZeroPad3D(Pad3D):
-    """Pads with zeros."""
+    """Pads with zeros.
+
+    The input is [N, C, D, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 1, 3])
+    >>> paddle.nn.ZeroPad3D([2, 1, 0, 0, 0, 0])(x).flatten().tolist()
+    [0.0, 0.0, 1.0, 2.0, 3.0, 0.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
@@ -203,7 +365,19 @@ class ZeroPad3D(Pad3D):
 
 
 class ConstantPad3D(Pad3D):
-    """Pads with `value`."""
+    """Pads with `value`.
+
+    The input is [N, C, D, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        value: What constant padding holds.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 1, 3])
+    >>> paddle.nn.ConstantPad3D([2, 1, 0, 0, 0, 0], 9.0)(x).flatten().tolist()
+    [9.0, 9.0, 1.0, 2.0, 3.0, 9.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, value: float, data_format: str = "NCDHW", name: str | None = None
@@ -213,7 +387,18 @@ class ConstantPad3D(Pad3D):
 
 
 class ReflectionPad3D(Pad3D):
-    """Pads with the mirror image of the inside."""
+    """Pads with the mirror image of the inside.
+
+    The input is [N, C, D, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 1, 3])
+    >>> paddle.nn.ReflectionPad3D([2, 1, 0, 0, 0, 0])(x).flatten().tolist()
+    [3.0, 2.0, 1.0, 2.0, 3.0, 2.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
@@ -223,7 +408,18 @@ class ReflectionPad3D(Pad3D):
 
 
 class ReplicationPad3D(Pad3D):
-    """Pads by repeating the edge."""
+    """Pads by repeating the edge.
+
+    The input is [N, C, D, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 1, 3])
+    >>> paddle.nn.ReplicationPad3D([2, 1, 0, 0, 0, 0])(x).flatten().tolist()
+    [1.0, 1.0, 1.0, 2.0, 3.0, 3.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None
@@ -233,7 +429,18 @@ class ReplicationPad3D(Pad3D):
 
 
 class CircularPad3D(Pad3D):
-    """Pads by wrapping around."""
+    """Pads by wrapping around.
+
+    The input is [N, C, D, H, W], and each spatial axis grows by its two amounts.
+
+    Args:
+        padding: One amount, or two for each spatial axis, starting with the last axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> x = paddle.arange(1.0, 4.0).reshape([1, 1, 1, 1, 3])
+    >>> paddle.nn.CircularPad3D([2, 1, 0, 0, 0, 0])(x).flatten().tolist()
+    [2.0, 3.0, 1.0, 2.0, 3.0, 1.0]
+    """
 
     def __init__(
         self, padding: ShapeLike, data_format: str = "NCDHW", name: str | None = None

@@ -36,7 +36,21 @@ class _Pool(Layer):
 
 
 class MaxPool1D(_Pool):
-    """`max_pool1d` as a layer."""
+    """Takes the maximum of each window of sequences.
+
+    The input is [N, C, L]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        return_mask: Also return each maximum's place in its flattened plane.
+        ceil_mode: Keep a last window that is only partly inside.
+
+    >>> paddle.nn.MaxPool1D(2)(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 3, 4])
+    """
 
     def __init__(
         self,
@@ -56,7 +70,22 @@ class MaxPool1D(_Pool):
 
 
 class MaxPool2D(_Pool):
-    """`max_pool2d` as a layer."""
+    """Takes the maximum of each window of images.
+
+    The input is [N, C, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        return_mask: Also return each maximum's place in its flattened plane.
+        ceil_mode: Keep a last window that is only partly inside.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.MaxPool2D(2)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 4, 4])
+    """
 
     def __init__(
         self,
@@ -77,7 +106,22 @@ class MaxPool2D(_Pool):
 
 
 class MaxPool3D(_Pool):
-    """`max_pool3d` as a layer."""
+    """Takes the maximum of each window of volumes.
+
+    The input is [N, C, D, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        return_mask: Also return each maximum's place in its flattened plane.
+        ceil_mode: Keep a last window that is only partly inside.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> paddle.nn.MaxPool3D(2)(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 3, 4, 4, 4])
+    """
 
     def __init__(
         self,
@@ -98,7 +142,21 @@ class MaxPool3D(_Pool):
 
 
 class AvgPool1D(_Pool):
-    """`avg_pool1d` as a layer."""
+    """Takes the mean of each window of sequences.
+
+    The input is [N, C, L]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        exclusive: Leave padding out of a window's size.
+        ceil_mode: Keep a last window that is only partly inside.
+
+    >>> paddle.nn.AvgPool1D(2)(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 3, 4])
+    """
 
     def __init__(
         self,
@@ -118,7 +176,23 @@ class AvgPool1D(_Pool):
 
 
 class AvgPool2D(_Pool):
-    """`avg_pool2d` as a layer."""
+    """Takes the mean of each window of images.
+
+    The input is [N, C, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        ceil_mode: Keep a last window that is only partly inside.
+        exclusive: Leave padding out of a window's size.
+        divisor_override: Scales the mean by the window's area over this number.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.AvgPool2D(2)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 4, 4])
+    """
 
     def __init__(
         self,
@@ -142,7 +216,23 @@ class AvgPool2D(_Pool):
 
 
 class AvgPool3D(_Pool):
-    """`avg_pool3d` as a layer."""
+    """Takes the mean of each window of volumes.
+
+    The input is [N, C, D, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        ceil_mode: Keep a last window that is only partly inside.
+        exclusive: Leave padding out of a window's size.
+        divisor_override: Scales the mean by the window's area over this number.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> paddle.nn.AvgPool3D(2)(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 3, 4, 4, 4])
+    """
 
     def __init__(
         self,
@@ -166,7 +256,22 @@ class AvgPool3D(_Pool):
 
 
 class LPPool1D(_Pool):
-    """`lp_pool1d` as a layer."""
+    """Takes ``sum(x ** p) ** (1 / p)`` over each window of sequences.
+
+    The input is [N, C, L]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        norm_type: The power p of the norm.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        ceil_mode: Keep a last window that is only partly inside.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+
+    >>> paddle.nn.LPPool1D(2, kernel_size=4)(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 3, 2])
+    """
 
     def __init__(
         self,
@@ -191,7 +296,22 @@ class LPPool1D(_Pool):
 
 
 class LPPool2D(_Pool):
-    """`lp_pool2d` as a layer."""
+    """Takes ``sum(x ** p) ** (1 / p)`` over each window of images.
+
+    The input is [N, C, H, W]. A spatial size `n` becomes
+    ``(n + 2 * padding - kernel_size) // stride + 1``.
+
+    Args:
+        norm_type: The power p of the norm.
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: Added on both sides: one number, one or two for each axis, "SAME" or "VALID".
+        ceil_mode: Keep a last window that is only partly inside.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.LPPool2D(2, kernel_size=4)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 2, 2])
+    """
 
     def __init__(
         self,
@@ -217,7 +337,21 @@ class LPPool2D(_Pool):
 
 
 class MaxUnPool1D(_Pool):
-    """`max_unpool1d` as a layer."""
+    """Puts the maxima of `MaxPool1D` back in their places.
+
+    Call it with the maxima and their mask. Everything else becomes 0.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: That of the pooling.
+        data_format: Where the channels are: second, as by default, or last, as in "NLC".
+        output_size: The result's spatial size, if pooling dropped some of it.
+
+    >>> values, mask = paddle.nn.MaxPool1D(2, return_mask=True)(paddle.rand([2, 3, 8]))
+    >>> paddle.nn.MaxUnPool1D(2)(values, mask).shape
+    paddle.Size([2, 3, 8])
+    """
 
     def __init__(
         self,
@@ -238,7 +372,21 @@ class MaxUnPool1D(_Pool):
 
 
 class MaxUnPool2D(_Pool):
-    """`max_unpool2d` as a layer."""
+    """Puts the maxima of `MaxPool2D` back in their places.
+
+    Call it with the maxima and their mask. Everything else becomes 0.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: That of the pooling.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+        output_size: The result's spatial size, if pooling dropped some of it.
+
+    >>> values, mask = paddle.nn.MaxPool2D(2, return_mask=True)(paddle.rand([2, 3, 8, 8]))
+    >>> paddle.nn.MaxUnPool2D(2)(values, mask).shape
+    paddle.Size([2, 3, 8, 8])
+    """
 
     def __init__(
         self,
@@ -259,7 +407,21 @@ class MaxUnPool2D(_Pool):
 
 
 class MaxUnPool3D(_Pool):
-    """`max_unpool3d` as a layer."""
+    """Puts the maxima of `MaxPool3D` back in their places.
+
+    Call it with the maxima and their mask. Everything else becomes 0.
+
+    Args:
+        kernel_size: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. By default it is their size.
+        padding: That of the pooling.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+        output_size: The result's spatial size, if pooling dropped some of it.
+
+    >>> values, mask = paddle.nn.MaxPool3D(2, return_mask=True)(paddle.rand([2, 3, 8, 8, 8]))
+    >>> paddle.nn.MaxUnPool3D(2)(values, mask).shape
+    paddle.Size([2, 3, 8, 8, 8])
+    """
 
     def __init__(
         self,
@@ -280,7 +442,16 @@ class MaxUnPool3D(_Pool):
 
 
 class AdaptiveAvgPool1D(Layer):
-    """`adaptive_avg_pool1d` as a layer."""
+    """Takes the mean of evenly spread windows, as many as `output_size` says.
+
+    [N, C, L] gives [N, C, *output_size], whatever its size.
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+
+    >>> paddle.nn.AdaptiveAvgPool1D(3)(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 3, 3])
+    """
 
     def __init__(self, output_size: OutputSize, name: str | None = None) -> None:
         super().__init__()
@@ -297,7 +468,17 @@ class AdaptiveAvgPool1D(Layer):
 
 
 class AdaptiveAvgPool2D(Layer):
-    """`adaptive_avg_pool2d` as a layer."""
+    """Takes the mean of evenly spread windows, as many as `output_size` says.
+
+    [N, C, H, W] gives [N, C, *output_size], whatever its size.
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.AdaptiveAvgPool2D(3)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 3, 3])
+    """
 
     def __init__(
         self, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
@@ -316,7 +497,17 @@ class AdaptiveAvgPool2D(Layer):
 
 
 class AdaptiveAvgPool3D(Layer):
-    """`adaptive_avg_pool3d` as a layer."""
+    """Takes the mean of evenly spread windows, as many as `output_size` says.
+
+    [N, C, D, H, W] gives [N, C, *output_size], whatever its size.
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
+
+    >>> paddle.nn.AdaptiveAvgPool3D(3)(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 3, 3, 3, 3])
+    """
 
     def __init__(
         self, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
@@ -335,7 +526,17 @@ class AdaptiveAvgPool3D(Layer):
 
 
 class AdaptiveMaxPool1D(Layer):
-    """`adaptive_max_pool1d` as a layer."""
+    """Takes the maximum of evenly spread windows, as many as `output_size` says.
+
+    [N, C, L] gives [N, C, *output_size], whatever its size.
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        return_mask: Also return each maximum's place in its flattened plane.
+
+    >>> paddle.nn.AdaptiveMaxPool1D(3)(paddle.rand([2, 3, 8])).shape
+    paddle.Size([2, 3, 3])
+    """
 
     @accepting(return_indices="return_mask")
     def __init__(
@@ -357,7 +558,17 @@ class AdaptiveMaxPool1D(Layer):
 
 
 class AdaptiveMaxPool2D(Layer):
-    """`adaptive_max_pool2d` as a layer."""
+    """Takes the maximum of evenly spread windows, as many as `output_size` says.
+
+    [N, C, H, W] gives [N, C, *output_size], whatever its size.
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        return_mask: Also return each maximum's place in its flattened plane.
+
+    >>> paddle.nn.AdaptiveMaxPool2D(3)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 3, 3])
+    """
 
     @accepting(return_indices="return_mask")
     def __init__(
@@ -378,7 +589,17 @@ class AdaptiveMaxPool2D(Layer):
 
 
 class AdaptiveMaxPool3D(Layer):
-    """`adaptive_max_pool3d` as a layer."""
+    """Takes the maximum of evenly spread windows, as many as `output_size` says.
+
+    [N, C, D, H, W] gives [N, C, *output_size], whatever its size.
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        return_mask: Also return each maximum's place in its flattened plane.
+
+    >>> paddle.nn.AdaptiveMaxPool3D(3)(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 3, 3, 3, 3])
+    """
 
     @accepting(return_indices="return_mask")
     def __init__(
@@ -399,7 +620,19 @@ class AdaptiveMaxPool3D(Layer):
 
 
 class FractionalMaxPool2D(Layer):
-    """`fractional_max_pool2d` as a layer."""
+    """Takes the maximum of windows whose lengths vary pseudo-randomly (Graham, 2014).
+
+    [N, C, H, W] gives [N, C, *output_size].
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        kernel_size: The windows' size. Without it they just touch.
+        random_u: From 0 to 1, it chooses the windows. By default it is drawn at each call.
+        return_mask: Also return each maximum's place in its flattened plane.
+
+    >>> paddle.nn.FractionalMaxPool2D(5)(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 5, 5])
+    """
 
     def __init__(
         self,
@@ -423,7 +656,19 @@ class FractionalMaxPool2D(Layer):
 
 
 class FractionalMaxPool3D(Layer):
-    """`fractional_max_pool3d` as a layer."""
+    """Takes the maximum of windows whose lengths vary pseudo-randomly (Graham, 2014).
+
+    [N, C, D, H, W] gives [N, C, *output_size].
+
+    Args:
+        output_size: The result's spatial size: one number, or one for each axis.
+        kernel_size: The windows' size. Without it they just touch.
+        random_u: From 0 to 1, it chooses the windows. By default it is drawn at each call.
+        return_mask: Also return each maximum's place in its flattened plane.
+
+    >>> paddle.nn.FractionalMaxPool3D(5)(paddle.rand([2, 3, 8, 8, 8])).shape
+    paddle.Size([2, 3, 5, 5, 5])
+    """
 
     def __init__(
         self,

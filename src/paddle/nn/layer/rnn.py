@@ -36,7 +36,16 @@ def _shapes(nest: Any) -> Any:
 
 
 class RNNCellBase(Layer):
-    """A step: ``forward(inputs, states)`` returns the outputs and the new states."""
+    """A step: ``forward(inputs, states)`` returns the outputs and the new states.
+
+    Subclass it to run a cell of your own in `RNN`.
+
+    >>> class Total(paddle.nn.RNNCellBase):
+    ...     def forward(self, x, state):
+    ...         return x + state, x + state
+    >>> paddle.nn.RNN(Total())(paddle.ones([1, 3, 1]), paddle.zeros([1, 1]))[0].tolist()
+    [[[1.0], [2.0], [3.0]]]
+    """
 
     def get_initial_states(
         self,
@@ -132,7 +141,20 @@ def _packed(states: Sequence[Tensor]) -> Any:
 
 
 class SimpleRNNCell(_Cell):
-    """Elman's cell: the "tanh" or "relu" of affine maps of the input and the state."""
+    """Elman's cell: the "tanh" or "relu" of affine maps of the input and the state.
+
+    It takes one step's [batch, input_size], and optionally the state. It returns the output,
+    [batch, hidden_size], and the new state.
+
+    Args:
+        input_size: The size of each step's input.
+        hidden_size: The size of the state.
+        activation: "tanh" or "relu".
+
+    >>> output, state = paddle.nn.SimpleRNNCell(4, 8)(paddle.rand([3, 4]))
+    >>> output.shape
+    paddle.Size([3, 8])
+    """
 
     def __init__(
         self,
@@ -156,7 +178,20 @@ class SimpleRNNCell(_Cell):
 
 
 class LSTMCell(_Cell):
-    """Long short-term memory, with states (h, c). Its gates: input, forget, cell and output."""
+    """Long short-term memory, with states (h, c). Its gates: input, forget, cell and output.
+
+    It takes one step's [batch, input_size], and optionally the states. It returns the output,
+    [batch, hidden_size], and the new states.
+
+    Args:
+        input_size: The size of each step's input.
+        hidden_size: The size of the state.
+        proj_size: If not 0, the smaller size to which the output is projected.
+
+    >>> output, (h, c) = paddle.nn.LSTMCell(4, 8)(paddle.rand([3, 4]))
+    >>> output.shape
+    paddle.Size([3, 8])
+    """
 
     def __init__(
         self,
@@ -179,7 +214,19 @@ class LSTMCell(_Cell):
 
 
 class GRUCell(_Cell):
-    """The gated recurrent unit. Its gates: reset, update and candidate."""
+    """The gated recurrent unit. Its gates: reset, update and candidate.
+
+    It takes one step's [batch, input_size], and optionally the state. It returns the output,
+    [batch, hidden_size], and the new state.
+
+    Args:
+        input_size: The size of each step's input.
+        hidden_size: The size of the state.
+
+    >>> output, state = paddle.nn.GRUCell(4, 8)(paddle.rand([3, 4]))
+    >>> output.shape
+    paddle.Size([3, 8])
+    """
 
     def __init__(
         self,
@@ -236,7 +283,19 @@ def choose_rows(condition: Tensor, chosen: Any, other: Any) -> Any:
 
 
 class RNN(Layer):
-    """Runs a cell over [batch, time, ...]. Past a sequence's length, its states are kept."""
+    """Runs a cell over [batch, time, ...]. Past a sequence's length, its states are kept.
+
+    It returns every step's output, and the final states.
+
+    Args:
+        cell: Such as an `LSTMCell`.
+        is_reverse: Run from the last step to the first.
+        time_major: Whether time is the first axis, and the batch the second.
+
+    >>> outputs, state = paddle.nn.RNN(paddle.nn.GRUCell(4, 8))(paddle.rand([3, 10, 4]))
+    >>> outputs.shape, state.shape
+    (paddle.Size([3, 10, 8]), paddle.Size([3, 8]))
+    """
 
     def __init__(self, cell: Any, is_reverse: bool = False, time_major: bool = False) -> None:
         super().__init__()
@@ -254,7 +313,19 @@ class RNN(Layer):
 
 
 class BiRNN(Layer):
-    """Runs one cell forwards and one backwards, and joins their outputs on the last axis."""
+    """Runs one cell forwards and one backwards, and joins their outputs on the last axis.
+
+    It takes [batch, time, features], and returns the outputs and both cells' final states.
+
+    Args:
+        cell_fw: The cell that runs forwards.
+        cell_bw: The cell that runs backwards.
+        time_major: Whether time is the first axis, and the batch the second.
+
+    >>> layer = paddle.nn.BiRNN(paddle.nn.GRUCell(4, 8), paddle.nn.GRUCell(4, 8))
+    >>> layer(paddle.rand([3, 10, 4]))[0].shape
+    paddle.Size([3, 10, 16])
+    """
 
     def __init__(self, cell_fw: Any, cell_bw: Any, time_major: bool = False) -> None:
         super().__init__()
@@ -365,7 +436,25 @@ class RNNBase(LayerList):
 
 
 class SimpleRNN(RNNBase):
-    """Layers of `SimpleRNNCell`."""
+    """Layers of `SimpleRNNCell`.
+
+    It takes [batch, time, input_size], and optionally the initial states and `sequence_length`. It
+    returns the outputs, [batch, time, directions * hidden_size], and the final state,
+    [layers * directions, batch, hidden_size].
+
+    Args:
+        input_size: The size of each step's input.
+        hidden_size: The size of the state.
+        num_layers: How many layers are stacked.
+        direction: "forward", or "bidirect", which doubles the size of the outputs.
+        time_major: Whether time is the first axis, and the batch the second.
+        dropout: The chance of dropout between layers.
+        activation: "tanh" or "relu".
+
+    >>> outputs, state = paddle.nn.SimpleRNN(4, 8, num_layers=2)(paddle.rand([3, 10, 4]))
+    >>> outputs.shape, state.shape
+    (paddle.Size([3, 10, 8]), paddle.Size([2, 3, 8]))
+    """
 
     def __init__(
         self,
@@ -391,6 +480,19 @@ class SimpleRNN(RNNBase):
 
 class LSTM(RNNBase):
     """Layers of `LSTMCell`.
+
+    It takes [batch, time, input_size], and optionally the initial states and `sequence_length`. It
+    returns the outputs, [batch, time, directions * hidden_size], and the final states (h, c), each,
+    [layers * directions, batch, hidden_size].
+
+    Args:
+        input_size: The size of each step's input.
+        hidden_size: The size of the state.
+        num_layers: How many layers are stacked.
+        direction: "forward", or "bidirect", which doubles the size of the outputs.
+        time_major: Whether time is the first axis, and the batch the second.
+        dropout: The chance of dropout between layers.
+        proj_size: If not 0, the smaller size to which the output is projected.
 
     >>> y, (h, c) = paddle.nn.LSTM(3, 4, num_layers=2)(paddle.ones([5, 6, 3]))
     >>> y.shape, h.shape
@@ -418,7 +520,24 @@ class LSTM(RNNBase):
 
 
 class GRU(RNNBase):
-    """Layers of `GRUCell`."""
+    """Layers of `GRUCell`.
+
+    It takes [batch, time, input_size], and optionally the initial states and `sequence_length`. It
+    returns the outputs, [batch, time, directions * hidden_size], and the final state,
+    [layers * directions, batch, hidden_size].
+
+    Args:
+        input_size: The size of each step's input.
+        hidden_size: The size of the state.
+        num_layers: How many layers are stacked.
+        direction: "forward", or "bidirect", which doubles the size of the outputs.
+        time_major: Whether time is the first axis, and the batch the second.
+        dropout: The chance of dropout between layers.
+
+    >>> outputs, state = paddle.nn.GRU(4, 8, num_layers=2)(paddle.rand([3, 10, 4]))
+    >>> outputs.shape, state.shape
+    (paddle.Size([3, 10, 8]), paddle.Size([2, 3, 8]))
+    """
 
     def __init__(
         self,

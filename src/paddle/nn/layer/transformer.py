@@ -58,7 +58,25 @@ class StaticCache(NamedTuple):
 
 
 class MultiHeadAttention(Layer):
-    """Returns the output; then the weights, with `need_weights`; then the cache, if given one."""
+    """Attention with several heads, between learned projections.
+
+    Call it with a query of [batch, length, embed_dim], and a key and value if they differ from
+    that. `attn_mask` broadcasts to [batch, heads, queries, keys]: a bool one says what may be seen,
+    and floats are added. It returns the output; then the weights, with `need_weights`; then the
+    cache, if it was given one.
+
+    Args:
+        embed_dim: The size of the queries and of the result.
+        num_heads: How many heads share that size.
+        dropout: The chance of dropout on the attention weights.
+        kdim: The size of the keys, if it differs.
+        vdim: That of the values.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> paddle.nn.MultiHeadAttention(16, 4)(paddle.rand([2, 5, 16])).shape
+    paddle.Size([2, 5, 16])
+    """
 
     Cache, StaticCache = Cache, StaticCache
 
@@ -172,7 +190,26 @@ class _Block(Layer):
 
 
 class TransformerEncoderLayer(_Block):
-    """Self-attention and a feed-forward network, each with a residual sum and a layer norm."""
+    """Self-attention and a feed-forward network, each with a residual sum and a layer norm.
+
+    It takes [batch, length, d_model] and optionally a mask, and keeps that shape.
+
+    Args:
+        d_model: The size of each token.
+        nhead: How many heads share that size.
+        dim_feedforward: The width of the feed-forward network.
+        dropout: The chance of dropout before each residual sum.
+        activation: The name of the feed-forward network's activation, such as "gelu".
+        attn_dropout: That on the attention weights. By default it is `dropout`.
+        act_dropout: That after the activation. By default it is `dropout`.
+        normalize_before: Put each layer norm before its block, and not after the sum.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> layer = paddle.nn.TransformerEncoderLayer(16, 4, 32)
+    >>> layer(paddle.rand([2, 5, 16])).shape
+    paddle.Size([2, 5, 16])
+    """
 
     def __init__(
         self,
@@ -203,7 +240,27 @@ class TransformerEncoderLayer(_Block):
 
 
 class TransformerDecoderLayer(_Block):
-    """As `TransformerEncoderLayer`, with attention to the encoder's output in the middle."""
+    """As `TransformerEncoderLayer`, with attention to the encoder's output in the middle.
+
+    It takes the target, [batch, length, d_model], and the encoder's output. The result has the
+    target's shape.
+
+    Args:
+        d_model: The size of each token.
+        nhead: How many heads share that size.
+        dim_feedforward: The width of the feed-forward network.
+        dropout: The chance of dropout before each residual sum.
+        activation: The name of the feed-forward network's activation, such as "gelu".
+        attn_dropout: That on the attention weights. By default it is `dropout`.
+        act_dropout: That after the activation. By default it is `dropout`.
+        normalize_before: Put each layer norm before its block, and not after the sum.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> layer = paddle.nn.TransformerDecoderLayer(16, 4, 32)
+    >>> layer(paddle.rand([2, 3, 16]), paddle.rand([2, 5, 16])).shape
+    paddle.Size([2, 3, 16])
+    """
 
     def __init__(
         self,
@@ -268,7 +325,18 @@ class _Stack(Layer):
 
 
 class TransformerEncoder(_Stack):
-    """`encoder_layer`, then more like it with new weights, then perhaps a norm."""
+    """`encoder_layer`, then more like it with new weights, then perhaps a norm.
+
+    It takes [batch, length, d_model] and optionally a mask, and keeps that shape.
+
+    Args:
+        num_layers: How many layers are stacked.
+        norm: A layer to apply last.
+
+    >>> layer = paddle.nn.TransformerEncoderLayer(16, 4, 32)
+    >>> paddle.nn.TransformerEncoder(layer, 2)(paddle.rand([2, 5, 16])).shape
+    paddle.Size([2, 5, 16])
+    """
 
     def __init__(self, encoder_layer: Any, num_layers: int, norm: Any = None) -> None:
         super().__init__(encoder_layer, num_layers, norm)
@@ -282,7 +350,19 @@ class TransformerEncoder(_Stack):
 
 
 class TransformerDecoder(_Stack):
-    """`decoder_layer`, then more like it with new weights, then perhaps a norm."""
+    """`decoder_layer`, then more like it with new weights, then perhaps a norm.
+
+    It takes the target, [batch, length, d_model], and the encoder's output. The result has the
+    target's shape.
+
+    Args:
+        num_layers: How many layers are stacked.
+        norm: A layer to apply last.
+
+    >>> decoder = paddle.nn.TransformerDecoder(paddle.nn.TransformerDecoderLayer(16, 4, 32), 2)
+    >>> decoder(paddle.rand([2, 3, 16]), paddle.rand([2, 5, 16])).shape
+    paddle.Size([2, 3, 16])
+    """
 
     def __init__(self, decoder_layer: Any, num_layers: int, norm: Any = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -314,7 +394,27 @@ def _encoder_and_decoder(attr: Any) -> tuple[Any, Any]:
 
 
 class Transformer(Layer):
-    """An encoder and a decoder, without embeddings or an output layer."""
+    """An encoder and a decoder, without embeddings or an output layer.
+
+    It takes a source and a target, each [batch, length, d_model]. The result has the target's
+    shape.
+
+    Args:
+        d_model: The size of each token.
+        nhead: How many heads share that size.
+        dim_feedforward: The width of the feed-forward network.
+        dropout: The chance of dropout before each residual sum.
+        activation: The name of the feed-forward network's activation, such as "gelu".
+        attn_dropout: That on the attention weights. By default it is `dropout`.
+        act_dropout: That after the activation. By default it is `dropout`.
+        normalize_before: Put each layer norm before its block, and not after the sum.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        bias_attr: The same for the bias, or False for none.
+
+    >>> model = paddle.nn.Transformer(16, 4, 1, 1, dim_feedforward=32)
+    >>> model(paddle.rand([2, 5, 16]), paddle.rand([2, 3, 16])).shape
+    paddle.Size([2, 3, 16])
+    """
 
     def __init__(
         self,

@@ -12,7 +12,19 @@ from paddle.nn.layer.options import accepting, alias, showing
 
 
 class Upsample(Layer):
-    """`functional.interpolate` as a layer."""
+    """Resizes the spatial axes, up or down.
+
+    The input is [N, C] and one to three spatial axes.
+
+    Args:
+        size: The result's spatial size.
+        scale_factor: Or the factor by which each spatial axis grows.
+        mode: "nearest", "linear", "bilinear", "bicubic", "trilinear" or "area".
+        align_corners: Line the grids up by their outer points, and not their outer edges.
+
+    >>> paddle.nn.Upsample(scale_factor=2, mode="bilinear")(paddle.rand([2, 3, 8, 8])).shape
+    paddle.Size([2, 3, 16, 16])
+    """
 
     def __init__(
         self,
@@ -57,7 +69,19 @@ class Upsample(Layer):
 
 
 class UpsamplingNearest2D(Layer):
-    """Resizes images by repeating pixels."""
+    """Resizes images by repeating pixels.
+
+    The input is [N, C, H, W].
+
+    Args:
+        size: The result's spatial size.
+        scale_factor: Or the factor by which each spatial axis grows.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.to_tensor([[[[0.0, 3.0]]]])
+    >>> print(paddle.nn.UpsamplingNearest2D([1, 4])(x).flatten().numpy().round(2))
+    [0. 0. 3. 3.]
+    """
 
     def __init__(
         self,
@@ -80,7 +104,19 @@ class UpsamplingNearest2D(Layer):
 
 
 class UpsamplingBilinear2D(Layer):
-    """Resizes images bilinearly, with their corners aligned."""
+    """Resizes images bilinearly, with their corners aligned.
+
+    The input is [N, C, H, W].
+
+    Args:
+        size: The result's spatial size.
+        scale_factor: Or the factor by which each spatial axis grows.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> x = paddle.to_tensor([[[[0.0, 3.0]]]])
+    >>> print(paddle.nn.UpsamplingBilinear2D([1, 4])(x).flatten().numpy().round(2))
+    [0. 1. 2. 3.]
+    """
 
     def __init__(
         self,
@@ -108,7 +144,17 @@ class UpsamplingBilinear2D(Layer):
 
 
 class PixelShuffle(Layer):
-    """`functional.pixel_shuffle` as a layer."""
+    """Trades channels for resolution.
+
+    With a factor r, [N, C * r * r, H, W] gives [N, C, H * r, W * r].
+
+    Args:
+        upscale_factor: By which the height and the width grow.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.PixelShuffle(2)(paddle.rand([1, 12, 4, 4])).shape
+    paddle.Size([1, 3, 8, 8])
+    """
 
     def __init__(
         self, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
@@ -128,7 +174,17 @@ class PixelShuffle(Layer):
 
 
 class PixelUnshuffle(Layer):
-    """`functional.pixel_unshuffle` as a layer."""
+    """Trades resolution for channels.
+
+    With a factor r, [N, C, H * r, W * r] gives [N, C * r * r, H, W].
+
+    Args:
+        downscale_factor: By which the height and the width shrink.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.PixelUnshuffle(2)(paddle.rand([1, 3, 8, 8])).shape
+    paddle.Size([1, 12, 4, 4])
+    """
 
     def __init__(
         self, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
@@ -150,7 +206,17 @@ class PixelUnshuffle(Layer):
 
 
 class ChannelShuffle(Layer):
-    """`functional.channel_shuffle` as a layer."""
+    """Interleaves groups of channels, as ShuffleNet does.
+
+    The input is [N, C, H, W], and its shape stays.
+
+    Args:
+        groups: How many runs of channels are interleaved.
+        data_format: Where the channels are: second, as by default, or last, as in "NHWC".
+
+    >>> paddle.nn.ChannelShuffle(2)(paddle.arange(4.0).reshape([1, 4, 1, 1])).flatten().tolist()
+    [0.0, 2.0, 1.0, 3.0]
+    """
 
     def __init__(self, groups: int, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
@@ -168,7 +234,19 @@ class ChannelShuffle(Layer):
 
 
 class Unfold(Layer):
-    """`functional.unfold` as a layer."""
+    """Lays the patches of images out as columns.
+
+    [N, C, H, W] gives [N, C * patch area, patches].
+
+    Args:
+        kernel_sizes: The size of a patch.
+        dilations: The distance between a patch's elements.
+        paddings: Zeros around the image.
+        strides: The step between patches.
+
+    >>> paddle.nn.Unfold(2, strides=2)(paddle.rand([1, 3, 4, 4])).shape
+    paddle.Size([1, 12, 4])
+    """
 
     def __init__(
         self,
@@ -195,7 +273,20 @@ class Unfold(Layer):
 
 
 class Fold(Layer):
-    """`functional.fold` as a layer."""
+    """Puts the columns of `Unfold` back as images. Where patches overlap, they add up.
+
+    [N, C * patch area, patches] gives [N, C, H, W].
+
+    Args:
+        output_sizes: The image's height and width.
+        kernel_sizes: The size of a patch.
+        dilations: The distance between a patch's elements.
+        paddings: Zeros around the image.
+        strides: The step between patches.
+
+    >>> paddle.nn.Fold([4, 4], 2, strides=2)(paddle.rand([1, 12, 4])).shape
+    paddle.Size([1, 3, 4, 4])
+    """
 
     @accepting(
         output_size="output_sizes",

@@ -127,6 +127,12 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
     Random ops, NumPy and `random` repeat their draws, unless ``preserve_rng_state=False``.
     `use_reentrant` and `offload_indices` are hints. Under ``full_graph=True`` this is a plain call.
+
+    >>> from paddle.distributed.fleet.utils import recompute
+    >>> x = paddle.to_tensor([3.0], stop_gradient=False)
+    >>> recompute(lambda x: (2 * x).square(), x).backward()
+    >>> x.grad.tolist()
+    [24.0]
     """
     same_draws = kwargs.pop("preserve_rng_state", True)
     for hint in ("use_reentrant", "offload_indices"):

@@ -66,7 +66,15 @@ ReduceScatterOp = _pair(
 
 
 def mark_as_sequence_parallel_parameter(parameter: Tensor) -> None:
-    """Note that this parameter sees only its rank's part of the sequence."""
+    """Note that this parameter sees only its rank's part of the sequence.
+
+    `register_sequence_parallel_allreduce_hooks` then sums its gradient over the ranks.
+
+    >>> from paddle.distributed.fleet.utils import sequence_parallel_utils as sequence
+    >>> sequence.mark_as_sequence_parallel_parameter(gain := paddle.nn.LayerNorm(4).weight)
+    >>> sequence.is_sequence_parallel_parameter(gain)
+    True
+    """
     vars(parameter)["sequence_parallel"] = True
 
 
@@ -86,7 +94,22 @@ def register_sequence_parallel_allreduce_hooks(
 
 
 class ColumnSequenceParallelLinear(ColumnParallelLinear):
-    """A `ColumnParallelLinear` whose input is each rank's part of the sequence."""
+    """A `ColumnParallelLinear` whose input is each rank's part of the sequence.
+
+    [length / ranks, ..., in_features] gives the whole length.
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the result's last axis.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        has_bias: Whether it adds a bias.
+        gather_output: Give every rank all the outputs.
+        mp_group: The ranks that share the weight. By default they are `fleet`'s.
+
+    >>> from paddle.distributed.fleet.utils import sequence_parallel_utils as sequence
+    >>> sequence.ColumnSequenceParallelLinear(4, 8)(paddle.rand([6, 2, 4])).shape
+    paddle.Size([6, 2, 8])
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.is_mp:
@@ -97,7 +120,14 @@ class ColumnSequenceParallelLinear(ColumnParallelLinear):
 
 
 class RowSequenceParallelLinear(RowParallelLinear):
-    """A `RowParallelLinear` whose output is each rank's part of the sequence."""
+    """A `RowParallelLinear` whose output is each rank's part of the sequence.
+
+    The whole length gives [length / ranks, ..., out_features].
+
+    >>> from paddle.distributed.fleet.utils import sequence_parallel_utils as sequence
+    >>> sequence.RowSequenceParallelLinear(8, 4)(paddle.rand([6, 2, 8])).shape
+    paddle.Size([6, 2, 4])
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

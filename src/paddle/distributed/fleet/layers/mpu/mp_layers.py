@@ -61,7 +61,20 @@ class _Split(Layer):
 
 
 class VocabParallelEmbedding(_Split):
-    """An embedding of which each rank holds a run of the rows."""
+    """An embedding of which each rank holds a run of the rows.
+
+    Every rank gets the whole result.
+
+    Args:
+        num_embeddings: How many ids there are.
+        embedding_dim: The size of each vector.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        mp_group: The ranks that share the weight. By default they are `fleet`'s.
+
+    >>> from paddle.distributed.fleet import meta_parallel
+    >>> meta_parallel.VocabParallelEmbedding(100, 8)(paddle.to_tensor([3, 1])).shape
+    paddle.Size([2, 8])
+    """
 
     def __init__(
         self,
@@ -85,7 +98,22 @@ class VocabParallelEmbedding(_Split):
 
 
 class ColumnParallelLinear(_Split):
-    """A linear layer of which each rank computes some outputs. `gather_output` joins them."""
+    """A linear layer of which each rank computes some outputs. `gather_output` joins them.
+
+    Each rank's weight is [in_features, out_features / ranks].
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the result's last axis.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        has_bias: Whether it adds a bias.
+        gather_output: Give every rank all the outputs.
+        mp_group: The ranks that share the weight. By default they are `fleet`'s.
+
+    >>> from paddle.distributed.fleet import meta_parallel
+    >>> meta_parallel.ColumnParallelLinear(4, 8)(paddle.rand([2, 4])).shape
+    paddle.Size([2, 8])
+    """
 
     linear = staticmethod(F.linear)
 
@@ -114,7 +142,22 @@ class ColumnParallelLinear(_Split):
 
 
 class RowParallelLinear(_Split):
-    """A linear layer of which each rank takes some inputs: its own if `input_is_parallel`."""
+    """A linear layer of which each rank takes some inputs: its own if `input_is_parallel`.
+
+    Each rank's weight is [in_features / ranks, out_features], and the results are summed.
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the result's last axis.
+        weight_attr: A `ParamAttr` or an initializer for the weight.
+        has_bias: Whether it adds a bias.
+        input_is_parallel: Whether the input is already this rank's part.
+        mp_group: The ranks that share the weight. By default they are `fleet`'s.
+
+    >>> from paddle.distributed.fleet import meta_parallel
+    >>> meta_parallel.RowParallelLinear(8, 4)(paddle.rand([2, 8])).shape
+    paddle.Size([2, 4])
+    """
 
     linear = staticmethod(F.linear)
 
@@ -146,7 +189,18 @@ class RowParallelLinear(_Split):
 
 
 class ParallelCrossEntropy(_Split):
-    """Each sample's cross entropy, with a last axis of 1, from each rank's run of the logits."""
+    """Each sample's cross entropy, with a last axis of 1, from each rank's run of the logits.
+
+    The logits are [..., classes / ranks].
+
+    Args:
+        mp_group: The ranks that share the weight. By default they are `fleet`'s.
+        ignore_index: A class number whose samples cost nothing.
+
+    >>> from paddle.distributed.fleet import meta_parallel
+    >>> meta_parallel.ParallelCrossEntropy()(paddle.rand([2, 10]), paddle.to_tensor([3, 1])).shape
+    paddle.Size([2, 1])
+    """
 
     def __init__(
         self, mp_group: Group | None = None, name: str | None = None, ignore_index: int = -100

@@ -19,7 +19,14 @@ from paddle.distributed.communication.group import Group, _ranks_of
 def _c_identity(
     tensor: Tensor, group: Group | None = None, skip_c_identity_dynamic: bool = False
 ) -> Tensor:
-    """Return `tensor`, whose gradient is then summed over the ranks."""
+    """Return `tensor`, whose gradient is then summed over the ranks.
+
+    Args:
+        group: The ranks that take part. By default all do.
+
+    >>> paddle.distributed.collective._c_identity(paddle.rand([2, 3])).shape  # on one rank
+    paddle.Size([2, 3])
+    """
     return tensor if (ranks := _ranks_of(group)).size == 1 else fan_out_op(tensor, ranks=ranks)
 
 
@@ -38,7 +45,14 @@ def _mp_allreduce(
 
 
 def _c_concat(tensor: Tensor, group: Group | None = None) -> Tensor:
-    """Join the ranks' tensors along the last axis."""
+    """Join the ranks' tensors along the last axis.
+
+    Args:
+        group: The ranks that take part. By default all do.
+
+    >>> paddle.distributed.collective._c_concat(paddle.rand([2, 3])).shape  # on one rank
+    paddle.Size([2, 3])
+    """
     ranks = _ranks_of(group)
     return tensor if ranks.size == 1 else all_gather_op(tensor, ranks=ranks, axis=tensor.ndim - 1)
 

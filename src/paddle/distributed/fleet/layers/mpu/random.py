@@ -58,7 +58,15 @@ _tracker = RNGStatesTracker()
 
 
 def get_rng_state_tracker() -> RNGStatesTracker:
-    """Return the process's streams."""
+    """Return the process's streams.
+
+    A named stream lets dropout differ between ranks that otherwise draw alike.
+
+    >>> from paddle.distributed.fleet import meta_parallel
+    >>> tracker = meta_parallel.get_rng_state_tracker()
+    >>> with tracker.rng_state("local_seed"):  # doctest: +SKIP
+    ...     x = paddle.nn.functional.dropout(x)
+    """
     return _tracker
 
 

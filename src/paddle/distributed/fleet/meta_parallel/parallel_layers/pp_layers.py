@@ -198,7 +198,7 @@ class PipelineLayer(Layer):
             broadcast_all(ranks, params, 0)
 
     def _keep_shared_gradients_once(self) -> None:
-        """Before more is added to gradients that have been summed, all stages but one clear theirs."""
+        """Before more is added to summed gradients, all stages but one clear theirs."""
         for params, ranks, _ in self._tied:
             for param in params if ranks.rank else ():
                 param.clear_gradient(False)
