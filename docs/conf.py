@@ -26,6 +26,7 @@ html_show_copyright = html_copy_source = False
 myst_heading_anchors = 3
 default_role = "code"
 autodoc_typehints = "none"
+autodoc_inherit_docstrings = False
 add_module_names = False
 
 

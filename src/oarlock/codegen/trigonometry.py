@@ -53,7 +53,10 @@ def sin(x: Value) -> Value:
 
 
 def cos(x: Value) -> Value:
-    return _or_library("cos", x, _wave(x, 0.5) if x.type.bits == 32 else _sine_and_cosine(x)[1])
+    if x.type.bits == 64:
+        return _or_library("cos", x, _sine_and_cosine(x)[1])
+    # Without fused multiplication, the series would just miss 1 there.
+    return _or_library("cos", x, select(abs(x) < 2.0**-12, 1.0, _wave(x, 0.5)))
 
 
 def tan(x: Value) -> Value:
