@@ -79,13 +79,14 @@ test-install:
 	$(PYTHON) tools/check_install.py $(PYTHONS)
 
 SEED ?= 1
+FUZZ_SECONDS ?= 600
 fuzz: .venv/test.ready .venv/fuzz.ready
 	for side in before after; do $(PYTEST) -n auto --guard-pages $$side --generate-all \
 		--fuzz-rounds 15 --seed $(SEED) tests/ops/test_fuzz_ops.py $(KERNELS) \
 		tests/compiler/test_integers.py tests/compiler/test_passes.py || exit; done
 	$(PYTEST) -n auto --programs 6000 tests/compiler/test_random_programs.py
-	for parser in checkpoint stream json legacy; do \
-		$(BIN)/python tools/fuzz_parsers.py $$parser .venv/corpus || exit; done
+	for parser in checkpoint stream json legacy archive sound; do \
+		$(BIN)/python tools/fuzz_parsers.py $$parser .venv/corpus --seconds $(FUZZ_SECONDS) || exit; done
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .

@@ -16,8 +16,11 @@ import random
 import resource
 import shutil
 import sys
+import tarfile
 import tempfile
 import warnings
+import wave
+import zipfile
 from fractions import Fraction
 from pathlib import Path
 
@@ -30,15 +33,28 @@ ODD_NUMBERS = [-(2**63), -(2**31), -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 64, 2**31, 2
 
 sys.path.append(str(TESTS))
 
-with atheris.instrument_imports(include=["oarlock.formats"]):
+with atheris.instrument_imports(include=["oarlock.formats", "paddle.audio.backends"]):
     import paddle
-    from oarlock.formats import interpreter, legacy, models, runner, sources
+    import paddle.audio
+    from oarlock.formats import archives, interpreter, legacy, models, runner, sources
     from oarlock.formats.description import ModelError
 
 
 def load_checkpoint(data):
     with contextlib.suppress(ValueError):
         paddle.load(io.BytesIO(data))
+
+
+def load_archive(data):
+    """LZMA reserves the dictionary that a header asks for, which the cap on memory may refuse."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(ModelError, MemoryError):
+        (path := Path(folder, "model.zip")).write_bytes(data)
+        models.load(path, None)
+
+
+def load_sound(data):
+    with contextlib.suppress(NotImplementedError):
+        paddle.audio.load(io.BytesIO(data), frame_offset=1)
 
 
 def zeros(variable):
@@ -159,7 +175,28 @@ def seed_legacy(corpus):
         shutil.copy(path, corpus)
 
 
+def seed_archives(corpus):
+    files = [*TESTS.glob("fixtures/models/paddle_legacy.*")]
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        with zipfile.ZipFile(corpus / f"{method}.zip", "w", method) as archive:
+            for path in files:
+                archive.write(path, f"模型/{path.name}")
+    for method in ("", "gz", "bz2", "xz"):
+        with tarfile.open(corpus / f"tar.{method}", f"w:{method}") as tar:
+            for path in files:
+                tar.add(path, f"模型/{path.name}")
+
+
+def seed_sounds(corpus):
+    for width in (1, 2, 3, 4):
+        with wave.open(str(corpus / f"{width}.wav"), "wb") as file:
+            file.setparams((2, width, 8000, 0, "NONE", ""))
+            file.writeframes(bytes(range(48)))
+
+
 PARSERS = {
+    "archive": (load_archive, seed_archives, None),
+    "sound": (load_sound, seed_sounds, None),
     "checkpoint": (load_checkpoint, seed_checkpoints, None),
     "stream": (load_checkpoint, seed_streams, None),
     "json": (lambda data: load_model(data, "x.json"), seed_json, mutator(change_json)),
@@ -185,6 +222,7 @@ def main():
         guard_pages.install("after")
     warnings.simplefilter("ignore")
     interpreter.MAX_TENSOR_BYTES = 16 * ELEMENTS  # so that what is allowed fits the cap
+    archives.FREE_BYTES = 16 * ELEMENTS
     resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES << 20, MEGABYTES << 20))
     flags = {
         "max_total_time": options.seconds,

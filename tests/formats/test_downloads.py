@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import shutil
 import struct
@@ -92,6 +93,16 @@ def test_an_archive_cut_short(tmp_path, format):
     path.write_bytes(path.read_bytes()[: 8000 if format == "tar" else 600])
     with pytest.raises(ValueError, match=f"the archive .*{path.name}"):
         paddle.jit.load(path)
+
+
+def test_any_damaged_byte_in_the_headers_of_a_zip_is_named(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "m.zip", "w") as archive:
+        archive.writestr("é.json", b"abc")
+    whole = path.read_bytes()
+    for at, byte in itertools.product(range(len(whole)), (0, 255)):
+        path.write_bytes(whole[:at] + bytes([byte]) + whole[at + 1 :])
+        with pytest.raises(ValueError, match=r"m\.zip"):
+            paddle.jit.load(path)
 
 
 def test_an_archive_that_outgrows_its_limit(tmp_path):

@@ -44,11 +44,13 @@ def opened(path: str) -> Iterator[dict[str, Member]]:
             yield members
         except ModelError:
             raise
-        except (*DAMAGE, RuntimeError) as error:  # the last for a password or an unknown method
+        # ValueError is for a name or an offset, RuntimeError for a password or an unknown method.
+        except (*DAMAGE, ValueError, RuntimeError) as error:
             pass_interrupt(error)
+            reason = str(error).partition("\n")[0] or "it ends early"
             raise ModelError(
-                f"the archive {path} cannot be read: {str(error).splitlines()[0]}. Download it "
-                "again, or unpack it yourself."
+                f"the archive {path} cannot be read: {reason}. Download it again, or unpack it "
+                "yourself."
             ) from None
 
 
@@ -57,11 +59,8 @@ def _entries(path: str, stack: contextlib.ExitStack) -> Iterator[tuple[str, int,
     if file.peek(2).startswith(b"PK") and zipfile.is_zipfile(path):
         archive = stack.enter_context(zipfile.ZipFile(file))
         for info in archive.infolist():
-            yield (
-                info.filename,
-                info.file_size,
-                None if info.is_dir() else Member(archive.open, info),
-            )
+            is_file = info.filename and not info.is_dir()
+            yield info.filename, info.file_size, Member(archive.open, info) if is_file else None
     else:
         tar = stack.enter_context(tarfile.open(fileobj=file))  # noqa: SIM115
         for entry in tar:
