@@ -81,3 +81,10 @@ def test_a_graph_follows_the_mode_of_a_layer_however_it_is_reached(call):
 def test_the_class_of_a_result_makes_tensors():
     run = paddle.jit.to_static(lambda x: (y := x * 2) + type(y)([1.0]))
     assert run(paddle.ones([1])).item() == 3
+
+
+@pytest.mark.filterwarnings("error:.*has changed since")
+def test_an_inner_function_is_not_taken_for_an_edit(folder):
+    source = "def scale(x):\n    def doubled(y):\n        return y * 2\n    return doubled(x)\n"
+    (folder / "edited.py").write_text(source)
+    assert exported(importlib.import_module("edited").scale, folder) == 2

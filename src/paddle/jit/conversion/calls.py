@@ -17,6 +17,7 @@ from paddle.jit._guards import note_layer
 from paddle.jit.conversion import flow
 from paddle.jit.conversion.buffers import owner, written_back
 from paddle.jit.conversion.builtin import REPLACEMENTS, item
+from paddle.jit.conversion.jumps import RETURNED
 from paddle.jit.conversion.rewrite import RUNTIME
 from paddle.jit.conversion.source import converted_code
 from paddle.jit.conversion.variables import held
@@ -83,7 +84,7 @@ def _is_foreign(function: FunctionType) -> bool:
 def _convert_function(function: FunctionType) -> FunctionType:
     code: Any = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or ()))
-    if RUNTIME in cells:
+    if RUNTIME in cells or RETURNED in code.co_varnames:  # converted with the function around it
         return function
     if _is_foreign(function):  # such as `no_grad`, around a function of the user's
         inner = getattr(function, "__wrapped__", None)
