@@ -44,6 +44,18 @@ def early_return(x):
 
 
 @case
+def error_skips_an_assignment(x):
+    y, table = x, {}
+    try:
+        if x.sum() > 0:
+            y = x * 3
+        y = table["absent"]
+    except KeyError:
+        pass
+    return y * x
+
+
+@case
 def expression(x):
     scale = 2 if x.sum() > 0 else 0.5
     return x * scale if x.shape[0] > 2 else x[:1]

@@ -67,9 +67,13 @@ class Liveness:
             return reads(node.items) | self.block(node.body, live)
         if isinstance(node, ast.Assign):
             return (live - writes(node.targets)) | reads([node])
+        always = self.always
+        if isinstance(node, ast.Try) and node.handlers:  # an error may skip any assignment
+            self.always = always | live | reads([*node.handlers, *node.finalbody])
         live = live | reads([node])
         if not isinstance(node, SCOPES):  # try and match: any part may follow any other
             for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
                 for field in ("body", "orelse", "finalbody"):
                     self.block(getattr(part, field, []), live)
+        self.always = always
         return live
