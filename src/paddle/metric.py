@@ -39,6 +39,11 @@ class Metric(abc.ABC):
         return args
 
 
+def _as_numbers(x: Any) -> np.ndarray:
+    """As `np.asarray`, which would give a bfloat16 tensor's bits."""
+    return np.asarray(x, np.float32 if isinstance(x, Tensor) and x.dtype.is_narrow else None)
+
+
 def _hits(scores: Tensor, label: Tensor, k: int) -> Tensor:
     """Whether each of the k best classes is the label."""
     if label.ndim < scores.ndim:
@@ -82,7 +87,7 @@ class Accuracy(Metric):
 
     def update(self, correct: Any, *args: Any) -> Any:
         """Count what `compute` returned, and give this batch's accuracy."""
-        hits = np.asarray(correct)
+        hits = _as_numbers(correct)
         samples, shares = int(np.prod(hits.shape[:-1])), []
         for at, k in enumerate(self.topk):
             right = hits[..., :k].sum(dtype=np.float64)
@@ -111,7 +116,7 @@ class _Binary(Metric):
         return self._name
 
     def _paired(self, preds: Any, labels: Any) -> tuple[Any, Any]:
-        scores, labels = np.asarray(preds).ravel(), np.asarray(labels).ravel()
+        scores, labels = _as_numbers(preds).ravel(), _as_numbers(labels).ravel()
         if len(scores) != len(labels):
             raise ValueError(f"{self._name}: got {len(scores)} scores for {len(labels)} labels.")
         return scores, labels
@@ -175,9 +180,10 @@ class Auc(_Binary):
         self._stat_pos, self._stat_neg = np.zeros((2, self._num_thresholds + 1))
 
     def update(self, preds: Any, labels: Any) -> None:
-        scores, labels = self._paired(np.asarray(preds)[:, 1], labels)
+        scores, labels = self._paired(_as_numbers(preds)[:, 1], labels)
         if (wrong := scores[~((scores >= 0) & (scores <= 1))]).size:
             raise AssertionError(f"Auc: expected probabilities, got {wrong[0]}. Apply softmax.")
+        scores = scores.astype(np.promote_types(scores.dtype, np.float32))  # float16 skips bins
         bins = (scores * self._num_thresholds).astype(np.int64)
         np.add.at(self._stat_pos, bins[labels != 0], 1)
         np.add.at(self._stat_neg, bins[labels == 0], 1)

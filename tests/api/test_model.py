@@ -96,3 +96,33 @@ def test_without_specs_forward_says_how_many_items_are_inputs():
     model.prepare(loss=paddle.nn.L1Loss())
     batch = [np.float32([[5]]), np.float32([[2]]), np.float32([[1]])]
     assert model.evaluate([batch], verbose=0) == {"loss": [2.0]}
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [([1], "float32"), ([], "bfloat16")])
+def test_a_loss_of_any_single_element_is_reported(shape, dtype):
+    model = regression(0.0)
+    model.prepare(model._optimizer, lambda x, y: nn.MSELoss()(x, y).reshape(shape).astype(dtype))
+    model.fit(DATA, batch_size=10, verbose=0)
+    assert model.evaluate(DATA, 10, verbose=0)["loss"] == [pytest.approx((Y**2).mean(), rel=0.01)]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_metrics_read_narrow_scores_as_numbers(dtype):
+    chances, labels = np.array([1, 0.75, 0.625, 0.25, 0]), paddle.to_tensor([1, 0, 1, 1, 0])
+    scores = paddle.to_tensor(np.stack([1 - chances, chances], 1)).astype(dtype)
+    for metric, given in [
+        (paddle.metric.Precision(), scores[:, 1]),
+        (paddle.metric.Recall(), scores[:, 1]),
+        (paddle.metric.Auc(), scores),
+        (paddle.metric.Auc(), scores.astype("float16").numpy()),
+    ]:
+        metric.update(given, labels)
+        assert metric.accumulate() == pytest.approx(2 / 3)
+
+
+def test_a_plateau_leaves_a_scheduled_rate_alone():
+    model = regression(paddle.optimizer.lr.StepDecay(0.1, 100))
+    lower = callbacks.ReduceLROnPlateau(patience=1, min_delta=1e9, verbose=0)
+    with pytest.warns(UserWarning, match="a scheduler sets"):
+        model.fit(DATA, DATA, 10, epochs=3, verbose=0, callbacks=lower)
+    assert model._optimizer.get_lr() == 0.1

@@ -236,9 +236,16 @@ class ReduceLROnPlateau(_Monitor):
     def on_eval_end(self, logs: Logs = None) -> None:
         if (better := self._improves(logs)) is None:
             return
+        optimizer = self.model._optimizer
+        if hasattr(getattr(optimizer, "_learning_rate", None), "step"):
+            warnings.warn(
+                "ReduceLROnPlateau: a scheduler sets this optimizer's rate, so it is not lowered. "
+                "Give the optimizer a number.",
+                stacklevel=2,
+            )
+            return
         self.cooldown_counter = max(self.cooldown_counter - 1, 0)
         self.wait = 0 if better or self.cooldown_counter else self.wait + 1
-        optimizer = self.model._optimizer
         if self.wait and self.wait >= self.patience and optimizer.get_lr() > self.min_lr:
             optimizer.set_lr(rate := max(optimizer.get_lr() * self.factor, float(self.min_lr)))
             self.wait, self.cooldown_counter = 0, self.cooldown

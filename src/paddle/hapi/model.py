@@ -25,7 +25,7 @@ from paddle.hapi.callbacks import (
 )
 from paddle.hapi.model_summary import summary
 from paddle.io import DataLoader, Dataset, DistributedBatchSampler
-from paddle.metric import Metric
+from paddle.metric import Metric, _as_numbers
 from paddle.nn import Layer
 
 SCALER_OPTIONS = (
@@ -167,7 +167,7 @@ class Model:
         losses = _listed(self._loss(*both)) if self._loss else []
         with paddle.no_grad():
             computed = [_listed(metric.compute(*both)) for metric in self._metrics]
-        return losses, [m.update(*map(np.asarray, own)) for m, own in zip(self._metrics, computed)]
+        return losses, [m.update(*map(_as_numbers, own)) for m, own in zip(self._metrics, computed)]
 
     def _set_training(self, training: bool) -> None:
         self.network.train() if training else self.network.eval()
@@ -191,7 +191,7 @@ class Model:
                 self._scaler.step(self._optimizer)
                 self._scaler.update()
             self._optimizer.clear_grad()
-        values = [*map(np.asarray, losses)]
+        values = [*map(_as_numbers, losses)]
         return (values, results) if results else values
 
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
@@ -199,7 +199,7 @@ class Model:
         self._set_training(False)
         with paddle.no_grad():
             losses, results = self._forward(inputs, labels)
-        values = [*map(np.asarray, losses)]
+        values = [*map(_as_numbers, losses)]
         return (values, results) if values and results else values or results
 
     def predict_batch(self, inputs: Any) -> list[Array]:
@@ -230,13 +230,12 @@ class Model:
             inputs, labels = self._split(batch)
             result = step(number, inputs, labels)
             if mode != "predict":
-                losses = (
-                    [[*map(float, result[0] if self._metrics else result)]] if self._loss else []
-                )
+                losses = result[0] if self._metrics else result
+                figures = [[np.asarray(x).item() for x in losses]] if self._loss else []
                 totals = [
                     value for metric in self._metrics for value in _listed(metric.accumulate())
                 ]
-                logs.update(zip(self._figure_names(), losses + totals))
+                logs.update(zip(self._figure_names(), figures + totals))
             logs.update(step=number, batch_size=len(inputs[0]))
             events(f"{mode}_batch_end", number, logs)
             if mode == "train" and self.stop_training:
