@@ -199,3 +199,8 @@ def test_switches_of_other_engines_change_nothing(tmp_path):
     assert not config.tensorrt_engine_enabled()
     x = paddle.to_tensor([-1.0, 1.001])
     assert paddle.inference.create_predictor(config).run([x])[0].tolist() == [0, x[1].item()]
+
+
+def test_auto_cast_takes_a_dtype_as_well_as_its_name():
+    with paddle.amp.auto_cast(dtype=paddle.bfloat16):
+        assert amp_state()["dtype"] == "bfloat16"

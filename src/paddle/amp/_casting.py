@@ -25,7 +25,7 @@ def auto_cast(
     custom_white_list: Collection[str] | None = None,
     custom_black_list: Collection[str] | None = None,
     level: str = "O1",
-    dtype: str = "float16",
+    dtype: DTypeLike = "float16",
     use_promote: bool = True,
 ) -> list[AtomicBlock]:
     """A block in which products on a GPU run in 16 bits. A CPU keeps each dtype.
@@ -40,6 +40,7 @@ def auto_cast(
     >>> y.dtype  # on a CPU
     paddle.float32
     """
+    dtype = dtype if isinstance(dtype, str) else as_dtype(dtype).label
     check_choice("level", level.upper(), ("O0", "OD", "O1", "O2"))
     if enable:
         check_choice("dtype", dtype.lower(), ("float16", "bfloat16"))
@@ -82,7 +83,7 @@ def autocast(
     cache_enabled: bool = True,
 ) -> Any:
     """`auto_cast` with PyTorch's arguments."""
-    return auto_cast(enabled, dtype=as_dtype(dtype or "float16").label)
+    return auto_cast(enabled, dtype=as_dtype(dtype or "float16"))
 
 
 def _narrow(layer: nn.Layer, dtype: str, excluded: list[Any]) -> None:
