@@ -110,3 +110,11 @@ def test_the_modules_of_pytorch():
     with attention.sdpa_kernel(flash := attention.SDPBackend.FLASH_ATTENTION):
         assert attention._cur_sdpa_kernel_backends() == [flash]
     assert attention._cur_sdpa_kernel_backends() == [attention.SDPBackend.MATH]
+
+
+def test_a_bias_of_none_is_left_out():
+    assert [*nn.Linear(2, 2, bias=None).state_dict()] == ["weight"]
+    assert [*nn.MultiheadAttention(2, 1, bias=None).state_dict()] == [
+        "in_proj_weight",
+        "out_proj.weight",
+    ]

@@ -53,7 +53,7 @@ class MultiheadAttention(nn.Layer):
 
         def make(shape: list[int], first: Any, wanted: bool = True) -> Any:
             is_bias = len(shape) != 2  # which names it, and so its keys in an optimizer's state
-            return self.create_parameter(shape, wanted and None, dtype, is_bias, first, device)
+            return self.create_parameter(shape, bool(wanted), dtype, is_bias, first, device)
 
         packed, zeros = self._is_packed, nn.initializer.Constant(0)
         self.in_proj_weight = make(

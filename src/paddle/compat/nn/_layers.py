@@ -26,7 +26,7 @@ class Linear(nn.Layer):
         self.weight = self.create_parameter(
             [out_features, in_features], None, dtype, False, first, device
         )
-        self.bias = self.create_parameter([out_features], bias and None, dtype, True, first, device)
+        self.bias = self.create_parameter([out_features], bool(bias), dtype, True, first, device)
 
     def _first_values(self) -> nn.initializer.Uniform:
         bound = self.in_features**-0.5 if self.in_features else 0.0
@@ -91,7 +91,10 @@ class AvgPool1D(nn.Layer):
 
 
 class AvgPool2D(AvgPool1D):
-    """`AvgPool1D` along two axes. `divisor_override` replaces the size of every window."""
+    """`AvgPool1D` along two axes.
+
+    As in Paddle, `divisor_override` scales each mean by the window's area over that number.
+    """
 
     _pool = staticmethod(pooling.avg_pool2d)
 
