@@ -269,3 +269,9 @@ def test_converting_weights_is_all_or_nothing():
     assert net[0][0] is shared
     paddle.nn.quant.quantize_weights(net, skip="2")
     assert net[0][0] is net[1][0] is not shared
+
+
+@pytest.mark.parametrize(("bits", "skip"), [(8, ["head", "h*"]), (4, "head")])
+def test_a_layer_may_be_skipped_for_two_reasons(bits, skip):
+    net = nn.Sequential(("body", nn.Linear(64, 64)), ("head", nn.Linear(64, 1)))
+    assert paddle.nn.quant.quantize_weights(net, bits, skip=skip) == ["body"]

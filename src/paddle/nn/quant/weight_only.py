@@ -67,12 +67,18 @@ def quantize_weights(
         (f"{prefix}.{name}".removeprefix("."), parent, name)
         for prefix, parent in model.named_sublayers(include_self=True)
         for name, layer in parent._sub_layers.items()
-        if layer is not None and _is_plain(layer) and (bits == 8 or layer.weight.shape[1] % 2 == 0)
+        if layer is not None and _is_plain(layer)
     ]
+    skipped: set[str] = set()
     for pattern in patterns:
-        if not (skipped := [own for own in places if fnmatch.fnmatchcase(own[0], pattern)]):
+        if not (found := {path for path, _, _ in places if fnmatch.fnmatchcase(path, pattern)}):
             raise ValueError(f"quantize_weights: no plain Linear has a name like {pattern!r}.")
-        places = [own for own in places if own not in skipped]
+        skipped |= found
+    places = [
+        (path, parent, name)
+        for path, parent, name in places
+        if path not in skipped and (bits == 8 or parent._sub_layers[name].weight.shape[1] % 2 == 0)
+    ]
     if not places:
         raise ValueError("quantize_weights: the model has no plain Linear among its sublayers.")
     for path, parent, name in places:
