@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import types
 
 import corpora
 import numpy as np
@@ -131,3 +132,10 @@ def test_an_error_in_a_reader_reaches_the_consumer():
     for read in (reader.buffered(broken, 2), reader.multiprocess_reader([broken])):
         with pytest.raises(KeyError, match="a bad sample"):
             [*read()]
+
+
+def test_readers_run_in_this_process_where_there_is_no_fork(monkeypatch):
+    read = reader.multiprocess_reader([five, reader.firstn(five, 1)])
+    monkeypatch.setattr("paddle.io.dataloader.sys", types.SimpleNamespace(platform="darwin"))
+    with pytest.warns(UserWarning, match="workers need fork"):
+        assert [*read()] == [*five(), 0]

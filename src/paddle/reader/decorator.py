@@ -103,8 +103,9 @@ class _Shares(io.IterableDataset[Any]):
         self.readers = readers
 
     def __iter__(self) -> Iterator[Any]:
-        worker: Any = io.get_worker_info()
-        return map(pickle.dumps, self.readers[worker.id]())  # a loader makes tensors of arrays
+        worker = io.get_worker_info()  # None where there is no fork
+        reader = chain(*self.readers) if worker is None else self.readers[worker.id]
+        return map(pickle.dumps, reader())  # a loader makes tensors of arrays
 
 
 def multiprocess_reader(
