@@ -307,3 +307,15 @@ def test_parameters_and_gradients_as_one_vector():
     assert nn.utils.clip_grad_norm_(layer.parameters(), 1).item() == 10
     nn.utils.clip_grad_value_(layer.parameters(), 0.7)
     assert_allclose([p.grad.item() for p in layer.parameters()], [0.6, 0.7], 1e-5)
+
+
+@pytest.mark.parametrize("name", ["kernel_size", "ksize"])
+def test_a_pool_follows_a_change_of_its_window(name):
+    layer = nn.MaxPool1D(2, 2)
+    setattr(layer, name, 4)
+    assert layer(paddle.arange(8.0).reshape([1, 1, 8])).tolist() == [[[3, 5, 7]]]
+
+
+def test_a_sparse_batch_norm_that_is_used_twice_stays_sparse():
+    norm, kind = paddle.sparse.nn.BatchNorm(2), paddle.sparse.nn.SyncBatchNorm
+    assert [*map(type, kind.convert_sync_batchnorm(nn.Sequential(norm, norm)))] == [kind, kind]

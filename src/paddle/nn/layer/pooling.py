@@ -24,15 +24,16 @@ class _Pool(Layer):
         data_format: str,
     ) -> None:
         super().__init__()
-        self.ksize = self.kernel_size = kernel_size
+        self.kernel_size = kernel_size
         self.stride, self.padding = stride, padding
         self.ceil_mode, self.data_format = ceil_mode, data_format
 
     @property
     def _window(self) -> tuple[Any, Any, Any]:
-        return self.ksize, self.stride, self.padding
+        return self.kernel_size, self.stride, self.padding
 
     extra_repr = showing("kernel_size", "stride", "padding")
+    ksize = alias("kernel_size")
 
 
 class MaxPool1D(_Pool):
@@ -627,7 +628,7 @@ class FractionalMaxPool2D(Layer):
     Args:
         output_size: The result's spatial size: one number, or one for each axis.
         kernel_size: The windows' size. Without it they just touch.
-        random_u: From 0 to 1, it chooses the windows. By default it is drawn at each call.
+        random_u: Between 0 and 1, it chooses the windows. By default each call draws it.
         return_mask: Also return each maximum's place in its flattened plane.
 
     >>> paddle.nn.FractionalMaxPool2D(5)(paddle.rand([2, 3, 8, 8])).shape
@@ -663,7 +664,7 @@ class FractionalMaxPool3D(Layer):
     Args:
         output_size: The result's spatial size: one number, or one for each axis.
         kernel_size: The windows' size. Without it they just touch.
-        random_u: From 0 to 1, it chooses the windows. By default it is drawn at each call.
+        random_u: Between 0 and 1, it chooses the windows. By default each call draws it.
         return_mask: Also return each maximum's place in its flattened plane.
 
     >>> paddle.nn.FractionalMaxPool3D(5)(paddle.rand([2, 3, 8, 8, 8])).shape

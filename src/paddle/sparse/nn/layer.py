@@ -120,8 +120,9 @@ class SyncBatchNorm(nn.SyncBatchNorm):
         """Replace the batch norms in `layer`, sparse or dense, by synchronised ones."""
         if isinstance(layer, BatchNorm):
             return super().convert_sync_batchnorm(layer)
-        for name, child in list(layer.named_children()):
-            layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
+        for name, child in list(layer._sub_layers.items()):
+            if child is not None:
+                layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
         return nn.SyncBatchNorm.convert_sync_batchnorm(layer)
 
 
