@@ -130,7 +130,7 @@ class Config:
         return self._place.is_gpu_place()
 
     def gpu_device_id(self) -> int:
-        return 0
+        return self._place.index
 
     def use_xpu(self) -> bool:
         return False

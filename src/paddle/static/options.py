@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from oarlock.core.places import CPUPlace, CUDAPlace, as_place
+from oarlock.core.places import CPUPlace, CUDAPlace, as_place, gpu_index
 from paddle.static.program import Program
 
 
@@ -79,7 +79,7 @@ def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
 
 def cuda_places(device_ids: Sequence[int] | None = None) -> list[CUDAPlace]:
     """Those GPUs, by default the one that this process uses."""
-    return [*map(CUDAPlace, [0] if device_ids is None else device_ids)]
+    return [*map(CUDAPlace, [gpu_index(None)] if device_ids is None else device_ids)]
 
 
 @contextlib.contextmanager
