@@ -107,7 +107,8 @@ class _Fetcher:
 class DataLoader:
     """Iterates over a data set in batches, made here or ahead of time by `num_workers` processes.
 
-    An error in a worker is raised here. The options about buffers and shared memory are hints.
+    An error in a worker is raised here. Batches go to the current device, so `places` is a hint, as
+    are the options about buffers and shared memory.
 
     >>> [batch.tolist() for batch in paddle.io.DataLoader(range(5), batch_size=2)]
     [[0, 1], [2, 3], [4]]

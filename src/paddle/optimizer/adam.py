@@ -54,7 +54,7 @@ class Adam(_Moments):
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
         beta1: How much of the mean gradient each step keeps.
         beta2: The same for the measure of its size.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
@@ -125,7 +125,7 @@ class AdamW(Adam):
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
         beta1: How much of the mean gradient each step keeps.
         beta2: The same for the measure of its size.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The share, times the rate, by which each step shrinks the parameters.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
@@ -210,7 +210,7 @@ class Adamax(_Moments):
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
         beta1: How much of the mean gradient each step keeps.
         beta2: The same for the measure of its size.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
@@ -265,7 +265,7 @@ class RAdam(_CountedFromOne):
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
         beta1: How much of the mean gradient each step keeps.
         beta2: The same for the measure of its size.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
@@ -325,7 +325,7 @@ class NAdam(_CountedFromOne):
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
         beta1: How much of the mean gradient each step keeps.
         beta2: The same for the measure of its size.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
@@ -384,7 +384,7 @@ class Lamb(_Moments):
         lamb_weight_decay: The share of each parameter that joins its step.
         beta1: How much of the mean gradient each step keeps.
         beta2: The same for the measure of its size.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
         exclude_from_weight_decay_fn: Says of a parameter whether it is spared the decay.

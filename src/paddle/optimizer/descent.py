@@ -221,7 +221,7 @@ class Adagrad(Optimizer):
 
     Args:
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.
         grad_clip: Such as `nn.ClipGradByGlobalNorm`.
@@ -268,7 +268,7 @@ class Adadelta(Optimizer):
 
     Args:
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         rho: How much of the mean squares each step keeps.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.
@@ -312,7 +312,7 @@ class RMSProp(Optimizer):
     Args:
         learning_rate: A number, or a schedule from `paddle.optimizer.lr`.
         rho: How much of the mean squares each step keeps.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps the divisor away from 0.
         momentum: How much of the last step the next one keeps.
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
         weight_decay: The coefficient of an L2 penalty, or a regularizer.

@@ -93,12 +93,12 @@ class LBFGS(Optimizer):
     It takes a function that computes the loss and its gradients anew.
 
     Args:
-        learning_rate: The length of the first step that is tried.
+        learning_rate: The factor of each direction, at which a line search starts.
         history_size: How many past steps it remembers.
         line_search_fn: None, or "strong_wolfe".
         parameters: What it updates, such as ``model.parameters()``, or groups of those.
-        weight_decay: The coefficient of an L2 penalty, or a regularizer.
-        grad_clip: Such as `nn.ClipGradByGlobalNorm`.
+        weight_decay: Unused, as in Paddle. Add a penalty to the loss.
+        grad_clip: Unused too.
 
     >>> x = paddle.nn.Parameter(paddle.to_tensor([3.0]))
     >>> optimizer = paddle.optimizer.LBFGS(parameters=[x])

@@ -184,7 +184,7 @@ class Embedding(Layer):
 class Dropout(Layer):
     """Zeroes random elements in training, and scales the rest up to keep the mean.
 
-    The shape stays. In eval mode it does nothing.
+    The shape stays. By default it does nothing in eval mode.
 
     Args:
         p: The chance that something is dropped.

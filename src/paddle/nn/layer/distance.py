@@ -15,7 +15,7 @@ class PairwiseDistance(Layer):
 
     Args:
         p: The power of the norm.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to each difference.
         keepdim: Keep the reduced axes, with size 1.
 
     >>> x = paddle.to_tensor([[0.0, 0.0]])

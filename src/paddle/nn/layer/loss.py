@@ -202,7 +202,7 @@ class KLDivLoss(Layer):
     The input holds log-probabilities, and has the label's shape.
 
     Args:
-        reduction: "mean", "sum", or "none" for each loss.
+        reduction: "mean", "sum", "batchmean" for the sum over the batch size, or "none".
         log_target: Whether the label holds logarithms too.
 
     >>> x, label = paddle.to_tensor([[0.5, 0.5]]).log(), paddle.to_tensor([[0.9, 0.1]])
@@ -268,7 +268,7 @@ class PoissonNLLLoss(Layer):
     Args:
         log_input: Whether the input is the rate's logarithm.
         full: Add the term that does not depend on the input.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Keeps a logarithm away from 0, if not `log_input`.
         reduction: "mean", "sum", or "none" for each loss.
 
     >>> x, counts = paddle.to_tensor([0.0, 1.0]), paddle.to_tensor([1.0, 3.0])
@@ -315,7 +315,7 @@ class GaussianNLLLoss(Layer):
 
     Args:
         full: Add the term that does not depend on the input.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: The least variance that is used.
         reduction: "mean", "sum", or "none" for each loss.
 
     >>> mean = paddle.to_tensor([[0.0]])
@@ -540,7 +540,7 @@ class TripletMarginLoss(Layer):
     Args:
         margin: The gap beyond which a pair costs nothing.
         p: The power of the norm.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to each difference.
         swap: Use the negative's distance to the positive where that is smaller.
         reduction: "mean", "sum", or "none" for each loss.
 
@@ -627,7 +627,7 @@ class CTCLoss(Layer):
 
     Args:
         blank: The class number of the blank.
-        reduction: "mean", "sum", or "none" for each loss.
+        reduction: "mean" of each loss over its label's length, "sum", or "none" for each loss.
         zero_infinity: Count an infinite loss as 0.
 
     >>> logits, labels = paddle.zeros([4, 1, 3]), paddle.to_tensor([[1, 2]], "int32")

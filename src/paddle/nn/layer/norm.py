@@ -95,7 +95,7 @@ class BatchNorm1D(_BatchNormBase):
     Args:
         num_features: The number of channels.
         momentum: How much of the running statistics a training step keeps.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
         data_format: Where the channels are: second, as by default, or last, as in "NLC".
@@ -135,7 +135,7 @@ class BatchNorm2D(_BatchNormBase):
     Args:
         num_features: The number of channels.
         momentum: How much of the running statistics a training step keeps.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
         data_format: Where the channels are: second, as by default, or last, as in "NHWC".
@@ -159,7 +159,7 @@ class BatchNorm3D(_BatchNormBase):
     Args:
         num_features: The number of channels.
         momentum: How much of the running statistics a training step keeps.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
         data_format: Where the channels are: second, as by default, or last, as in "NDHWC".
@@ -198,7 +198,7 @@ class SyncBatchNorm(_BatchNormBase):
     Args:
         num_features: The number of channels.
         momentum: How much of the running statistics a training step keeps.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
         data_format: Where the channels are: second, as by default, or last, as in "NHWC".
@@ -264,7 +264,7 @@ class BatchNorm(Layer):
         num_channels: The number of channels.
         act: The name of an activation to apply afterwards, such as "relu".
         momentum: How much of the running statistics a training step keeps.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         param_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
         data_layout: "NCHW", or "NHWC" for channels that come last.
@@ -320,7 +320,7 @@ class BatchNorm(Layer):
 
 
 class _InstanceNormBase(_OfRanks):
-    """`instance_norm` with a learned `scale` and `bias`, or with neither."""
+    """`instance_norm` with a learned `scale` and `bias`."""
 
     def __init__(
         self,
@@ -353,7 +353,7 @@ class InstanceNorm1D(_InstanceNormBase):
 
     Args:
         num_features: The number of channels.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         momentum: Unused: there are no running statistics.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
@@ -387,7 +387,7 @@ class InstanceNorm2D(_InstanceNormBase):
 
     Args:
         num_features: The number of channels.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         momentum: Unused: there are no running statistics.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
@@ -409,7 +409,7 @@ class InstanceNorm3D(_InstanceNormBase):
 
     Args:
         num_features: The number of channels.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         momentum: Unused: there are no running statistics.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.
@@ -442,7 +442,7 @@ class LayerNorm(Layer):
 
     Args:
         normalized_shape: The sizes of the last axes, over which it normalises.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         elementwise_affine: False leaves the weight and bias out.
         bias: False leaves the bias out.
         weight_attr: A `ParamAttr` or an initializer for the weight.
@@ -488,7 +488,7 @@ class GroupNorm(Layer):
     Args:
         num_groups: Into how many groups the channels are split.
         num_channels: The number of channels.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
         affine: False leaves the weight and bias out.
         weight_attr: A `ParamAttr` or an initializer for the weight.
         bias_attr: The same for the bias, or False for none.

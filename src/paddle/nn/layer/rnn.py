@@ -186,7 +186,7 @@ class LSTMCell(_Cell):
     Args:
         input_size: The size of each step's input.
         hidden_size: The size of the state.
-        proj_size: If not 0, the smaller size to which the output is projected.
+        proj_size: If not 0, the smaller size to which the output and h are projected.
 
     >>> output, (h, c) = paddle.nn.LSTMCell(4, 8)(paddle.rand([3, 4]))
     >>> output.shape
@@ -482,7 +482,7 @@ class LSTM(RNNBase):
     """Layers of `LSTMCell`.
 
     It takes [batch, time, input_size], and optionally the initial states and `sequence_length`. It
-    returns the outputs, [batch, time, directions * hidden_size], and the final states (h, c), each,
+    returns the outputs, [batch, time, directions * hidden_size], and the final states (h, c), each
     [layers * directions, batch, hidden_size].
 
     Args:
@@ -492,7 +492,7 @@ class LSTM(RNNBase):
         direction: "forward", or "bidirect", which doubles the size of the outputs.
         time_major: Whether time is the first axis, and the batch the second.
         dropout: The chance of dropout between layers.
-        proj_size: If not 0, the smaller size to which the output is projected.
+        proj_size: If not 0, the smaller size to which the output and h are projected.
 
     >>> y, (h, c) = paddle.nn.LSTM(3, 4, num_layers=2)(paddle.ones([5, 6, 3]))
     >>> y.shape, h.shape

@@ -27,7 +27,7 @@ from oarlock.ops.tensor.gradients import detach
 
 
 def _get_arch_info() -> int:
-    """The GPU's compute capability, which is 0 without one."""
+    """Always 0: the layout of quantised weights does not depend on the GPU."""
     return 0
 
 
