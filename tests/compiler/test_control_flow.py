@@ -1,5 +1,7 @@
 """Converted control flow against the same Python run eagerly, in values and gradients."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,16 @@ def error_skips_an_assignment(x):
         y = table["absent"]
     except KeyError:
         pass
+    return y * x
+
+
+@case
+def suppressed_error_skips_an_assignment(x):
+    y, table = x, {}
+    with contextlib.suppress(KeyError):
+        if x.sum() > 0:
+            y = x * 3
+        y = table["absent"]
     return y * x
 
 

@@ -115,6 +115,14 @@ def test_a_size_that_is_an_input_may_be_negative(number):
         assert counted.tolist() == list(range(number, 2))
 
 
+@pytest.mark.parametrize("name", [b"conv2d", b"fetch"])
+def test_a_legacy_name_that_is_not_text_is_damage(tmp_path, name):
+    program = (FIXTURES / "paddle_legacy.pdmodel").read_bytes()
+    (tmp_path / "m.pdmodel").write_bytes(program.replace(name, b"\xff" + name[1:]))
+    with pytest.raises(ValueError, match=r"m\.pdmodel is damaged.*is not text"):
+        paddle.jit.load(tmp_path / "m")
+
+
 def test_a_legacy_model_saves_again_as_json(prefix):
     paddle.jit.save(paddle.jit.load(FIXTURES / "paddle_legacy"), prefix)
     close(by_predictor(prefix, EXPECTED["x"][:2]), EXPECTED["y"][:2])

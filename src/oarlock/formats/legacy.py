@@ -92,6 +92,11 @@ def read(data: bytes) -> Model:
         raise ValueError("it holds no program")
     model, declared = Model(), {v.name: v for block in blocks for v in block.vars}
 
+    # Protobuf gives bytes for a string that is not UTF-8.
+    for name in (*declared, *(op.type for block in blocks for op in block.ops)):
+        if isinstance(name, bytes):
+            raise ValueError(f"the name {name!r:.80} is not text")
+
     def variable(name: str) -> Variable:
         var = declared[name]
         tensor, trainable = var.type.dense.tensor, var.is_parameter and not var.stop_gradient

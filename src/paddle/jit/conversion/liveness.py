@@ -33,6 +33,13 @@ def writes(nodes: Sequence[ast.AST]) -> set[str]:
     return found
 
 
+def _catches(node: ast.AST) -> bool:
+    """Any context manager could, but then each `no_grad` block would carry its dead variables."""
+    if isinstance(node, ast.With):
+        return any("suppress" in ast.unparse(item) for item in node.items)
+    return isinstance(node, ast.Try) and bool(node.handlers)
+
+
 class Liveness:
     """`kept[node]` holds the variables that may be read after a branch, or after a loop's turn."""
 
@@ -63,13 +70,15 @@ class Liveness:
             self.block(node.body, live)
             self.kept[node] = live | self.always
             return live | reads([head])
-        if isinstance(node, ast.With):
+        catches = _catches(node)
+        if isinstance(node, ast.With) and not catches:
             return reads(node.items) | self.block(node.body, live)
         if isinstance(node, ast.Assign):
             return (live - writes(node.targets)) | reads([node])
         always = self.always
-        if isinstance(node, ast.Try) and node.handlers:  # an error may skip any assignment
-            self.always = always | live | reads([*node.handlers, *node.finalbody])
+        if catches:  # an error may skip any assignment
+            later = [*getattr(node, "handlers", ()), *getattr(node, "finalbody", ())]
+            self.always = always | live | reads(later)
         live = live | reads([node])
         if not isinstance(node, SCOPES):  # try and match: any part may follow any other
             for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
