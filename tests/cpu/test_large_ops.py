@@ -305,3 +305,12 @@ def test_reversed_copies(axes, data):
     np.testing.assert_array_equal(y := x.flip([*axes]), np.flip(array, [*axes]))
     np.testing.assert_array_equal(paddle.grad(y, x, any_layout(array, data))[0], y)
     np.testing.assert_array_equal(x[x > 0, None], array[array > 0, None])
+
+
+def test_complex_views_whose_rows_lie_half_an_element_off():
+    array = noise(40_000, 3)
+    z, want = paddle.as_complex(T(array)[:, :2]), array[:, 0] + 1j * array[:, 1]
+    np.testing.assert_array_equal(z.clone(), want)
+    np.testing.assert_array_equal(paddle.concat([z, z]), np.tile(want, 2))
+    paddle.assign(T(want * 2), z)
+    np.testing.assert_array_equal(z, want * 2)

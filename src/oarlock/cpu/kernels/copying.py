@@ -162,9 +162,14 @@ def _forwards(out: Array, x: Array) -> tuple[Array, Array]:
     return out[index], x[index]
 
 
+def _has_whole_strides(x: Array) -> bool:
+    """A complex view of real numbers may step by half an element."""
+    return x.dtype.kind != "c" or not any(stride % x.itemsize for stride in x.strides)
+
+
 def copy_into(out: Array, x: Array) -> Array:
     """For arrays of one shape and dtype that do not overlap."""
-    if x.size < LARGE or x.itemsize > 8:
+    if x.size < LARGE or x.itemsize > 8 or not (_has_whole_strides(out) and _has_whole_strides(x)):
         out[...] = x
     else:
         to, source = _forwards(out, x) if min(*out.strides, *x.strides) < 0 else (out, x)
