@@ -113,6 +113,13 @@ def test_written_out_attention_is_one_kernel(flipped):
     assert kernels(f, *noise(3, 2, 3, 20, 8))[-1] == "plain_attention"
 
 
+def test_a_scale_that_gives_the_queries_their_batch_axis():
+    def f(q, k, v, constant):
+        return [F.softmax((q * constant(1, 1, 1, 1)) @ k.mT) @ v]
+
+    assert kernels(f, noise(3, 20, 8), *noise(2, 1, 3, 20, 8))[-1] == "plain_attention"
+
+
 def windows(scores, mask):
     return (scores.reshape([-1, 2, *scores.shape[1:]]) + mask).reshape(scores.shape)
 
@@ -209,6 +216,13 @@ LEFT_APART = {
 def test_what_is_more_than_one_convolution(name):
     found = kernels(lambda x, c: [LEFT_APART[name](x, c)], noise(2, 6, 9, 8))
     assert found not in (["conv"], ["max_pool"])
+
+
+def test_a_crop_that_leaves_nothing_does_not_fold():
+    def f(x, constant):
+        return [paddle.concat([x, F.conv2d(x, constant(4, 4, 3, 1), padding=[2, 0])[:, :, 1:1]], 2)]
+
+    assert "conv" in kernels(f, noise(1, 4, 1, 5))
 
 
 def test_zeros_around_a_relu_fold_into_pooling():

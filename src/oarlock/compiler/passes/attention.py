@@ -108,8 +108,9 @@ def _fuse(node: Node, new: Rewriter) -> Sequence[Value] | None:
         return None
     if is_regrouped and not same_shape(shape, weights.shape):
         return None
-    scale = 1.0
-    for step in (scaling, new.makers.get(q) if _is_scaling(new.makers.get(q), new) else None):
+    scale, before = 1.0, new.makers.get(q)
+    scales_queries = before and _is_scaling(before, new) and before.inputs[0].ndim == q.ndim
+    for step in (scaling, before if scales_queries else None):
         if step and not any(isinstance(x, Dim | Number) for x in step.inputs):
             scale, q = scale * _at(step, 1.0), q if step is scaling else step.inputs[0]
     if scaling and any(isinstance(x, Dim | Number) for x in scaling.inputs):

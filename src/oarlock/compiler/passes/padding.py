@@ -65,7 +65,7 @@ def _fold_zeros(node: Node, new: Rewriter) -> Sequence[Value] | None:
 def _fold_crop(node: Node, new: Rewriter) -> Sequence[Value] | None:
     conv = new.maker(node.inputs[0], conv_op, only_use=True)
     margins = conv and _margins(node.attrs["index"], conv.outputs[0].shape)
-    if not (conv and margins) or margins[:2] != [(0, 0)] * 2:
+    if not (conv and margins) or margins[:2] != [(0, 0)] * 2 or surely(node.outputs[0].size == 0):
         return None
     axes = zip(conv.attrs["padding"], conv.attrs["stride"], margins[2:])
     padding = tuple((a - c * stride, b - d * stride) for (a, b), stride, (c, d) in axes)
