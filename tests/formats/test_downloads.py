@@ -105,6 +105,14 @@ def test_any_damaged_byte_in_the_headers_of_a_zip_is_named(tmp_path):
             paddle.jit.load(path)
 
 
+def test_a_zip_archive_whose_member_is_shorter_than_it_says(tmp_path):
+    data = bytearray(zipped("m.pdmodel"))
+    struct.pack_into("<II", data, data.index(b"PK\1\2") + 20, 5000, 5000)  # its two sizes
+    (tmp_path / "m.zip").write_bytes(data)
+    with pytest.raises(ValueError, match=r"the archive .*m\.zip cannot be read: \w"):
+        paddle.jit.load(tmp_path / "m.zip")
+
+
 def test_an_archive_that_outgrows_its_limit(tmp_path):
     entry = tarfile.TarInfo("m.pdiparams")
     entry.size = 1 << 40
