@@ -157,6 +157,32 @@ def test_sizes_are_computed_as_in_python(prefix, name):
             np.testing.assert_allclose(load(prefix, x), want, 1e-5, strict=True)
 
 
+@each_loader
+@pytest.mark.parametrize(
+    "value, dtypes, factor",
+    [
+        (2.9999999999, "float32 int64", 1),
+        (0.1, "float32 float64", 1),
+        (2**24 + 1, "int64 float32 int64", 1),
+        (2**32 + 1, "int64 int32 int64", 1),
+        (2**30 + 1, "int32 int64", 4),
+        (2**40 + 1, "int64", -(2**40)),
+    ],
+)
+def test_constants_round_and_wrap_as_their_dtypes_do(prefix, load, value, dtypes, factor):
+    first, *later = dtypes = dtypes.split()
+
+    def computed(library):
+        y = library.full([1], value, first)
+        y = y if factor == 1 else y * library.full([1], factor, first)
+        for dtype in later:
+            y = y.astype(dtype)
+        return y
+
+    paddle.jit.save(lambda x: x + computed(paddle), prefix, [InputSpec([1], dtypes[-1], "x")])
+    np.testing.assert_array_equal(load(prefix, np.zeros(1, dtypes[-1])), computed(np))
+
+
 def test_a_deep_model_of_two_free_inputs(prefix):
     def residual(x, y):
         for _ in range(40):

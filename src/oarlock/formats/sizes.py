@@ -15,6 +15,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.core.dtypes import DType
@@ -94,6 +96,12 @@ def _plain(*lists: Any) -> bool:
     return all(type(items) is list and all(type(n) is int for n in items) for items in lists)
 
 
+def _overflows(items: list[Any], dtype: DType) -> bool:
+    """If so, the op itself must run, to wrap around."""
+    limit = 1 << 8 * dtype.itemsize - 1
+    return dtype in INTEGERS and any(type(n) is not Dim and not -limit <= n < limit for n in items)
+
+
 def _literal(shape: Any, dtype: DType, items: list[Any]) -> Known | None:
     if not _plain(shape) or len(shape) > 1 or math.prod(shape) != len(items) > 0:
         return None
@@ -112,7 +120,11 @@ def _full(shape: Any, value: Any, dtype: DType) -> Known | None:
 def _cast(x: Any, dtype: DType) -> Known | None:
     if type(x) is not Known or any(isinstance(item, Tensor) for item in x.items):
         return None
-    return _literal(list(x._shape), dtype, x.items)
+    items = x.items
+    if x.dtype is dtypes.float32 and dtype is not dtypes.float32:  # they have not been rounded yet
+        with np.errstate(over="ignore"):
+            items = [n if type(n) is Dim else float(np.float32(n)) for n in items]
+    return None if _overflows(items, dtype) else _literal(list(x._shape), dtype, items)
 
 
 def _slice(input: Any, axes: Any, starts: Any, ends: Any, decrease_axis: Any) -> Known | None:
@@ -193,7 +205,7 @@ def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Known |
         if len(left) != len(right):
             return None
         items = [*map(function, left, right)]
-        if any(len(repr(item)) > 200 or (type(item) is int and item >> 63 > 0) for item in items):
+        if _overflows(items, x.dtype) or any(len(repr(item)) > 200 for item in items):
             return None
         return Known(items, x.dtype, x.is_scalar and y.is_scalar)
 
@@ -208,7 +220,9 @@ def _scale(x: Any, scale: Any, bias: float, bias_after_scale: bool) -> Known | N
 
 
 def _prod(x: Any, axis: Any, keepdim: bool) -> Known | None:
-    return Known([math.prod(x.items)], x.dtype, not keepdim) if _whole(x) else None
+    if not _whole(x) or _overflows(items := [math.prod(x.items)], x.dtype):
+        return None
+    return Known(items, x.dtype, not keepdim)
 
 
 def _arange(start: Any, end: Any, step: Any, dtype: DType | None) -> Tensor:
