@@ -108,7 +108,7 @@ diagonal_op, triangle_op = Diagonal(), Triangle()
 @composite()
 def eye_op(*, shape: Shape, dtype: DType) -> Tensor:
     rows, columns = map(ops.arange, shape)
-    return ops.equal(rows.unsqueeze(1), columns).astype(dtype)
+    return ops.cast(ops.unsqueeze(rows, 1) == columns, dtype)
 
 
 def _plane(ndim: int, first: int, second: int) -> Plane:

@@ -123,7 +123,7 @@ class TensorArray:
             table = ops.concat([table, ops.expand(_row(x), [added, x.ndim + 1])])
             zeros = ops.zeros([added * math.prod(x._shape) + 1], x.dtype)
             elements = ops.concat([elements, zeros])[:-1]
-            start, stop = as_int(table[:at, 0].sum()), as_int(table[: at + 1, 0].sum())
+            start, stop = as_int(ops.sum(table[:at, 0])), as_int(ops.sum(table[: at + 1, 0]))
             self._store(
                 [elements[:start], flat(x), elements[stop:]], [table[:at], _row(x), table[at + 1 :]]
             )
@@ -137,7 +137,7 @@ class TensorArray:
             return ops.gather(with_shape(elements, [table._shape[0], *shape]), at)
         row = ops.gather(table, at)
         sizes = [as_int(row[axis + 1]) if n is None else n for axis, n in enumerate(shape)]
-        start = as_int(table[: as_int(at), 0].sum())
+        start = as_int(ops.sum(table[: as_int(at), 0]))
         return with_shape(along(elements, 0, (start, math.prod(sizes), 1)), sizes)
 
     def _sliced(self, index: slice) -> TensorArray:
@@ -145,9 +145,8 @@ class TensorArray:
         rows, counts = table[index], table[:, 0]
         if any(n is None for n in self._item_shape):
             item, offset = _spread(rows[:, 0])
-            chosen = ops.gather(
-                elements, ops.gather((counts.cumsum(0) - counts)[index], item) + offset
-            )
+            starts = ops.cumsum(counts, 0) - counts
+            chosen = ops.gather(elements, ops.gather(starts[index], item) + offset)
         else:
             chosen = flat(self.stack()[index])
         part = TensorArray()
@@ -161,7 +160,7 @@ class TensorArray:
         _, table = self._read()
         rows = ops.concat([ops.zeros([1, table._shape[1]], dtypes.int64), table])
         return [
-            as_int(rows[:, axis + 1].max()) if n is None else n
+            as_int(ops.max(rows[:, axis + 1])) if n is None else n
             for axis, n in enumerate(self._item_shape)
         ]
 
@@ -183,12 +182,12 @@ class TensorArray:
         shape, sizes = self._largest_shape(), self.sizes(axis)
         outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         if surely(outer == 1):
-            shape[axis] = as_int(sizes.sum())
+            shape[axis] = as_int(ops.sum(sizes))
             return ops.clone(with_shape(elements, shape))
         item, offset = _spread(sizes)
         shape[axis] = item._shape[0]
         # Each item is `outer` runs of rows. Take the first run of each, then the second, and so on.
-        first = ops.gather(sizes.cumsum(0) - sizes, item) * outer + offset
+        first = ops.gather(ops.cumsum(sizes, 0) - sizes, item) * outer + offset
         order = first + ops.arange(outer, dtype=dtypes.int64)[:, None] * ops.gather(sizes, item)
         rows = with_shape(elements, [outer * shape[axis], inner])
         return with_shape(ops.gather(rows, flat(order)), shape)
@@ -200,9 +199,9 @@ def _row(x: Tensor) -> Tensor:
 
 def _spread(counts: Tensor) -> tuple[Tensor, Tensor]:
     """For runs of these lengths laid end to end: the run of each position, and its place in it."""
-    ends = counts.cumsum(0)
-    positions = ops.arange(as_int(counts.sum()), dtype=dtypes.int64)
-    run = ops.cast(positions[:, None] >= ends, dtypes.int64).sum(1)
+    ends = ops.cumsum(counts, 0)
+    positions = ops.arange(as_int(ops.sum(counts)), dtype=dtypes.int64)
+    run = ops.sum(ops.cast(positions[:, None] >= ends, dtypes.int64), 1)
     return run, positions - ops.gather(ends - counts, run)
 
 
