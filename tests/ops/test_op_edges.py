@@ -12,6 +12,7 @@ import paddle
 import paddle.nn.functional as F
 from oarlock import ops
 from oarlock.core.dispatch import Op
+from paddle import _C_ops
 from paddle.vision import ops as V
 
 T, ones = paddle.to_tensor, paddle.ones
@@ -92,6 +93,38 @@ def proposals(batch=1, images=1, anchors=2):
     return V.generate_proposals(*maps, ones([images, 2]), boxes, boxes)
 
 
+def suppressed(counts):
+    """Four boxes of one class that lie apart, the best first."""
+    boxes = paddle.arange(16.0).reshape([4, 1, 4])
+    scores = T([[0.9], [0.8], [0.7], [0.6]])
+    return _C_ops.multiclass_nms3(boxes, scores, T(counts, "int32"), 0.0, 9, 9, 0.5, True, 1.0, -1)
+
+
+def test_boxes_beyond_the_counts_belong_to_no_image():
+    _, index, counts = suppressed([1, 2])
+    assert (index.flatten().tolist(), counts.tolist()) == ([0, 1, 2], [1, 2])
+
+
+def test_soft_labels_of_probabilities_have_no_use_for_ignore_index():
+    chances, label = np.float32([[0.2, 0.8]]), np.float32([[0.25, 0.75]])
+    _, loss = _C_ops.cross_entropy_with_softmax(T(chances), T(label), True, False, True, 255, -1)
+    np.testing.assert_allclose(loss, -(label * np.log(chances)).sum(1, keepdims=True), 1e-6)
+
+
+def test_the_op_type_of_selu_takes_any_scale():
+    x = np.float32([-1, 2])
+    want = 0.5 * np.where(x > 0, x, 3 * np.expm1(x))
+    np.testing.assert_allclose(_C_ops.selu(T(x), 0.5, 3.0), want, 1e-6)
+
+
+def attended(offsets):
+    return F.sparse_attention(*[ones([1, 1, 2, 2])] * 3, T([[offsets]]), T([[[0, 1]]]))
+
+
+def permuted(routes, alignment):
+    return F.moe_permute(ones([2, 2]), None, T(routes), ones([2, 1]), 2, [1, 1], alignment)
+
+
 WHOLE = ones([1, 1, 3, 3], "int64")
 
 
@@ -115,8 +148,37 @@ WHOLE = ones([1, 1, 3, 3], "int64")
         (lambda: V.roi_align(ones([1, 1, 0, 2]), ones([1, 4]), T([1]), 1), "some pixels"),
         (lambda: V.prior_box(ones([1, 3, 3]), WHOLE, [1.0]), "N, C, H, W"),
         (lambda: V.yolo_box(ones([1, 6, 1, 1]), T([8, 8]), [1, 1], 1, 0, 8), "img_size"),
+        (lambda: V.prior_box(WHOLE * 1.0, WHOLE, [1.0], aspect_ratios=[0.0]), "above 0"),
+        (lambda: suppressed([3, 2]), r"at most 4 boxes, got \[3, 2\]"),
+        (lambda: suppressed([-1, 2]), r"at most 4 boxes, got \[-1, 2\]"),
+        (lambda: attended([1, 1, 2]), "must rise from 0"),
+        (lambda: attended([0, 2, 1]), "must rise from 0"),
+        (lambda: attended([0, 1, 3]), "must rise from 0"),
+        (lambda: permuted([[0], [2]], 1), "below num_experts"),
+        (lambda: permuted([[0], [1]], 0), "padding_alignment"),
+        (lambda: _C_ops.pool2d(ones([1, 1, 4]), [2], pooling_type="max"), "4 or 5 axes"),
+        (lambda: _C_ops.viterbi_decode(ones([1, 2, 1]), ones([1, 1]), T([2]), True), "2 tags"),
     ],
 )
 def test_refusals(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_a_position_beyond_a_list_is_named():
+    with pytest.raises(IndexError, match="position 3 is out of range: there are 1"):
+        _C_ops.array_read([ones([2])], 3)
+
+
+def test_ops_do_not_call_methods_that_a_program_has_replaced(monkeypatch):
+    def joined(x):
+        items = paddle.tensor.create_array("float32", [x, paddle.concat([x, x], 1)])
+        items[0] = -x
+        return paddle.concat(items[::-1], 1), items[1], paddle.eye(2)
+
+    for name in ("astype", "cumsum", "max", "sum", "unsqueeze"):
+        monkeypatch.setattr(paddle.Tensor, name, None)
+    x = np.float32([[1, 2], [3, 4]])
+    wanted = np.hstack([x, x, -x]), np.hstack([x, x]), np.eye(2)
+    for got, want in zip(run("static", joined, [x], []), wanted, strict=True):
+        np.testing.assert_array_equal(got, want)

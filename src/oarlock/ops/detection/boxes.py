@@ -92,6 +92,8 @@ def prior_box(
     largest = [size for size in largest if size > 0]
     if largest and len(largest) != len(smallest):
         raise ValueError(f"max_sizes {largest} must pair up with min_sizes {smallest}.")
+    if not all(ratio > 0 for ratio in given):
+        raise ValueError(f"aspect_ratios must all be above 0, got {given}.")
     ratios = [1.0]
     for ratio in given:
         if all(abs(ratio - known) >= 1e-6 for known in ratios):

@@ -162,8 +162,12 @@ class MulticlassNms(Primitive):
         least, before, after, threshold, normalized, eta, background = options
         places = np.arange(math.prod(boxes.shape[:2])).reshape(boxes.shape[:2])
         if counts:  # each of the three is then [classes, boxes of one image, ...]
-            cuts = np.cumsum(counts[0])[:-1]
-            parts = [np.split(x.swapaxes(0, 1), cuts, 1) for x in (boxes, scores, places)]
+            if (counts[0] < 0).any() or counts[0].sum() > len(boxes):
+                raise ValueError(
+                    f"rois_num must share out at most {len(boxes)} boxes, got {counts[0].tolist()}."
+                )
+            ends = np.cumsum(counts[0])  # as in Paddle, boxes after the last are left out
+            parts = [np.split(x.swapaxes(0, 1), ends, 1)[:-1] for x in (boxes, scores, places)]
         else:
             shared = [np.broadcast_to(boxes[:, None], (*scores.shape, 4)), scores]
             parts = [*map(list, shared), list(np.broadcast_to(places[:, None], scores.shape))]

@@ -7,6 +7,7 @@ from oarlock.ops.define import Float64, Tensor, check_choice, native, unary
 from oarlock.ops.nn.activation import (
     celu,
     elu,
+    elu_op,
     gelu,
     gelu_op,
     gumbel_softmax,
@@ -29,7 +30,6 @@ from oarlock.ops.nn.activation import (
     relu6,
     relu_op,
     rrelu_with_slopes,
-    selu,
     silu,
     silu_op,
     softplus,
@@ -102,7 +102,7 @@ def leaky_relu_native(x: Tensor, negative_slope: Float64 = 0.02) -> Tensor:
 def selu_native(
     x: Tensor, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772
 ) -> Tensor:
-    return selu(x, scale, alpha)
+    return elu_op(x, alpha, scale, 1.0)  # only Paddle's function restricts the two
 
 
 @native(legacy="hard_sigmoid", stands_for=hardsigmoid_op)

@@ -215,9 +215,8 @@ def cross_entropy_with_softmax_native(
             input, label, soft_label, ignore_index, True, True, axis
         )
         return softmax, loss
-    loss = cross_entropy(
-        input, label, None, ignore_index, "none", soft_label, axis, use_softmax=False
-    )
+    ignored = -100 if soft_label else ignore_index
+    loss = cross_entropy(input, label, None, ignored, "none", soft_label, axis, use_softmax=False)
     return input, with_shape(loss, reduced_shape(input._shape, (as_axis(axis, input.ndim),), True))
 
 

@@ -17,6 +17,7 @@ from oarlock.ops.define import (
     check_index_dtype,
     native,
     public,
+    violated,
 )
 from oarlock.ops.define.checks import check_floats, require_op
 from oarlock.ops.index.scatter import scatter_along
@@ -69,6 +70,8 @@ class Viterbi(Primitive):
             raise ValueError(
                 f"{x.shape[2]} tags need a square of transitions, got shape {list(moves.shape)}."
             )
+        if ends and violated(x.shape[2] < 2):
+            raise ValueError(f"include_bos_eos_tag needs at least 2 tags, got {x.shape[2]}.")
         return Spec(x.shape[:1], x.dtype), Spec(x.shape[:2], dtypes.int64)
 
     def kernel(self, x: Array, moves: Array, lengths: Array, *, ends: bool) -> tuple[Array, Array]:

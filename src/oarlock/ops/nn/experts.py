@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,6 +50,10 @@ def moe_permute(
     if routes.ndim != 2 or violated(routes._shape[0] != hidden_states._shape[0]):
         shapes = f"{list(hidden_states._shape)} and {list(routes._shape)}"
         raise ValueError(f"expected [tokens, features] and [tokens, k], got {shapes}.")
+    if padding_alignment < 1:
+        raise ValueError(f"padding_alignment must be at least 1, got {padding_alignment}.")
+    message = f"each expert's id must be below num_experts, {num_experts}. Pass -1 for none."
+    routes = require_op(routes, routes < num_experts, message=message)
     hits = ops.unsqueeze(routes, 2) == ops.arange(num_experts)
     routed = ops.any(hits, 1)
     ranks = ops.cumsum(ops.cast(routed, dtypes.int64), 0) - 1
@@ -58,8 +61,7 @@ def moe_permute(
         if len(counts) != num_experts:
             raise ValueError(f"{num_experts} experts need as many counts, got {list(counts)}.")
         padded = [-(-count // padding_alignment) * padding_alignment for count in counts]
-        *_, total = itertools.accumulate(padded)
-        rooms = ops.to_tensor(padded, dtypes.int64)
+        total, rooms = sum(padded), ops.to_tensor(padded, dtypes.int64)
     else:
         total, loads = override_buffer_size, ops.sum(ops.cast(routed, dtypes.int64), 0)
         rooms = (loads + padding_alignment - 1) // padding_alignment * padding_alignment

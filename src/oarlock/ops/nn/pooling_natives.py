@@ -70,6 +70,8 @@ def _sliding(
     kind: str, x: Tensor, geometry: Sequence[Any], ceil_mode: bool, exclusive: bool, layout: str
 ) -> Tensor:
     check_choice("pooling_type", kind, SLIDING)
+    if x.ndim not in (4, 5):
+        raise ValueError(f"expected 4 or 5 axes, got shape {list(x._shape)}.")
     options = {"exclusive": exclusive} if kind == "avg" else {}
     return _for_rank(SLIDING[kind], x)(
         x, *geometry, ceil_mode=ceil_mode, data_format=layout_of(x, layout), **options

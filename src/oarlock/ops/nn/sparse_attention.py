@@ -8,7 +8,7 @@ from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import shapes_differ
 from oarlock.ops.define import Tensor, public
-from oarlock.ops.define.checks import checked_ids_op
+from oarlock.ops.define.checks import checked_ids_op, require_op
 from oarlock.ops.tensor.gradients import detach
 
 
@@ -41,6 +41,10 @@ def sparse_attention(
             f"length + 1] and columns of [batch, heads, pairs], got {shapes}."
         )
     batch, heads, length, size = query._shape
+    rises = ops.all(offsets[..., :-1] <= offsets[..., 1:], -1)
+    fits = rises & (offsets[..., 0] == 0) & (offsets[..., -1] <= columns._shape[2])
+    message = "each head's offsets must rise from 0 to at most its number of columns."
+    offsets = require_op(offsets, fits, message=message)
     pairs = ops.expand(ops.arange(columns._shape[2]), columns._shape)
     rows = ops.searchsorted(ops.cast(offsets, dtypes.int64), pairs, right=True) - 1
     seen = rows < length  # a head may have fewer pairs than there is room for

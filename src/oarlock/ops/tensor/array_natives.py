@@ -21,8 +21,10 @@ from oarlock.ops.shape.split import MAX_LIST
 
 
 def _position(index: Any, count: int) -> int:
-    position = range(count)[as_int(index[0] if type(index) is list else index, "the position")]
-    if position >= MAX_LIST:
+    given = int(as_int(index[0] if type(index) is list else index, "the position"))
+    if not -count <= given < count:
+        raise IndexError(f"position {given} is out of range: there are {count} to choose from.")
+    if (position := given % count) >= MAX_LIST:
         raise ValueError(f"a list may hold {MAX_LIST} tensors.")
     return position
 
