@@ -37,7 +37,7 @@ def get_device_place() -> Place:
 
 
 def get_places() -> list[Place]:
-    return [CPU, *[CUDAPlace(0) for _ in range(device_count())]]
+    return [CPU, CUDAPlace(0)] if device_count() else [CPU]
 
 
 def get_devices() -> list[str]:
