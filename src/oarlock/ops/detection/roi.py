@@ -228,6 +228,15 @@ def roi_align(
     return roi_align_op(x, boxes, boxes_num, bins=per_axis(output_size, 2, "output_size"), how=how)
 
 
+def _maxima(
+    x: Tensor, boxes: Tensor, counts: Tensor, output_size: Sizes, scale: float
+) -> tuple[Tensor, Tensor]:
+    """Each bin's maximum, and its place in the flattened maps."""
+    bins = per_axis(output_size, 2, "output_size")
+    places = roi_pool_indices_op(x, boxes, counts, bins=bins, scale=float(scale))
+    return ops.where(places < 0, 0, take_slices(ops.flatten(x), places, 0)), places
+
+
 @public()
 def roi_pool(
     x: Tensor,
@@ -238,9 +247,7 @@ def roi_pool(
     name: str | None = None,
 ) -> Tensor:
     """Take the maximum in each bin of each box, or 0 for a bin outside the map."""
-    bins = per_axis(output_size, 2, "output_size")
-    places = roi_pool_indices_op(x, boxes, boxes_num, bins=bins, scale=float(spatial_scale))
-    return ops.where(places < 0, 0, take_slices(ops.flatten(x), places, 0))
+    return _maxima(x, boxes, boxes_num, output_size, spatial_scale)[0]
 
 
 @public()
@@ -303,10 +310,8 @@ def roi_pool_native(
     spatial_scale: float = 1.0,
 ) -> tuple[Tensor, Tensor]:
     """The maxima, and the place of each in its own map."""
-    given = x, boxes, box_counts(boxes, boxes_num)
     bins = pooled_height, pooled_width
-    places = roi_pool_indices_op(*given, bins=bins, scale=float(spatial_scale))
-    maxima = ops.where(places < 0, 0, take_slices(ops.flatten(x), places, 0))
+    maxima, places = _maxima(x, boxes, box_counts(boxes, boxes_num), bins, spatial_scale)
     return maxima, ops.where(places < 0, -1, places % (x._shape[2] * x._shape[3]))
 
 

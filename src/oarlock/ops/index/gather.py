@@ -26,6 +26,7 @@ from oarlock.ops.define import (
     truncated,
     violated,
 )
+from oarlock.ops.define.arguments import axis_of
 from oarlock.ops.define.checks import OutOfRangeError
 from oarlock.ops.shape.broadcast import broadcast as broadcasted
 from oarlock.ops.shape.reshape import with_shape
@@ -185,7 +186,7 @@ def gather(
     """
     if type(axis) is not int:
         axis = 0 if axis is None else truncated(axis)
-    axis = ops.define.arguments.axis_of(x, axis)
+    axis = axis_of(x, axis)
     result = gather_op(x, as_index_vector(index), axis=axis)
     return result if index.ndim else with_shape(result, (*x._shape[:axis], *x._shape[axis + 1 :]))
 

@@ -27,7 +27,7 @@ from oarlock.ops.define import (
     saves,
     violated,
 )
-from oarlock.ops.define.arguments import as_operand
+from oarlock.ops.define.arguments import as_operand, axis_of
 from oarlock.ops.define.checks import OutOfRangeError
 from oarlock.ops.index.gather import (
     as_index_vector,
@@ -357,7 +357,7 @@ def scatter(
     >>> paddle.scatter(paddle.ones([3], "int64"), index, rows, overwrite=False).tolist()
     [12, 1, 6]
     """
-    ops.define.arguments.axis_of(x, 0)
+    axis_of(x, 0)
     updates, vector = _as_source(updates, x), as_index_vector(index)
     if not index.ndim and updates.ndim < x.ndim:
         updates = with_shape(updates, (1, *updates._shape))

@@ -97,8 +97,6 @@ class AsComplex(ViewOp):
             if copy is False:
                 raise ValueError("the two parts are not next to each other in memory.")
             x = x.copy()
-        if x.dtype.kind != "f":  # a stand-in, to learn whether memory is shared
-            return x[..., 0]
         return x.view(np.result_type(x.dtype, np.complex64))[..., 0]
 
     @saves()
@@ -116,9 +114,6 @@ class AsReal(ViewOp):
         return Spec((*x.shape, 2), dtypes.real_of(x.dtype))
 
     def kernel(self, x: Array) -> Array:
-        if x.dtype.kind != "c":  # a stand-in, to learn whether memory is shared
-            strides = [*(2 * stride for stride in x.strides), x.itemsize]
-            return np.lib.stride_tricks.as_strided(x, (*x.shape, 2), strides)
         return x[..., None].view(x.real.dtype)
 
     @saves()

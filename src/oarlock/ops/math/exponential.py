@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from oarlock import ops
-from oarlock.core.arrays import scipy_of
 from oarlock.ops.define import (
     FLOAT,
     NUMBER,
@@ -126,10 +125,6 @@ def sigmoid(x: Tensor, name: str | None = None, *, out: Tensor | None = None) ->
     [0.12 0.62 0.95]
     """
     return sigmoid_op(x)
-
-
-def _erf(x: Array) -> Array:
-    return scipy_of(x, "special").erf(x)
 
 
 def _power(x: Array, y: Array) -> Array:

@@ -48,7 +48,7 @@ def _reversed(x: Tensor, axis: int) -> Tensor:
     return along(x, axis, (x._shape[axis] - 1, x._shape[axis], -1))
 
 
-def _delayed(x: Tensor, axis: int, first: int) -> Tensor:
+def _delayed(x: Tensor, axis: int, first: float) -> Tensor:
     """Each element's predecessor along the axis."""
     start = ops.full([1 if at == axis else n for at, n in enumerate(x._shape)], first, x.dtype)
     return along(ops.concat([start, x], axis), axis, (0, x._shape[axis], 1))
@@ -359,8 +359,7 @@ def _directed(
     axis = as_axis(axis, x.ndim)
     result = scan(ops.flip(x, axis) if reverse else x, axis)
     if exclusive:
-        first = ops.full([*x._shape[:axis], 1, *x._shape[axis + 1 :]], start, result.dtype)
-        result = along(ops.concat([first, result], axis), axis, (0, x._shape[axis], 1))
+        result = _delayed(result, axis, start)
     return ops.flip(result, axis) if reverse else result
 
 

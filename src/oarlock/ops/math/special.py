@@ -27,7 +27,7 @@ from oarlock.ops.define.arguments import IntLike
 from oarlock.ops.define.elementwise import Elementwise
 from oarlock.ops.math.arithmetic import sign_op
 from oarlock.ops.math.clipping import clip_op
-from oarlock.ops.math.exponential import _erf, exp_op
+from oarlock.ops.math.exponential import exp_op
 
 
 def _scipy(name: str) -> Callable[..., Array]:
@@ -199,7 +199,10 @@ def logit(
 
 
 erf_op = scalar(
-    "erf", REAL_FLOAT, _erf, lambda grad, out, x: grad * (2 / math.sqrt(math.pi)) * exp_op(-x * x)
+    "erf",
+    REAL_FLOAT,
+    _scipy("erf"),
+    lambda grad, out, x: grad * (2 / math.sqrt(math.pi)) * exp_op(-x * x),
 )
 
 

@@ -18,6 +18,7 @@ from oarlock.ops.define import (
     surely,
 )
 from oarlock.ops.define.lazy_copies import without_gradient
+from oarlock.ops.tensor.casts import floating
 from oarlock.ops.tensor.creation import positions
 
 
@@ -61,8 +62,7 @@ def _(grad: Tensor, out: Tensor, x: Spec, *, axis: int) -> Tensor:
 
 
 def _as_float(x: Tensor, dtype: DTypeLike | None) -> Tensor:
-    x = x if dtype is None else ops.cast(x, dtype)
-    return x if x.dtype.is_inexact else ops.cast(x, dtypes.float32)
+    return floating(x if dtype is None else ops.cast(x, dtype))
 
 
 @public(inplace=True)

@@ -7,7 +7,6 @@ shuffle the levels for the kernels of one kind of GPU.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +33,7 @@ from oarlock.ops.define.lazy_copies import without_gradient
 from oarlock.ops.nn.linear import linear
 from oarlock.ops.quantization.levels import round_away
 from oarlock.ops.shape.reshape import with_shape
+from oarlock.ops.shape.transpose import inverse_permutation
 from oarlock.ops.tensor.gradients import detach
 
 BITS = {"weight_only_int8": 8, "weight_only_int4": 4, "llm.int8": 8}
@@ -77,10 +77,6 @@ def _tiling(shape: Shape, bits: int, arch: int) -> tuple[list[Any], list[int]]:
     return [*inputs, columns // (word // 2), word // 2], [5, 0, 6, 1, 3, 4, 2]
 
 
-def _inverse(order: Sequence[int]) -> list[int]:
-    return [order.index(axis) for axis in range(len(order))]
-
-
 def _packed(steps: Tensor, bits: int, arch: int | None) -> Tensor:
     rows, columns = steps._shape
     if bits == 4 and violated(columns % 2 != 0):
@@ -105,7 +101,7 @@ def _unpacked(codes: Tensor, bits: int, arch: int | None) -> Tensor:
     codes = codes % 256
     codes = codes if bits == 8 else ops.stack([codes % 16, ops.floor(codes / 16)], -1)
     steps = with_shape(codes - 2 ** (bits - 1), [sizes[axis] for axis in order])
-    return with_shape(ops.transpose(steps, _inverse(order)), shape)
+    return with_shape(ops.transpose(steps, inverse_permutation(order)), shape)
 
 
 def quantize_weight(

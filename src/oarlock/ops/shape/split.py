@@ -58,9 +58,8 @@ class Split(Primitive):
     @saves()
     def vjp(self, grad: Any, out: Spec, x: Spec, *, axis: int, sizes: tuple[Size, ...]) -> Tensor:
         specs = self.infer(x, axis=axis, sizes=sizes)
-        zeros = zeros_of
         return ops.concat(
-            [zeros(s) if part is None else part for part, s in zip(grad, specs)], axis
+            [zeros_of(s) if part is None else part for part, s in zip(grad, specs)], axis
         )
 
 
@@ -87,8 +86,7 @@ def _pieces(x: Tensor, *, axis: int, items: Sequence[Any]) -> tuple[Tensor, ...]
 
 
 def _joined(join: Any, specs: Sequence[Spec], axis: int, grads: Grads) -> list[Tensor]:
-    zeros = zeros_of
-    return [join([grads[at] if at in grads else zeros(s) for at, s in enumerate(specs)], axis)]
+    return [join([grads[at] if at in grads else zeros_of(s) for at, s in enumerate(specs)], axis)]
 
 
 def sections(x: Tensor, axis: int, sizes: Sequence[Size]) -> list[Tensor]:

@@ -65,9 +65,17 @@ def swap_axes(x: Tensor, first: int, second: int) -> Tensor:
     return transpose_op(x, perm=tuple(perm))
 
 
-def _completed(perm: tuple[int, ...], ndim: int) -> tuple[int, ...]:
+def _permuted(x: Tensor, order: Sequence[int]) -> Tensor:
     """A permutation of the leading axes alone leaves the others where they are."""
-    return (*perm, *range(len(perm), ndim)) if sorted(perm) == [*range(len(perm))] else perm
+    ndim = x.ndim
+    perm = tuple([as_axis(axis, ndim) for axis in as_ints(order, "each axis")])
+    if len(perm) < ndim and sorted(perm) == [*range(len(perm))]:
+        perm = (*perm, *range(len(perm), ndim))
+    return transpose_op(x, perm=perm)
+
+
+def _swap(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    return swap_axes(input, dim0, dim1)
 
 
 def _two_axes(name: str, args: Any, kwargs: Any) -> Any:
@@ -76,7 +84,7 @@ def _two_axes(name: str, args: Any, kwargs: Any) -> Any:
         or "dim1" in kwargs
         or (len(args) == 3 and isinstance(args[1], int | np.integer))
     ):
-        return lambda input, dim0, dim1: swap_axes(input, dim0, dim1), args, kwargs
+        return _swap, args, kwargs
     return None
 
 
@@ -91,9 +99,7 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     >>> paddle.transpose(paddle.rand([2, 3, 4]), [2, 0, 1]).shape
     paddle.Size([4, 2, 3])
     """
-    ndim = x.ndim
-    axes = tuple([as_axis(axis, ndim) for axis in as_ints(perm, "each axis")])
-    return transpose_op(x, perm=axes if len(axes) == ndim else _completed(axes, ndim))
+    return _permuted(x, perm)
 
 
 @public(method=True, inplace="rebind")
@@ -120,13 +126,7 @@ def _swap_last_axes(x: Tensor) -> Tensor:
 @public(method=True, route=spread(1))
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     """Reorder the axes, which may be given one by one."""
-    ndim = input.ndim
-    axes = tuple([as_axis(axis, ndim) for axis in as_ints(dims)])
-    return transpose_op(input, perm=axes if len(axes) == ndim else _completed(axes, ndim))
-
-
-def _swap(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    return swap_axes(input, dim0, dim1)
+    return _permuted(input, dims)
 
 
 def _swapped_pair(name: str, args: Any, kwargs: Any) -> Any:

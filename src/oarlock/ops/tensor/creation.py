@@ -408,7 +408,7 @@ def as_value(value: Any, x: Tensor) -> Tensor:
     """A number, an array, a list or a tensor in the dtype of `x`, to be written to it."""
     dtype = x.dtype
     if type(value) in (float, int, bool):
-        return ops.tensor.creation.full_op(shape=(), value=value, dtype=dtype)
+        return full_op(shape=(), value=value, dtype=dtype)
     if not isinstance(value, Tensor):
         exact = np.complex128 if isinstance(value, complex) else None
         listed = isinstance(value, list | tuple) and dtype.is_inexact
