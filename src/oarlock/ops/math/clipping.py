@@ -67,7 +67,7 @@ def scale(
     The result has the shape of `x`.
 
     Args:
-        act: The name of an activation to apply afterwards, such as "relu".
+        act: "relu", "sigmoid", "tanh" or "softmax", to apply afterwards.
 
     >>> paddle.scale(paddle.to_tensor([1.0, 2.0]), 2.0, 1.0).tolist()
     [3.0, 5.0]

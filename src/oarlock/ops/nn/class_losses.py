@@ -175,7 +175,7 @@ def dice_loss(
     The label has class numbers, and a last axis of size 1.
 
     Args:
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the divisor, which may be 0.
 
     >>> x, label = paddle.to_tensor([[0.8, 0.2]]), paddle.to_tensor([[0]])
     >>> round(paddle.nn.functional.dice_loss(x, label).item(), 3)

@@ -181,8 +181,7 @@ def ctc_loss(
     The mean first divides each loss by its label's length. `norm_by_times` divides the gradient
     alone by the number of frames. A label that is too long for its frames costs nothing.
 
-    It takes logits of [time, batch, classes], labels of [batch, longest], and then the lengths of
-    each.
+    The labels are [batch, longest], and each of the two lengths is [batch].
 
     Args:
         blank: The class number of the blank.
@@ -215,14 +214,11 @@ def rnnt_loss(
 ) -> Tensor:
     """The transducer's loss for log-probabilities of [batch, time, length + 1, classes].
 
-    FastEmit scales the gradient of emitting a label by ``1 + fastemit_lambda``.
-
-    It takes log-probabilities of [batch, time, longest + 1, classes], labels of [batch, longest],
-    and then the lengths of each.
+    The labels are [batch, length], and each of the two lengths is [batch].
 
     Args:
         blank: The class number of the blank.
-        fastemit_lambda: How much more gradient emitting a label gets.
+        fastemit_lambda: FastEmit scales the gradient of emitting a label by 1 plus this.
         reduction: "mean", "sum", or "none" for each loss.
 
     >>> scores = paddle.nn.functional.log_softmax(paddle.zeros([1, 3, 2, 4]))

@@ -106,14 +106,12 @@ def triplet_margin_loss(
 ) -> Tensor:
     """Ask that `positive` be nearer to `input` than `negative` is, by `margin` in the p-norm.
 
-    With `swap`, the negative's distance to the positive counts where that is smaller.
-
     All three are [N, D].
 
     Args:
         margin: The gap beyond which a pair costs nothing.
         p: The power of the norm.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to each difference, as in `pairwise_distance`.
         swap: Use the negative's distance to the positive where that is smaller.
         reduction: "mean", "sum", or "none" for each loss.
 

@@ -91,7 +91,7 @@ def dropout(
     The mean is kept by scaling up in training, or with "downscale_in_infer" down in inference.
 
     Args:
-        p: The chance that something is dropped.
+        p: The chance that each element or slice is dropped.
         axis: The axes that get their own draws. By default all do.
         training: False turns dropout off.
         mode: "upscale_in_train", or "downscale_in_infer" to scale in eval mode instead.
@@ -139,7 +139,7 @@ def dropout2d(
     The input is [N, C, H, W].
 
     Args:
-        p: The chance that something is dropped.
+        p: The chance that each channel is dropped.
         training: False turns dropout off.
         data_format: Where the channels are: second, as by default, or last, as in "NHWC".
 

@@ -293,7 +293,7 @@ def kl_div(
     The input holds log-probabilities, and has the label's shape.
 
     Args:
-        reduction: "mean", "sum", or "none" for each loss.
+        reduction: "mean", "batchmean", "sum", or "none" for each loss.
         log_target: Whether the label holds logarithms too.
 
     >>> x, label = paddle.to_tensor([[0.5, 0.5]]).log(), paddle.to_tensor([[0.9, 0.1]])
@@ -436,7 +436,7 @@ def poisson_nll_loss(
     Args:
         log_input: Whether the input is the rate's logarithm.
         full: Add the term that does not depend on the input.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the rate inside the logarithm, unless `log_input`.
         reduction: "mean", "sum", or "none" for each loss.
 
     >>> x, counts = paddle.to_tensor([0.0, 1.0]), paddle.to_tensor([1.0, 3.0])
@@ -467,13 +467,12 @@ def gaussian_nll_loss(
 ) -> Tensor:
     """The negative log-likelihood under normal distributions. `full` adds the constant term.
 
-    `variance` has the input's shape, or lacks its last axis, or has a size of 1 there.
-
-    It takes the means, labels of that shape, and the variances.
+    The input holds the means, and the label has its shape. So has `variance`, unless it lacks the
+    last axis or has a size of 1 there.
 
     Args:
         full: Add the term that does not depend on the input.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: The least variance.
         reduction: "mean", "sum", or "none" for each loss.
 
     >>> mean = paddle.to_tensor([[0.0]])

@@ -337,7 +337,7 @@ def layer_norm(
 
     Args:
         normalized_shape: The sizes of the last axes, over which it normalises.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: Added to the variance.
 
     >>> x = paddle.to_tensor([[1.0, 2.0, 3.0]])
     >>> print(paddle.nn.functional.layer_norm(x, 3).numpy().round(2))

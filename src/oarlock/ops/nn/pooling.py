@@ -316,8 +316,6 @@ def avg_pool2d(
 ) -> Tensor:
     """Return each window's mean. If `exclusive`, padding does not count toward its size.
 
-    `divisor_override` scales that mean by the kernel's area over the divisor.
-
     The input is [N, C, H, W]. A spatial size `n` becomes
     ``(n + 2 * padding - kernel_size) // stride + 1``.
 

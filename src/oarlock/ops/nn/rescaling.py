@@ -31,7 +31,7 @@ def normalize(
 
     Args:
         p: The power of the norm.
-        epsilon: Keeps a divisor or a logarithm away from 0.
+        epsilon: The least divisor.
 
     >>> print(paddle.nn.functional.normalize(paddle.to_tensor([[3.0, 4.0]])).numpy().round(2))
     [[0.6 0.8]]
