@@ -182,3 +182,21 @@ def test_ops_do_not_call_methods_that_a_program_has_replaced(monkeypatch):
     wanted = np.hstack([x, x, -x]), np.hstack([x, x]), np.eye(2)
     for got, want in zip(run("static", joined, [x], []), wanted, strict=True):
         np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("channels", [1, 2048])
+def test_an_adaptive_mean_keeps_infinity(channels):
+    x = np.ones((1, channels, 5, 7), "float32")
+    x[..., 1, 1] = -np.inf
+    rows, columns = [(0, 2), (1, 4), (3, 5)], [(0, 2), (1, 4), (3, 6), (5, 7)]
+    want = [[x[0, 0, a:b, c:d].mean() for c, d in columns] for a, b in rows]
+    got = paddle.nn.functional.adaptive_avg_pool2d(paddle.to_tensor(x), [3, 4])
+    np.testing.assert_allclose(got[0, -1], want, rtol=1e-6)
+
+
+def test_a_boolean_is_a_size_in_a_graph_too():
+    def ones(flag):
+        return paddle.ones([flag])
+
+    for function in (ones, paddle.jit.to_static(ones, full_graph=True)):
+        assert function(paddle.to_tensor(True)).shape == [1]

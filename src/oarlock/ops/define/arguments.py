@@ -58,7 +58,7 @@ def as_int(value: Any, what: str = "the value") -> Size:
                 f"{what} must be one integer, got a tensor of {Spec.of(value._data)}."
             )
         if not state.mode.knows(value):
-            value = ops.cast(value, dtypes.int64) if dtype.is_inexact else value
+            value = value if dtype.is_integer else ops.cast(value, dtypes.int64)
             return read_size_op(value)._shape[0]
         return int(array_of(value).item())
     try:

@@ -60,7 +60,11 @@ def _taps(old: int, new: int, mode: str, align: str, scale: float | None, smooth
     if mode == "area":
         start, stop = at * old // new, -(-(at + 1) * old // new)
         index = start + np.arange((stop - start).max())[:, None]
-        return np.minimum(index, stop - 1), (index < stop) / (stop - start)
+        # A short window repeats its last tap and shares its weight: 0 times infinity would be NaN.
+        is_last = index >= stop - 1
+        return np.minimum(index, stop - 1), 1 / np.where(is_last, is_last.sum(0), 1) / (
+            stop - start
+        )
     step = (old - 1) / max(new - 1, 1) if align == "corners" else 1 / scale if scale else old / new
     if new == 1 and RANKS[mode] == 2 and not smooth:
         step = 0  # Paddle reads such an axis at its start
