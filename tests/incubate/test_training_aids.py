@@ -91,12 +91,29 @@ def test_steps_in_a_program(make, expected, program):
         np.testing.assert_allclose(executor.run(fetch_list=[w])[0], [value], atol=1e-6)
 
 
-def test_lookahead_moves_master_weights_and_shares_the_rate():
+def test_merging_keeps_its_rhythm_when_a_parameter_is_thawed():
+    old, thawed = weight(), weight()
+    optimizer = GradientMergeOptimizer(paddle.optimizer.SGD(1.0, [old, thawed]), 2, avg=False)
+    for step in range(4):
+        thawed.stop_gradient = step == 0
+        (old + thawed).sum().backward()
+        optimizer.step()
+        optimizer.clear_grad()
+    assert (old.item(), thawed.item()) == (1 - 4, 1 - 3)
+
+
+def test_merging_refuses_to_steer_another_wrapper():
+    with pytest.raises(NotImplementedError, match="LookAhead"):
+        GradientMergeOptimizer(incubate.LookAhead(momentum([weight()])), 2)
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: inner, GradientMergeOptimizer])
+def test_lookahead_moves_master_weights_and_shares_the_rate(wrap):
     w = paddle.create_parameter(
         [1], "float16", default_initializer=paddle.nn.initializer.Constant(0)
     )
     inner = paddle.optimizer.SGD(5.0, [w], multi_precision=True)
-    optimizer = incubate.LookAhead(inner, 0.25, 3)
+    optimizer = incubate.LookAhead(wrap(inner), 0.25, 3)
     optimizer.set_lr(1.0)
     for _ in range(4):
         w.sum().backward()
@@ -171,9 +188,30 @@ def test_training_keeps_the_zeros_and_checkpoints_keep_the_masks():
     np.testing.assert_array_equal(first.weight.numpy() != 0, 1 - mask)
 
 
-def test_pruning_a_program(program):
+def test_applying_gradients_keeps_the_zeros():
+    layer = paddle.nn.Linear(8, 4)
+    optimizer = asp.decorate(paddle.optimizer.SGD(0.1, layer.parameters()))
+    (mask,) = asp.prune_model(layer).values()
+    optimizer.apply_gradients([(layer.weight, paddle.ones([8, 4]))])
+    np.testing.assert_array_equal(layer.weight.numpy() != 0, mask)
+
+
+def test_one_name_to_exclude_is_not_read_as_letters():
+    kept, pruned = paddle.nn.Linear(8, 4), paddle.nn.Linear(8, 4)
+    asp.set_excluded_layers(kept.weight.name)
+    masks = asp.prune_model(paddle.nn.Sequential(kept, pruned))
+    asp.reset_excluded_layers()
+    assert list(masks) == [pruned.weight.name]
+
+
+@pytest.mark.parametrize("in_two_calls", [False, True])
+def test_pruning_a_program(program, in_two_calls):
     layer, executor = paddle.nn.Linear(8, 4), paddle.static.Executor()
-    asp.decorate(paddle.optimizer.SGD(0.1)).minimize(layer(paddle.ones([2, 8])).sum())
+    optimizer, loss = asp.decorate(paddle.optimizer.SGD(0.1)), layer(paddle.ones([2, 8])).sum()
+    if in_two_calls:
+        optimizer.apply_gradients(optimizer.backward(loss))
+    else:
+        optimizer.minimize(loss)
     executor.run(paddle.static.default_startup_program())
     assert asp.calculate_density(executor.run(fetch_list=[layer.weight])[0]) == 1
     (mask,) = asp.prune_model(program).values()

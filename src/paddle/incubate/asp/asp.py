@@ -18,7 +18,7 @@ from oarlock.ops.define.writes import write
 from paddle.incubate._weights import overwrite
 from paddle.incubate.asp.utils import MaskAlgo, create_mask
 from paddle.nn import Layer
-from paddle.optimizer.optimizer import Optimizer
+from paddle.optimizer.optimizer import Optimizer, Pairs
 from paddle.static.program import Program, default_main_program, program_guard, program_of
 
 Pruning = Callable[[Array, int, int, MaskAlgo, str], tuple[Array, Array]]
@@ -55,7 +55,7 @@ def _excluded(program: Program | None) -> list[str]:
 
 def set_excluded_layers(param_names: Iterable[str], main_program: Program | None = None) -> None:
     """Never prune a parameter whose name contains one of these."""
-    _excluded(main_program).extend(param_names)
+    _excluded(main_program).extend([param_names] if isinstance(param_names, str) else param_names)
 
 
 def reset_excluded_layers(main_program: Program | None = None) -> None:
@@ -142,12 +142,21 @@ class OptimizerWithSparsityGuarantee:
         no_grad_set: Any = None,
     ) -> Any:
         result = self._optimizer.minimize(loss, startup_program, parameter_list, no_grad_set)
-        if (program := program_of(loss)) is None:
+        self._mask_after(result[1], program_of(loss))
+        return result
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+        pairs = [(param, grad) for param, grad in params_grads if grad is not None]
+        result = self._optimizer.apply_gradients(pairs)
+        self._mask_after(pairs, program_of(pairs[0][1]) if pairs else None)
+        return result
+
+    def _mask_after(self, pairs: Pairs, program: Program | None) -> None:
+        if program is None:
             self._mask(self._masked())
         else:
             with program_guard(program):
-                self._mask([p for p, _ in result[1] if _pruning_of(p, program)])
-        return result
+                self._mask([p for p, _ in pairs if _pruning_of(p, program)])
 
     def state_dict(self) -> dict[str, Any]:
         """The optimizer's state, and each mask under ``<parameter name>.asp_mask``."""

@@ -15,6 +15,12 @@ from paddle.incubate.nn.attn_bias import (
 
 __all__ = ["memory_efficient_attention"]
 
+CAUSAL_MASKS = (
+    LowerTriangularMask,
+    BlockDiagonalCausalMask,
+    BlockDiagonalCausalWithOffsetPaddedKeysMask,
+)
+
 
 def memory_efficient_attention(
     query: Tensor,
@@ -28,7 +34,7 @@ def memory_efficient_attention(
     """Return ``softmax(scale * query @ key.T + attn_bias) @ value`` for [batch, length, heads,
     size]. The bias is a tensor or one of the masks of `attn_bias`, and `p` is dropout's rate.
     """
-    mask, padded = attn_bias, BlockDiagonalCausalWithOffsetPaddedKeysMask
+    mask = attn_bias
     bias = query_starts = key_starts = diagonal = key_lengths = None
     if isinstance(mask, Tensor):
         bias = mask
@@ -43,7 +49,7 @@ def memory_efficient_attention(
             "memory_efficient_attention: attn_bias must be a tensor or a mask of "
             f"paddle.incubate.nn.attn_bias, got {type(mask).__name__}."
         )
-    causal = isinstance(mask, (LowerTriangularMask, BlockDiagonalCausalMask, padded))
+    causal = isinstance(mask, CAUSAL_MASKS)
     tensors = query, key, value, bias, query_starts, key_starts, diagonal, key_lengths
     rate, factor = p if training else 0.0, -1.0 if scale is None else scale
     # Only the op's own gradient reads the sums that a test call leaves out.

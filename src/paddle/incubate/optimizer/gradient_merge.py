@@ -22,6 +22,11 @@ class GradientMergeOptimizer(Wrapper):
 
     def __init__(self, inner_optimizer: Optimizer, k_steps: int = 1, avg: bool = True) -> None:
         super().__init__(inner_optimizer)
+        if isinstance(inner_optimizer, Wrapper):
+            raise NotImplementedError(
+                f"GradientMergeOptimizer: it cannot wrap a {type(inner_optimizer).__name__}. Give "
+                "it the plain optimizer, and put the other wrapper around this one."
+            )
         if not (isinstance(k_steps, int) and k_steps > 0):
             raise AssertionError(
                 f"GradientMergeOptimizer: k_steps must be a positive int, got {k_steps!r}."
@@ -38,11 +43,15 @@ class GradientMergeOptimizer(Wrapper):
                 self._step_group(group, [(p, grads.get(p)) for p in trained])
 
     def _step_group(self, group: Group, pairs: Any, keeper: Keeper = EAGER) -> None:
-        inner, merged, due = self.inner_optimizer, [], False
-        for param, grad in pairs:
-            slots, _ = keeper.take(self, group, param, param)
-            total, steps = slots.targets[1], slots.counters[0] + 1
-            due = steps % self.k_steps == 0
+        if not pairs:
+            return
+        inner, merged = self.inner_optimizer, []
+        taken = [keeper.take(self, group, param, param)[0] for param, _ in pairs]
+        counts = [slots.counters[0] for slots in taken]  # one that was frozen is behind
+        steps = (max(counts) if keeper is EAGER else counts[0]) + 1
+        due = steps % self.k_steps == 0
+        for (param, grad), slots in zip(pairs, taken):
+            total = slots.targets[1]
             summed = total + (0 if grad is None else ops.cast(grad, total.dtype))
             merged.append(
                 (param, ops.cast(summed / (self.k_steps if self.avg else 1), param.dtype))

@@ -33,7 +33,10 @@ class LookAhead(Wrapper):
         self.alpha, self.k = alpha, k
 
     def _step_group(self, group: Group, pairs: Any, keeper: Keeper = EAGER) -> None:
-        inner = self.inner_optimizer._slots if keeper is EAGER else self.inner_optimizer._recorded
+        stepper = self.inner_optimizer
+        while isinstance(stepper, Wrapper):
+            stepper = stepper.inner_optimizer
+        inner = stepper._slots if keeper is EAGER else stepper._recorded
         for param, grad in pairs:
             slots, _ = keeper.take(self, group, param, grad)
             slow, steps = slots.targets[1], slots.counters[0] + 1
