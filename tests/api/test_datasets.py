@@ -293,6 +293,14 @@ def test_the_cache_of_data_sets(tmp_path, publish):
     assert download._get_unique_endpoints(["b:2", "a:2", "b:1", "a:1"]) == {"a:1", "b:1"}
 
 
+@pytest.mark.parametrize("crop", ["center_crop", "random_crop"])
+def test_a_crop_must_fit(crop):
+    image, cut = np.arange(16).reshape(4, 4), getattr(paddle.dataset.image, crop)
+    np.testing.assert_array_equal(cut(image, 4), image)
+    with pytest.raises(ValueError, match="does not fit"):
+        cut(image, 6)
+
+
 def test_the_readers_of_images(tmp_path, monkeypatch):
     made = {"cifar": cifar(tmp_path), "mnist": mnist(tmp_path), "voc2012": voc(tmp_path)}
     monkeypatch.setattr(

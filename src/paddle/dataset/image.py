@@ -33,15 +33,23 @@ def to_chw(im: np.ndarray, order: Sequence[int] = (2, 0, 1)) -> np.ndarray:
     return im.transpose(order)
 
 
+def _margins(im: np.ndarray, size: int) -> list[int]:
+    if not 0 < size <= min(im.shape[:2]):
+        raise ValueError(
+            f"a crop of {size} pixels does not fit {list(im.shape[:2])}. Resize the image first."
+        )
+    return [n - size for n in im.shape[:2]]
+
+
 def center_crop(im: np.ndarray, size: int, is_color: bool = True) -> np.ndarray:
     """Cut a square from the middle."""
-    top, left = ((n - size) // 2 for n in im.shape[:2])
+    top, left = (margin // 2 for margin in _margins(im, size))
     return im[top : top + size, left : left + size]
 
 
 def random_crop(im: np.ndarray, size: int, is_color: bool = True) -> np.ndarray:
     """Cut a square from a place that NumPy's generator draws."""
-    top, left = (np.random.randint(n - size + 1) for n in im.shape[:2])
+    top, left = (np.random.randint(margin + 1) for margin in _margins(im, size))
     return im[top : top + size, left : left + size]
 
 

@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from paddle.dataset import common
-from paddle.io import Dataset
+from paddle.dataset._cached import Cached
 
 Vocabulary = dict[Any, int]
 
 
-class Corpus(Dataset[Any]):
+class Corpus(Cached):
     """Each sample is a tuple of arrays, made from the lists that `_sample` gives."""
-
-    NAME: str  # of its folder in the cache
 
     def _choice(self, what: str, value: str, choices: Sequence[str]) -> str:
         for choice in choices:
@@ -26,13 +23,6 @@ class Corpus(Dataset[Any]):
         raise AssertionError(
             f"{type(self).__name__}: {what} must be one of {list(choices)}, got {value!r}."
         )
-
-    def _file(self, path: Any, url: str, md5: str, download: bool) -> Any:
-        if path is None and not download:
-            raise AssertionError(
-                f"{type(self).__name__}: give the path of a copy of {url}, or download=True."
-            )
-        return common.download(url, self.NAME, md5) if path is None else path
 
     def _sample(self, idx: int) -> Sequence[Any]:
         raise NotImplementedError

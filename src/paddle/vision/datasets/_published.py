@@ -1,6 +1,5 @@
 """What the published datasets share."""
 
-import os
 from collections.abc import Collection
 from typing import Any
 
@@ -8,15 +7,12 @@ import numpy as np
 from PIL import Image
 
 import paddle
-from paddle.dataset import common
-from paddle.io import Dataset
+from paddle.dataset._cached import Cached
 from paddle.vision.image import _chosen
 
 
-class Published(Dataset[Any]):
-    """A dataset whose files are given, or else downloaded into the cache."""
-
-    NAME: str
+class Published(Cached):
+    """A dataset that gives its images in the form of `backend`, after `transform`."""
 
     def __init__(
         self, mode: str, modes: Collection[str], transform: Any, backend: str | None
@@ -31,13 +27,6 @@ class Published(Dataset[Any]):
                 f"{type(self).__name__}: backend must be 'pil' or 'cv2'. For tensors, use ToTensor."
             )
         self.dtype = paddle.get_default_dtype()
-
-    def _file(self, path: Any, url: str, md5: str, download: bool) -> Any:
-        if path is None and not download:
-            raise AssertionError(
-                f"{type(self).__name__}: give the path of {os.path.basename(url)} or download=True."
-            )
-        return common.download(url, self.NAME, md5) if path is None else path
 
     def _image(self, pixels: np.ndarray) -> Any:
         image: Any = (
