@@ -57,6 +57,8 @@ def main():
     parser.add_argument("--readers", type=int, default=1, help="pages that are read at once")
     parser.add_argument("--warm", action="store_true", help="only fill the cache")
     args = parser.parse_args()
+    if args.readers < 1:
+        parser.error("--readers must be at least 1")
     for _ in range(args.readers):
         readers.put(warm(RapidOCR()))
     if not args.warm:
