@@ -41,6 +41,20 @@ def test_main_gradients_accumulate_in_float32():
     assert layer.weight.main_grad is None
 
 
+@pytest.mark.parametrize("clear", ["clear_gradients", "zero_grad"])
+def test_main_gradients_under_the_optimizers_other_names(clear):
+    layer = paddle.nn.Linear(1, 1)
+    mix_precision_utils.MixPrecisionLayer(layer)
+    inner = paddle.optimizer.SGD(0.5, layer.parameters())
+    hcg = fleet.HybridCommunicateGroup(fleet.CommunicateTopology())
+    mixed = mix_precision_utils.MixPrecisionOptimizer(inner)
+    for optimizer in mixed, fleet.meta_optimizers.HybridParallelOptimizer(mixed, hcg, None):
+        (loss := layer(paddle.ones([1, 1])).sum()).backward()
+        optimizer.minimize(loss)
+        getattr(optimizer, clear)()
+    assert layer.bias.item() == -1
+
+
 def test_the_hybrid_optimizer_keeps_main_gradients():
     layer = paddle.nn.Linear(1, 1)
     mix_precision_utils.MixPrecisionLayer(layer)
@@ -166,6 +180,8 @@ def test_local_files(tmp_path):
         files.mv(file, other)
     with pytest.raises(ValueError, match="would delete"):
         files.mv(file, folder, overwrite=True)
+    with pytest.raises(ValueError, match="inside"):
+        files.mv(folder, file, overwrite=True)
     files.mv(file, other, overwrite=True)
     files.delete(folder)
     assert files.ls_dir(tmp_path) == ([], ["b"])

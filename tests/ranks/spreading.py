@@ -331,7 +331,7 @@ def check_sequence_parallel():
     paddle.seed(0)
     dist.save_state_dict((want := Sequenced(False)).state_dict(), "sequence")
     train(want, optimizer_for(want), range(2))
-    for degree, level in [(SIZE, None), (2, "os_g")][: 1 + (SIZE == 4)]:
+    for degree, level in [(SIZE, None), (SIZE, "os"), (2, "os_g")][: 2 + (SIZE == 4)]:
         hcg = arranged(mp=degree, sharding=SIZE // degree)
         model = fleet.distributed_model(net := Sequenced(True))
         dist.load_state_dict(model.sharded_state_dict(), "sequence")

@@ -174,7 +174,7 @@ class ParallelOptimizer:
 
     def minimize(self, *args: Any, **kwargs: Any) -> Any:
         with self._stepping():
-            return self._inner_opt.minimize(*args, **kwargs)
+            return self._stepper.minimize(*args, **kwargs)
 
     def apply_gradients(self, params_grads: Pairs) -> Any:
         with self._stepping():

@@ -8,7 +8,7 @@ from typing import Any
 from paddle import _paths
 from paddle.distributed._group_sharded import GroupSharded, GroupShardedOptimizer, check_shardable
 from paddle.distributed._optimizer import ParallelOptimizer, share_overflows
-from paddle.distributed.communication.group import Group, _alone, _ranks_of
+from paddle.distributed.communication.group import Group, _ranks_of
 from paddle.distributed.fleet.base.topology import model_group
 from paddle.distributed.parallel import DataParallel
 from paddle.framework.io import save
@@ -55,7 +55,8 @@ def group_sharded_parallel(
         )
     if not isinstance(model, DataParallel):
         model = DataParallel(model, group=group)
-    return model, ParallelOptimizer(optimizer, group, _alone()), scaler
+    optimizer = ParallelOptimizer(optimizer, group, model_group())
+    return model, optimizer, share_overflows(scaler, [model_group()])
 
 
 def GroupShardedScaler(scaler: Any) -> Any:

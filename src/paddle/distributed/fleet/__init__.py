@@ -1,4 +1,4 @@
-"""Collective training with data, tensor and sharded parallelism."""
+"""Collective training with data, tensor, pipeline and sharded parallelism."""
 
 from paddle import _paths
 from paddle.distributed.fleet import base, layers, meta_optimizers, meta_parallel, recompute, utils

@@ -68,8 +68,11 @@ class LocalFS:
         if self.is_exist(dst_path):
             if not overwrite:
                 raise FSFileExistsError(f"mv: {dst_path} exists already. Pass overwrite=True.")
-            if Path(src_path).resolve().is_relative_to(Path(dst_path).resolve()):
+            source, target = Path(src_path).resolve(), Path(dst_path).resolve()
+            if source.is_relative_to(target):
                 raise ValueError(f"mv: replacing {dst_path} would delete {src_path} itself.")
+            if target.is_relative_to(source):
+                raise ValueError(f"mv: {dst_path} is inside {src_path}. Move it somewhere else.")
             self.delete(dst_path)
         shutil.move(src_path, dst_path)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock import ops
@@ -57,13 +58,24 @@ class MixPrecisionOptimizer:
 
     def step(self) -> None:
         """A parameter that has no `main_grad`, such as one that was thawed later, uses `grad`."""
-        pairs = []
-        for param in self._inner_opt._all_parameters():
-            if edge_of(param) is not None:
+        self.minimize(None)
+
+    def minimize(
+        self,
+        loss: Tensor | None,
+        startup_program: Any = None,
+        parameters: Sequence[Tensor] | None = None,
+        no_grad_set: Any = None,
+    ) -> tuple[list[Any], list[tuple[Tensor, Tensor]]]:
+        """`step`, after ``loss.backward()``. Also returns the pairs that it used."""
+        skipped, pairs = {getattr(item, "name", item) for item in no_grad_set or ()}, []
+        for param in parameters or self._inner_opt._all_parameters():
+            if edge_of(param) is not None and param.name not in skipped:
                 main = getattr(param, "main_grad", None)
-                pairs.append((param, param.grad if main is None else main))
+                if (grad := param.grad if main is None else main) is not None:
+                    pairs.append((param, grad))
         with scoped(autocast=None):
-            self._inner_opt.apply_gradients(pairs)
+            return self._inner_opt.apply_gradients(pairs), pairs
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         self._inner_opt.clear_grad(set_to_zero)
@@ -74,6 +86,11 @@ class MixPrecisionOptimizer:
                 write(main, ops.zeros_like(main))
             else:
                 param.main_grad = None
+
+    clear_gradients = clear_grad
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        self.clear_grad(not set_to_none)
 
 
 class MixPrecisionScaler:

@@ -194,7 +194,7 @@ class ParallelCrossEntropy(_Split):
     The logits are [..., classes / ranks].
 
     Args:
-        mp_group: The ranks that share the weight. By default they are `fleet`'s.
+        mp_group: The ranks that share the classes. By default they are `fleet`'s.
         ignore_index: A class number whose samples cost nothing.
 
     >>> from paddle.distributed.fleet import meta_parallel

@@ -1,4 +1,4 @@
-"""Tensor-parallel layers, and pipelines of one stage."""
+"""Tensor-parallel layers, and the layers of pipelines."""
 
 from paddle import _paths
 from paddle.distributed.fleet.layers.mpu import (
