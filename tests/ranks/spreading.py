@@ -352,4 +352,24 @@ def check_sequence_parallel():
     close([y, *paddle.grad(y.sum(), x)], [degree * x, degree * np.ones((4, 3))])
 
 
+def check_wrapped_optimizers():
+    def looking_ahead(net):
+        return paddle.incubate.LookAhead(optimizer_for(net), k=3)
+
+    paddle.seed(0)
+    dist.save_state_dict((want := Sequenced(False)).state_dict(), "unwrapped")
+    train(want, looking_ahead(want), range(4))
+    for degree in 1, SIZE:
+        arranged(mp=degree, sharding=SIZE // degree)
+        model = fleet.distributed_model(net := Sequenced(True))
+        dist.load_state_dict(model.sharded_state_dict(), "unwrapped")
+        sp.register_sequence_parallel_allreduce_hooks(model, 2, False)
+        optimizer = fleet.distributed_optimizer(looking_ahead(net))
+        for steps in (0, 1), (2, 3):
+            train(model, optimizer, steps, RANK // degree, SIZE // degree)
+            optimizer.set_state_dict(optimizer.state_dict())
+        for name in "first", "norm":
+            same_state(getattr(net, name), getattr(want, name), 1e-7)
+
+
 main(globals())

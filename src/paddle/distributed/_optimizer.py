@@ -137,7 +137,8 @@ class ParallelOptimizer:
         return 1 if getattr(param, "is_distributed", False) else self._model.size
 
     def _owns(self, param: Tensor) -> bool:
-        return self._owners.get(param, 0) == self._sharding.rank
+        is_wrapper = hasattr(self._inner_opt, "inner_optimizer")  # which every rank steps whole
+        return is_wrapper or self._owners.get(param, 0) == self._sharding.rank
 
     def _drop_foreign_state(self) -> None:
         for param in [p for p in self._inner_opt._slots if not self._owns(p)]:
@@ -153,6 +154,8 @@ class ParallelOptimizer:
             yield
             return
         inner = self._inner_opt
+        while hasattr(inner, "inner_optimizer"):  # the one that clips
+            inner = inner.inner_optimizer
         places = [(vars(inner), "_grad_clip")]
         places += [(group, "grad_clip") for group in inner._groups() if "grad_clip" in group]
         for place, key in places:
