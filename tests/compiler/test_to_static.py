@@ -325,7 +325,7 @@ def test_vision_models_agree_with_their_eager_selves(name):
         paddle.seed(0)
         net.eval()
         first = net(x)
-        (first[0] if isinstance(first, list) else first).square().mean().backward()
+        (first[0] if isinstance(first, tuple) else first).square().mean().backward()
         grads = [p.grad for p in net.parameters()[-4:] if p.grad is not None]
         net.train()
         with paddle.no_grad():

@@ -352,6 +352,8 @@ def test_masked_attention_writes_each_rows_own_position():
     np.testing.assert_array_equal(kept, cache)
     with pytest.raises(ValueError, match="cache is full"):
         F.masked_multihead_attention(T(x).flatten(1), kept, sequence_lengths=ints([1, 4]))
+    with pytest.raises(ValueError, match="compute_dtype must be one of"):
+        F.masked_multihead_attention(T(x).flatten(1), kept, compute_dtype="half")
 
 
 def test_paged_attention_mixes_prompts_and_steps():

@@ -304,6 +304,28 @@ def check_stages_that_edit_their_message_and_accumulate():
     close(model.parameters()[0].grad, want.parameters()[0].grad)
 
 
+def check_a_sharded_pipeline_clips_by_the_norm_of_all_stages():
+    hcg = arranged(pp=SIZE)
+
+    def built(stages):
+        steps = [mp.LayerDesc(nn.Linear, 4, 4, nn.initializer.Constant(0.3))] * SIZE
+        return mp.PipelineLayer(steps, stages, loss_fn=lambda y, label: (y * label).mean())
+
+    want, (x, y) = built(1), [part.double() for part in batch(0)]
+    (want(x) * y).mean().backward()
+    optimizer_for(want, paddle.optimizer.SGD).step()
+    for level in "os", "os_g":
+        model = fleet.distributed_model(net := built(SIZE))
+        _, optimizer, _ = dist.sharding.group_sharded_parallel(
+            net,
+            optimizer_for(net, paddle.optimizer.SGD),
+            level,
+            group=hcg.get_sharding_parallel_group(),
+        )
+        model.train_batch([x, y], optimizer)
+        close(net.parameters()[0], want.parameters()[2 * RANK])
+
+
 def note(order, result):
     order.append("f")
     (result[0] if isinstance(result, tuple) else result).register_hook(lambda _: order.append("b"))

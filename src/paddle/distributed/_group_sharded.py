@@ -14,7 +14,7 @@ from oarlock.core.state import scoped, state
 from oarlock.core.tensor import Tensor, array_of, wrap
 from paddle.distributed._optimizer import ParallelOptimizer
 from paddle.distributed.communication.group import Group, _alone, _ranks_of
-from paddle.distributed.fleet.base.topology import model_group
+from paddle.distributed.fleet.base.topology import model_group, pipe_group
 from paddle.distributed.flex_checkpoint.dcp.sharded_weight import ShardedStateDict, as_sharded
 from paddle.distributed.parallel import DataParallel, Wrapper, sync_params_buffers
 from paddle.nn import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue, Layer
@@ -149,7 +149,7 @@ class GroupShardedOptimizer(ParallelOptimizer):
             pieces = [model._shards[x].piece if x in model._shards else x for x in group["params"]]
             group["params"][:] = pieces
         inner._slots.clear()
-        super().__init__(optimizer, _alone(), model_group())
+        super().__init__(optimizer, _alone(), model_group(), pipe_group())
         shards = {shard.piece: shard for shard in model._shards.values()}
         vars(self).update(_sharded=model, _shards=shards, _pieces=_ranks_of(model.group))
         if hasattr(clip := inner._grad_clip, "_global_norm"):  # from `fleet.distributed_optimizer`

@@ -9,7 +9,7 @@ from paddle import _paths
 from paddle.distributed._group_sharded import GroupSharded, GroupShardedOptimizer, check_shardable
 from paddle.distributed._optimizer import ParallelOptimizer, share_overflows
 from paddle.distributed.communication.group import Group, _ranks_of
-from paddle.distributed.fleet.base.topology import model_group
+from paddle.distributed.fleet.base.topology import model_group, pipe_group
 from paddle.distributed.parallel import DataParallel
 from paddle.framework.io import save
 from paddle.nn import Layer
@@ -46,7 +46,7 @@ def group_sharded_parallel(
         return (
             model,
             GroupShardedOptimizer(optimizer, model),
-            share_overflows(scaler, [group, model_group()]),
+            share_overflows(scaler, [group, model_group(), pipe_group()]),
         )
     if dp_group is not None and dp_group.nranks > 1:
         raise NotImplementedError(
@@ -55,8 +55,8 @@ def group_sharded_parallel(
         )
     if not isinstance(model, DataParallel):
         model = DataParallel(model, group=group)
-    optimizer = ParallelOptimizer(optimizer, group, model_group())
-    return model, optimizer, share_overflows(scaler, [model_group()])
+    optimizer = ParallelOptimizer(optimizer, group, model_group(), pipe_group())
+    return model, optimizer, share_overflows(scaler, [model_group(), pipe_group()])
 
 
 def GroupShardedScaler(scaler: Any) -> Any:

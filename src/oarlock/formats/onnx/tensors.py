@@ -313,6 +313,8 @@ def _top_k(out: list[Spec], x: Tensor, *, axis: int, largest: bool, **attrs: Any
     """Equal elements keep their order."""
     x = ops.cast(x, dtypes.int32) if x.dtype is dtypes.bool else x
     specs = [Spec(out[0].shape, x.dtype), out[1]]
+    if surely(out[0].shape[axis] == 0):  # which ONNX refuses as K
+        return [ops.zeros(spec.shape, spec.dtype) for spec in specs]
     return node("TopK", specs, x, K=[out[0].shape[axis]], axis=axis, largest=int(largest))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from oarlock import ops
 from oarlock.core import dtypes
 from oarlock.ir.sizes import dim_min
-from oarlock.ops.define import Tensor, violated
+from oarlock.ops.define import Tensor, check_choice, violated
 from oarlock.ops.define.checks import require_op
 from oarlock.ops.define.writes import write
 from oarlock.ops.nn.attention import attend
@@ -97,6 +97,7 @@ def masked_multihead_attention(
             "masked_multihead_attention: cache_kv must be [2, batch, key heads, room, size]."
         )
     _, batch, key_heads, _, size = cache_kv._shape
+    check_choice("compute_dtype", compute_dtype, ["default", *COMPUTE_DTYPES])
     dtype = COMPUTE_DTYPES.get(compute_dtype, cache_kv.dtype) if x.dtype.is_integer else x.dtype
     if qkv_out_scale is not None:
         x = ops.cast(ops.cast(x, dtypes.float32) * ops.ravel(qkv_out_scale), dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.core.state import scoped
-from oarlock.ops.define import Tensor, as_ints
+from oarlock.ops.define import Tensor, as_ints, check_choice
 from oarlock.ops.define.checks import checked_ids_op
 from oarlock.ops.nn.attention import attend
 from oarlock.ops.nn.fused_natives import COMPUTE_DTYPES, rounded
@@ -91,6 +91,7 @@ def block_multihead_attention(
             f"block_multihead_attention: lengths {list(counts)} do not sum to the "
             f"{qkv._shape[0]} tokens of qkv."
         )
+    check_choice("compute_dtype", compute_dtype, ["default", *COMPUTE_DTYPES])
     dtype = (
         COMPUTE_DTYPES.get(compute_dtype, key_cache.dtype) if qkv.dtype.is_integer else qkv.dtype
     )
