@@ -172,7 +172,8 @@ def copy_into(out: Array, x: Array) -> Array:
     if x.size < LARGE or x.itemsize > 8 or not (_has_whole_strides(out) and _has_whole_strides(x)):
         out[...] = x
     else:
-        to, source = _forwards(out, x) if min(*out.strides, *x.strides) < 0 else (out, x)
+        steps_back = min(out.strides + x.strides, default=0) < 0
+        to, source = _forwards(out, x) if steps_back else (out, x)
         function, *tiling = _tiling(x.shape, to.strides, source.strides, x.itemsize)
         function(to, source, *tiling)
     return out
