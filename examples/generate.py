@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -93,6 +94,7 @@ def main():
     model.to(dtype=args.dtype)
     if not 0 < len(prompt) <= (limit := model.wpe.weight.shape[0] - args.tokens):
         parser.error(f"the prompt must have 1 to {limit} tokens, and has {len(prompt)}")
+    sys.stdout.reconfigure(encoding="utf-8")  # a file or a pipe on Windows has a small code page
     print(tokenizer.decode([*prompt, *generate(model, prompt, args.tokens)]))
 
 

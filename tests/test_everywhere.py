@@ -178,7 +178,8 @@ def test_ocr_of_a_page(folder):
         (30, 30), "\n".join(lines), "black", ImageFont.load_default(44), spacing=30
     )
     page.save(folder / "页.png")
-    done = python(PROJECT / "examples/ocr.py", folder / "页.png", cwd=folder)
+    script = PROJECT / "examples/ocr.py"  # which must write UTF-8 whatever the code page is
+    done = python(script, folder / "页.png", cwd=folder, PYTHONIOENCODING="cp037")
     assert done.returncode == 0 and done.stderr == b"", done.stderr
     read = ["".join(line.split()[1:]) for line in done.stdout.decode().splitlines()]
     assert read == [line.replace(" ", "") for line in lines]
