@@ -1,6 +1,7 @@
 """Generated scalar functions against NumPy and SciPy, over the whole range of each dtype."""
 
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -71,7 +72,9 @@ def test_results_that_can_be_exact_are(dtype):
 def test_remainders_and_parts_have_numpys_bits(dtype):
     x, y = pairs(dtype)
     with np.errstate(all="ignore"):
-        wanted = *np.divmod(x, y), *np.frexp(x), np.signbit(x)
+        mantissa, exponent = np.frexp(x)
+        exponent[~np.isfinite(x)] = 0  # C leaves it open, and Windows gives -1
+        wanted = *np.divmod(x, y), mantissa, exponent, np.signbit(x)
     for got, want in zip((T(x) // T(y), T(x) % T(y), *T(x).frexp(), T(x).signbit()), wanted):
         np.testing.assert_array_equal(got, want)
 
@@ -97,6 +100,8 @@ def test_special_functions(name, dtype):
         want[(x == -np.inf) | (abs(x) < 1e-300)] = np.nan  # C and SciPy differ there
         x = np.where(want == want, x, np.nan)
     tolerance, tiny = {"float32": 1e-6, "float64": 1e-13}[dtype], np.finfo(dtype).tiny
+    if name == "lgamma" and sys.platform == "win32":
+        tolerance *= 2  # negative numbers go to the C library
     got = getattr(paddle, name)(T(x)).numpy()
     np.testing.assert_allclose(got, want, tolerance, 1e-14 if name == "lgamma" else tiny)
 
