@@ -27,7 +27,11 @@ from oarlock.core import dtypes
 from oarlock.core.backend import Kernel
 from oarlock.core.dtypes import DType
 from oarlock.core.spec import ArraySpec
+from oarlock.core.tensor import Array
 from oarlock.cpu.kernels.along import WIDTH, Walk, along_axis, blocks
+from oarlock.cpu.kernels.copying import row_major
+from oarlock.cpu.loops import LARGE
+from oarlock.cpu.memory import allocator
 from oarlock.cpu.runtime import arguments, kernel
 from oarlock.cpu.selection import is_large, tuned
 from oarlock.ops.math import scans
@@ -86,9 +90,24 @@ def scan_lines(name: str, result: DType, given: tuple[DType, ...], walk: Walk) -
                     part[own] = value
 
 
+def _small_cumsum(x: ArraySpec, axis: int) -> Kernel:
+    """Programs call this one often, so all that `along_axis` works out is worked out once."""
+    sizes = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    run = scan_lines(scans.cumsum_op.name, x.dtype, (x.dtype,), Walk.of(*sizes))
+    allocate, shape = allocator(sizes, x.dtype), x.shape
+
+    def cumsum(array: Array) -> Array:
+        run(out := allocate(), row_major(array).reshape(sizes))
+        return out.reshape(shape)
+
+    return cumsum
+
+
 def _select(op: Any, *xs: ArraySpec, axis: int) -> Kernel | None:
     given, result = tuple(x.dtype for x in xs), op.infer(*xs, axis=axis).dtype
     whole = given[0].kind in "biu" and op in (scans.cumsum_op, scans.cumprod_op)
+    if op is scans.cumsum_op and result is dtypes.float32 and 0 < xs[0].size < LARGE:
+        return _small_cumsum(xs[0], axis)
     if not (whole or set(given) <= {dtypes.float32, dtypes.float64}) or not is_large(xs[0]):
         return None
     if any(x.shape != xs[0].shape for x in xs):

@@ -87,14 +87,14 @@ class Append(Concat):
         return functools.partial(appended, **attrs)
 
 
-def _is_cache(x: Tensor, more: Tensor, axis: int) -> bool:
+def _is_cache(x: Tensor, more: Tensor) -> bool:
     """One that has been viewed is likely to be viewed again, which would copy it once more."""
     if state.mode is not EAGER or x._pending or more._pending or is_shared(x):
         return False
     old, new = memory_of(x), memory_of(more)
     if type(old) is not np.ndarray or old.size < LONG or type(new) is not np.ndarray:
         return False
-    return axis < old.ndim - 1 and new.size * SHORT <= old.size
+    return new.size * SHORT <= old.size
 
 
 class Stack(Primitive):
@@ -134,12 +134,12 @@ def concat(
     for t in xs:
         if t.ndim != rank:
             xs = [t for t in xs if not same_shape(t._shape, (0,))]
+            rank = xs[0].ndim
             break
-    known = type(axis) is int and 0 <= axis < rank == xs[0].ndim
+    known = type(axis) is int and 0 <= axis < rank
     own: Any = axis if known else axis_of(xs[0], truncated(axis))
-    return (append_op if len(xs) == 2 and _is_cache(xs[0], xs[1], own) else concat_op)(
-        *xs, axis=own
-    )
+    grows = own < rank - 1 and len(xs) == 2 and _is_cache(*xs)
+    return (append_op if grows else concat_op)(*xs, axis=own)
 
 
 @public(method=True, aliases={"tensors": "x"})
