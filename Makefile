@@ -117,8 +117,9 @@ bench-compiled: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/read
 	$(BIN)/python benchmarks/compare.py --torch $(TORCH) --paddle $(PADDLE) --only model/ --compiled
 	$(BIN)/python benchmarks/compiling.py --torch $(TORCH)
 
-bench-wide: .venv/demo.ready .venv/peers/torch/ready .venv/peers/paddle/ready
-	$(BIN)/python benchmarks/compare.py --torch $(TORCH) --paddle $(PADDLE) --wide
+# Without Paddle, which takes minutes over some of these rows.
+bench-wide: .venv/demo.ready .venv/peers/torch/ready
+	$(BIN)/python benchmarks/compare.py --torch $(TORCH) --wide
 
 bench-table: .venv/test.ready .venv/peers/torch/ready
 	$(BIN)/python benchmarks/op_table.py --torch $(TORCH)

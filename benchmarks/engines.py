@@ -34,6 +34,8 @@ def load(engine: str, program: str, weights: str, onnx: str) -> Callable[[Any], 
     config = inference.Config(program, weights)
     config.disable_glog_info()
     config.enable_mkldnn()
+    if program.endswith(".pdmodel"):
+        config.enable_memory_optim()  # as PaddleOCR does
     config.set_cpu_math_library_num_threads(THREADS)
     predictor = inference.create_predictor(config)
 
