@@ -273,6 +273,33 @@ def test_recurrent_layers(kind, batch):
     agrees_with_float64(outputs, [noise(batch, 7, 5)])
 
 
+@pytest.mark.parametrize("dtype, tolerance", [("float32", 2e-6), ("float64", 1e-14)])
+@pytest.mark.parametrize("length", [2, 4, 6, 10, 14, 45, 400, 512, 1000, 4096, 8192])
+def test_fourier_transforms_of_many_rows(length, dtype, tolerance):
+    real = noise(3, 30_000 // length + 2, length, dtype=dtype)
+    both, norms = real + 1j * real[::-1, ::-1], itertools.cycle(["backward", "ortho", "forward"])
+    for name, x in [("rfft", real), ("irfft", both), ("fft", both), ("ifft", both)] * 3:
+        options = {"n": length, "norm": next(norms)}
+        want = getattr(scipy.fft, name)(x.astype(np.result_type(x, float)), **options)
+        for tensor in (T(x), laid_out(x, (2, 0, 1))):
+            got = getattr(paddle.fft, name)(tensor, **options).numpy()
+            assert got.shape == want.shape and got.real.dtype == dtype
+            assert abs(got - want).max() <= tolerance * abs(want).max()
+
+
+def test_spectra_have_gradients_and_are_served(tmp_path):
+    def power(x):
+        return paddle.fft.irfft(paddle.fft.rfft(x).abs() ** 2 + 0j)
+
+    agrees_with_reference(power, signals := noise(101, 400))
+    spec = paddle.static.InputSpec([None, 400])
+    paddle.jit.save(paddle.jit.to_static(power, [spec]), str(tmp_path / "model"))
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(str(tmp_path), "model"))
+    for scale in range(1, 8):
+        want = scipy.fft.irfft(abs(scipy.fft.rfft(scale * signals)) ** 2)
+        close(predictor.run([T(scale * signals)])[0], want)
+
+
 def test_reference_kernels_run_in_pieces():
     x = noise(37, 41, 211)
     close(laid_out(x, (2, 0, 1)).sort(0), np.sort(x, 0), 0)

@@ -1,8 +1,9 @@
-"""Unrolled Fourier transforms of a few vectors, whose number is a power of two. None is scaled."""
+"""Unrolled Fourier transforms of a few vectors. None is scaled."""
 
 from __future__ import annotations
 
 import cmath
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,6 +34,15 @@ class Complex(NamedTuple):
     def conjugate(self) -> Complex:
         return Complex(self.real, _negative(self.imag))
 
+    def scaled(self, factor: Value | float) -> Complex:
+        return Complex(self.real * factor, self.imag * factor)
+
+    def times(self, other: Complex) -> Complex:
+        real, imag = self
+        return Complex(
+            fma(real, other.real, imag * -other.imag), fma(real, other.imag, imag * other.real)
+        )
+
     def turned(self, turns: float) -> Complex:
         """Times ``exp(2 pi i turns)``."""
         real, imag = self
@@ -41,21 +51,34 @@ class Complex(NamedTuple):
                 real, imag = _negative(imag), real
             return Complex(real, imag)
         factor = cmath.exp(2j * math.pi * turns)
-        return Complex(
-            fma(real, factor.real, imag * -factor.imag), fma(real, factor.imag, imag * factor.real)
-        )
+        return self.times(Complex(factor.real, factor.imag))
+
+
+def _of_odd_size(xs: Sequence[Complex], inverse: bool) -> list[Complex]:
+    """Opposite frequencies share their terms."""
+    size, pairs = len(xs), [(xs[j], xs[-j]) for j in range(1, len(xs) // 2 + 1)]
+    sums, gaps = [a.plus(b) for a, b in pairs], [a.minus(b) for a, b in pairs]
+    results = [functools.reduce(Complex.plus, sums, xs[0])] * size
+    for k in range(1, len(pairs) + 1):
+        angles = [2 * math.pi * j * k / size for j in range(1, len(pairs) + 1)]
+        cosines = map(Complex.scaled, sums, map(math.cos, angles))
+        sines = map(Complex.scaled, gaps, map(math.sin, angles))
+        even = functools.reduce(Complex.plus, cosines, xs[0])
+        odd = functools.reduce(Complex.plus, sines).turned(0.25 if inverse else -0.25)
+        results[k], results[-k] = even.plus(odd), even.minus(odd)
+    return results
 
 
 def fft(xs: Sequence[Complex], inverse: bool = False) -> list[Complex]:
-    if (size := len(xs)) == 1:
-        return list(xs)
+    if (size := len(xs)) % 2:
+        return _of_odd_size(xs, inverse)
     even, odd = fft(xs[::2], inverse), fft(xs[1::2], inverse)
     odd = [x.turned((k if inverse else -k) / size) for k, x in enumerate(odd)]
     return [*map(Complex.plus, even, odd), *map(Complex.minus, even, odd)]
 
 
 def rfft(xs: Sequence[Value]) -> list[Complex]:
-    """The frequencies from 0 to half the length. The others are their conjugates."""
+    """The frequencies from 0 to half the length, a power of two. The others are conjugates."""
     if (size := len(xs)) == 2:
         return [Complex(xs[0] + xs[1]), Complex(xs[0] - xs[1])]
     even, odd = rfft(xs[::2]), [x.turned(-k / size) for k, x in enumerate(rfft(xs[1::2]))]

@@ -3,6 +3,7 @@
 from oarlock.cpu.kernels import (
     alignments,
     copying,
+    fourier,
     fused_sums,
     grids,
     group_norms,

@@ -1,4 +1,4 @@
-"""Discrete Fourier transforms, on pocketfft. They are exported under `paddle.fft` only."""
+"""Discrete Fourier transforms. They are exported under `paddle.fft` only."""
 
 from __future__ import annotations
 
