@@ -4,13 +4,13 @@ import threading
 
 import pytest
 
-from oarlock.cpu import ahead, cores
+from oarlock.cpu import ahead, resources
 
 
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
     pytest.importorskip("llvmlite")
-    monkeypatch.setattr(cores, "default_threads", lambda: 2)
+    monkeypatch.setattr(resources, "default_threads", lambda: 2)
 
 
 def asking(text, compile):

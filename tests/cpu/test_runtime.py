@@ -194,6 +194,20 @@ def test_blocks_that_the_pool_cuts_never_overlap_and_join_again(in_child):
     assert grown == "True True 0 1" or not runtime.is_available()
 
 
+@needs_llvm
+def test_the_pool_keeps_more_once_it_is_asked_again_up_to_its_share(in_child):
+    kept = in_child("""
+        import paddle
+        from oarlock.cpu import memory, resources
+        memory.SPARE_BYTES, resources.usable_memory = 2 << 20, lambda: 8 * (12 << 20)
+        paddle.ones([1]) + 1
+        for megabytes in (8, 8, 20, 20):
+            len([paddle.ones([1 << 18]) for _ in range(megabytes)])
+            print(memory.state[memory.SPARE] >> 20, end=" ")
+    """)
+    assert kept.split() == ["2", "8", "8", "12"]
+
+
 def test_bfloat16_counts_as_supported_with_avx512(in_child):
     code = "import paddle; print(paddle.amp.is_bfloat16_supported('cpu'))"
     has_avx512 = np._core._multiarray_umath.__cpu_features__.get("AVX512_SKX", False)

@@ -8,7 +8,7 @@ import mach_o
 import pytest
 
 from oarlock.codegen.language import F32, call, define
-from oarlock.cpu import binding, broadcasting, cores, dispatch, memory, replay, runtime, threads
+from oarlock.cpu import binding, broadcasting, dispatch, memory, replay, resources, runtime, threads
 from oarlock.cpu.llvm import Module
 
 needs_llvm = pytest.mark.skipif(not runtime.is_available(), reason="kernels are not generated")
@@ -34,7 +34,21 @@ def test_quotas_of_control_groups(tmp_path, memberships, files, want):
     for name, text in {**files, "memberships": memberships}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert list(cores.quotas(tmp_path / "memberships", tmp_path)) == want
+    assert list(resources.quotas(tmp_path / "memberships", tmp_path)) == want
+
+
+@pytest.mark.parametrize(
+    "memberships, name, unlimited",
+    [("0::/a", "{}memory.max", "max"), ("3:memory:/a", "memory/{}memory.limit_in_bytes", 2**63)],
+)
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no control groups")
+def test_the_memory_of_a_container(tmp_path, monkeypatch, memberships, name, unlimited):
+    files = {"memberships": memberships, name.format(""): 5000, name.format("a/"): unlimited}
+    for path, text in files.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(f"{text}\n")
+    monkeypatch.setattr(resources, "CONTROL_GROUPS", (tmp_path / "memberships", tmp_path))
+    assert resources.usable_memory() == 5000
 
 
 def test_a_mac_counts_its_performance_cores():
@@ -42,8 +56,8 @@ def test_a_mac_counts_its_performance_cores():
         assert (name, size._obj.value, new) == (b"hw.perflevel0.logicalcpu", 4, None)
         value._obj.value = 8
 
-    assert cores.performance_cores(SimpleNamespace(sysctlbyname=sysctlbyname)) == 8
-    assert cores.performance_cores(SimpleNamespace(sysctlbyname=lambda *args: -1)) == 0
+    assert resources.performance_cores(SimpleNamespace(sysctlbyname=sysctlbyname)) == 8
+    assert resources.performance_cores(SimpleNamespace(sysctlbyname=lambda *args: -1)) == 0
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def join() -> Communicator:
 def _share_cores(machine: Any) -> None:
     """Take an equal share of the cores that this rank has in common with others."""
     from oarlock.cpu import threads
-    from oarlock.cpu.cores import default_threads
+    from oarlock.cpu.resources import default_threads
 
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
     rivals = sum(bool(cores & theirs) for theirs in machine.allgather(cores))

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from oarlock.core.interrupts import AtomicBlock, ignoring, updating
-from oarlock.cpu import cores
+from oarlock.cpu import resources
 
 Steps = Callable[[], Iterable[Callable[[], Any]]]
 MAX_THREADS = 8  # more would wait for the largest kernel
@@ -45,7 +45,7 @@ def compiled_with(key: str, text: str, compile: Callable[[str], bytes]) -> dict[
     if _own.submit is not None:
         _own.submit(key, text)
         raise _Submitted
-    steps, _own.steps, threads = _own.steps, None, min(cores.default_threads(), MAX_THREADS)
+    steps, _own.steps, threads = _own.steps, None, min(resources.default_threads(), MAX_THREADS)
     if steps is None or threads < 2:
         return {}
     try:

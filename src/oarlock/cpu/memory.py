@@ -3,6 +3,8 @@
 A new block of memory costs a page fault for each 4 KB, which is often more than the kernel that
 fills it. So freed blocks are kept, within a bound. Rather than grow, the pool cuts a larger block,
 and joins the parts again as they are freed: the memory for the largest input serves every other.
+The bound rises by what the pool gave back and then had to ask for again, as a large training step
+makes it do.
 
 The pool is a NumPy allocator, which means that its arrays are ordinary ones, and reference kernels
 use it too. NumPy calls it with the GIL held.
@@ -44,18 +46,20 @@ from oarlock.codegen.language import (
 from oarlock.core.dispatch import kernel_context
 from oarlock.core.dtypes import DType
 from oarlock.core.tensor import Array
-from oarlock.cpu import stand_ins
+from oarlock.cpu import resources, stand_ins
 from oarlock.cpu.compiler import keep_forever, symbols
 from oarlock.cpu.objects import capsule_pointer, python_function
 
 POOLED_BYTES = 1 << 16  # smaller blocks are left to malloc
-MAX_SPARE_BYTES = 1 << 30
+SPARE_BYTES = 1 << 30  # at first
+SPARE_SHARE = 8  # the bound rises to at most this fraction of the memory
 SLACK_BYTES = 16 << 20  # blocks in use and spare ones stay within this and 5/4 of the peak in use
 MAX_SPARE_BLOCKS = 1024
 MAX_CUTS = 256  # so that the parts, which cannot be given back, never fill the list
 HEADER = 64  # bytes before a block
 
-IN_USE, PEAK, SPARE, COUNT, MADE, CUTS, BLOCKS = range(7)  # words of the state; oldest block first
+# Words of the state. The oldest block is first.
+IN_USE, PEAK, SPARE, BOUND, MAX_BOUND, RETURNED, COUNT, MADE, CUTS, BLOCKS = range(10)
 RAW, RAW_SIZE, CAPACITY, WHOLE = range(-4, 0)  # words of a header. An uncut block has WHOLE bytes.
 CONTEXT, MALLOC, CALLOC, REALLOC, FREE = range(5)  # words of a NumPy allocator
 WORDS = pointer(I64)
@@ -110,6 +114,9 @@ def _obtain(numpy: Value, size: Value, zeroed: Value) -> Value:
     with when(pooled):
         in_use = pool[IN_USE] + size
         _shrink(numpy, maximum(pool[PEAK], in_use) // 4 * 5 + SLACK_BYTES - in_use)
+        again = minimum(size, pool[RETURNED])
+        pool[RETURNED] -= again
+        pool[BOUND] = minimum(pool[BOUND] + again, pool[MAX_BOUND])
     padding = 2 * HEADER + select(pooled, _colour(pool), 0)
     raw = var(0)
     for _ in loop(2):
@@ -179,7 +186,9 @@ def _free(numpy: Value, freed: Value, size: Value) -> None:
             else:
                 at += 1
     _put(pool, block.read())
-    _shrink(numpy, MAX_SPARE_BYTES)
+    spare = pool[SPARE]
+    _shrink(numpy, pool[BOUND])
+    pool[RETURNED] += spare - pool[SPARE]
 
 
 def _realloc(numpy: Value, old: Value, size: Value) -> Value:
@@ -206,6 +215,8 @@ def functions() -> list[Function]:
 
 def install(addresses: dict[str, int]) -> None:
     """Make the pool the allocator of `kernel_context`, on top of NumPy's own."""
+    state[BOUND] = SPARE_BYTES
+    state[MAX_BOUND] = max(SPARE_BYTES, resources.usable_memory() // SPARE_SHARE)
     label = keep_forever(b"mem_handler")
     numpy = keep_forever(ctypes.PYFUNCTYPE(ctypes.py_object)(symbols["numpy_get_allocator"])())
     own = [addresses[f"pool_{name}"] for name in ("malloc", "calloc", "realloc", "free")]

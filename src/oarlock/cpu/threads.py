@@ -36,7 +36,7 @@ from oarlock.codegen.language import (
     var,
     when,
 )
-from oarlock.cpu import cores, read_ahead
+from oarlock.cpu import read_ahead, resources
 from oarlock.cpu.compiler import keep_forever
 
 MAX_THREADS = 256
@@ -70,7 +70,7 @@ def _forget_workers() -> None:
     state[STARTED:] = 0
 
 
-set_count(cores.default_threads())
+set_count(resources.default_threads())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
 

@@ -13,7 +13,7 @@ import oarlock
 from oarlock import cpu
 from oarlock.core import backend
 from oarlock.cpu import cache, runtime, target, threads
-from oarlock.cpu.cores import usable_cores
+from oarlock.cpu.resources import usable_cores
 from paddle._command.text import counted, plain, table
 
 PACKAGES = ("numpy", "llvmlite", "scipy", "ml_dtypes", "safetensors", "onnx", "mpi4py")

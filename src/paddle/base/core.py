@@ -153,9 +153,9 @@ set_prim_eager_enabled = _set_prim_all_enabled  # every op has gradients of any 
 
 def set_num_threads(count: int) -> None:
     """Run kernels on at most this many threads."""
-    from oarlock.cpu import cores, threads
+    from oarlock.cpu import resources, threads
 
-    threads.set_count(min(max(count, 1), cores.default_threads()))
+    threads.set_count(min(max(count, 1), resources.default_threads()))
 
 
 def globals() -> _flags.Flags:

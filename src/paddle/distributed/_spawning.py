@@ -73,7 +73,7 @@ def spawn(
     if unknown := sorted(options.keys() - set(HINTS)):
         raise ValueError(f"spawn: {unknown[0]} is not supported. The options are {HINTS}.")
     if nprocs == -1:
-        from oarlock.cpu.cores import default_threads
+        from oarlock.cpu.resources import default_threads
 
         nprocs = int(os.getenv("CPU_NUM") or default_threads())
     if nprocs < 1:

@@ -104,7 +104,7 @@ class Config:
         self._threads = max(operator.index(threads), 1)
 
     def cpu_math_library_num_threads(self) -> int:
-        from oarlock.cpu.cores import default_threads
+        from oarlock.cpu.resources import default_threads
 
         return self._threads or default_threads()
 
