@@ -152,14 +152,14 @@ def _tiling(shape: Any, out_strides: Any, strides: Any, itemsize: int) -> tuple[
     return copy_tiles(itemsize, crosswise), np.array(axes), len(axes), tiles, width, height
 
 
-def _forwards(out: Array, x: Array) -> tuple[Array, Array]:
-    """Both, reversed along some axes so that each runs forwards where it is contiguous."""
-    strides = zip(out.strides, x.strides)
-    steps = [
-        to if abs(to) == x.itemsize or abs(step) != x.itemsize else step for to, step in strides
-    ]
-    index = tuple([slice(None, None, -1 if step < 0 else 1) for step in steps])
-    return out[index], x[index]
+@functools.lru_cache(1024)
+def _forwards(out_strides: Any, strides: Any, itemsize: int) -> tuple[slice, ...] | None:
+    """The index, if one is needed, by which each array runs forwards where it is contiguous."""
+    pairs = zip(out_strides, strides)
+    steps = [to if abs(to) == itemsize or abs(step) != itemsize else step for to, step in pairs]
+    if min(steps, default=0) >= 0:
+        return None
+    return tuple([slice(None, None, -1 if step < 0 else 1) for step in steps])
 
 
 def _has_whole_strides(x: Array) -> bool:
@@ -172,8 +172,8 @@ def copy_into(out: Array, x: Array) -> Array:
     if x.size < LARGE or x.itemsize > 8 or not (_has_whole_strides(out) and _has_whole_strides(x)):
         out[...] = x
     else:
-        steps_back = min(out.strides + x.strides, default=0) < 0
-        to, source = _forwards(out, x) if steps_back else (out, x)
+        index = _forwards(out.strides, x.strides, x.itemsize)
+        to, source = (out[index], x[index]) if index else (out, x)
         function, *tiling = _tiling(x.shape, to.strides, source.strides, x.itemsize)
         function(to, source, *tiling)
     return out
