@@ -133,6 +133,8 @@ BOXES = [[0.0, 0, 4, 4], [0, 1, 4, 5], [10, 10, 12, 12]]  # the first two overla
 def test_suppression():
     scores = T([0.5, 0.9, 0.7])
     assert ops.nms(T(BOXES), 0.5, scores).tolist() == [1, 2]
+    for dtype in ("float32", "float64"):  # the best box has no other to be suppressed by
+        assert ops.nms(T(BOXES).astype(dtype), -0.5, scores).tolist() == [1]
     assert ops.nms(T(BOXES), 0.5, scores, T([0, 1, 1]), [0, 1]).tolist() == [1, 2, 0]
     rows, counts, _ = ops.matrix_nms(
         T([BOXES]), scores[None, None], 0, 0, -1, -1, background_label=-1

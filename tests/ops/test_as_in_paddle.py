@@ -72,3 +72,11 @@ def test_uint16_from_dlpack_holds_integers():
     with pytest.raises(BufferError, match="uint16"):
         paddle.from_dlpack(depths, copy=False)
     assert paddle.from_numpy(depths).dtype == paddle.bfloat16
+
+
+def test_the_accuracy_of_no_rows_is_zero():
+    assert paddle.metric.accuracy(paddle.zeros([0, 3]), paddle.zeros([0, 1], "int64")).item() == 0
+
+
+def test_the_exponent_of_infinity_is_zero_on_every_system():
+    assert paddle.to_tensor([float("inf"), float("nan"), 8.0]).frexp()[1].tolist() == [0, 0, 4]

@@ -83,7 +83,9 @@ def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> Non
                 own = weights + run * taps * line + number * lanes
                 factors = [own[Span(tap * line, lanes)] for tap in range(taps)]
                 for i in range(reach):
-                    vector = (sources[run * reach + i] + offset)[span._replace(start=number * lanes)]
+                    vector = (sources[run * reach + i] + offset)[
+                        span._replace(start=number * lanes)
+                    ]
                     for pixel, total in enumerate(totals):
                         if 0 <= (tap := i - pixel * (stride or 1)) < taps:
                             total.set(fma(vector, factors[tap], total))

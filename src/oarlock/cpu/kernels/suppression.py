@@ -69,7 +69,7 @@ def mark_kept() -> None:
         box, worst = _corners(boxes, at), var(0.0, F32.vector(target.host().lanes(4)))
         for _, overlap in _overlaps(boxes, box, count.read(), extra):
             worst.set(largest(overlap, worst.read()))
-        is_kept = fold(worst.read(), largest).to(F64) <= threshold
+        is_kept = (fold(worst.read(), largest).to(F64) <= threshold) | (count == 0)
         marks[at] = select(is_kept, 1, 0)
         with when(is_kept):
             for side, corner in enumerate(box):

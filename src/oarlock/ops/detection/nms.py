@@ -53,7 +53,7 @@ def suppress(
 ) -> Array:
     kept, worst = [], np.zeros(len(order))  # each candidate's largest overlap with a kept box
     while len(order):
-        if worst[0] <= threshold:
+        if worst[0] <= threshold or not kept:
             kept.append(order[0])
             worst = np.maximum(worst, _overlap(boxes[order[0]], boxes[order], extra))
             threshold *= eta if eta < 1 and threshold > 0.5 else 1

@@ -138,7 +138,10 @@ def ldexp(x: Operand, y: Operand, name: str | None = None, *, out: Tensor | None
     return ldexp_op(x, y)
 
 
-exponent_op = scalar("exponent", REAL_FLOAT, lambda x: np.frexp(x)[1].astype(x.dtype))
+# C leaves the exponent of infinity and NaN open, and Windows gives -1.
+exponent_op = scalar(
+    "exponent", REAL_FLOAT, lambda x: (np.frexp(x)[1] * np.isfinite(x)).astype(x.dtype)
+)
 mantissa_op = scalar(
     "mantissa",
     REAL_FLOAT,

@@ -17,7 +17,7 @@ def hit_rate(hits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The share of rows that have a hit, their number, and the number of all rows."""
     right = ops.max(hits, -1)
     correct, total = (ops.sum(x, dtype="int32") for x in (right, ops.ones_like(right)))
-    return ops.mean(right), correct, total
+    return ops.where(total > 0, ops.mean(right), 0), correct, total
 
 
 def score_counts(
