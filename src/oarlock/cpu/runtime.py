@@ -169,8 +169,12 @@ class ArrayArgument(Value):
     def _field(self, field: Callable[[Value], Value], axis: Any, unit: int) -> Value:
         if not isinstance(axis, int):
             return field(self.array)[axis] // unit
-        with hoisted():  # LLVM cannot know that the kernel's stores leave it alone
-            return field(self.array)[self.ndim() + axis if axis < 0 else axis] // unit
+        # LLVM cannot know that the kernel's stores leave it alone, nor that two loads agree.
+        if (key := (self.array.number, field, axis, unit)) not in _entry.fields:
+            with hoisted():
+                at = self.ndim() + axis if axis < 0 else axis
+                _entry.fields[key] = field(self.array)[at] // unit
+        return _entry.fields[key]
 
 
 class _Entry(threading.local):
@@ -181,6 +185,7 @@ class _Entry(threading.local):
     count: Value
     python: Value  # the thread's state, once the GIL is released
     status: Value
+    fields: dict[Any, Value]  # the sizes and strides that are loaded already
 
 
 _entry = _Entry()
@@ -199,7 +204,7 @@ def kernel(body: Callable[..., None]) -> Callable[..., Callable[..., int]]:
             python, status = scratch(I64, 1), scratch(I64, 1)
             python[0] = status[0] = 0
             vars(_entry).update(
-                context=context, args=args, count=count, python=python, status=status
+                context=context, args=args, count=count, python=python, status=status, fields={}
             )
             body(*parameters)
             with when(python[0] != 0):
