@@ -1,5 +1,6 @@
 """Systems that limit the cores, cannot run generated code, or are not this one."""
 
+import platform
 import sys
 import textwrap
 from types import SimpleNamespace
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 import mach_o
 import pytest
 
-from oarlock.codegen.language import F32, call, define
+from oarlock.codegen.language import F32, Span, call, define, pointer, select
 from oarlock.cpu import binding, broadcasting, dispatch, memory, replay, resources, runtime, threads
 from oarlock.cpu.llvm import Module
 
@@ -129,3 +130,20 @@ def test_where_memory_cannot_become_executable(in_child):
     if not said:
         pytest.skip("it needs Linux 6.3")
     assert said.startswith("1 ") and "executable memory" in said
+
+
+@needs_llvm
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it needs x86's target")
+def test_a_relu_in_place_has_no_masked_store():
+    from llvmlite import binding as llvm
+
+    def relu(x):
+        x[Span(0, 8)] = select((vector := x[Span(0, 8)]) <= 0.0, 0.0, vector)
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple = llvm.get_process_triple()
+    machine = llvm.Target.from_triple(triple).create_target_machine("znver3", "+avx2", opt=2)
+    text = Module([define("relu", [pointer(F32)], None, relu)], triple).text
+    code = machine.emit_assembly(llvm.parse_assembly(text))
+    assert "%ymm" in code and "vmaskmov" not in code

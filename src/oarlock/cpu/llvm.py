@@ -100,6 +100,8 @@ class Writer:
         self.lines: list[str] = []
         self.exits: list[str] = []
         self.numbers = itertools.count()
+        self.selections: set[int] = set()  # the numbers of the vectors that `select` gave
+        self.offsets: set[int] = set()  # and of addresses in arrays, which are not variables
 
     def function(self, head: str, body: Sequence[Instruction]) -> None:
         self.block(body)
@@ -136,6 +138,8 @@ class Writer:
         return f"fneg {typed(x)}"
 
     def _select(self, at: Any, *args: Value) -> str:
+        if at.result.type.lanes > 1:
+            self.selections.add(at.result.number)
         return f"select {typed(*args)}"
 
     def _builtin(self, at: Any, *args: Value) -> str:
@@ -214,6 +218,7 @@ class Writer:
         )
 
     def _offset(self, at: Any, address: Value, count: Value) -> str:
+        self.offsets.add(at.result.number)
         return f"getelementptr [{address.type.element.size} x i8], {typed(address, count)}"
 
     def _load(self, at: Any, address: Value, mask: Value | None = None) -> str:
@@ -227,7 +232,10 @@ class Writer:
 
     def _store(self, at: Any, address: Value, x: Value, mask: Value | None = None) -> str:
         if mask is None:
-            return f"store {typed(x, address)}, align 1"
+            # Where one choice is what the address holds already, as for a ReLU in place, LLVM would
+            # make a masked store. On AMD's processors that takes ten times as long.
+            is_choice = x.number in self.selections and address.number in self.offsets
+            return f"store {'volatile ' * is_choice}{typed(x, address)}, align 1"
         return self.intrinsic(f"masked.store.{_suffix(x.type)}.p0", None, x, address, "i32 1", mask)
 
     def _stream(self, at: Any, address: Value, x: Value) -> str:
