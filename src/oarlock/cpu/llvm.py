@@ -233,7 +233,7 @@ class Writer:
     def _store(self, at: Any, address: Value, x: Value, mask: Value | None = None) -> str:
         if mask is None:
             # Where one choice is what the address holds already, as for a ReLU in place, LLVM would
-            # make a masked store. On AMD's processors that takes ten times as long.
+            # make a masked store. On AMD's Zen 3 that takes many times as long.
             is_choice = x.number in self.selections and address.number in self.offsets
             return f"store {'volatile ' * is_choice}{typed(x, address)}, align 1"
         return self.intrinsic(f"masked.store.{_suffix(x.type)}.p0", None, x, address, "i32 1", mask)

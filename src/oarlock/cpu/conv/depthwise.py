@@ -77,15 +77,14 @@ def convolve_channels(taps: int, stride: int, line: int, is_narrow: bool) -> Non
             places = [Span.up_to(first, channels, lanes)]
         shifts = [bias[Span.up_to(span.start, bias.size(0), lanes)] for span in places]
         sums = [[var(shift) for _ in range(pixels)] for shift in shifts]
-        offset = moved + first
+        offset = moved + first  # as one index, or the loop runs out of registers
         for run in loop(count):
             for number, (span, totals) in enumerate(zip(places, sums)):
                 own = weights + run * taps * line + number * lanes
                 factors = [own[Span(tap * line, lanes)] for tap in range(taps)]
                 for i in range(reach):
-                    vector = (sources[run * reach + i] + offset)[
-                        span._replace(start=number * lanes)
-                    ]
+                    source = sources[run * reach + i] + offset
+                    vector = source[span._replace(start=number * lanes)]
                     for pixel, total in enumerate(totals):
                         if 0 <= (tap := i - pixel * (stride or 1)) < taps:
                             total.set(fma(vector, factors[tap], total))

@@ -23,6 +23,7 @@ from oarlock.codegen.language import (
     loop,
     minimum,
     pointer,
+    value_of,
     var,
     when,
 )
@@ -117,11 +118,11 @@ def transform_rows(dtype: DType, is_real: bool, inverse: bool) -> None:
     items = parallel(divide_up(rows, lanes), room * (radices.size(0) + 4))
     for item, memory in ((i, own) for i in items for own in workspace(element, 2 * room)):
         first, block = item * lanes, Buffer(memory, lanes)
-        count, width = minimum(lanes, rows - first), x.size(1)
+        count, width, pitch = minimum(lanes, rows - first), x.size(1), value_of(lanes, I64)
         with when(count < lanes):  # or stray subnormal numbers would be slow
             for at in loop(0, room, lanes):
                 memory[Span(at, lanes)] = 0.0
-        cross(memory, lanes, x + first * width, width, count, width)
+        cross(memory, pitch, x + first * width, width, count, width)
         if is_real and inverse:
             _mix_pairs(block, points, roots, scale.to(element), inverse)
         block = _passes(block._replace(is_swapped=inverse), memory + room, points, radices, roots)
@@ -131,7 +132,7 @@ def transform_rows(dtype: DType, is_real: bool, inverse: bool) -> None:
             with when(scale != 1.0):
                 for at in loop(points):
                     block.put(at, block.get(at).scaled(scale.to(element)))
-        cross(out + first * out.size(1), out.size(1), block.start, lanes, out.size(1), count)
+        cross(out + first * out.size(1), out.size(1), block.start, pitch, out.size(1), count)
 
 
 def _factors(points: int) -> list[int] | None:
@@ -162,8 +163,9 @@ def _along_rows(
     function, new = transform_rows(dtype, is_real, inverse), allocator(result.shape, result.dtype)
 
     def run(array: Array) -> Array:
-        both = out, _ = new(), row_major(array)
-        function(*[each.reshape(rows, -1).view(dtype.numpy) for each in both], *tables, scale)
+        out = new()
+        matrices = [each.reshape(rows, -1).view(dtype.numpy) for each in (out, row_major(array))]
+        function(*matrices, *tables, scale)
         return out
 
     return run

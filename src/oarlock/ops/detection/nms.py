@@ -51,7 +51,8 @@ def best_first(scores: Array, limit: int = -1) -> Array:
 def suppress(
     boxes: Array, order: Array, threshold: float, extra: float = 0, eta: float = 1
 ) -> Array:
-    kept, worst = [], np.zeros(len(order))  # each candidate's largest overlap with a kept box
+    kept: list[int] = []
+    worst = np.zeros(len(order))  # each candidate's largest overlap with a kept box
     while len(order):
         if worst[0] <= threshold or not kept:
             kept.append(order[0])
