@@ -1,4 +1,4 @@
-"""Time 18 exported models here and in PaddlePaddle, ONNX Runtime and OpenVINO, taking turns.
+"""Time 20 exported models here and in PaddlePaddle, ONNX Runtime and OpenVINO, taking turns.
 
 Each turn is a fresh process. A lead is the best peer's figure over ours, and the means of the
 profiled and the held-out models are given apart. Our outputs must agree with a peer's.

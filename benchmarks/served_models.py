@@ -31,11 +31,13 @@ PROFILED = {
     "Swin-T": Model("SwinTransformer_tiny_patch4_window7_224", (1, 3, 224, 224), False),
     "DeiT-Ti": Model("DeiT_tiny_distilled_patch16_224", (4, 3, 224, 224), False),
     "MobileViT-XXS": Model("MobileViT_XXS", (4, 3, 128, 128), False),
-}
-# Do not profile these: they show what a model gets that nobody looked at.
-HELD_OUT = {
     "LCNetV2-small": Model("PPLCNetV2_small", (1, 3, 224, 224)),
     "MobileNetV4-small": Model("MobileNetV4_conv_small", (1, 3, 256, 256)),
+}
+# These show what a model gets that nobody looked at. One that is profiled moves to the list above.
+HELD_OUT = {
+    "MobileNetV3-large": Model("MobileNetV3_large_x1_0", (1, 3, 224, 224)),
+    "FasterNet-T0": Model("FasterNet_T0", (1, 3, 224, 224)),
     "RepVGG-A0": Model("RepVGG_A0", (1, 3, 224, 224)),
     "VAN-B0": Model("VAN_B0", (1, 3, 224, 224)),
     "LeViT-128S": Model("LeViT_128S", (4, 3, 224, 224), False),
