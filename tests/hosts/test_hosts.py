@@ -31,13 +31,15 @@ def test_training_across_two_hosts(tmp_path, hosts):
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        (lambda host: host.kill(), "lost"),
+        # MPI's words depend on whether ssh or its daemon goes first. Both name the host.
+        (lambda host: host.kill(), "{address}"),
         (lambda host: host.ip("link set wire down"), f"did not answer within {TIMEOUT} s"),
     ],
     ids=["the host dies", "the link is cut"],
 )
 def test_a_failure_ends_the_job_which_then_resumes(tmp_path, hosts, harm, cause):
     command, harmed = launch(hosts, 0, RANKS / "lasting.py"), []
+    cause = cause.format(address=hosts[1].address)
 
     def meanwhile(job):
         wait_until((tmp_path / "under way").exists, 60, "training did not start")
@@ -52,4 +54,5 @@ def test_a_failure_ends_the_job_which_then_resumes(tmp_path, hosts, harm, cause)
     hosts[1].kill()
     hosts[1].ip("link set wire up")
     hosts[1].boot()
-    assert "resumed after step" in passes(tmp_path, command, 2)
+    output = passes(tmp_path, command, 2)
+    assert "resumed after step" in output and cause not in output, output
