@@ -23,6 +23,7 @@ from oarlock.cpu import compiler, threads
 from paddle import nn
 
 SYNCHRONIZING = 2e-6  # seconds for a job that is shared out
+WARM_STEPS = 2  # one compiles, and in the next the memory pool grows to hold a step
 WORD = ctypes.c_int64
 TASK = ctypes.PYFUNCTYPE(None, WORD, WORD, WORD)
 
@@ -132,7 +133,8 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     for name in [name for name in names if any(part in name for part in args.only)]:
         step, runs = workload(name, args.layers), 5 if name.endswith("inference") else 1
-        step()
+        for _ in range(WARM_STEPS):
+            step()
         (alone, _), (shared, serial) = (simulate(pool, step, n, runs) for n in (1, args.threads))
         one, many = alone.total(), shared.total()
         print(
