@@ -34,6 +34,7 @@ class Side(NamedTuple):
     tile: int  # that are summed in registers
     most: Any  # in one item
     cost: int  # of fetching each for an item, where one element of the result counts 1
+    is_strided: bool = False  # then narrow items read short runs of memory, which come no sooner
 
     def share(self, parts: Any) -> Value:
         return divide_up(divide_up(value_of(self.count, I64), self.tile), parts) * self.tile
@@ -47,11 +48,12 @@ def cut(batches: Any, rows: Side, columns: Side) -> tuple[Value, Value]:
     for breadth in loop(columns.tile, widest + 1, columns.tile):
         across = batches * divide_up(columns.count, breadth)
         fewest = divide_up(least * across, count)
+        fetched = maximum(breadth, widest // 4) if columns.is_strided else breadth
         for rounds in loop(fewest, fewest + 3):
             tall = rows.share(maximum(rounds * count // across, least))
             turns = divide_up(across * divide_up(rows.count, tall), count)
             # A thread may be late, by about an eighth of an item.
-            time = (8 * turns + 1) * (tall * breadth + rows.cost * tall + columns.cost * breadth)
+            time = (8 * turns + 1) * (tall * breadth + rows.cost * tall + columns.cost * fetched)
             height.set(select(time < best, tall, height))
             width.set(select(time < best, breadth, width))
             best.set(minimum(time, best))

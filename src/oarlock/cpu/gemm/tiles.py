@@ -225,9 +225,8 @@ class Tiling:
         `operands_of` gets a position in the batch and, if it `packs` B, room for a block of that.
         """
         rows = Side(m, self.rows, max_height, FETCHING)
-        height, breadth = cut(
-            batches, rows, Side(n, self.columns, self.width, FETCHING * packs + 1)
-        )
+        columns = Side(n, self.columns, self.width, FETCHING * packs + 1, is_strided=packs)
+        height, breadth = cut(batches, rows, columns)
         down, across = divide_up(m, height), divide_up(n, breadth)
         for item in parallel(batches * down * across, height * breadth * (k + 16) // 8):
             top, left = item // across % down * height, item % across * breadth
